@@ -1,0 +1,1 @@
+//! An example workflow: etcd and kube-apiserver as plain processes.

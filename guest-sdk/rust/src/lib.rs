@@ -1,0 +1,1 @@
+//! Write Garboard workflows in Rust.

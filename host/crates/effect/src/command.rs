@@ -1,0 +1,58 @@
+//! Commands, as wit/exec.wit documents them.
+
+use std::time::Duration;
+
+use crate::{Intent, Value};
+
+/// How much of the end of an uncaptured output is kept.
+pub const TAIL_BYTES: usize = 16 * 1024;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Place {
+    Node(String),
+    /// The operator's machine, through `process`.
+    #[default]
+    Operator,
+    Pod {
+        namespace: String,
+        pod: String,
+        container: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Capture {
+    #[default]
+    Tail,
+    Whole,
+    Secret,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Command {
+    pub place: Place,
+    pub argv: Vec<String>,
+    pub intent: Intent,
+    pub sudo: bool,
+    pub env: Vec<(String, Value)>,
+    pub stdin: Option<Value>,
+    pub cwd: Option<String>,
+    pub timeout: Option<Duration>,
+    pub check: bool,
+    pub capture: Capture,
+    pub show_output: bool,
+    pub scratch_files: Vec<(String, Value)>,
+    pub label: Option<String>,
+    pub owes: Vec<String>,
+    pub settles: Vec<String>,
+    pub ends_connection: bool,
+    pub with_kubeconfig: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Output {
+    pub status: i32,
+    pub stdout: Value,
+    pub stderr: Vec<u8>,
+    pub withheld: bool,
+}

@@ -1,0 +1,89 @@
+//! What the engine needs of the gate.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value as Json;
+
+use crate::{Allow, Event, Host, Limits, Node, Outcome, Result, Task, Wanted};
+
+/// One of the environment's workflows, as the gate must know it.
+#[derive(Debug, Clone, Default)]
+pub struct Admission {
+    pub id: String,
+    pub bundled: bool,
+    pub wanted: Wanted,
+    pub allow: Allow,
+    /// Selectors for the nodes that it sees.
+    pub nodes: Vec<String>,
+    /// Its settings, and each variant that `overrides` makes of them, as the operator wrote them.
+    pub settings: Vec<Json>,
+    pub limits: Limits,
+}
+
+/// The engine's side of wit's `care`.
+#[async_trait]
+pub trait Care: Send + Sync {
+    async fn destroy(&self, what: &str) -> Result<()>;
+    async fn disrupt(&self, node: &str) -> Result<()>;
+}
+
+pub struct Scope {
+    /// The id of an admitted workflow.
+    pub workflow: String,
+    pub task: Task,
+    /// Commands are ended at this time, so that none outlives its stage.
+    pub deadline: Option<tokio::time::Instant>,
+    pub care: Arc<dyn Care>,
+}
+
+/// How one attempt at a task went.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    /// Whether it made or planned a change, even if it then failed.
+    pub changed: bool,
+    pub error: Option<crate::Error>,
+}
+
+/// The gate, for one guest instance.
+#[async_trait]
+pub trait Instance: Host {
+    /// Waits for the changes that the guest left running, and judges its result. After a change
+    /// with an unknown outcome, a failure is [`Outcome::Unknown`] whatever its code.
+    async fn finish(&self, result: Result<()>) -> Verdict;
+}
+
+/// The gate, for one run.
+#[async_trait]
+pub trait Gate: Send + Sync {
+    fn is_plan(&self) -> bool;
+
+    /// Registers a workflow, and returns its `settings` with each `{secret: NAME}` made a handle.
+    /// Touches nothing.
+    fn admit(&self, admission: Admission) -> Result<Vec<Json>>;
+
+    /// A host for a workflow's `stages` call, which may use only the inventory and reports.
+    fn listing_host(&self, workflow: &str) -> Result<Arc<dyn Host>>;
+
+    /// Takes the lock, unless this is a plan, and opens the state. Nothing connects before this.
+    async fn begin(&self, action: &str) -> Result<()>;
+
+    fn instance(&self, scope: Scope) -> Result<Arc<dyn Instance>>;
+
+    fn nodes(&self) -> Arc<Vec<Node>>;
+
+    /// Connects to a node now. Instances do this themselves on first use.
+    async fn reach(&self, node: &str) -> Result<()>;
+
+    /// A plain value of a workflow's `this-run` store.
+    fn run_value(&self, workflow: &str, key: &str) -> Option<Vec<u8>>;
+
+    /// Redacts an event, journals it if it belongs in the journal, and shows it.
+    fn emit(&self, event: Event);
+
+    /// Whether the run was interrupted or lost its lock. No change starts after that.
+    fn is_stopped(&self) -> bool;
+
+    async fn stopped(&self);
+}

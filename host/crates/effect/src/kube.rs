@@ -1,0 +1,50 @@
+//! Kubernetes requests, as wit/kubectl.wit documents them.
+
+use crate::{File, Value};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Objects {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub label_selector: Option<String>,
+    pub field_selector: Option<String>,
+    pub subresource: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Manifests {
+    pub text: Value,
+    pub namespace: Option<String>,
+    pub keep_others_fields: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum KubeChange {
+    Apply(Manifests),
+    Patch { objects: Objects, style: String, patch: serde_json::Value },
+    Delete(Objects),
+    Evict { namespace: String, pod: String },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Logs {
+    pub namespace: String,
+    pub pod: String,
+    pub container: Option<String>,
+    pub last_lines: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Kubeconfig {
+    File(File),
+    Value(Value),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Connection {
+    pub kubeconfig: Kubeconfig,
+    pub via: Option<String>,
+    pub server: Option<String>,
+}

@@ -1,0 +1,46 @@
+//! A node, as guests see it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The selector that every node matches.
+pub const ALL: &str = "all";
+pub const CONTROL_PLANE: &str = "control-plane";
+pub const WORKER: &str = "worker";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    #[default]
+    Ssh,
+    Local,
+    /// It has only an API.
+    None,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub name: String,
+    pub address: String,
+    /// What the other nodes call it; `address` unless set.
+    pub cluster_address: String,
+    pub groups: Vec<String>,
+    pub labels: BTreeMap<String, String>,
+    /// Each is `key=value:Effect` or `key:Effect`.
+    pub taints: Vec<String>,
+    pub vars: serde_json::Map<String, serde_json::Value>,
+    pub reach: Reach,
+}
+
+impl Node {
+    /// A selector is a node's name, a group's, or `all`.
+    pub fn matches(&self, selector: &str) -> bool {
+        selector == ALL || selector == self.name || self.groups.iter().any(|group| group == selector)
+    }
+
+    pub fn matches_any(&self, selectors: &[String]) -> bool {
+        selectors.iter().any(|selector| self.matches(selector))
+    }
+}

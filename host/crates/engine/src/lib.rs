@@ -1,0 +1,1 @@
+//! Turns workflows into a pipeline of stages, and runs it.

@@ -1,0 +1,1 @@
+//! The environment file and its inventories.

@@ -1,0 +1,1 @@
+//! Kubernetes and HTTP clients that can dial through a node.

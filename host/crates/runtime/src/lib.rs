@@ -1,0 +1,1 @@
+//! Loads, compiles and runs workflow modules.

@@ -1,0 +1,1 @@
+//! Commands and files on a node, through one long-lived shell.

@@ -1,0 +1,1 @@
+//! Byte streams to nodes, wherever OpenSSH reaches.

@@ -1,0 +1,1 @@
+//! Stored values, the journal and the lock.

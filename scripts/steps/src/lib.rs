@@ -1,0 +1,1 @@
+//! builtin:steps, small stages with no toolchain.

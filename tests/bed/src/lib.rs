@@ -1,0 +1,1 @@
+//! Real sshd nodes and a real API server on loopback, for tests and the demo.

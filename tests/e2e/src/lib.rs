@@ -1,0 +1,1 @@
+//! Tests of the garboard binary, as its users run it.

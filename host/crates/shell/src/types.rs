@@ -1,0 +1,149 @@
+//! What callers ask of a node, and what they get back.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use garboard_effect::{LazyText, Metadata};
+
+#[derive(Clone, Default)]
+pub struct Config {
+    /// With `node`, the key of the notes: several nodes can share a machine.
+    pub environment: String,
+    pub node: String,
+    /// The id of the run that makes the changes.
+    pub run: String,
+    /// Fetched only if sudo asks.
+    pub sudo_password: Option<Arc<dyn LazyText>>,
+    /// Where root keeps notes. The default is the login shell's `$GARBOARD_NOTES`, else /var/lib/garboard.
+    pub root_notes: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Gets output as it comes. It must not block.
+pub type OnOutput = Arc<dyn Fn(Stream, &[u8]) + Send + Sync>;
+
+/// A command. Only `argv` and `cwd` ever appear in a process's arguments.
+#[derive(Clone, Default)]
+pub struct Invocation {
+    pub argv: Vec<String>,
+    pub env: Vec<(String, Vec<u8>)>,
+    pub stdin: Option<Vec<u8>>,
+    /// The default, and the start of a relative path, is [`crate::NodeShell::home`].
+    pub cwd: Option<String>,
+    pub sudo: bool,
+    /// Enforced on the node, for the command's whole process tree.
+    pub timeout: Option<Duration>,
+    /// Each is a 0600 file with its path in the named variable, and in place of an argument `{{NAME}}`.
+    pub scratch_files: Vec<(String, Vec<u8>)>,
+    /// Keeps all of stdout, and more than this is the error `limit`. `None` keeps its tail.
+    pub stdout_limit: Option<usize>,
+    pub on_output: Option<OnOutput>,
+}
+
+impl Invocation {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Exit {
+    /// 128 plus the signal if one ended the command, and 127 if there is no such program.
+    pub status: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// Whether the start of `stdout` was dropped.
+    pub stdout_cut: bool,
+    pub stderr_cut: bool,
+}
+
+/// What the node remembers of a change, for whoever carries on after this run.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Note {
+    /// Unique among all changes of all runs. A node starts each id at most once.
+    pub id: String,
+    /// Stored on the node, so already redacted.
+    pub summary: String,
+    /// Follow-ups that are noted before the change starts.
+    pub owes: Vec<String>,
+    /// Follow-ups that the node clears as the change succeeds.
+    pub settles: Vec<String>,
+}
+
+/// What to find out about a path, beyond its metadata.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Look {
+    /// Describes what a symlink points to. One that dangles is missing.
+    pub follow: bool,
+    pub digest: bool,
+    pub content_up_to: Option<u64>,
+    /// Fills in [`Seen::resolved`].
+    pub resolve: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Seen {
+    pub metadata: Metadata,
+    /// In lower-case hex, if asked for. Only regular files have one.
+    pub sha256: Option<String>,
+    /// `None` if not asked for, larger than the limit, or not a regular file.
+    pub content: Option<Vec<u8>>,
+    /// The absolute path with symlinks resolved, if asked for. The last one is kept unless `follow`.
+    pub resolved: Option<String>,
+}
+
+/// A change to a path. `existing` is what a look that followed symlinks saw.
+#[derive(Debug)]
+pub enum Edit {
+    /// Replaces the file, or a symlink's target, atomically. Missing folders above it are made.
+    Write {
+        content: Vec<u8>,
+        existing: Option<Metadata>,
+    },
+    /// Like `Write`, streamed from the start of `file`.
+    Upload {
+        file: std::fs::File,
+        existing: Option<Metadata>,
+    },
+    SetAttributes,
+    MakeDirectory,
+    /// Atomically replaces a file or symlink, but never a folder.
+    Link {
+        target: String,
+    },
+    /// `recursive` never enters another mounted file system.
+    Remove {
+        recursive: bool,
+    },
+}
+
+/// What earlier runs left on the node.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Recovered {
+    pub changes: Vec<Earlier>,
+    pub owed: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Earlier {
+    pub id: String,
+    pub run: String,
+    pub summary: String,
+    pub result: EarlierResult,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum EarlierResult {
+    Running,
+    /// The status, and the end of stderr and of stdout unless that was captured. A timeout is 124.
+    Exited(i32, Vec<u8>),
+    /// It started, and the node rebooted or its supervisor was killed before it ended.
+    Unknown,
+}

@@ -1,1 +1,21 @@
-//! Stored values, the journal and the lock.
+//! Stored values, the journal and the lock. docs/state.md describes the files and the rules.
+//!
+//! A [`Storage`] can be read at any time. Writing takes a [`Run`], which holds the lock.
+
+mod holder;
+mod record;
+mod run;
+mod run_id;
+mod seal;
+mod status;
+mod storage;
+mod values;
+
+pub use holder::{Holder, Liveness};
+pub use record::{ChangeOutcome, Entry, Journal, Record, Unfinished};
+pub use run::Run;
+pub use run_id::new_run_id;
+pub use seal::{seal, unseal};
+pub use status::{Ending, LastStage, NodeStanding, RunInfo, Status};
+pub use storage::Storage;
+pub use values::{Stored, Values};

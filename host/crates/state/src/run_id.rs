@@ -1,0 +1,25 @@
+//! Runs' ids, which are also their files' names.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::atomic::{AtomicI64, Ordering},
+};
+
+use jiff::Timestamp;
+
+/// In ASCII order, without the letters that look like digits.
+const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
+/// Such as `261225-112606-7kq2m`: the date and time in UTC, two digits for the millisecond, and
+/// three at random. Ids sort by time.
+pub fn new_run_id() -> String {
+    static LAST: AtomicI64 = AtomicI64::new(0);
+    let now = Timestamp::now();
+    LAST.fetch_max(now.as_millisecond(), Ordering::Relaxed);
+    let time = Timestamp::from_millisecond(LAST.fetch_add(1, Ordering::Relaxed)).unwrap_or(now);
+    let random = RandomState::new().hash_one(std::process::id()) & 0x7fff;
+    let bits = u64::from(time.subsec_millisecond().unsigned_abs()) << 15 | random;
+    let tail: String =
+        (0..5).rev().map(|place| char::from(DIGITS[(bits >> (5 * place)) as usize & 31])).collect();
+    format!("{}-{tail}", time.strftime("%y%m%d-%H%M%S"))
+}

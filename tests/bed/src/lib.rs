@@ -1,4 +1,9 @@
 //! Real sshd nodes and a real API server on loopback, for tests and the demo.
 
+pub mod api_server;
+pub mod certificates;
+mod daemons;
+pub mod http_server;
 pub mod relay;
 pub mod sshd;
+pub mod tools;

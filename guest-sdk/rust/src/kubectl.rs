@@ -1,0 +1,236 @@
+//! The Kubernetes API. Changing calls return whether anything differed; a plan uses the server's
+//! dry run. Each value in a Secret's `data` comes back as a handle to its base64 text, which
+//! deserializes as a [`Secret`](crate::Secret).
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Command, Context, File, Json, Node, Result, Value,
+    sys::{self, ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec, Place},
+};
+
+/// All objects of a kind, such as `apps/v1` and `Deployment`, until narrowed.
+pub fn objects(api_version: &str, kind: &str) -> Objects {
+    Objects(ObjectsSpec { api_version: api_version.into(), kind: kind.into(), ..ObjectsSpec::default() })
+}
+
+/// One object, or all of a kind that match.
+#[derive(Debug, Clone)]
+#[must_use = "this only names objects"]
+pub struct Objects(ObjectsSpec);
+
+impl Objects {
+    /// Unless set, `default` for a named object, and every namespace for a list.
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.0.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Only the one with this name.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.0.name = Some(name.into());
+        self
+    }
+
+    /// Such as `app=web,tier!=db`.
+    pub fn labels(mut self, selector: impl Into<String>) -> Self {
+        self.0.labels = Some(selector.into());
+        self
+    }
+
+    /// Such as `spec.nodeName=wk-1`.
+    pub fn fields(mut self, selector: impl Into<String>) -> Self {
+        self.0.fields = Some(selector.into());
+        self
+    }
+
+    /// Such as `status` or `scale`, for gets and patches.
+    pub fn subresource(mut self, name: impl Into<String>) -> Self {
+        self.0.subresource = Some(name.into());
+        self
+    }
+
+    /// The named object, if it exists.
+    pub fn get(&self) -> Result<Option<Json>> {
+        self.get_as()
+    }
+
+    /// Like `get`, as a type of your own.
+    pub fn get_as<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        sys::get_object(&self.0)?.map(|object| self.parse(&object)).transpose()
+    }
+
+    /// All that match. A kind that the server lacks is the error `NotFound`.
+    pub fn items(&self) -> Result<Vec<Json>> {
+        self.items_as()
+    }
+
+    /// Like `items`, as a type of your own.
+    pub fn items_as<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        sys::list_objects(&self.0)?.iter().map(|object| self.parse(object)).collect()
+    }
+
+    /// A JSON merge patch: `null` removes a key, and lists are replaced.
+    pub fn merge_patch(&self, patch: &Json) -> Result<bool> {
+        sys::patch_object(&self.0, "merge", &patch.to_string())
+    }
+
+    /// A strategic merge patch, for built-in kinds.
+    pub fn strategic_patch(&self, patch: &Json) -> Result<bool> {
+        sys::patch_object(&self.0, "strategic", &patch.to_string())
+    }
+
+    /// A JSON patch: a list of operations.
+    pub fn json_patch(&self, patch: &Json) -> Result<bool> {
+        sys::patch_object(&self.0, "json", &patch.to_string())
+    }
+
+    /// Asks for the named object's deletion, and doesn't wait for it.
+    pub fn delete(&self) -> Result<bool> {
+        sys::delete_object(&self.0)
+    }
+
+    /// Waits for `exists`, `deleted`, `rollout`, or `condition=TYPE` with an optional `=STATUS`.
+    /// Without a name, at least one object must match, and all that do must meet it.
+    pub fn wait(&self, until: &str, timeout: impl Into<Duration>) -> Result<()> {
+        sys::wait_objects(&self.0, until, timeout.into())
+    }
+
+    fn parse<T: DeserializeOwned>(&self, object: &str) -> Result<T> {
+        serde_json::from_slice(object.as_bytes()).with_context(|| format!("parse a {}", self.0.kind))
+    }
+}
+
+/// YAML or JSON: one object, a List, or several documents.
+pub fn manifests(text: impl Into<Value>) -> Manifests {
+    Manifests(ManifestsSpec { text: text.into(), namespace: None, keep_others_fields: false })
+}
+
+/// Applies one object or a List. Secrets in it are filled in by the host.
+pub fn apply(object: &Json) -> Result<bool> {
+    manifests(object.to_string()).apply()
+}
+
+/// Objects to apply on the server's side.
+#[derive(Debug, Clone)]
+#[must_use = "manifests do nothing until they are applied"]
+pub struct Manifests(ManifestsSpec);
+
+impl Manifests {
+    /// For objects that name none; `default` unless set.
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.0.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Fails with `Conflict` where another manager owns a field, in place of taking it over.
+    pub fn keep_others_fields(mut self) -> Self {
+        self.0.keep_others_fields = true;
+        self
+    }
+
+    /// Applies them, in order.
+    pub fn apply(&self) -> Result<bool> {
+        sys::apply_manifests(&self.0)
+    }
+}
+
+/// Posts an object, as a change, and returns the answer.
+pub fn create(object: &Json) -> Result<Json> {
+    Ok(serde_json::from_slice(sys::create_object(&object.to_string(), Intent::Change)?.as_bytes())?)
+}
+
+/// Posts an access review, which only looks, and returns the answer.
+pub fn review(object: &Json) -> Result<Json> {
+    Ok(serde_json::from_slice(sys::create_object(&object.to_string(), Intent::Observe)?.as_bytes())?)
+}
+
+/// The body of `/version`, `/livez`, `/readyz`, `/healthz` or a path below one.
+pub fn server_info(path: &str) -> Result<String> {
+    sys::server_info(path)
+}
+
+/// One pod.
+pub fn pod(namespace: impl Into<String>, name: impl Into<String>) -> Pod {
+    Pod { namespace: namespace.into(), name: name.into(), container: None }
+}
+
+/// A pod, for what only pods can do.
+#[derive(Debug, Clone)]
+#[must_use = "this only names a pod"]
+pub struct Pod {
+    namespace: String,
+    name: String,
+    container: Option<String>,
+}
+
+impl Pod {
+    /// The container for logs and commands.
+    pub fn container(mut self, name: impl Into<String>) -> Self {
+        self.container = Some(name.into());
+        self
+    }
+
+    /// False if it is gone already. A disruption budget's refusal is the error `Busy`.
+    pub fn evict(&self) -> Result<bool> {
+        sys::evict(&self.namespace, &self.name)
+    }
+
+    /// The end of its log.
+    pub fn logs(&self, last_lines: u32) -> Result<String> {
+        sys::logs(&self.namespace, &self.name, self.container.as_deref(), last_lines)
+    }
+
+    /// A command that only looks. It has no `sudo`, `env`, `cwd`, scratch files or follow-ups.
+    pub fn observe(&self, argv: impl IntoIterator<Item: AsRef<str>>) -> Command {
+        self.command(Intent::Observe).args(argv)
+    }
+
+    /// A command that changes something, with the same limits.
+    pub fn change(&self, argv: impl IntoIterator<Item: AsRef<str>>) -> Command {
+        self.command(Intent::Change).args(argv)
+    }
+
+    fn command(&self, intent: Intent) -> Command {
+        let Self { namespace, name: pod, container } = self.clone();
+        Command::new(Place::Pod { namespace, pod, container }, sys::IN_POD, intent)
+    }
+}
+
+/// How later stages reach the cluster, unless the environment says so itself. The kubeconfig must
+/// hold its credentials inline.
+#[derive(Debug, Clone)]
+#[must_use = "a connection does nothing until it is published"]
+pub struct Connection(ConnectionSpec);
+
+impl Connection {
+    /// The host remembers where the file is, so later runs find the cluster too. A file on a node
+    /// is used through that node.
+    pub fn from_file(kubeconfig: File) -> Self {
+        Self(ConnectionSpec { kubeconfig: Kubeconfig::File(kubeconfig.0), via: None, server: None })
+    }
+
+    /// Holds for this run only.
+    pub fn from_value(kubeconfig: impl Into<Value>) -> Self {
+        Self(ConnectionSpec { kubeconfig: Kubeconfig::Value(kubeconfig.into()), via: None, server: None })
+    }
+
+    /// Dials the server from this node.
+    pub fn via(mut self, node: &Node) -> Self {
+        self.0.via = Some(node.name.clone());
+        self
+    }
+
+    /// Uses this URL in place of the kubeconfig's.
+    pub fn server(mut self, url: impl Into<String>) -> Self {
+        self.0.server = Some(url.into());
+        self
+    }
+
+    /// Hands it to the host.
+    pub fn publish(&self) -> Result<()> {
+        sys::publish(&self.0)
+    }
+}

@@ -1,0 +1,88 @@
+//! What a command left behind.
+
+use serde::de::DeserializeOwned;
+
+use crate::{Code, Context, Result, Secret, Value, ensure, json, sys::RawOutput};
+
+/// The end of a command. If a plan withheld it, reading any part is the error `Withheld`, which
+/// ends the stage as "known after apply".
+#[derive(Debug, Clone)]
+pub struct Output {
+    command: String,
+    raw: RawOutput,
+}
+
+impl Output {
+    pub(crate) fn new(command: String, raw: RawOutput) -> Self {
+        Self { command, raw }
+    }
+
+    /// Whether a plan withheld the command.
+    pub fn is_withheld(&self) -> bool {
+        self.raw.withheld
+    }
+
+    /// The exit status, or 128 plus the signal that ended it.
+    pub fn status(&self) -> Result<i32> {
+        Ok(self.known()?.status)
+    }
+
+    /// Whether the status is 0.
+    pub fn succeeded(&self) -> Result<bool> {
+        Ok(self.status()? == 0)
+    }
+
+    /// Makes a status other than 0 the error `Exited`. A withheld change passes.
+    pub fn check(&self) -> Result<&Self> {
+        let (command, status) = (&self.command, self.raw.status);
+        if status == 0 {
+            return Ok(self);
+        }
+        let printed = [self.stdout().unwrap_or_default(), &self.raw.stderr].concat();
+        let tail = String::from_utf8_lossy(&printed[printed.len().saturating_sub(16 * 1024)..]);
+        Err(Code::Exited
+            .with(format!("`{command}` exited with status {status}"))
+            .with_details(json!({ "command": command, "status": status, "output": tail })))
+    }
+
+    /// Stdout, whatever the status: whole if it was captured, otherwise its last 16 KiB.
+    pub fn stdout(&self) -> Result<&[u8]> {
+        match &self.known()?.stdout {
+            Value::Plain(bytes) => Ok(bytes),
+            Value::Secret(_) => {
+                Err(Code::Invalid.with(format!("the output of `{}` is a secret", self.command)))
+            }
+        }
+    }
+
+    /// Stdout as text, whatever the status, without the white space at its end.
+    pub fn stdout_text(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(self.stdout()?).trim_end().to_owned())
+    }
+
+    /// The last 16 KiB of stderr, without the white space at its end.
+    pub fn stderr_text(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.known()?.stderr).trim_end().to_owned())
+    }
+
+    /// Like `stdout_text`, but a status other than 0 is an error.
+    pub fn text(&self) -> Result<String> {
+        self.check()?.stdout_text()
+    }
+
+    /// Stdout, parsed. A status other than 0 is an error.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(self.check()?.stdout()?)
+            .with_context(|| format!("parse the output of `{}`", self.command))
+    }
+
+    /// Stdout, if it was captured as a secret. A status other than 0 is an error.
+    pub fn secret(&self) -> Result<Secret> {
+        self.check()?.known()?.stdout.clone().into_secret()
+    }
+
+    fn known(&self) -> Result<&RawOutput> {
+        ensure!(!self.raw.withheld, Code::Withheld, "the result of `{}` is known after apply", self.command);
+        Ok(&self.raw)
+    }
+}

@@ -1,0 +1,50 @@
+//! The run that this call belongs to.
+
+use std::cell::RefCell;
+
+use crate::Json;
+
+thread_local! {
+    /// The host's request, less its settings.
+    static REQUEST: RefCell<Json> = const { RefCell::new(Json::Null) };
+}
+
+pub(crate) fn begin(request: Json) {
+    REQUEST.set(request);
+}
+
+fn text(key: &str) -> String {
+    REQUEST.with_borrow(|request| request[key].as_str().unwrap_or_default().to_owned())
+}
+
+/// The environment's name.
+pub fn environment() -> String {
+    text("environment")
+}
+
+/// The action, such as `apply`.
+pub fn action() -> String {
+    text("action")
+}
+
+/// The stage's own name. It is empty while stages are listed.
+pub fn stage() -> String {
+    text("stage")
+}
+
+/// Whether this is a plan. The host withholds changes itself, so few stages need to ask.
+pub fn is_plan() -> bool {
+    REQUEST.with_borrow(|request| request["plan"] == true)
+}
+
+/// Which try of the stage this is, from 1.
+pub fn attempt() -> u64 {
+    REQUEST.with_borrow(|request| request["attempt"].as_u64().unwrap_or(1))
+}
+
+/// The nodes that `--nodes` chose, if it was given.
+pub fn chosen() -> Option<Vec<String>> {
+    REQUEST.with_borrow(|request| {
+        Some(request["chosen"].as_array()?.iter().filter_map(Json::as_str).map(String::from).collect())
+    })
+}

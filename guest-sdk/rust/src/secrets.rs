@@ -1,0 +1,115 @@
+//! Work on secrets without reading them. [`Secret`] and [`Value`] have the transforms as methods.
+
+use crate::{Json, Result, Secret, Value, sys};
+
+/// This many random bytes, as hex text.
+pub fn random_hex(bytes: u32) -> Result<Secret> {
+    sys::generate(bytes, "hex")
+}
+
+/// This many random bytes, as base64 text.
+pub fn random_base64(bytes: u32) -> Result<Secret> {
+    sys::generate(bytes, "base64")
+}
+
+/// This many random bytes.
+pub fn random_bytes(bytes: u32) -> Result<Secret> {
+    sys::generate(bytes, "raw")
+}
+
+/// The parts end to end; a secret if any of them is. [`join!`](crate::join) takes mixed types.
+pub fn join(parts: impl IntoIterator<Item = Value>) -> Result<Value> {
+    sys::join(&parts.into_iter().collect::<Vec<_>>())
+}
+
+/// Joins text, secrets and values: `join!("Bearer ", &token)?`.
+#[macro_export]
+macro_rules! join {
+    ($($part:expr),* $(,)?) => {
+        $crate::secrets::join([$($crate::Value::from($part)),*])
+    };
+}
+
+/// A document as JSON text, which YAML reads too, with each secret in it filled in as a string.
+/// It is a secret if it holds any.
+pub fn fill_json(document: &Json) -> Result<Value> {
+    // Inside a JSON string these quotes would be escaped, so only a real handle matches.
+    const OPENING: &str = r#"{"$secret":"#;
+    let text = document.to_string();
+    let mut parts = Vec::new();
+    let mut rest = text.as_str();
+    while let Some(start) = rest.find(OPENING) {
+        let (before, from) = rest.split_at(start);
+        let mut handles = serde_json::Deserializer::from_slice(from.as_bytes()).into_iter::<Secret>();
+        parts.push(before.into());
+        parts
+            .extend(handles.next().transpose()?.map(|secret| Value::from(secret).json_quoted()).transpose()?);
+        rest = from.split_at(handles.byte_offset()).1;
+    }
+    if parts.is_empty() {
+        return Ok(text.into());
+    }
+    parts.push(rest.into());
+    sys::join(&parts)
+}
+
+macro_rules! transforms {
+    ($($(#[$doc:meta])* $name:ident => $how:literal,)*) => {
+        impl Value {$(
+            $(#[$doc])*
+            pub fn $name(&self) -> Result<Self> {
+                sys::transform(self, $how)
+            }
+        )*}
+
+        impl Secret {$(
+            $(#[$doc])*
+            pub fn $name(&self) -> Result<Self> {
+                Value::from(self).$name()?.into_secret()
+            }
+        )*}
+    };
+}
+
+transforms! {
+    /// Without white space at either end.
+    trim => "trim",
+    /// Only its last line.
+    last_line => "last-line",
+    /// Encoded as base64.
+    base64 => "base64",
+    /// Decoded from base64.
+    decode_base64 => "from-base64",
+    /// Encoded as hex.
+    hex => "hex",
+    /// Percent-encoded.
+    url_encoded => "url",
+    /// As a quoted JSON string, which YAML reads too.
+    json_quoted => "json",
+    /// As one quoted shell word.
+    shell_quoted => "shell",
+}
+
+impl Value {
+    /// That part of a JSON or YAML document, such as `/users/0/name`.
+    pub fn pointer(&self, pointer: &str) -> Result<Self> {
+        sys::transform(self, &format!("pointer:{pointer}"))
+    }
+}
+
+impl Secret {
+    /// That part of a JSON or YAML document, such as `/users/0/name`.
+    pub fn pointer(&self, pointer: &str) -> Result<Self> {
+        Value::from(self).pointer(pointer)?.into_secret()
+    }
+
+    /// Whether both have the same text. Refused for a secret that holds text of the workflow's own.
+    pub fn equals(&self, other: &Self) -> Result<bool> {
+        sys::equal(self, other)
+    }
+
+    /// The text itself. It needs the permission `Reveal`, and shows in the module's imports.
+    pub fn reveal(&self) -> Result<Vec<u8>> {
+        sys::reveal(self)
+    }
+}

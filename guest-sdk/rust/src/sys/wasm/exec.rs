@@ -1,0 +1,78 @@
+use super::{
+    lift, lift_value, lower_value,
+    wit::{exec, kubectl, process, types},
+};
+use crate::{
+    Result,
+    sys::{Capture, CommandSpec, Place, RawOutput, milliseconds},
+};
+
+pub type Job = exec::Job;
+pub type Opener = fn(&CommandSpec) -> exec::Command;
+
+pub const ON_NODE: Opener = |spec| {
+    let Place::Node(node) = &spec.place else { unreachable!() };
+    exec::Command::new(node, &spec.argv, spec.intent.into())
+};
+
+pub const ON_OPERATOR: Opener = |spec| {
+    let command = process::program(&spec.argv, spec.intent.into());
+    if spec.with_kubeconfig {
+        process::with_kubeconfig(&command);
+    }
+    command
+};
+
+pub const IN_POD: Opener = |spec| {
+    let Place::Pod { namespace, pod, container } = &spec.place else { unreachable!() };
+    kubectl::pod_command(namespace, pod, container.as_deref(), &spec.argv, spec.intent.into())
+};
+
+fn open(spec: &CommandSpec) -> exec::Command {
+    let command = (spec.open)(spec);
+    flags!(command, spec: sudo, check, show_output, ends_connection);
+    spec.env.iter().for_each(|(name, value)| command.env(name, &lower_value(value)));
+    spec.stdin.iter().for_each(|value| command.stdin(&lower_value(value)));
+    spec.cwd.iter().for_each(|path| command.cwd(path));
+    spec.timeout.iter().for_each(|timeout| command.timeout(milliseconds(*timeout)));
+    spec.scratch_files.iter().for_each(|(name, value)| command.scratch_file(name, &lower_value(value)));
+    spec.label.iter().for_each(|text| command.label(text));
+    spec.owes.iter().for_each(|follow_up| command.owes(follow_up));
+    spec.settles.iter().for_each(|follow_up| command.settles(follow_up));
+    match spec.capture {
+        Capture::Tail => {}
+        Capture::Whole => command.capture(),
+        Capture::Secret => command.capture_secret(),
+    }
+    command
+}
+
+fn lift_output(result: Result<exec::Output, types::Error>) -> Result<RawOutput> {
+    let exec::Output { status, stdout, stderr, withheld } = lift(result)?;
+    Ok(RawOutput { status, stdout: lift_value(stdout), stderr, withheld })
+}
+
+pub fn run_command(spec: &CommandSpec) -> Result<RawOutput> {
+    lift_output(open(spec).run())
+}
+
+pub fn start_command(spec: &CommandSpec) -> Job {
+    open(spec).start()
+}
+
+pub fn wait_command(job: Job) -> Result<RawOutput> {
+    lift_output(job.wait())
+}
+
+pub fn run_commands(specs: &[CommandSpec]) -> Vec<Result<RawOutput>> {
+    let commands: Vec<_> = specs.iter().map(open).collect();
+    exec::run_all(&commands.iter().collect::<Vec<_>>()).into_iter().map(lift_output).collect()
+}
+
+pub fn is_owed(node: &str, follow_up: &str) -> Result<bool> {
+    lift(exec::is_owed(node, follow_up))
+}
+
+pub fn settle(node: &str, follow_up: &str) -> Result<()> {
+    lift(exec::settle(node, follow_up))
+}

@@ -1,0 +1,42 @@
+use super::{
+    lift, lift_value, lower_value,
+    wit::{http, types},
+};
+use crate::{
+    Result,
+    sys::{RawResponse, RequestSpec, milliseconds},
+};
+
+pub type Exchange = http::Exchange;
+
+fn open(spec: &RequestSpec) -> http::Request {
+    let request = http::Request::new(&spec.method, &spec.url, spec.intent.into());
+    flags!(request, spec: follow_redirects, insecure, capture_secret, discard_body);
+    spec.headers.iter().for_each(|(name, value)| request.header(name, &lower_value(value)));
+    spec.body.iter().for_each(|body| request.body(&lower_value(body)));
+    spec.via.iter().for_each(|node| request.via(node));
+    spec.via_pod.iter().for_each(|(namespace, pod)| request.via_pod(namespace, pod));
+    spec.timeout.iter().for_each(|timeout| request.timeout(milliseconds(*timeout)));
+    spec.trust.iter().for_each(|certificates| request.trust(&lower_value(certificates)));
+    if let Some((certificate, key)) = &spec.client_certificate {
+        request.client_certificate(&lower_value(certificate), &lower_value(key));
+    }
+    request
+}
+
+fn lift_response(result: Result<http::Response, types::Error>) -> Result<RawResponse> {
+    let http::Response { status, headers, body, withheld } = lift(result)?;
+    Ok(RawResponse { status, headers, body: lift_value(body), withheld })
+}
+
+pub fn send(spec: &RequestSpec) -> Result<RawResponse> {
+    lift_response(open(spec).send())
+}
+
+pub fn start_request(spec: &RequestSpec) -> Exchange {
+    open(spec).start()
+}
+
+pub fn wait_response(exchange: Exchange) -> Result<RawResponse> {
+    lift_response(exchange.wait())
+}

@@ -1,94 +1,200 @@
-//! One node.
+//! One node: its two shells, opened when needed and again when lost.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
-use garboard_effect::{Attributes, Code, Link, Result};
+use garboard_effect::{Code, Error, Link, Result};
+use tokio::sync::OnceCell;
 
-use crate::{Config, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
+use crate::frame::Reply;
+use crate::quote::{self, Script};
+use crate::session::{Session, locked};
+use crate::{Config, sudo};
+
+const FAREWELL_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(crate) struct Shell {
+    session: tokio::sync::Mutex<Option<Arc<Session>>>,
+    /// Names of this run's collected changes, oldest first, whose notes can be deleted.
+    pub collected: Mutex<Vec<String>>,
+}
 
 /// A node's shells. All calls may overlap.
-pub struct NodeShell {}
-
-fn later<T>() -> Result<T> {
-    Err(Code::Failed.with("the node shell is not built yet"))
+pub struct NodeShell {
+    link: Arc<dyn Link>,
+    pub(crate) config: Config,
+    user: Shell,
+    root: Shell,
+    /// A root login has one shell, whatever is asked for.
+    root_login: AtomicBool,
+    pub(crate) sudo_needs_terminal: AtomicBool,
+    /// Kept, since trying a wrong password again could lock the account.
+    sudo_refusal: OnceLock<Error>,
+    /// A run claims a node once: claiming again would undo a fence.
+    pub(crate) claimed: OnceCell<()>,
+    /// For each recovered change's id, whether root has its note, and the note's name.
+    pub(crate) recovered: Mutex<HashMap<String, (bool, String)>>,
 }
 
 impl NodeShell {
     /// Connects on first use, and again after a lost connection.
-    pub fn new(_link: Arc<dyn Link>, _config: Config) -> Self {
-        Self {}
+    pub fn new(link: Arc<dyn Link>, config: Config) -> Self {
+        Self {
+            link,
+            config,
+            user: Shell::default(),
+            root: Shell::default(),
+            root_login: AtomicBool::new(false),
+            sudo_needs_terminal: AtomicBool::new(false),
+            sudo_refusal: OnceLock::new(),
+            claimed: OnceCell::new(),
+            recovered: Mutex::default(),
+        }
     }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
     /// Opens the user's shell now.
     pub async fn connect(&self) -> Result<()> {
-        later()
+        self.home().await.map(drop)
     }
+
     /// Deletes collected notes, then ends the shells and the link. A later call reconnects.
-    pub async fn close(&self) {}
+    pub async fn close(&self) {
+        tokio::join!(self.user.close(), self.root.close());
+        self.link.close().await;
+    }
+
     /// The folder that commands and relative paths start in.
     pub async fn home(&self) -> Result<String> {
-        later()
+        Ok(self.user_session().await?.greeting().await?.home.clone())
     }
-    /// The absolute folder for notes, ~/.garboard or root's, shared by all environments. It may not exist.
-    pub async fn notes_dir(&self, _sudo: bool) -> Result<String> {
-        later()
+
+    /// The absolute folder for notes, ~/.garboard or root's, shared by all environments. It may not
+    /// exist. A root login has only root's. `nodes` within it is taken.
+    pub async fn notes_dir(&self, sudo: bool) -> Result<String> {
+        let session = self.user_session().await?;
+        let greeting = session.greeting().await?;
+        Ok(if sudo { &greeting.root_base } else { &greeting.user_base }.clone())
     }
-    /// Runs a command that changes nothing. A lost connection is `unreachable`.
-    pub async fn observe(&self, _invocation: &Invocation) -> Result<Exit> {
-        later()
+
+    /// Asks something that can safely be asked twice, so a connection that died unnoticed is replaced.
+    pub(crate) async fn ask(&self, sudo: bool, body: &Script, extra: usize) -> Result<Reply> {
+        let session = self.session(sudo).await?;
+        match session.ask(body, extra).await {
+            Err(error) if error.code == Code::Unreachable && session.greeting().await.is_ok() => {
+                self.session(sudo).await?.ask(body, extra).await
+            }
+            outcome => outcome,
+        }
     }
-    /// Runs a command that outlives the connection and the host, at most once.
-    /// `unreachable`: it did not start. `unknown`: can't tell. `timeout`: its process tree was ended.
-    /// `stopped`: another run holds the node. The first change claims the node if `recover` has not.
-    pub async fn change(
-        &self,
-        _note: &Note,
-        _invocation: &Invocation,
-        _ends_connection: bool,
-    ) -> Result<Exit> {
-        later()
+
+    pub(crate) fn shell(&self, sudo: bool) -> &Shell {
+        if sudo && !self.root_login.load(Ordering::Relaxed) { &self.root } else { &self.user }
     }
-    /// Describes a path in one round trip. `None` is missing; a path that can't be reached is an error.
-    pub async fn look(&self, _path: &str, _sudo: bool, _look: Look) -> Result<Option<Seen>> {
-        later()
+
+    pub(crate) async fn session(&self, sudo: bool) -> Result<Arc<Session>> {
+        let user = self.user_session().await?;
+        if !sudo {
+            return Ok(user);
+        }
+        if user.greeting().await?.root {
+            self.root_login.store(true, Ordering::Relaxed);
+            return Ok(user);
+        }
+        self.root.session(self.open_root(&user)).await
     }
-    /// The absolute path with symlinks resolved. Its end need not exist.
-    pub async fn resolve(&self, _path: &str, _sudo: bool) -> Result<String> {
-        later()
+
+    /// A shell for one transfer.
+    pub(crate) async fn own_session(&self, sudo: bool) -> Result<Session> {
+        let user = self.user_session().await?;
+        if sudo && !user.greeting().await?.root {
+            self.open_root(&user).await
+        } else {
+            self.open_user().await
+        }
     }
-    /// The names in a folder, sorted. `None` if it is missing.
-    pub async fn entries(&self, _path: &str, _sudo: bool) -> Result<Option<Vec<String>>> {
-        later()
+
+    async fn user_session(&self) -> Result<Arc<Session>> {
+        self.user.session(self.open_user()).await
     }
-    /// Changes a path, with the guarantees and errors of `change`. A new file is 0644 unless told.
-    pub async fn edit(
-        &self,
-        _note: &Note,
-        _path: &str,
-        _sudo: bool,
-        _attributes: &Attributes,
-        _edit: Edit,
-    ) -> Result<()> {
-        later()
+
+    fn key(&self) -> String {
+        format!("nodes/{}/{}", quote::name(&self.config.environment), quote::name(&self.config.node))
     }
-    /// Streams a file into `into`, which holds all of it on success. A missing file is `not-found`.
-    pub async fn download(&self, _path: &str, _sudo: bool, _into: std::fs::File) -> Result<()> {
-        later()
+
+    async fn open_user(&self) -> Result<Session> {
+        let root_base = self.config.root_notes.as_deref().map(|path| path.to_string_lossy());
+        let channel = self.link.open("exec /bin/sh -s", false).await?;
+        Session::start(
+            channel,
+            &[&quote::name(&self.config.run), &self.key(), &root_base.unwrap_or_default()],
+        )
     }
-    /// What earlier runs left. With `wait`, claims the node for this run, then waits for their changes,
-    /// giving `on_wait` the summary of each. Without, writes nothing on the node.
-    pub async fn recover(&self, _wait: bool, _on_wait: &(dyn Fn(&str) + Send + Sync)) -> Result<Recovered> {
-        later()
+
+    async fn open_root(&self, user: &Session) -> Result<Session> {
+        let greeting = user.greeting().await?;
+        let channel = loop {
+            if let Some(refusal) = self.sudo_refusal.get() {
+                return Err(refusal.clone());
+            }
+            let pty = self.sudo_needs_terminal.load(Ordering::Relaxed);
+            match sudo::open(&*self.link, self.config.sudo_password.as_deref(), pty).await {
+                Ok(Some(channel)) => break channel,
+                Ok(None) => self.sudo_needs_terminal.store(true, Ordering::Relaxed),
+                Err(error) if error.code == Code::Denied && error.message.starts_with("sudo refused") => {
+                    let _ = self.sudo_refusal.set(error);
+                }
+                Err(error) => return Err(error),
+            }
+        };
+        let run = quote::name(&self.config.run);
+        Session::start(
+            channel,
+            &[&run, &self.key(), &greeting.root_base, &greeting.user_base, &greeting.home],
+        )
     }
-    /// Deletes the notes of recovered changes, once they are journalled.
-    pub async fn forget(&self, _ids: &[String]) -> Result<()> {
-        later()
+
+    /// Drops both shells and the connection, without a word to a node that is going down.
+    pub(crate) async fn abandon(&self) {
+        for shell in [&self.user, &self.root] {
+            if let Some(session) = shell.session.lock().await.take() {
+                session.end();
+            }
+        }
+        self.link.close().await;
     }
-    /// Clears a follow-up.
-    pub async fn settle(&self, _follow_up: &str) -> Result<()> {
-        later()
+}
+
+impl Shell {
+    async fn session(&self, open: impl Future<Output = Result<Session>>) -> Result<Arc<Session>> {
+        let mut slot = self.session.lock().await;
+        match slot.as_ref().filter(|session| session.is_open()) {
+            Some(session) => Ok(session.clone()),
+            None => Ok(slot.insert(Arc::new(Box::pin(open).await?)).clone()),
+        }
     }
-    /// Makes the node refuse the changes of the run that holds it now.
-    pub async fn fence(&self) -> Result<()> {
-        later()
+
+    async fn close(&self) {
+        let Some(session) = self.session.lock().await.take() else { return };
+        let collected = std::mem::take(&mut *locked(&self.collected));
+        if !collected.is_empty() || !locked(&session.spent).is_empty() {
+            let mut expected = session.expect(0, None);
+            session.send(
+                Script::default().code(format!("_id={}; leave", expected.id)).code(note_files(&collected)),
+            );
+            let _ = tokio::time::timeout(FAREWELL_PATIENCE, expected.reply()).await;
+        }
+        session.end();
     }
+}
+
+/// Shell words for all files of these changes.
+pub(crate) fn note_files(names: &[String]) -> String {
+    names.iter().map(|name| format!(r#" "$_notes"/change.{name} "$_notes"/spool.{name}.*"#)).collect()
 }

@@ -1,0 +1,229 @@
+//! Commands: their requests, their output as it comes, and their results.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use garboard_effect::{Code, Result, TAIL_BYTES};
+
+use crate::frame::Reply;
+use crate::quote::{self, Script, no_nul};
+use crate::session::{Expected, Session, locked};
+use crate::{Exit, Invocation, NodeShell, OnOutput, Stream};
+
+/// Input travels as shell text, which the node's shell holds in memory.
+const INPUT_LIMIT: usize = 64 << 20;
+/// No more than any pipe holds, so its writer never waits.
+const SMALL_INPUT: usize = 4096;
+const WINDOW: usize = 4 << 20;
+/// How far a slow link may fall behind output that is being shown.
+const SHOWN_WINDOW: usize = 128 << 20;
+const PEEK_BYTES: usize = 1 << 20;
+const PEEK_PAUSE: Duration = Duration::from_millis(200);
+/// How long past its timeout the node may take to report a command.
+const REPORT_PATIENCE: Duration = Duration::from_secs(60);
+const SPENT_BATCH: usize = 64;
+
+impl NodeShell {
+    /// Runs a command that changes nothing. A lost connection is `unreachable`.
+    pub async fn observe(&self, invocation: &Invocation) -> Result<Exit> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let name = COUNT.fetch_add(1, Ordering::Relaxed).to_string();
+        let mut body = define(invocation)?;
+        body.code(format!("observe {name}"));
+
+        let session = self.session(invocation.sudo).await?;
+        let expected = session.request("make_temporary; tick;", &body, invocation.stdout_limit.unwrap_or(0));
+        session.greeting().await?;
+        let spool = format!(r#""$_temporary"/spool.{name}"#);
+        let reply = Watcher::new(invocation).wait(&session, expected, &spool).await?;
+
+        let mut spent = locked(&session.spent);
+        if spent.len() >= SPENT_BATCH {
+            let files: String =
+                spent.drain(..).map(|name| format!(r#" "$_temporary"/spool.{name}.*"#)).collect();
+            session.send(Script::default().code(format!("rm -f{files} &")));
+        }
+        spent.push(name);
+        exit(reply.checked()?, invocation)
+    }
+}
+
+fn variable(name: &str) -> Result<&str> {
+    let valid = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let advice = "use letters, digits and _, and don't start with a digit";
+    valid
+        .then_some(name)
+        .ok_or_else(|| Code::Invalid.with(format!("{name:?} can't name a variable; {advice}")))
+}
+
+fn window(invocation: &Invocation) -> usize {
+    let least = if invocation.on_output.is_some() { SHOWN_WINDOW } else { WINDOW };
+    least.max(limit(invocation).map_or(0, |limit| limit + 1))
+}
+
+/// Small enough for the shell's arithmetic.
+fn limit(invocation: &Invocation) -> Option<usize> {
+    invocation.stdout_limit.map(|limit| limit.min(usize::MAX >> 8))
+}
+
+pub(crate) fn limit_setting(invocation: &Invocation) -> String {
+    format!("_limit={}; ", limit(invocation).map(|limit| limit.to_string()).unwrap_or_default())
+}
+
+/// The variables and functions that sh/commands.sh runs a command from.
+pub(crate) fn define(invocation: &Invocation) -> Result<Script> {
+    if invocation.argv.first().is_none_or(String::is_empty) {
+        return Err(Code::Invalid.with("the command names no program"));
+    }
+    let stdin = invocation.stdin.as_deref().unwrap_or_default();
+    if stdin.len() + invocation.scratch_files.iter().map(|file| file.1.len()).sum::<usize>() > INPUT_LIMIT {
+        return Err(Code::Limit.with("the command's input is larger than 64 MiB; upload it as a file"));
+    }
+    let hundredths =
+        invocation.timeout.map(|timeout| timeout.as_millis().div_ceil(10).min(1 << 40).to_string());
+    let input = match stdin.len() {
+        0 => "",
+        1..=SMALL_INPUT => "small",
+        _ => "large",
+    };
+    let mut script = Script::default();
+    script.code(format!("_timeout={} _input={input} ", hundredths.unwrap_or_default()));
+    script.code(format!("_window={} ", window(invocation))).code(limit_setting(invocation));
+    script.code("feed() { ").print(stdin).code("; }; scratch() { true");
+    for (index, (_, content)) in invocation.scratch_files.iter().enumerate() {
+        script.code(" && ").print(content).code(format!(r#" >"$_spool.{index}""#));
+    }
+    script.code("; }; launch() { ");
+    if let Some(cwd) = &invocation.cwd {
+        script.code("cd -P ").word(quote::path(cwd)?).code(" || exit 126; ");
+    }
+    for (index, (name, _)) in invocation.scratch_files.iter().enumerate() {
+        script.code(format!(r#"export {}="$_spool.{index}"; "#, variable(name)?));
+    }
+    for (name, value) in &invocation.env {
+        no_nul(&format!("the variable {name}"), value)?;
+        script.code(format!("export {}=", variable(name)?)).word(value).code("; ");
+    }
+    script.code("become");
+    for argument in &invocation.argv {
+        no_nul("an argument", argument)?;
+        let name = argument.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
+        match invocation.scratch_files.iter().position(|file| Some(file.0.as_str()) == name) {
+            Some(index) => script.code(format!(r#" "$_spool.{index}""#)),
+            None => script.code(" ").word(argument),
+        };
+    }
+    script.code("; }; ");
+    Ok(script)
+}
+
+/// Cuts output to its tail, and says whether there was more.
+pub(crate) fn tail(mut output: Vec<u8>) -> (Vec<u8>, bool) {
+    let excess = output.len().saturating_sub(TAIL_BYTES);
+    output.drain(..excess);
+    (output, excess > 0)
+}
+
+pub(crate) fn exit(mut reply: Reply, invocation: &Invocation) -> Result<Exit> {
+    let stdout = reply.take("stdout").unwrap_or_default();
+    let (stderr, stderr_cut) = tail(reply.take("stderr").unwrap_or_default());
+    let result = reply.text("result").unwrap_or_default();
+    if result == "timeout" {
+        let after = invocation.timeout.unwrap_or_default();
+        return Err(
+            Code::Timeout.with(format!("the command was ended after {after:.1?}, with all that it started"))
+        );
+    }
+    let (stdout, stdout_cut) = match invocation.stdout_limit {
+        Some(limit) if stdout.len() > limit => {
+            let advice = "have it write to a file, and download that";
+            return Err(Code::Limit.with(format!("the command printed more than {limit} bytes; {advice}")));
+        }
+        Some(_) => (stdout, false),
+        None => tail(stdout),
+    };
+    let status = result.parse().map_err(|_| Code::Unknown.with("the node gave no status for the command"))?;
+    Ok(Exit { status, stdout, stderr, stdout_cut, stderr_cut })
+}
+
+/// Waits for a command's reply, showing its output meanwhile. It outlives a lost connection.
+pub(crate) struct Watcher {
+    on_output: Option<OnOutput>,
+    patience: Duration,
+    /// How much of stdout and of stderr has been shown.
+    shown: [usize; 2],
+}
+
+const STREAMS: [(Stream, &str, &str); 2] =
+    [(Stream::Stdout, "out", "stdout"), (Stream::Stderr, "err", "stderr")];
+
+impl Watcher {
+    pub fn new(invocation: &Invocation) -> Self {
+        let patience = invocation.timeout.unwrap_or(Duration::MAX).saturating_add(REPORT_PATIENCE);
+        Self { on_output: invocation.on_output.clone(), patience, shown: [0; 2] }
+    }
+
+    /// `spool` is shell text. The spool is emptied once its reply is here.
+    pub async fn wait(&mut self, session: &Session, mut expected: Expected, spool: &str) -> Result<Reply> {
+        let patience = self.patience;
+        let reply = tokio::select! {
+            reply = tokio::time::timeout(patience, expected.reply()) => reply,
+            never = self.follow(session, spool) => match never {},
+        };
+        let late = |_| Code::Unknown.with("the command is past its timeout, and the node could not end it");
+        let reply = reply.map_err(late)??;
+        if let Some(on_output) = self.on_output.clone() {
+            for (index, (stream, _, part)) in STREAMS.into_iter().enumerate() {
+                let Some((_, output)) = reply.0.iter().find(|found| found.0 == part) else { continue };
+                if output.len() > TAIL_BYTES {
+                    // A daemon may keep writing, so this stops at the size that it finds first.
+                    let size = self.peek(session, spool, index).await;
+                    while self.shown[index] < size && self.peek(session, spool, index).await >= size {}
+                } else if let Some(rest @ [_, ..]) = output.get(self.shown[index]..) {
+                    on_output(stream, rest);
+                }
+            }
+        }
+        if reply.0.iter().any(|part| part.0.starts_with("std")) {
+            session.send(Script::default().code(format!("wipe {spool}")));
+        }
+        Ok(reply)
+    }
+
+    async fn follow(&mut self, session: &Session, spool: &str) -> std::convert::Infallible {
+        if self.on_output.is_none() {
+            return std::future::pending().await;
+        }
+        let mut behind = false;
+        loop {
+            if !behind {
+                tokio::time::sleep(PEEK_PAUSE).await;
+            }
+            let sizes = [self.peek(session, spool, 0).await, self.peek(session, spool, 1).await];
+            behind = sizes.iter().zip(self.shown).any(|(&size, shown)| size > shown);
+        }
+    }
+
+    /// Shows the next piece of a stream, and gives the spool's size, or 0 if the shell is lost.
+    async fn peek(&mut self, session: &Session, spool: &str, index: usize) -> usize {
+        let ((stream, suffix, _), shown) = (STREAMS[index], &mut self.shown[index]);
+        let mut body = Script::default();
+        body.code(format!("peek {spool} {suffix} {shown}"));
+        let (Ok(mut reply), Some(on_output)) = (session.ask(&body, PEEK_BYTES).await, &self.on_output) else {
+            return 0;
+        };
+        let size = reply.text("size").and_then(|size| size.parse().ok()).unwrap_or(0);
+        let data = reply.take("data").unwrap_or_default();
+        if size > *shown + SHOWN_WINDOW || (1..*shown).contains(&size) {
+            on_output(Stream::Stderr, b"\n[output came too fast to show, and some is left out]\n");
+            *shown = size.saturating_sub(PEEK_BYTES);
+        } else if data.is_empty() {
+            return size.min(*shown);
+        } else {
+            *shown += data.len();
+            on_output(stream, &data);
+        }
+        size
+    }
+}

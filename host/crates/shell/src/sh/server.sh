@@ -1,0 +1,146 @@
+# shellcheck shell=sh
+# The shell's life, and how replies are written. Requests are shell text on standard input.
+#
+# Descriptor 9 is the way back to the host, and 8 a pipe with one token: the right to write to 9.
+# Variables start with _ to keep clear of the environment that commands inherit. Every fork and exec
+# counts, so functions return values in variables. Whole-line comments are dropped before sending.
+
+_nl='
+'
+
+# start MARK-HALF MARK-HALF TEMPORARY-NAME RUN KEY ROOT-BASE [USER-BASE HOME]
+start() {
+	exec 9>&1 >/dev/null 2>&1
+	_mark=$1$2 _temporary_name=$3 _run=$4 _id=0 _temporary='' _ticker='' _setsid=''
+	_locale=${LC_ALL-}
+	export LC_ALL=C
+	identify
+	umask 077
+	[ -z "${8-}" ] || cd "$8" || cd / || exit
+	cd -P . || cd / || exit
+	_root_base=${6:-${GARBOARD_NOTES:-/var/lib/garboard}}
+	_user_base=${HOME:-$PWD}/.garboard
+	[ "$_uid" != 0 ] || _user_base=${7:-$_root_base}
+	_root_notes=$_root_base/$5 _user_notes=$_user_base/$5
+	_notes=$_user_notes
+	[ "$_uid" != 0 ] || _notes=$_root_notes
+	_path=$PATH:
+	while [ -n "$_path" ] && [ -z "$_setsid" ]; do
+		case $_path in /*) [ ! -x "${_path%%:*}/setsid" ] || _setsid=${_path%%:*}/setsid ;; esac
+		_path=${_path#*:}
+	done
+	trap finish EXIT
+	trap exit HUP TERM PIPE
+	make_token || exit
+	reply uid "$_uid" gid "$_gid" home "$PWD" boot "$_boot" user "$_user_base" root "$_root_base"
+}
+
+identify() {
+	_umask='' _uid='' _gid='' _boot='' _linux=''
+	if [ -r /proc/self/status ]; then
+		_linux=1
+		while [ -z "$_gid" ] && read -r _key _first _second _; do
+			case $_key in Umask:) _umask=$_first ;; Uid:) _uid=$_second ;; Gid:) _gid=$_second ;; esac
+		done </proc/self/status
+		read -r _boot </proc/sys/kernel/random/boot_id
+	else
+		_uid=$(id -u) _gid=$(id -g) _boot=$(sysctl -n kern.bootsessionuuid)
+	fi
+	_umask=${_umask:-$(umask)} _boot=${_boot:-none}
+}
+
+# Most shells make a here-document a pipe, which Linux can reopen for writing: no file is needed.
+make_token() {
+	exec 8<<EOF
+
+EOF
+	if [ -p /proc/self/fd/8 ] && [ -w /proc/self/fd/8 ]; then
+		exec 8<>/proc/self/fd/8
+	else
+		make_temporary && mkfifo "$_temporary/token" && exec 8<>"$_temporary/token" && echo >&8
+	fi
+}
+
+# A private folder for the output of observations. Memory serves when the disk is full.
+make_temporary() {
+	[ ! -d "$_temporary" ] || return 0
+	for _temporary in "${TMPDIR:-/tmp}" /dev/shm /tmp; do
+		_temporary=$_temporary/garboard.$_temporary_name
+		mkdir "$_temporary" || continue
+		echo >"$_temporary/room" && return
+		rm -rf "$_temporary"
+	done
+	_temporary=''
+	return 1
+}
+
+finish() {
+	[ -z "$_ticker" ] || kill "$_ticker"
+	kill -s URG 0
+	[ ! -d "$_temporary" ] || rm -rf "$_temporary"
+}
+
+# The last request: deletes the given files, and the temporary folder.
+leave() {
+	[ "$_uid" != 0 ] || drop_settled
+	rm -rf -- "$@" ${_temporary:+"$_temporary"}
+	_temporary=''
+	reply
+	exit
+}
+
+# Starts each request's subshell, which must live to give the token back.
+begin() {
+	_id=$1
+	trap '' HUP TERM PIPE
+}
+
+lock() { read -r _ <&8; }
+
+# part NAME VALUE...: parts of a reply, while it holds the token. More of the last value may follow.
+part() { printf "$_mark $_id %s\\n%s" "$@" >&9; }
+
+unlock() {
+	part "$@" end ''
+	echo >&8
+}
+
+reply() {
+	lock
+	unlock "$@"
+}
+
+# Ends the request with an error: its code, and the cause.
+fail() {
+	reply error "$1 $2"
+	exit
+}
+
+nap() { sleep "$1" || sleep 1; }
+
+# Sets _now, in hundredths of a second.
+clock() {
+	if [ -n "$_linux" ] && read -r _now _ </proc/uptime; then
+		_now=$((${_now%.*} * 100 + 1${_now#*.} - 100))
+	else
+		_now=$(date +%s)00
+	fi
+}
+
+# Sets _stat_pid, _state, _parent, _session and _born from /proc/$1/stat.
+inspect() {
+	read -r _line <"/proc/$1/stat" || return
+	_stat_pid=${_line%% *}
+	# shellcheck disable=SC2086 # The fields after the name are numbers.
+	set -- ${_line##*) }
+	_state=${1-} _parent=${2-} _session=${4-} _born=${20-}
+}
+
+# alive PID [BORN]: its time of birth tells a process from a later one with the same number.
+alive() {
+	if [ -n "$_linux" ]; then
+		inspect "$1" && [ "$_state" != Z ] && [ "${2:-$_born}" = "$_born" ]
+	else
+		kill -0 "$1"
+	fi
+}

@@ -1,0 +1,20 @@
+# Each target first installs what it needs and this machine lacks, and says so.
+.NOTPARALLEL:
+.PHONY: build setup test lint
+
+# Leaves target/release/garboard.
+build:
+	@tools/setup build
+	@tools/build
+
+setup:
+	@tools/setup build demo test lint
+
+# `make test ONLY=word` runs the tests whose names hold the word.
+test:
+	@tools/setup test
+	@tools/test $(ONLY)
+
+lint:
+	@tools/setup lint
+	@tools/lint

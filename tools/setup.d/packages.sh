@@ -1,0 +1,62 @@
+# shellcheck shell=sh disable=SC2154
+# The system's own packages. No service is ever started or enabled.
+
+can_be_root() {
+    [ "$(id -u)" = 0 ] || { have sudo && { sudo -n true 2>/dev/null || [ -t 0 ]; }; }
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Each argument is a program, or PROGRAM=PACKAGE, or /PATH=PACKAGE.
+need_packages() {
+    missing=
+    for wanted; do
+        case $wanted in
+            /*) [ -e "${wanted%=*}" ] ;;
+            *) have "${wanted%=*}" ;;
+        esac || missing="$missing ${wanted#*=}"
+    done
+    # shellcheck disable=SC2086
+    [ -z "$missing" ] || install_packages $missing
+}
+
+install_packages() {
+    have apt-get || die "install your system's equivalents of these Debian packages, then try again: $*"
+    can_be_root || die "run this as root, then try again: apt-get install --no-install-recommends $*"
+    say "installing with apt: $*"
+    case " $* " in *" openssh-server "*)
+        say "sshd won't run as a service, even after an upgrade, until you remove /etc/ssh/sshd_not_to_be_run"
+        as_root mkdir -p /etc/ssh
+        as_root touch /etc/ssh/sshd_not_to_be_run
+        ;;
+    esac
+    # Packages start and enable their services through these programs.
+    mkdir -p "$scratch/no-services"
+    for program in invoke-rc.d update-rc.d deb-systemd-invoke deb-systemd-helper; do
+        ln -sf /bin/true "$scratch/no-services/$program"
+    done
+    update_package_lists
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends \
+        -o DPkg::Path="$scratch/no-services:/usr/sbin:/usr/bin:/sbin:/bin" "$@" >/dev/null
+}
+
+update_package_lists() {
+    [ ! -e "$scratch/lists-updated" ] || return 0
+    as_root apt-get update -qq || say "some package lists couldn't be updated"
+    touch "$scratch/lists-updated"
+}
+
+# Takes a self-contained program out of the package of the same name. That needs no root, and installs
+# no service.
+need_unpacked_package() {
+    if [ -x "$cache/tools/bin/$1" ] || have "$1"; then return; fi
+    have apt-get || die "put the program of Debian's package $1 on PATH under that name, then try again"
+    say "unpacking $1 from its Debian package into $cache/tools/bin"
+    if [ "$(id -u)" = 0 ]; then update_package_lists; fi
+    (cd "$scratch" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1") ||
+        die "can't download $1: run apt-get update, then try again"
+    dpkg-deb --extract "$scratch/$1"_*.deb "$scratch/$1"
+    keep_program "$scratch/$1/usr/bin/$1" "$1"
+}

@@ -1,0 +1,95 @@
+# shellcheck shell=sh disable=SC2154
+# Kubernetes's programs and their kin: from PATH if new enough, else conda-forge, else their makers.
+
+kubernetes_version=1.34.3
+etcd_version=3.5.21
+helm_version=3.19.0
+sops_version=3.13.1
+
+need_programs() {
+    for name; do
+        [ -x "$cache/tools/bin/$name" ] || program_from_path "$name" || program_from_conda_forge "$name" ||
+            absent="${absent:-} $name"
+    done
+    # Outside any condition, so that a failing step ends the script.
+    for name in ${absent:-}; do
+        [ -x "$cache/tools/bin/$name" ] || program_from_maker "$name"
+    done
+}
+
+link_program() {
+    [ -x "$1" ] && mkdir -p "$cache/tools/bin" && ln -sf "$1" "$cache/tools/bin/$2"
+}
+
+# An interrupted copy must not look installed.
+keep_program() {
+    mkdir -p "$cache/tools/bin"
+    install -m 755 "$1" "$cache/tools/bin/.$2.part"
+    mv -f "$cache/tools/bin/.$2.part" "$cache/tools/bin/$2"
+}
+
+# Whether the first MAJOR.MINOR in the input is at least the given one.
+version_at_least() {
+    grep -Eo '[0-9]+\.[0-9]+' | head -n 1 | awk -F . -v least="$1" '
+        { split(least, want); enough = $1 > want[1] || ($1 == want[1] && $2 >= want[2]) }
+        END { exit !enough }'
+}
+
+program_from_path() {
+    have "$1" || return 1
+    case $1 in
+        etcd) etcd --version | version_at_least 3.4 ;;
+        etcdctl) etcdctl version | version_at_least 3.4 ;;
+        kube-apiserver) kube-apiserver --version | version_at_least "${kubernetes_version%.*}" ;;
+        kubectl) kubectl version --client | grep -Eo 'v[0-9.]+' | version_at_least 1.33 ;;
+        helm) helm version --short | version_at_least 3.0 ;;
+        sops) sops --version --disable-version-check | version_at_least 3.8 ;;
+    esac 2>/dev/null || return 1
+    say "using $(command -v "$1")"
+    link_program "$(command -v "$1")" "$1"
+}
+
+program_from_conda_forge() {
+    case $1 in
+        etcd | etcdctl) package=etcd ;;
+        kube-apiserver) package=kubernetes-server=$kubernetes_version ;;
+        kubectl) package=kubernetes-client=$kubernetes_version ;;
+        helm) package=kubernetes-helm=$helm_version ;;
+        sops) package=go-sops=$sops_version ;;
+    esac
+    folder=$cache/tools/${package%=*}
+    [ -x "$folder/bin/$1" ] || from_conda_forge "$folder" "$package" || return 1
+    link_program "$folder/bin/$1" "$1"
+}
+
+program_from_maker() {
+    find_platform
+    case $1 in
+        kube-apiserver | kubectl)
+            [ "$1" = kubectl ] || [ "$os" = linux ] || die "$1 is released for Linux only: build it, and put it on PATH"
+            url=https://dl.k8s.io/release/v$kubernetes_version/bin/$os/$arch/$1
+            download "$url" "$url.sha256"
+            keep_program "$scratch/$1" "$1"
+            ;;
+        etcd | etcdctl)
+            [ "$os" = linux ] || die "install etcd with your package manager, then try again"
+            url=https://github.com/etcd-io/etcd/releases/download/v$etcd_version
+            release=etcd-v$etcd_version-$os-$arch
+            download "$url/$release.tar.gz" "$url/SHA256SUMS"
+            tar -xzf "$scratch/$release.tar.gz" -C "$scratch"
+            keep_program "$scratch/$release/etcd" etcd
+            keep_program "$scratch/$release/etcdctl" etcdctl
+            ;;
+        helm)
+            url=https://get.helm.sh/helm-v$helm_version-$os-$arch.tar.gz
+            download "$url" "$url.sha256sum"
+            tar -xzf "$scratch/${url##*/}" -C "$scratch"
+            keep_program "$scratch/$os-$arch/helm" helm
+            ;;
+        sops)
+            url=https://github.com/getsops/sops/releases/download/v$sops_version/sops-v$sops_version
+            download "$url.$os.$arch" "$url.checksums.txt"
+            keep_program "$scratch/${url##*/}.$os.$arch" sops
+            ;;
+    esac
+}

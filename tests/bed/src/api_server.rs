@@ -81,7 +81,7 @@ impl ApiServer {
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16
              --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt
              --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged
-             --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=server.key
+             --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=server.crt
              --service-account-signing-key-file=server.key
              --disable-admission-plugins=ServiceAccount,TaintNodesByCondition
              --enable-priority-and-fairness=false --profiling=false"

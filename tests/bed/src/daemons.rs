@@ -80,3 +80,21 @@ impl Drop for Daemons {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn the_end_of_the_watchdogs_input_kills_the_programs_and_removes_the_folder() {
+        let mut daemons = Daemons::new().unwrap();
+        daemons.start("sleep", ["600"]).unwrap();
+        daemons.check().unwrap();
+        daemons.watchdog.wait().unwrap();
+        assert_eq!(daemons.running[0].1.wait().unwrap().signal(), Some(9));
+        assert!(!daemons.folder().exists());
+        assert!(daemons.check().unwrap_err().to_string().starts_with("sleep ended"));
+    }
+}

@@ -25,6 +25,11 @@ pub(crate) fn root_cause(error: &Cause) -> String {
         Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
             "its certificate is not signed by a trusted authority".into()
         }
+        Some(rustls::Error::InvalidCertificate(CertificateError::Other(cause)))
+            if cause.to_string() == "CaUsedAsEndEntity" =>
+        {
+            "its certificate is self-signed or an authority's own, and is not trusted".into()
+        }
         Some(rustls::Error::InvalidMessage(_)) => "it doesn't speak TLS".into(),
         _ if refused_our_certificate(error) => "it wants a client certificate that it trusts".into(),
         _ if find::<io::Error>(error).is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof) => {

@@ -27,7 +27,7 @@ impl Loan {
 
 impl Cluster {
     /// If the server is behind a dialer, the kubeconfig names a loopback port that leads there. TLS runs
-    /// from the program to the server, so the port gives nothing to a user who can't read the file.
+    /// from the program to the server, so another local user who finds the port still needs credentials.
     pub async fn lend(&self) -> Result<Loan> {
         const ATTEMPT: &str = "can't lend the cluster's connection";
         let mut cluster = self.selection.cluster.clone();

@@ -6,7 +6,7 @@ from_conda_forge() {
     prefix=$1
     shift
     have micromamba || return 1
-    say "installing $* from conda-forge in $prefix"
+    say "installing from conda-forge in $prefix: $*"
     rm -rf "$prefix"
     micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
 }

@@ -11,7 +11,7 @@ pub struct Holder {
     pub pid: u32,
     pub action: String,
     pub started: Timestamp,
-    /// Unless it is renewed before then. By the clock of the machine that keeps the state.
+    /// Unless it is renewed before then. Converted to this machine's clock.
     pub expires: Timestamp,
     pub liveness: Liveness,
 }
@@ -21,7 +21,7 @@ pub struct Holder {
 pub enum Liveness {
     /// Its process runs on this machine, and its lease is current.
     Running,
-    /// It is another machine's, and its lease is current.
+    /// It can't be seen from this machine, and its lease is current.
     Elsewhere,
     /// It ran on this machine, and its process is gone. The next run takes over.
     Dead,

@@ -2,16 +2,28 @@
 //!
 //! A [`Storage`] can be read at any time. Writing takes a [`Run`], which holds the lock.
 
+mod backend;
+mod begin;
+mod format;
 mod holder;
+mod keeper;
+mod lease;
+mod ledger;
+mod process;
+mod reconcile;
 mod record;
 mod run;
 mod run_id;
 mod seal;
 mod status;
 mod storage;
+mod tenure;
 mod values;
+mod writer;
 
 pub use holder::{Holder, Liveness};
+pub use lease::Timing;
+pub use ledger::KEPT_RUNS;
 pub use record::{ChangeOutcome, Entry, Journal, Record, Unfinished};
 pub use run::Run;
 pub use run_id::new_run_id;

@@ -1,8 +1,10 @@
 //! What a journal holds.
 
-use garboard_effect::{Change, Event, Summary, Task};
+use garboard_effect::{Change, Event, Result, Summary, Task};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use crate::format::{Unreadable, decode};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Journal {
@@ -11,7 +13,7 @@ pub struct Journal {
     pub truncated: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub at: Timestamp,
     pub record: Record,
@@ -63,4 +65,42 @@ pub struct Unfinished {
     pub run: String,
     pub task: Task,
     pub change: Change,
+}
+
+impl Journal {
+    pub(crate) fn parse(bytes: &[u8], place: &str) -> Result<Self> {
+        let mut journal = Self::default();
+        for (index, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
+            if line.trim_ascii().is_empty() {
+                continue;
+            }
+            match decode(line) {
+                Ok(entry) => journal.entries.push(entry),
+                Err(Unreadable::Damaged(_)) if !line.ends_with(b"\n") => journal.truncated = true,
+                // Events grow within one format, and nothing depends on them.
+                Err(Unreadable::Damaged(_)) if decode::<AnyEvent>(line).is_ok() => {}
+                Err(unreadable) => {
+                    let cure = "mend or delete that line, after looking at what it may have recorded";
+                    return Err(unreadable.at(&format!("line {} of {place}", index + 1), cure));
+                }
+            }
+        }
+        Ok(journal)
+    }
+}
+
+#[derive(Deserialize)]
+struct AnyEvent {
+    #[serde(rename = "record")]
+    _record: EventRecord,
+}
+
+#[derive(Deserialize)]
+struct EventRecord {
+    #[serde(rename = "event")]
+    _event: IgnoredAny,
+}
+
+pub(crate) fn torn_warning(run: &str) -> String {
+    format!("the last line of run {run}'s journal was cut short, by a crash or a full disk, and is left out")
 }

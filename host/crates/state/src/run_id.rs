@@ -5,6 +5,7 @@ use std::{
     sync::atomic::{AtomicI64, Ordering},
 };
 
+use garboard_effect::{Code, Result};
 use jiff::Timestamp;
 
 /// In ASCII order, without the letters that look like digits.
@@ -22,4 +23,17 @@ pub fn new_run_id() -> String {
     let tail: String =
         (0..5).rev().map(|place| char::from(DIGITS[(bits >> (5 * place)) as usize & 31])).collect();
     format!("{}-{tail}", time.strftime("%y%m%d-%H%M%S"))
+}
+
+pub(crate) fn is_run_id(text: &str) -> bool {
+    text.len() <= 64
+        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|each| each.is_ascii_alphanumeric() || matches!(each, '-' | '_'))
+}
+
+pub(crate) fn check(run: &str) -> Result<()> {
+    if is_run_id(run) {
+        return Ok(());
+    }
+    Err(Code::Invalid.with(format!("{run:?} is not a run's id; `garboard status` lists the recent ones")))
 }

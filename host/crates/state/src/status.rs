@@ -2,11 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use garboard_effect::{Outcome, Summary};
+use futures::{StreamExt, stream};
+use garboard_effect::{Event, Outcome, Result, Summary};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Holder, Unfinished};
+use crate::{
+    Entry, Holder, Journal, Liveness, Record, Storage, Unfinished,
+    ledger::{Ledger, Listing},
+    record::torn_warning,
+};
+
+/// How many runs a status looks back, beside those that left something unfinished.
+const RECENT_RUNS: usize = 20;
+
+/// A run with one of these did only a part of its action.
+const NARROWING_FLAGS: [&str; 4] = ["--only", "--from", "--skip", "--nodes"];
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Status {
@@ -38,6 +49,7 @@ pub struct RunInfo {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "a status holds only a few")]
 pub enum Ending {
     /// It holds the lock, and is not known to be dead.
     Running,
@@ -62,4 +74,128 @@ pub struct LastStage {
     /// `None` if it has not ended.
     pub outcome: Option<Outcome>,
     pub error: Option<String>,
+}
+
+impl Storage {
+    /// A journal that can't be read is a warning here, so that the rest still shows.
+    pub async fn status(&self) -> Result<Status> {
+        let (holder, listing) = tokio::try_join!(self.holder(), Listing::read(self.home()))?;
+        let mut status = Status { holder, ..Status::default() };
+        let mut open = listing.open;
+        let mut runs = listing.runs;
+        if let Some(copies) = self.copies() {
+            let copies = Listing::read(copies).await?;
+            open.extend(copies.open);
+            runs.extend(copies.runs);
+        }
+        let first_recent = runs.len().saturating_sub(RECENT_RUNS);
+        let wanted =
+            runs.into_iter().enumerate().filter(|(at, run)| *at >= first_recent || open.contains(run));
+        let wanted: Vec<String> = wanted.map(|(_, run)| run).collect();
+        let mut journals =
+            stream::iter(wanted).map(|run| async { (self.journal(&run).await, run) }).buffered(4);
+
+        let mut ledger = Ledger::default();
+        while let Some((journal, run)) = journals.next().await {
+            match journal {
+                Ok(journal) => {
+                    // A closed journal's intents are resolved, perhaps in a journal that is not read here.
+                    let counts = |entry: &&Entry| {
+                        open.contains(&run) || !matches!(entry.record, Record::Intent { .. })
+                    };
+                    journal.entries.iter().filter(counts).for_each(|entry| ledger.note(&run, &entry.record));
+                    status.add(&run, journal);
+                }
+                Err(error) => status.warnings.push(error.message),
+            }
+        }
+        status.unfinished = ledger.unfinished();
+        for unfinished in &status.unfinished {
+            if let Some(node) = unfinished.change.on.as_ref().or(unfinished.task.node.as_ref()) {
+                status.nodes.entry(node.clone()).or_default().unfinished.push(unfinished.clone());
+            }
+        }
+        status.resume = resume(&status.runs);
+        Ok(status)
+    }
+}
+
+impl Status {
+    fn add(&mut self, run: &str, journal: Journal) {
+        let is_running = self.holder.as_ref().is_some_and(|holder| {
+            holder.run == run && matches!(holder.liveness, Liveness::Running | Liveness::Elsewhere)
+        });
+        if journal.truncated && !is_running {
+            self.warnings.push(torn_warning(run));
+        }
+        let Some(last_seen) = journal.entries.last().map(|entry| entry.at) else { return };
+        let mut info = None;
+        for Entry { at, record } in journal.entries {
+            match record {
+                Record::Began { run, user, machine, action, command_line } => {
+                    let ending = if is_running { Ending::Running } else { Ending::NeverEnded };
+                    info = Some(RunInfo {
+                        run,
+                        user,
+                        machine,
+                        action,
+                        command_line,
+                        started: at,
+                        last_seen,
+                        ending,
+                    });
+                }
+                Record::Ended(summary) => {
+                    if let Some(info) = &mut info {
+                        info.ending = Ending::Ended(summary);
+                    }
+                }
+                Record::Event(event) => self.follow(run, at, event),
+                Record::Intent { .. } | Record::Result { .. } => {}
+            }
+        }
+        self.runs.extend(info);
+    }
+
+    fn follow(&mut self, run: &str, at: Timestamp, event: Event) {
+        let (task, outcome, error) = match event {
+            Event::TaskStarted { task } => (task, None, None),
+            Event::TaskEnded { task, outcome, error, .. } => (task, Some(outcome), error),
+            _ => return,
+        };
+        let Some(node) = task.node else { return };
+        let last = &mut self.nodes.entry(node).or_default().last;
+        // The stages that a failure skipped must not hide it.
+        let had_started = last.as_ref().is_some_and(|last| last.run == run && last.stage == task.stage);
+        if outcome != Some(Outcome::Skipped) || had_started {
+            let error = error.map(|error| error.message);
+            *last = Some(LastStage { run: run.into(), stage: task.stage, at, outcome, error });
+        }
+    }
+}
+
+impl RunInfo {
+    /// It ended, and left nothing failed, waiting or out of reach.
+    pub fn succeeded(&self) -> bool {
+        matches!(&self.ending, Ending::Ended(summary) if summary.failed + summary.waiting == 0
+            && summary.unreachable.is_empty() && !summary.interrupted && summary.error.is_none())
+    }
+
+    fn makes_up_for(&self, earlier: &Self) -> bool {
+        let narrows = |word: &String| NARROWING_FLAGS.iter().any(|flag| word.split('=').next() == Some(flag));
+        (self.succeeded() || self.ending == Ending::Running)
+            && self.action == earlier.action
+            && (self.command_line == earlier.command_line || !self.command_line.iter().any(narrows))
+    }
+}
+
+fn resume(runs: &[RunInfo]) -> Option<Vec<String>> {
+    let mut left: Vec<&RunInfo> = Vec::new();
+    for run in runs {
+        left.retain(|earlier| !run.makes_up_for(earlier));
+        if !run.succeeded() && run.ending != Ending::Running {
+            left.push(run);
+        }
+    }
+    left.last().map(|run| run.command_line.clone())
 }

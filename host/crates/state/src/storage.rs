@@ -1,54 +1,126 @@
 //! One environment's state.
-#![allow(unused_variables)]
 
 use std::{path::PathBuf, sync::Arc};
 
 use garboard_effect::{Code, Result};
 use garboard_shell::NodeShell;
 
-use crate::{Holder, Journal, Run, Status, Values};
-
-pub(crate) fn unbuilt<T>() -> Result<T> {
-    Err(Code::Failed.with("the state store is not built yet"))
-}
+use crate::{
+    Holder, Journal, Timing, Values,
+    backend::{Backend, Local, OnNode, journal_file},
+    lease,
+    ledger::Listing,
+    reconcile::Carried,
+    run_id,
+    values::ValuesFile,
+};
 
 /// Cheap to clone. Making one touches nothing, and reading takes no lock and creates nothing.
 #[derive(Clone)]
-pub struct Storage;
+pub struct Storage {
+    /// Where this machine's runs write their journals: the state itself, or copies of a node's.
+    pub(crate) disk: Local,
+    pub(crate) node: Option<Arc<OnNode>>,
+    pub(crate) timing: Timing,
+}
 
 impl Storage {
     /// `folder` is `.garboard/NAME`, beside the environment file.
     pub fn local(folder: impl Into<PathBuf>) -> Self {
-        Self
+        Self { disk: Local::new(folder.into()), node: None, timing: Timing::default() }
     }
-    /// State in the notes folder of `shell`'s node. `local_folder` keeps copies of this machine's runs.
+
+    /// State in the notes folder of `shell`'s node, under its environment's name. `local_folder`, the
+    /// same as for [`Storage::local`], keeps copies of this machine's runs.
     pub fn on_node(shell: Arc<NodeShell>, sudo: bool, local_folder: impl Into<PathBuf>) -> Self {
-        Self
+        let node = Some(Arc::new(OnNode::new(shell, sudo)));
+        Self { node, ..Self::local(local_folder.into().join("on-node")) }
     }
+
+    pub fn with_timing(self, timing: Timing) -> Self {
+        Self { timing, ..self }
+    }
+
+    /// Where the lock is, and what colleagues see.
+    pub(crate) fn home(&self) -> &dyn Backend {
+        match &self.node {
+            Some(node) => node.as_ref(),
+            None => &self.disk,
+        }
+    }
+
+    pub(crate) fn copies(&self) -> Option<&Local> {
+        self.node.as_ref().map(|_| &self.disk)
+    }
+
+    /// What the next run from this machine will begin with.
     pub async fn values(&self) -> Result<Values> {
-        unbuilt()
+        let stored = ValuesFile::read(self.home()).await?;
+        Ok(match Carried::read(self).await? {
+            Some(carried) => carried.merge(stored).0.values,
+            None => stored.unwrap_or_default().values,
+        })
     }
+
     pub async fn holder(&self) -> Result<Option<Holder>> {
-        unbuilt()
+        match self.home().lock(false).await? {
+            Some(lock) => lease::holder(self.home(), &lock),
+            None => Ok(None),
+        }
     }
-    /// Ids, oldest first.
+
+    /// Ids, oldest first. While a node that keeps the state is unreachable, those of this machine's runs.
     pub async fn runs(&self) -> Result<Vec<String>> {
-        unbuilt()
+        let mut runs = match self.copies() {
+            Some(copies) => Listing::read(copies).await?.runs,
+            None => Default::default(),
+        };
+        match Listing::read(self.home()).await {
+            Ok(listing) => runs.extend(listing.runs),
+            Err(error) if error.code == Code::Unreachable && !runs.is_empty() => {
+                tracing::warn!("{error}; listing only this machine's runs");
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(runs.into_iter().collect())
     }
-    /// `not-found` if there is no such run.
+
+    /// `not-found` if there is no such run. This machine's copy serves where a node has less of it.
     pub async fn journal(&self, run: &str) -> Result<Journal> {
-        unbuilt()
+        run_id::check(run)?;
+        let name = journal_file(run);
+        let copy = match self.copies() {
+            Some(copies) => copies.read(&name).await?,
+            None => None,
+        };
+        let stored = match self.home().read(&name).await {
+            Err(error) if error.code == Code::Unreachable && copy.is_some() => None,
+            other => other?,
+        };
+        match (stored, copy) {
+            (Some(stored), Some(copy)) if copy.len() > stored.len() && copy.starts_with(&stored) => {
+                Journal::parse(&copy, &self.disk.place(&name))
+            }
+            (Some(stored), _) => Journal::parse(&stored, &self.home().place(&name)),
+            (None, Some(copy)) => Journal::parse(&copy, &self.disk.place(&name)),
+            (None, None) => Err(Code::NotFound.with(format!(
+                "there is no run {run} in {}; `garboard status` lists the recent ones",
+                self.home().place("journal")
+            ))),
+        }
     }
-    pub async fn status(&self) -> Result<Status> {
-        unbuilt()
-    }
-    /// Takes the lock and opens the journal. A lock that a live run holds is `waiting`.
-    pub async fn begin(&self, run: &str, action: &str, command_line: Vec<String>) -> Result<Run> {
-        unbuilt()
-    }
+
     /// Takes the lock from `run`, whose later intents and saves fail with `stopped`.
     /// `not-found` if nobody holds it, and `conflict` if another run does.
     pub async fn unlock(&self, run: &str) -> Result<()> {
-        unbuilt()
+        run_id::check(run)?;
+        match self.home().lock(false).await? {
+            Some(lock) if lock.run == run => self.home().evict(run).await,
+            Some(lock) => Err(Code::Conflict.with(format!(
+                "the lock is held by run {}, not {run}, and is left as it is; see `garboard status`",
+                lock.run
+            ))),
+            None => Err(Code::NotFound.with(format!("run {run} does not hold the lock: it is free"))),
+        }
     }
 }

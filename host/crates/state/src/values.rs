@@ -2,11 +2,52 @@
 
 use std::collections::BTreeMap;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+use base64::{Engine, prelude::BASE64_STANDARD};
+use garboard_effect::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    backend::{Backend, VALUES},
+    format::decode,
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Written", try_from = "Written")]
 pub enum Stored {
     Plain(Vec<u8>),
     /// What [`seal`](crate::seal) made.
     Sealed(Vec<u8>),
+}
+
+/// Text stays readable in the file.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Written {
+    Text(String),
+    Base64(String),
+    Sealed(String),
+}
+
+impl From<Stored> for Written {
+    fn from(stored: Stored) -> Self {
+        match stored {
+            Stored::Plain(bytes) => String::from_utf8(bytes)
+                .map_or_else(|other| Self::Base64(BASE64_STANDARD.encode(other.as_bytes())), Self::Text),
+            Stored::Sealed(bytes) => Self::Sealed(BASE64_STANDARD.encode(bytes)),
+        }
+    }
+}
+
+impl TryFrom<Written> for Stored {
+    type Error = base64::DecodeError;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        Ok(match written {
+            Written::Text(text) => Self::Plain(text.into()),
+            Written::Base64(text) => Self::Plain(BASE64_STANDARD.decode(text)?),
+            Written::Sealed(text) => Self::Sealed(BASE64_STANDARD.decode(text)?),
+        })
+    }
 }
 
 impl Stored {
@@ -17,7 +58,7 @@ impl Stored {
 }
 
 /// Namespaces of keys.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Values(BTreeMap<String, BTreeMap<String, Stored>>);
 
 impl Values {
@@ -51,5 +92,22 @@ impl Values {
     /// The bytes of all its keys and values.
     pub fn size(&self, namespace: &str) -> usize {
         self.0.get(namespace).into_iter().flatten().map(|(key, value)| key.len() + value.bytes().len()).sum()
+    }
+}
+
+/// values.json.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct ValuesFile {
+    /// The run that made the file. It differs once a node has been wiped and used again.
+    pub first_run: String,
+    pub last_run: String,
+    pub values: Values,
+}
+
+impl ValuesFile {
+    pub async fn read(backend: &dyn Backend) -> Result<Option<Self>> {
+        let Some(bytes) = backend.read(VALUES).await? else { return Ok(None) };
+        let cure = "restore it from a backup, or move it away to start with no stored values";
+        decode(&bytes).map(Some).map_err(|unreadable| unreadable.at(&backend.place(VALUES), cure))
     }
 }

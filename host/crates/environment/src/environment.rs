@@ -1,11 +1,18 @@
 //! A loaded environment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use garboard_effect::{Code, Node, Result};
+use garboard_effect::{Limits, Node, Result};
 
-use crate::{Location, Ssh, Workflow};
+use crate::inventory::{self, Inventory, Origin};
+use crate::names::{NodeNames, SecretNames};
+use crate::problems::Problems;
+use crate::workflow::{self, Scope};
+use crate::{
+    Disruption, Kind, LateInventory, Location, SecretSource, Ssh, Tree, Workflow, layers, nodes, permissions,
+    secrets, source,
+};
 
 #[derive(Debug, Clone)]
 pub struct Environment {
@@ -26,19 +33,11 @@ pub struct Environment {
     pub workflows: Vec<Workflow>,
     /// An inventory that has not been read yet, since a stage has to make its machines.
     pub late_inventory: Option<LateInventory>,
-}
-
-/// Where a secret comes from. Paths are absolute.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum SecretSource {
-    Env(String),
-    File(PathBuf),
-    Sops {
-        file: PathBuf,
-        key: Option<String>,
-    },
-    /// An argv, never empty, to run in the environment's folder.
-    Command(Vec<String>),
+    /// Input that was read but is doubtful or left out. Each is one line that starts with its place.
+    pub warnings: Vec<String>,
+    ssh: Ssh,
+    own_ssh: HashMap<String, Ssh>,
+    resolved: Tree,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -59,57 +58,184 @@ pub enum StateLocation {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Disruption {
-    pub control_planes: Quota,
-    pub workers: Quota,
-}
-
-impl Default for Disruption {
-    fn default() -> Self {
-        Self { control_planes: Quota::Count(1), workers: Quota::Percent(10) }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Quota {
-    Count(usize),
-    Percent(usize),
-}
-
-impl Quota {
-    /// How many of `total` nodes at once. A percentage rounds down, but never to nothing.
-    pub fn of(self, total: usize) -> usize {
-        match self {
-            Self::Count(count) => count,
-            Self::Percent(percent) => total.saturating_mul(percent) / 100,
-        }
-        .max(1)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct LateInventory {
-    /// The stage or group that makes the machines.
-    pub after: String,
-    pub command: Vec<String>,
-    /// Where `after` was written.
-    pub at: Location,
-}
+const KEYS: [&str; 13] = [
+    "name",
+    "extends",
+    "vars",
+    "inventory",
+    "nodes",
+    "ssh",
+    "secrets",
+    "kubernetes",
+    "state",
+    "state_key",
+    "disruption",
+    "limits",
+    "workflows",
+];
 
 impl Environment {
-    /// Every error is [`Code::Invalid`], with one line for each problem.
+    /// One with no file, nodes or workflows, in the current folder.
+    pub fn empty(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            file: PathBuf::new(),
+            folder: source::absolute(Path::new(".")),
+            nodes: Vec::new(),
+            secrets: BTreeMap::new(),
+            kubernetes: Kubernetes::default(),
+            state: StateLocation::Local,
+            state_key: None,
+            disruption: Disruption::default(),
+            workflows: Vec::new(),
+            late_inventory: None,
+            warnings: Vec::new(),
+            ssh: Ssh::default(),
+            own_ssh: HashMap::new(),
+            resolved: Tree::new(&Location::command_line(), Kind::Null),
+        }
+    }
+
+    /// Every error has the code `invalid`, and one line for each problem.
+    ///
+    /// It connects to nothing and reads no secret. It runs an inventory's `command`, unless that has an `after`.
     pub fn load(path: &Path) -> Result<Self> {
-        Err(Code::Invalid.with(format!("{}: this build reads no environment files", path.display())))
+        Self::load_from(path, None)
+    }
+
+    /// Takes `nodes` in place of the inventory, so that no program runs: for a plan against a recording.
+    pub fn load_with_nodes(path: &Path, nodes: &[Node]) -> Result<Self> {
+        Self::load_from(path, Some(nodes))
     }
 
     /// Runs the late inventory's command, and gives this environment with its nodes. It blocks.
+    ///
+    /// References to nodes and groups are checked now. The environment file is not read again.
     pub fn with_late_inventory(&self) -> Result<Self> {
-        Ok(self.clone())
+        let Some(late) = &self.late_inventory else { return Ok(self.clone()) };
+        let mut problems = Problems::default();
+        let inventory = late.read(&mut problems);
+        Self::build(&self.file, self.resolved.clone(), inventory, None, problems)
     }
 
     /// The top level's `ssh`, with the node's own over it.
-    pub fn ssh(&self, _node: &str) -> Ssh {
-        Ssh::default()
+    pub fn ssh(&self, node: &str) -> Ssh {
+        self.own_ssh.get(node).cloned().unwrap_or_default().over(self.ssh.clone())
     }
+
+    /// The file after `extends`, `vars` and the inventory, with the place of each value.
+    pub fn resolved(&self) -> &Tree {
+        &self.resolved
+    }
+
+    /// Where the value at a JSON pointer, such as `/state/node`, was written, or else its nearest parent.
+    pub fn locate(&self, pointer: &str) -> Location {
+        self.resolved.locate(pointer)
+    }
+
+    fn load_from(path: &Path, recorded: Option<&[Node]>) -> Result<Self> {
+        let mut problems = Problems::default();
+        let root = match layers::resolve(path, &mut problems) {
+            Ok(root) => root,
+            Err(problem) => return Err(problems.end_with(problem)),
+        };
+        let origin = root.get("inventory").map(|tree| (tree, Origin::read(tree, &mut problems)));
+        let (inventory, late) = match (origin, recorded) {
+            (None, _) => (Some(Inventory::empty(&root.at)), None),
+            (Some((tree, _)), Some(nodes)) => (Some(Inventory::of(nodes, &tree.at)), None),
+            (Some((_, Some(Origin::Late(late)))), None) => (None, Some(late)),
+            (Some((_, origin)), None) => (origin.and_then(|origin| origin.load(&mut problems)), None),
+        };
+        Self::build(path, root, inventory, late, problems)
+    }
+
+    /// `inventory` is `None` if it is yet to come, or couldn't be read.
+    fn build(
+        file: &Path,
+        mut root: Tree,
+        inventory: Option<Inventory>,
+        late_inventory: Option<LateInventory>,
+        mut found: Problems,
+    ) -> Result<Self> {
+        let problems = &mut found;
+        problems.keys(&root, "the environment", &KEYS);
+        if let Some(inventory) = &inventory {
+            inventory.add_to(&mut root);
+        }
+        let absent = Tree::new(&root.at, Kind::Null);
+        let section = |key| root.get(key).unwrap_or(&absent);
+        let folder = source::absolute(file).parent().map(Path::to_owned).unwrap_or_default();
+
+        let name = match root.get("name") {
+            Some(name) => problems.name(name, "`name`"),
+            None if root
+                .entries()
+                .any(|(key, _)| key != "name" && crate::suggest(key, &KEYS) == Some("name")) =>
+            {
+                None
+            }
+            None => problems.refuse(&root.at, "the environment has no `name`; add one, such as `name: prod`"),
+        };
+        problems.entries(section("vars"), "`vars`");
+        let secret_names = SecretNames::of(&root);
+        let (nodes, own_ssh) = nodes::read(section("nodes"), &secret_names, problems);
+        nodes::warn_of_near_roles(&nodes, section("nodes"), problems);
+        if let Some(inventory) = &inventory {
+            inventory::warn_of_shared_addresses(inventory, &nodes, &own_ssh, problems);
+        }
+        let groups = inventory.as_ref().map(|inventory| &inventory.groups[..]);
+        let node_names = NodeNames::new(&nodes, groups.unwrap_or_default(), inventory.is_some());
+        let limits = permissions::limits(section("limits"), Limits::default(), problems);
+        let scope = Scope { nodes: &node_names, secrets: &secret_names, folder: &folder, limits };
+        let state_key = root.get("state_key");
+
+        let environment = Self {
+            name: name.unwrap_or_default(),
+            file: file.to_owned(),
+            workflows: workflow::read_all(section("workflows"), &scope, problems),
+            secrets: secrets::read(section("secrets"), problems),
+            kubernetes: kubernetes(section("kubernetes"), &node_names, problems),
+            state: state(section("state"), &node_names, problems).unwrap_or_default(),
+            state_key: state_key.and_then(|key| secret_names.reference(key, "`state_key`", problems)),
+            disruption: Disruption::read(section("disruption"), problems),
+            ssh: Ssh::read(section("ssh"), &secret_names, problems),
+            warnings: Vec::new(),
+            resolved: root.clone(),
+            late_inventory,
+            folder,
+            nodes,
+            own_ssh,
+        };
+        if let (Some(_), StateLocation::Node { node, .. }) = (&environment.late_inventory, &environment.state)
+            && !environment.nodes.iter().any(|known| known.name == *node)
+        {
+            let message =
+                "state is needed before the inventory is read; keep it on a node listed under `nodes`";
+            problems.add(&root.locate("/state/node"), message);
+        }
+        Ok(Self { warnings: found.finish()?, ..environment })
+    }
+}
+
+fn kubernetes(tree: &Tree, nodes: &NodeNames, problems: &mut Problems) -> Kubernetes {
+    problems.keys(tree, "`kubernetes`", &["kubeconfig", "context", "via"]);
+    Kubernetes {
+        kubeconfig: tree.get("kubeconfig").and_then(|path| problems.path(path, "`kubeconfig`")),
+        context: tree.get("context").and_then(|name| problems.argument(name, "`context`")),
+        via: tree.get("via").and_then(|node| nodes.reachable(node, "`via`", problems)),
+    }
+}
+
+fn state(tree: &Tree, nodes: &NodeNames, problems: &mut Problems) -> Option<StateLocation> {
+    if tree.is_null() || tree.as_str() == Some("local") {
+        return Some(StateLocation::Local);
+    }
+    if tree.as_map().is_some() {
+        problems.keys(tree, "`state`", &["node", "sudo"]);
+    }
+    let Some(node) = tree.get("node") else {
+        return problems.expected(tree, "`state`", "`local` or `{ node: NAME }`");
+    };
+    let sudo = tree.get("sudo").and_then(|sudo| problems.boolean(sudo, "`sudo`")).unwrap_or(false);
+    Some(StateLocation::Node { node: nodes.reachable(node, "the state's `node`", problems)?, sudo })
 }

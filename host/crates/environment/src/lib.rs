@@ -1,13 +1,35 @@
 //! The environment file and its inventories.
+//!
+//! Every file becomes a [`Tree`] whose values know where they were written. `layers` joins the trees of
+//! `extends` and puts in the `vars`, an inventory adds a tree of nodes, and one module for each section
+//! turns the result into types. Problems are collected on the way and reported together.
 
+mod disruption;
 mod environment;
+mod inventory;
+mod layers;
 mod location;
+mod names;
+mod nodes;
+mod permissions;
+mod problems;
+mod reader;
+mod secrets;
+mod source;
 mod ssh;
 mod suggest;
+mod tree;
+mod vars;
 mod workflow;
+mod yaml;
 
-pub use environment::*;
+pub use disruption::{Disruption, Quota};
+pub use environment::{Environment, Kubernetes, StateLocation};
+pub use inventory::{LateInventory, dotenv_variables, inventory_nodes};
 pub use location::Location;
+pub use nodes::natural_order;
+pub use secrets::SecretSource;
 pub use ssh::{HostKeys, Ssh, Transport};
 pub use suggest::suggest;
+pub use tree::{Entry, Kind, Map, Tree};
 pub use workflow::{ModuleSource, Placement, Relation, Workflow};

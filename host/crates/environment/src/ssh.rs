@@ -5,6 +5,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::Tree;
+use crate::names::SecretNames;
+use crate::problems::Problems;
+use crate::reader::each;
+
 /// What is `None` or empty here comes from ssh_config. Paths are absolute.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Ssh {
@@ -42,4 +47,103 @@ pub enum Transport {
     Builtin,
     /// The `ssh` program of the operator's machine.
     System,
+}
+
+const KEYS: [&str; 13] = [
+    "config",
+    "user",
+    "port",
+    "key",
+    "jump",
+    "wait",
+    "connect_timeout",
+    "known_hosts",
+    "host_keys",
+    "transport",
+    "password",
+    "passphrase",
+    "sudo_password",
+];
+
+impl Ssh {
+    pub(crate) fn read(tree: &Tree, secrets: &SecretNames, problems: &mut Problems) -> Self {
+        problems.keys(tree, "`ssh`", &KEYS);
+        let mut secret = |key| secrets.reference(tree.get(key)?, &format!("`{key}`"), problems);
+        let (password, passphrase) = (secret("password"), secret("passphrase"));
+        let sudo_password = secret("sudo_password");
+        let host_keys = [("accept-new", HostKeys::AcceptNew), ("strict", HostKeys::Strict)];
+        let transports = [("builtin", Transport::Builtin), ("system", Transport::System)];
+        let port = |text: &str| text.parse().ok().filter(|port| *port > 0);
+        Self {
+            config: tree.get("config").and_then(|path| problems.path(path, "`config`")),
+            user: each(tree, "user", |name| user(name, problems)),
+            port: tree.get("port").and_then(|it| problems.parsed(it, "`port`", "from 1 to 65535", port)),
+            key: each(tree, "key", |path| key(path, problems)),
+            jump: each(tree, "jump", |hops| route(hops, problems)),
+            wait: tree.get("wait").and_then(|time| problems.duration(time, "`wait`")),
+            connect_timeout: tree.get("connect_timeout").and_then(|time| timeout(time, problems)),
+            known_hosts: tree.get("known_hosts").and_then(|path| problems.path(path, "`known_hosts`")),
+            host_keys: tree.get("host_keys").and_then(|it| problems.choice(it, "`host_keys`", &host_keys)),
+            transport: tree.get("transport").and_then(|it| problems.choice(it, "`transport`", &transports)),
+            password,
+            passphrase,
+            sudo_password,
+        }
+    }
+
+    /// These settings, with `below` for what they leave unset.
+    pub(crate) fn over(self, below: Self) -> Self {
+        fn or<T>(mine: Vec<T>, below: Vec<T>) -> Vec<T> {
+            if mine.is_empty() { below } else { mine }
+        }
+        Self {
+            config: self.config.or(below.config),
+            user: or(self.user, below.user),
+            port: self.port.or(below.port),
+            key: or(self.key, below.key),
+            jump: or(self.jump, below.jump),
+            wait: self.wait.or(below.wait),
+            connect_timeout: self.connect_timeout.or(below.connect_timeout),
+            known_hosts: self.known_hosts.or(below.known_hosts),
+            host_keys: self.host_keys.or(below.host_keys),
+            transport: self.transport.or(below.transport),
+            password: self.password.or(below.password),
+            passphrase: self.passphrase.or(below.passphrase),
+            sudo_password: self.sudo_password.or(below.sudo_password),
+        }
+    }
+}
+
+/// ssh_config can put a user's name into a ProxyCommand, so it may hold nothing that a shell acts on.
+fn user(tree: &Tree, problems: &mut Problems) -> Option<String> {
+    let name = problems.argument(tree, "`user`")?;
+    if name.chars().all(|c| c.is_alphanumeric() || "-_.@+\\:=/".contains(c)) && !name.ends_with('\\') {
+        return Some(name);
+    }
+    problems.expected(tree, "`user`", "one login name, or a list such as [ops, root]")
+}
+
+fn key(tree: &Tree, problems: &mut Problems) -> Option<PathBuf> {
+    if tree.as_str().is_some_and(|text| text.contains("PRIVATE KEY")) {
+        return problems.refuse(&tree.at, "`key` holds a private key; save it in a file, and give that path");
+    }
+    problems.path(tree, "`key`")
+}
+
+fn timeout(tree: &Tree, problems: &mut Problems) -> Option<Duration> {
+    let time = Some(problems.duration(tree, "`connect_timeout`")?).filter(|time| !time.is_zero());
+    time.or_else(|| problems.expected(tree, "`connect_timeout`", "more than 0"))
+}
+
+fn route(tree: &Tree, problems: &mut Problems) -> Option<String> {
+    let route = problems.argument(tree, "`jump`")?;
+    let hops: Vec<_> = route.split(',').map(str::trim).collect();
+    let valid = |hop: &&str| {
+        hop.trim_start_matches("ssh://").split('@').all(|part| !part.is_empty() && !part.starts_with('-'))
+            && hop.chars().all(|c| c.is_alphanumeric() || "-_.@:[]%/+".contains(c))
+    };
+    if hops.iter().all(valid) {
+        return Some(if route == "none" { "direct".to_owned() } else { hops.join(",") });
+    }
+    problems.expected(tree, "`jump`", "`direct`, or hops such as ops@bastion:2222 with commas between them")
 }

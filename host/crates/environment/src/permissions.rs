@@ -1,0 +1,113 @@
+//! A workflow's `allow` and `limits`.
+
+use std::path::Path;
+
+use garboard_effect::{ANY, Allow, Limits, Permission};
+
+use crate::problems::Problems;
+use crate::reader::boolean;
+use crate::workflow::Scope;
+use crate::{Kind, Tree};
+
+const PERMISSIONS: [(&str, Permission); 11] = [
+    ("exec", Permission::Exec),
+    ("sudo", Permission::Sudo),
+    ("commands", Permission::Commands),
+    ("paths", Permission::Paths),
+    ("kubectl", Permission::Kubectl),
+    ("cluster_kinds", Permission::ClusterKinds),
+    ("http", Permission::Http),
+    ("process", Permission::Process),
+    ("read", Permission::Read),
+    ("write", Permission::Write),
+    ("reveal", Permission::Reveal),
+];
+
+pub(crate) fn allow(tree: &Tree, scope: &Scope, problems: &mut Problems) -> Allow {
+    if tree.as_str() == Some("requested") {
+        return Allow::Requested;
+    }
+    // An empty list would read as "nothing", but would leave a bundled module all that it asks for.
+    let Some(map) = tree.as_map() else {
+        let expected = "`requested`, or a map such as { exec: [worker] }";
+        return problems.expected(tree, "`allow`", expected).unwrap_or_default();
+    };
+    problems.keys(tree, "`allow`", &PERMISSIONS.map(|(key, _)| key));
+    let granted = |(key, permission): (&str, Permission)| {
+        let value = &map.get(key)?.value;
+        let switch = if let Kind::Plain(text) = &value.kind { boolean(text) } else { None };
+        let items = match switch {
+            Some(true) => {
+                problems.expected(value, &format!("`{key}`"), "a list, where \"*\" grants everything")?
+            }
+            Some(false) => &[],
+            None => value.items(),
+        };
+        Some((permission, items.iter().filter_map(|item| entry(permission, item, scope, problems)).collect()))
+    };
+    Allow::Keys(PERMISSIONS.into_iter().filter_map(granted).collect())
+}
+
+fn entry(permission: Permission, tree: &Tree, scope: &Scope, problems: &mut Problems) -> Option<String> {
+    let what = format!("an entry of `{permission}`");
+    if let (Permission::Commands, Some(words)) = (permission, tree.as_list()) {
+        let words: Option<Vec<_>> = words.iter().map(Tree::as_str).collect();
+        let line = words.filter(|words| !words.is_empty()).and_then(|words| shlex::try_join(words).ok());
+        return line.or_else(|| problems.expected(tree, &what, "the first words of a command"));
+    }
+    let text = problems.text(tree, &what)?;
+    match permission {
+        _ if text == ANY => Some(text.to_owned()),
+        Permission::Exec | Permission::Sudo => scope.nodes.selector(text, &tree.at, problems),
+        Permission::Reveal => scope.secrets.check(text, &tree.at, problems),
+        Permission::Commands if shlex::split(text).is_none_or(|words| words.is_empty()) => {
+            problems.expected(tree, &what, "the first words of a command, with its quotes closed")
+        }
+        Permission::Read | Permission::Write if starts_elsewhere(text, tree, scope.folder) => {
+            Some(problems.path(tree, &what)?.to_string_lossy().into_owned())
+        }
+        _ => Some(text.to_owned()),
+    }
+}
+
+/// Other local paths stay as written, relative to the environment's folder.
+fn starts_elsewhere(path: &str, tree: &Tree, folder: &Path) -> bool {
+    path.starts_with('~') || tree.at.folder() != folder
+}
+
+pub(crate) fn limits(tree: &Tree, below: Limits, problems: &mut Problems) -> Limits {
+    problems.keys(tree, "`limits`", &["memory", "cpu", "output", "state", "handles"]);
+    let mut size = |key| problems.parsed(tree.get(key)?, &format!("`{key}`"), "a size such as 64MiB", bytes);
+    let (memory, output, state) = (size("memory"), size("output"), size("state"));
+    let cpu = tree.get("cpu").and_then(|cpu| {
+        let time = Some(problems.duration(cpu, "`cpu`")?).filter(|time| !time.is_zero());
+        time.or_else(|| problems.expected(cpu, "`cpu`", "more than 0"))
+    });
+    let handles = tree.get("handles").and_then(|handles| {
+        problems.parsed(handles, "`handles`", "a number from 1", |text| text.parse().ok().filter(|n| *n > 0))
+    });
+    Limits {
+        memory_bytes: memory.unwrap_or(below.memory_bytes),
+        cpu: cpu.unwrap_or(below.cpu),
+        output_bytes: output.unwrap_or(below.output_bytes),
+        state_bytes: state.unwrap_or(below.state_bytes),
+        handles: handles.unwrap_or(below.handles),
+    }
+}
+
+fn bytes(text: &str) -> Option<usize> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let scale: u32 = match unit.trim().to_ascii_lowercase().as_str() {
+        "" | "b" => 1,
+        "k" | "kb" => 1_000,
+        "m" | "mb" => 1_000_000,
+        "g" | "gb" => 1_000_000_000,
+        "ki" | "kib" => 1 << 10,
+        "mi" | "mib" => 1 << 20,
+        "gi" | "gib" => 1 << 30,
+        _ => return None,
+    };
+    let bytes = number.parse::<f64>().ok()? * f64::from(scale);
+    (1.0..1e15).contains(&bytes).then_some(bytes as usize)
+}

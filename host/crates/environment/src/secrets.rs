@@ -1,0 +1,73 @@
+//! The `secrets` section. Nothing is read or run here.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::problems::Problems;
+use crate::{Entry, Kind, Tree};
+
+/// Where a secret comes from. Paths are absolute.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SecretSource {
+    Env(String),
+    File(PathBuf),
+    Sops {
+        file: PathBuf,
+        key: Option<String>,
+    },
+    /// An argv, never empty, to run in the environment's folder.
+    Command(Vec<String>),
+}
+
+const SOURCES: [&str; 4] = ["env", "file", "sops", "command"];
+
+pub(crate) fn read(tree: &Tree, problems: &mut Problems) -> BTreeMap<String, SecretSource> {
+    let entries = problems.entries(tree, "`secrets`");
+    let secret = |(name, entry): (&String, &Entry)| {
+        let name = problems.name(&Tree::text(&entry.key_at, name), "a secret's name")?;
+        let source = source(&name, entry, problems)?;
+        Some((name, source))
+    };
+    entries.into_iter().filter_map(secret).collect()
+}
+
+/// Text in place of a source may be the secret itself, so messages don't quote it.
+fn source(name: &str, entry: &Entry, problems: &mut Problems) -> Option<SecretSource> {
+    let tree = &entry.value;
+    let before = problems.count();
+    if tree.as_map().is_some() {
+        let known = ["env", "file", "sops", "command", "key"];
+        problems.keys(tree, &format!("secret `{name}`"), &known);
+    }
+    if problems.count() > before || matches!(tree.kind, Kind::Broken) {
+        return None;
+    }
+    let given: Vec<_> = SOURCES.into_iter().filter_map(|kind| Some((kind, tree.get(kind)?))).collect();
+    let [(kind, value)] = given[..] else {
+        let message = format!(
+            "secret `{name}` needs exactly one of {}, as in `{{ env: TOKEN }}`; its text doesn't go in this file",
+            SOURCES.join(", ")
+        );
+        return problems.refuse(&entry.key_at, message);
+    };
+    if let Some(key) = tree.get("key").filter(|_| kind != "sops") {
+        return problems.refuse(&key.at, "`key` picks a value from a `sops` file; remove it here");
+    }
+    match kind {
+        "env" => {
+            let valid = |text: &&str| !text.is_empty() && !text.contains(['=', '$', ' ', '\0']);
+            let variable = value.as_str().filter(valid).map(|text| SecretSource::Env(text.to_owned()));
+            variable.or_else(|| problems.refuse(&value.at, "`env` must be a variable's name, with no `$`"))
+        }
+        "file" => problems.path(value, "`file`").map(SecretSource::File),
+        "command" => problems.argv(value, "`command`").map(SecretSource::Command),
+        _ => {
+            if value.as_map().is_some() {
+                problems.keys(value, "`sops`", &["file", "key"]);
+            }
+            let key = value.get("key").or(tree.get("key")).and_then(|key| problems.argument(key, "`key`"));
+            let file = problems.path(value.get("file").unwrap_or(value), "the `sops` file")?;
+            Some(SecretSource::Sops { file, key })
+        }
+    }
+}

@@ -10,11 +10,13 @@ tick() {
 	[ -z "$_ticker" ] || return 0
 	{
 		cd / || exit
-		trap 'kill $!; kill -s URG 0; exit' TERM
 		trap '' HUP
-		while alive $$; do
-			sleep 1 &
-			wait $!
+		# The last tick comes after the shell has gone. A dead shell that nobody reaps gets thirty.
+		_left=30
+		while [ "$_left" -gt 0 ]; do
+			sleep 1
+			alive $$ || _left=$((_left - 1))
+			kill -0 $$ || _left=0
 			kill -s URG 0
 		done
 		[ ! -d "$_temporary" ] || rm -rf "$_temporary"
@@ -54,7 +56,7 @@ supervise() {
 	_pid=$!
 	[ -n "$_setsid" ] || set +m
 	trap start_minder URG
-	if [ "${_timeout:-100}" -lt 100 ] || ! kill -0 "$_ticker"; then start_minder; fi
+	if [ "${_timeout:-100}" -lt 100 ] || ! kill -0 $$; then start_minder; fi
 	_minded=$_minder
 	wait "$_pid"
 	_result=$?
@@ -78,8 +80,8 @@ start_minder() {
 
 # Holds a running command to its deadline, and its spools to their size.
 mind() {
-	_pause=0.25
 	while alive "$_pid"; do
+		_since=${_born-}
 		clock
 		if [ -n "$_timeout" ] && [ "$_now" -ge "$_deadline" ]; then
 			true >"$_spool.late"
@@ -115,20 +117,28 @@ trim() {
 	rm -f "$1.end"
 }
 
+# `read` drops the NULs between variables, at which some greps stop.
+has_job() {
+	while read -r _line || [ -n "$_line" ]; do
+		case $_line in *"GARBOARD_JOB=$_job"*) return 0 ;; esac
+	done
+	return 1
+}
+
 # Adds to _tree the command's session, whatever inherited its variable, and their descendants.
 find_tree() {
 	[ -n "$_linux" ] || return 0
-	for _entry in $(printf '%s\n' /proc/[0-9]*/environ | xargs grep -lsF "GARBOARD_JOB=$_job"); do
-		_entry=${_entry#/proc/}
-		_tree="$_tree${_entry%/*} "
-	done
 	_before=''
 	while [ "$_before" != "$_tree" ]; do
 		_before=$_tree
 		for _entry in /proc/[0-9]*; do
 			case $_tree in *" ${_entry#/proc/} "*) continue ;; esac
 			inspect "${_entry#/proc/}" || continue
-			case $_tree in *" $_parent "* | *" $_session "*) _tree="$_tree$_stat_pid " ;; esac
+			case $_tree in
+			*" $_parent "* | *" $_session "*) ;;
+			*) [ "$_born" -ge "$_since" ] && has_job <"$_entry/environ" || continue ;;
+			esac
+			_tree="$_tree$_stat_pid "
 		done
 	done
 }

@@ -75,8 +75,6 @@ make_temporary() {
 }
 
 finish() {
-	[ -z "$_ticker" ] || kill "$_ticker"
-	kill -s URG 0
 	[ ! -d "$_temporary" ] || rm -rf "$_temporary"
 }
 

@@ -1,0 +1,8 @@
+//! The node shell against real shells, tools, sshd and sudo.
+
+mod changes;
+mod commands;
+mod files;
+mod interruptions;
+mod logins;
+mod machine;

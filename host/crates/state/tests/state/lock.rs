@@ -15,6 +15,7 @@ on_both!(
     a_second_run_waits_and_learns_the_holder,
     one_of_many_racers_wins_a_free_or_a_dead_lock,
     unlock_fences_the_run_out,
+    no_write_lands_after_an_unlock_that_it_races,
     unlock_touches_only_the_named_run,
     a_reused_pid_is_not_the_holder,
     expiry_goes_by_the_folders_clock,
@@ -76,6 +77,35 @@ async fn unlock_fences_the_run_out(bed: Bed) {
         assert_eq!(bed.storage.values().await.unwrap(), values(&[("a", "old")]));
         intend(&new, "still mine").await.map(|id| resolve(&new, &id)).unwrap();
         end(&new).await;
+    }
+}
+
+async fn no_write_lands_after_an_unlock_that_it_races(bed: Bed) {
+    let colleague = bed.colleague();
+    for round in 0..4 {
+        let run = begin(&bed.storage).await;
+        let save = async {
+            let mut count = 0;
+            while run.save(&values(&[("count", &format!("{round}.{count}"))])).await.is_ok() {
+                count += 1;
+            }
+        };
+        let start_changes = async {
+            let mut started = Vec::new();
+            while let Ok(id) = intend(&run, "racing").await {
+                started.push(id);
+            }
+            started
+        };
+        let unlock = async {
+            tokio::time::sleep(Duration::from_millis(round * 23)).await;
+            colleague.unlock(run.id()).await.unwrap();
+            (colleague.values().await.unwrap(), colleague.status().await.unwrap().unfinished)
+        };
+        let ((), started, (saved, seen)) = soon(async { tokio::join!(save, start_changes, unlock) }).await;
+        assert_eq!(colleague.values().await.unwrap(), saved);
+        assert!(started.iter().all(|id| seen.iter().any(|intent| intent.id == *id)));
+        end(&run).await;
     }
 }
 

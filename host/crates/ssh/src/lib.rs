@@ -1,1 +1,31 @@
 //! Byte streams to nodes, wherever OpenSSH reaches.
+//!
+//! A [`Connector`] makes one [`SshLink`] for each node. The link turns the node's settings and
+//! ssh_config into a `Target` for each route and user, and connects to the first that works: with
+//! russh (`builtin`), or with the system's `ssh` (`system`) where russh can't.
+
+mod builtin;
+mod candidates;
+mod config;
+mod connector;
+mod failure;
+mod flight;
+mod known_hosts;
+mod link;
+mod pattern;
+mod prompt;
+mod system;
+mod target;
+mod trust;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use connector::{Connector, Notify, Secrets};
+pub use link::SshLink;
+pub use prompt::Prompt;
+pub use trust::{HostKey, KnownKey};
+
+/// Nothing here is left half changed by a panic, so a poisoned lock is still good.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,140 @@
+//! A connection that has logged in, and the channels that it opens.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use garboard_effect::{ByteStream, Channel};
+use russh::{ChannelOpenFailure, Disconnect, Pty};
+
+use super::channel::{Opened, Purpose};
+use super::handshake::Established;
+use crate::target::Target;
+
+/// What makes a terminal pass every byte unchanged.
+const RAW_OFF: [Pty; 15] = [
+    Pty::ECHO,
+    Pty::ECHONL,
+    Pty::ICANON,
+    Pty::ICRNL,
+    Pty::IEXTEN,
+    Pty::IGNCR,
+    Pty::IMAXBEL,
+    Pty::INLCR,
+    Pty::ISIG,
+    Pty::ISTRIP,
+    Pty::IXANY,
+    Pty::IXOFF,
+    Pty::IXON,
+    Pty::OPOST,
+    Pty::PARMRK,
+];
+
+/// Why a channel didn't open. Nothing has been started.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the connection was lost")]
+    Lost,
+    /// Another connection may have room.
+    #[error("sshd refuses more sessions; see MaxSessions in its sshd_config")]
+    Full,
+    #[error("sshd allows no sessions; see MaxSessions in its sshd_config")]
+    NoSessions,
+    #[error(
+        "sshd gives no terminal; see PermitTTY in its sshd_config, and no-pty or restrict in authorized_keys"
+    )]
+    NoTerminal,
+    #[error(
+        "sshd doesn't allow TCP forwarding to there; see AllowTcpForwarding, DisableForwarding and \
+         PermitOpen in its sshd_config, and no-port-forwarding or restrict in authorized_keys"
+    )]
+    NoForwarding,
+    #[error("nothing accepts the connection there")]
+    NoListener,
+    #[error("{0}")]
+    Other(String),
+}
+
+pub struct Connection {
+    server: Established,
+    target: Arc<Target>,
+}
+
+impl Connection {
+    pub(super) fn new(server: Established, target: Arc<Target>) -> Self {
+        Self { server, target }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.server.handle.is_closed() && !self.server.ended.is_cancelled()
+    }
+
+    pub async fn open(self: &Arc<Self>, command: &str, pty: bool) -> Result<Channel, Refusal> {
+        let opened = self.channel(Purpose::Session).await.map_err(|error| match error {
+            None => Refusal::Lost,
+            Some(_) if self.server.heard.opened_a_channel.load(Ordering::SeqCst) => Refusal::Full,
+            Some(_) => Refusal::NoSessions,
+        });
+        let Opened { streams, control, first_reply } = opened?;
+        let lost = |_| Refusal::Lost;
+        if pty {
+            let modes: Vec<_> = RAW_OFF.iter().map(|mode| (*mode, 0)).chain([(Pty::CS8, 1)]).collect();
+            control.request_pty(true, "dumb", 0, 0, 0, 0, &modes).await.map_err(lost)?;
+            if !first_reply.await.map_err(|_| Refusal::Lost)? {
+                return Err(Refusal::NoTerminal);
+            }
+        }
+        for (name, value) in &self.target.env {
+            control.set_env(false, name, value).await.map_err(lost)?;
+        }
+        // The reply is not awaited, so the caller's first input travels with the request.
+        control.exec(true, command).await.map_err(lost)?;
+        Ok(streams)
+    }
+
+    pub async fn dial(self: &Arc<Self>, host: &str, port: u16) -> Result<Box<dyn ByteStream>, Refusal> {
+        match self.channel(Purpose::Tunnel(host.into(), port)).await {
+            Ok(Opened { streams, .. }) => Ok(Box::new(tokio::io::join(streams.stdout, streams.stdin))),
+            Err(None) => Err(Refusal::Lost),
+            Err(Some(ChannelOpenFailure::ConnectFailed)) => Err(Refusal::NoListener),
+            Err(Some(_)) => Err(Refusal::NoForwarding),
+        }
+    }
+
+    /// The error is the server's reason, or nothing if the connection is lost.
+    async fn channel(self: &Arc<Self>, purpose: Purpose) -> Result<Opened, Option<ChannelOpenFailure>> {
+        let this = self.clone();
+        // In a task, so that a channel whose caller has given up is still closed, and frees its slot.
+        let task = tokio::spawn(async move {
+            let handle = &this.server.handle;
+            let channel = match &purpose {
+                Purpose::Session => handle.channel_open_session().await,
+                Purpose::Tunnel(host, port) => {
+                    handle.channel_open_direct_tcpip(host, (*port).into(), "127.0.0.1", 0).await
+                }
+            };
+            match channel {
+                Ok(channel) => Ok(Opened::start(channel, &purpose, this)),
+                Err(russh::Error::ChannelOpenFailure(reason)) => Err(Some(reason)),
+                Err(_) => {
+                    this.server.ended.cancel();
+                    Err(None)
+                }
+            }
+        });
+        task.await.unwrap_or(Err(None))
+    }
+
+    pub(super) async fn ended(&self) {
+        self.server.ended.cancelled().await;
+    }
+
+    pub async fn close(&self) {
+        let politely = async {
+            let _ = self.server.handle.disconnect(Disconnect::ByApplication, "", "").await;
+            self.ended().await;
+        };
+        let _ = tokio::time::timeout(Duration::from_secs(1), politely).await;
+        self.server.ended.cancel();
+    }
+}

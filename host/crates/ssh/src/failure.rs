@@ -1,0 +1,38 @@
+//! Why one attempt to connect failed, and what may be tried next.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// No SSH server answered this way, so other users are not tried on it.
+    Route,
+    /// The server hung up before the key exchange, as it does past MaxStartups.
+    Dropped,
+    /// The server refused this user.
+    Login,
+    /// Like `Login`, but a person at the terminal could help.
+    WouldAsk,
+    /// The system's `ssh` may get further.
+    Unsupported,
+    /// Ends all attempts.
+    HostKey,
+    /// Bad settings. Ends all attempts.
+    Invalid,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{reason}")]
+pub struct Failure {
+    pub kind: Kind,
+    pub reason: String,
+}
+
+impl Kind {
+    pub fn because(self, reason: impl ToString) -> Failure {
+        Failure { kind: self, reason: reason.to_string() }
+    }
+}
+
+/// Another program's or machine's text as one short line, safe to print on a terminal.
+pub fn printable(text: &str) -> String {
+    let words = text.split(|c: char| c.is_control() || c.is_whitespace()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ").chars().take(600).collect()
+}

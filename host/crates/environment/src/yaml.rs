@@ -58,7 +58,7 @@ impl<'a> Builder<'a> {
         loop {
             let ended = || self.source.whole.problem("the YAML ends too early; is the file complete?");
             let next = self.events.next().ok_or_else(ended)?;
-            let (event, span) = next.map_err(|error| self.syntax(&error))?;
+            let (event, span) = next.map_err(|error| syntax_problem(self.source, &error))?;
             let wanted = event.is_node()
                 || matches!(
                     event,
@@ -71,23 +71,6 @@ impl<'a> Builder<'a> {
                 return Ok((event, self.source.whole.at(span.start.line(), span.start.col() + 1)));
             }
         }
-    }
-
-    fn syntax(&self, error: &ScanError) -> Problem {
-        let marker = error.marker();
-        let line = self.source.text.lines().nth(marker.line().saturating_sub(1)).unwrap_or_default();
-        let indent = &line[..line.len() - line.trim_start().len()];
-        let next = if indent.contains('\t') {
-            "indent with spaces, not tabs"
-        } else if indent.contains(|c| c != ' ') {
-            "indent with ordinary spaces, not non-breaking ones"
-        } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| self.source.text.contains(mark)) {
-            "finish the merge: the file has conflict markers"
-        } else {
-            "check the indentation and brackets, and quote text that holds `: ` or starts with a symbol"
-        };
-        let at = self.source.whole.at(marker.line(), marker.col() + 1);
-        at.problem(format!("this is not valid YAML: {}; {next}", error.info()))
     }
 
     /// The next value, or `None` at the end of a list or map.
@@ -189,4 +172,35 @@ impl<'a> Builder<'a> {
         all.extend(map);
         Ok(all)
     }
+}
+
+/// The parser often stops some lines away from a cause that can't be seen, so the usual ones are looked for.
+fn syntax_problem(source: &Source, error: &ScanError) -> Problem {
+    let (marker, cause) = (error.marker(), error.info());
+    let slip = |(number, line): (usize, &str)| {
+        let text = line.trim_start_matches(' ');
+        let odd_space = |c: char| c.is_whitespace() && !c.is_ascii();
+        let after_key = text.split_once(':').map_or("", |(_, value)| value);
+        let before_the_error = number <= marker.line();
+        let next = if text.starts_with('\t') && cause.contains("tab") && number >= marker.line() {
+            "indent with spaces, not tabs"
+        } else if before_the_error && (text.starts_with(odd_space) || after_key.starts_with(odd_space)) {
+            "replace the non-breaking space on this line with an ordinary one"
+        } else if line.starts_with("<<<<<<< ") {
+            "finish the merge: this is a conflict marker"
+        } else if line.starts_with("```") {
+            "remove this Markdown fence"
+        } else if before_the_error && text.starts_with("//") {
+            "remove this `//` comment, or start it with `#`"
+        } else {
+            return None;
+        };
+        Some(source.whole.at(number, 1).problem(format!("this is not valid YAML; {next}")))
+    };
+    (1..).zip(source.text.lines()).find_map(slip).unwrap_or_else(|| {
+        source.whole.at(marker.line(), marker.col() + 1).problem(format!(
+            "this is not valid YAML: {cause}; check the indentation and brackets, \
+             and quote text that holds `: ` or starts with a symbol"
+        ))
+    })
 }

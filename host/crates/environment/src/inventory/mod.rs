@@ -181,10 +181,13 @@ fn parse(source: &Source, path: Option<&Path>, problems: &mut Problems) -> Resul
         Some(Format::Ini) => ansible::read_ini(source, folder, problems),
         Some(Format::Structured) => {
             let tree = yaml::parse(source, Dialect::Ansible, problems)?;
-            match terraform::nodes(&tree)? {
-                Some(nodes) => Ok(Inventory::new(nodes::by_name(nodes, problems))),
-                None => ansible::read_tree(&tree, folder, problems),
+            if terraform::nodes(&tree)?.is_none() {
+                return ansible::read_tree(&tree, folder, problems);
             }
+            // Outside Ansible `no` is text. JSON quotes its text, so it needs no second reading.
+            let json = source.text.trim_start().starts_with(['{', '[']);
+            let tree = if json { tree } else { yaml::parse(source, Dialect::Garboard, problems)? };
+            Ok(Inventory::new(nodes::by_name(terraform::nodes(&tree)?.unwrap_or(&tree), problems)))
         }
     }
 }

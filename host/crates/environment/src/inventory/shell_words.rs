@@ -190,7 +190,7 @@ impl<'a> Parser<'a> {
     /// At a `;`. One that is followed by other text than an assignment is part of the value, as in dotenv.
     fn ends_statement(&self) -> bool {
         let rest = self.rest.as_str()[1..].trim_start_matches([' ', '\t']);
-        let after_name = rest.trim_start_matches(is_name_part);
+        let after_name = rest.trim_start_matches(is_name_part).trim_start_matches('+');
         rest.is_empty()
             || rest.starts_with(['\n', '#'])
             || rest.starts_with("export ")

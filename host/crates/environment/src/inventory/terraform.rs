@@ -31,8 +31,6 @@ pub(super) fn nodes(tree: &Tree) -> Result<Option<&Tree>, Problem> {
         return Err(outputs.at.problem(message));
     }
     // `terraform output -json nodes` prints the value alone.
-    let bare = tree.as_list().is_some()
-        || tree.entries().any(|(_, node)| has(&node.value, "address"))
-        || (tree.as_map().is_some() && tree.entries().all(|(_, node)| node.value.as_str().is_some()));
+    let bare = tree.as_list().is_some() || tree.entries().any(|(_, node)| has(&node.value, "address"));
     Ok(bare.then_some(tree))
 }

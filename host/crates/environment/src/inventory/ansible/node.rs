@@ -72,17 +72,29 @@ pub(super) fn translate(
         ("ssh", ssh),
         ("local", local),
     ];
-    vars.retain(|key, entry| {
-        let own = key.starts_with("ansible_");
-        if own && (key.ends_with("_pass") || key.ends_with("_password")) {
-            let message =
-                format!("{} is left out; set `password` or `sudo_password` under `ssh`", quoted(key));
-            problems.warn(&entry.key_at, message);
-        }
-        !own
-    });
+    vars.retain(|key, entry| !is_ansibles_own(key, &entry.key_at, problems));
     let fields = fields.into_iter().filter_map(|(key, value)| Some((key, value?)));
     Tree::map_of(at, fields.chain([("vars", Tree::map(at, vars))]))
+}
+
+/// Warns of a password, and of a slip that would leave the host with another address or user.
+fn is_ansibles_own(key: &str, at: &Location, problems: &mut Problems) -> bool {
+    if !key.get(.."ansible_".len()).is_some_and(|start| start.eq_ignore_ascii_case("ansible_")) {
+        return false;
+    }
+    let known = [ADDRESS, PORT, USER, KEY, TIMEOUT];
+    if known.as_flattened().contains(&key) {
+        return true;
+    }
+    let lower = key.to_ascii_lowercase();
+    let near = |name: &&&str| name.len().abs_diff(key.len()) <= 1 && strsim::osa_distance(name, &lower) <= 1;
+    if lower.ends_with("_pass") || lower.ends_with("_password") {
+        problems
+            .warn(at, format!("{} is left out; set `password` or `sudo_password` under `ssh`", quoted(key)));
+    } else if let Some(meant) = known.as_flattened().iter().find(near) {
+        problems.warn(at, format!("{} means nothing to Ansible; did you mean `{meant}`?", quoted(key)));
+    }
+    true
 }
 
 /// Fills in `{{ NAME }}`. `None` for any other Jinja, which stays as it is and is refused if nothing overrides it.

@@ -1,0 +1,3 @@
+level: all-file
+first: 1
+second: 1

@@ -1,0 +1,2 @@
+rack: 9
+node_labels: { site: east }

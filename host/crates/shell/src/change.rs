@@ -57,7 +57,9 @@ impl NodeShell {
             (false, None) => "plain",
         };
         let definition = command::define(invocation)?;
-        command::exit(self.noted(note, kind, invocation, &definition, None).await?, invocation)
+        let reply = self.noted(note, kind, invocation, &definition, None).await;
+        locked(&self.umask_works).clear();
+        command::exit(reply?, invocation)
     }
 
     /// Makes the change that `definition` defines: a command, or a call of `edit` with these arguments.

@@ -9,7 +9,7 @@ use crate::change::{ATTEMPTS, never_started};
 use crate::command::Watcher;
 use crate::frame::Reply;
 use crate::quote::{self, Script, no_nul};
-use crate::session::{Outgoing, Source};
+use crate::session::{Outgoing, Source, locked};
 use crate::{Edit, Invocation, NodeShell, Note};
 
 /// Larger content takes a channel of its own, rather than travelling as shell text.
@@ -78,6 +78,9 @@ impl NodeShell {
             _ => wanted.clone(),
         };
         let mut definition = define(path, &attributes)?;
+        let place = (path.rsplit_once('/').unwrap_or_default().0.to_owned(), attributes.mode);
+        let known = if locked(&self.umask_works).contains(&place) { "1" } else { "" };
+        definition.code(format!("_umask_works={known}; "));
         let invocation = Invocation { sudo, ..Invocation::default() };
         let mut call = Script::default();
         match edit {
@@ -106,7 +109,13 @@ impl NodeShell {
             }
             Edit::Remove { recursive } => call.code(if recursive { "remove all" } else { "remove ''" }),
         };
-        self.noted(note, "plain", &invocation, &definition, Some(&call)).await
+        let reply = self.noted(note, "plain", &invocation, &definition, Some(&call)).await?;
+        if reply.text("remark").as_deref() == Some("umask-works") {
+            locked(&self.umask_works).insert(place);
+        } else {
+            locked(&self.umask_works).clear();
+        }
+        Ok(reply)
     }
 
     async fn upload(

@@ -1,6 +1,6 @@
 //! One node: its two shells, opened when needed and again when lost.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -37,6 +37,9 @@ pub struct NodeShell {
     pub(crate) claimed: OnceCell<()>,
     /// For each recovered change's id, whether root has its note, and the note's name.
     pub(crate) recovered: Mutex<HashMap<String, (bool, String)>>,
+    /// Folders, each with a mode, where a new file was seen to get that mode with no `chmod`.
+    /// Any other change might give a folder a default ACL, and so empties this.
+    pub(crate) umask_works: Mutex<HashSet<(String, Option<u32>)>>,
 }
 
 impl NodeShell {
@@ -52,6 +55,7 @@ impl NodeShell {
             sudo_refusal: OnceLock::new(),
             claimed: OnceCell::new(),
             recovered: Mutex::default(),
+            umask_works: Mutex::default(),
         }
     }
 

@@ -138,7 +138,7 @@ find_tree() {
 			*" $_parent "* | *" $_session "*) ;;
 			*) [ "$_born" -ge "$_since" ] && has_job <"$_entry/environ" || continue ;;
 			esac
-			_tree="$_tree$_stat_pid "
+			_tree="$_tree${_entry#/proc/} "
 		done
 	done
 }
@@ -183,7 +183,7 @@ report() {
 		part stderr ''
 		tail -c 16385 "$_spool.err" >&9
 	fi
-	unlock result "$_result"
+	unlock result "$_result" remark "${_remark-}"
 }
 
 observe() {

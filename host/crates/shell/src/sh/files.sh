@@ -60,6 +60,16 @@ digest() {
 	exec shasum -a 256
 }
 
+# read_text PATH SIZE: sets _text with no process, which pays only for a short file. `read` drops
+# NULs, and then the size differs.
+read_text() {
+	[ "$2" -gt 0 ] && [ "$2" -le 800 ] && [ -r "$1" ] || return
+	_text='' _line=''
+	while [ "${#_text}" -le "$2" ] && IFS='' read -r _line; do _text=$_text$_line$_nl; done <"$1"
+	_text=$_text$_line
+	[ "${#_text}" = "$2" ]
+}
+
 # look PATH FOLLOW DIGEST CONTENT-LIMIT RESOLVE: the host hashes content that it gets anyway.
 look() {
 	describe "$1" "$2"
@@ -70,12 +80,15 @@ look() {
 	if [ -z "$2" ] && [ -L "$1" ]; then
 		read_link "$1" || fail failed 'the symlink could not be read'
 	elif [ -f "$1" ] && [ -n "$4" ] && [ "${_about%%:*}" -le "$4" ]; then
-		_content=1
+		_content=long
+		! read_text "$1" "${_about%%:*}" || _content=short
 	elif [ -f "$1" ] && [ -n "$3" ]; then
 		_digest=$({ digest <"$1"; } 2>&1) || fail failed "${_digest##*: }"
 	fi
 	lock
-	if [ -n "$_content" ]; then
+	if [ "$_content" = short ]; then
+		part content "$_text"
+	elif [ -n "$_content" ]; then
 		part content ''
 		_cause=$(exec head -c $(($4 + 1)) "$1" 2>&1 >&9) || part error "failed ${_cause##*: }"
 	fi
@@ -129,20 +142,31 @@ follow() {
 }
 
 # Opens $_draft beside the file as descriptor 3, with its final owner and mode while it is empty.
-# The mode is always set, since a folder's default ACL overrides the umask.
 draft() {
+	_named=$_path
 	follow || return
 	[ ! -e "$_path" ] || [ -f "$_path" ] || refuse 'it is not a regular file' || return
 	make_parent || return
+	_chown=$_owner _by_umask=''
+	case $_owner in
+	"$_uid") _chown='' ;;
+	"$_uid:$_gid" | ":$_gid") [ -z "$_linux" ] || [ -g "${_path%/*}/" ] || _chown='' ;;
+	esac
+	if [ -z "$_chown" ] && [ -n "$_linux" ] && [ "$_named" = "$_path" ]; then
+		case $_mode in 00[46][046][046]) _by_umask=1 && umask "$((777 - ${_mode#00}))" ;; esac
+	fi
 	set -C
 	command exec 3>"${_path%/*}/.garboard.$_temporary_name.$_id" || return
 	set +C
+	umask 077
 	_draft=${_path%/*}/.garboard.$_temporary_name.$_id
-	case $_owner in
-	'' | "$_uid") ;;
-	"$_uid:$_gid" | ":$_gid") [ -n "$_linux" ] && [ ! -g "${_path%/*}/" ] || chown -- "$_owner" "$_draft" ;;
-	*) chown -- "$_owner" "$_draft" ;;
-	esac && chmod "$_mode" "$_draft"
+	[ -z "$_chown" ] || chown -- "$_chown" "$_draft" || return
+	# A folder's default ACL overrides the umask. The host remembers where one check has shown none.
+	if [ -n "$_by_umask" ] && { [ -n "$_umask_works" ] || [ "00$(stat -c %a "$_draft")" = "$_mode" ]; }; then
+		_remark=umask-works
+	else
+		chmod "$_mode" "$_draft"
+	fi
 }
 
 # Writing clears the setuid and setgid bits.

@@ -85,8 +85,10 @@ create() {
 open_note() {
 	_note=$_notes/change.$1 _spool=$_notes/spool.$1
 	prepare
-	if [ -n "$_linux" ]; then inspect self; else _stat_pid=$(exec sh -c 'echo $PPID') _born=0; fi
-	if ! create "$_note" "$_boot $_stat_pid $_born $2" "$3"; then
+	# A subshell has no variable for its own number.
+	for _self in /proc/self/task/*; do _self=${_self##*/}; done
+	[ -n "$_linux" ] || _self=$(exec sh -c 'echo $PPID')
+	if ! create "$_note" "$_boot $_self $_own_session $2" "$3"; then
 		[ ! -s "$_note" ] || fail conflict "a change with this id is already noted in $_notes"
 		rm -f "$_note"
 		no_room
@@ -164,12 +166,12 @@ drop_settled() {
 # Sets _kind, _label and _result: a status, timeout, void (it never started), running or unknown.
 read_note() {
 	_note_boot='' _kind='' _label='' _result=''
-	{ read -r _note_boot _pid _note_born _kind && read -r _label && read -r _result; } <"$1"
+	{ read -r _note_boot _pid _note_session _kind && read -r _label && read -r _result; } <"$1"
 	if [ "$_note_boot" = void ]; then
 		_result=void
 	elif [ -n "$_result" ]; then
 		return
-	elif [ "$_note_boot" = "$_boot" ] && alive "$_pid" "$_note_born"; then
+	elif [ "$_note_boot" = "$_boot" ] && alive "$_pid" "$_note_session"; then
 		_result=running
 	else
 		# It may have ended since the first reading.

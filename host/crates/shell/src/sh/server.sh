@@ -36,17 +36,18 @@ start() {
 }
 
 identify() {
-	_umask='' _uid='' _gid='' _boot='' _linux=''
+	_umask='' _uid='' _gid='' _boot='' _linux='' _session=0
 	if [ -r /proc/self/status ]; then
 		_linux=1
 		while [ -z "$_gid" ] && read -r _key _first _second _; do
 			case $_key in Umask:) _umask=$_first ;; Uid:) _uid=$_second ;; Gid:) _gid=$_second ;; esac
 		done </proc/self/status
 		read -r _boot </proc/sys/kernel/random/boot_id
+		inspect $$
 	else
 		_uid=$(id -u) _gid=$(id -g) _boot=$(sysctl -n kern.bootsessionuuid)
 	fi
-	_umask=${_umask:-$(umask)} _boot=${_boot:-none}
+	_umask=${_umask:-$(umask)} _boot=${_boot:-none} _own_session=$_session
 }
 
 # Most shells make a here-document a pipe, which Linux can reopen for writing: no file is needed.
@@ -125,19 +126,18 @@ clock() {
 	fi
 }
 
-# Sets _stat_pid, _state, _parent, _session and _born from /proc/$1/stat.
+# Sets _state, _parent, _session and _born from /proc/$1/stat.
 inspect() {
 	read -r _line <"/proc/$1/stat" || return
-	_stat_pid=${_line%% *}
 	# shellcheck disable=SC2086 # The fields after the name are numbers.
 	set -- ${_line##*) }
 	_state=${1-} _parent=${2-} _session=${4-} _born=${20-}
 }
 
-# alive PID [BORN]: its time of birth tells a process from a later one with the same number.
+# alive PID [SESSION]: its session tells a process from a later one with the same number.
 alive() {
 	if [ -n "$_linux" ]; then
-		inspect "$1" && [ "$_state" != Z ] && [ "${2:-$_born}" = "$_born" ]
+		inspect "$1" && [ "$_state" != Z ] && [ "${2:-$_session}" = "$_session" ]
 	else
 		kill -0 "$1"
 	fi

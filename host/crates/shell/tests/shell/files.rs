@@ -12,6 +12,7 @@ use crate::machine::*;
 on_each_shell!(
     any_name_and_content_round_trips,
     a_write_keeps_the_mode_and_goes_through_symlinks,
+    a_default_acl_does_not_change_the_mode,
     looks_and_resolves,
     folders_links_and_removal,
     large_files_are_streamed,
@@ -91,6 +92,24 @@ async fn a_write_keeps_the_mode_and_goes_through_symlinks(machine: Machine) {
             .contains("not a regular file")
     );
     assert_eq!((machine.read("link").as_str(), names(&machine.at("real"))), ("two", vec!["file".into()]));
+}
+
+async fn a_default_acl_does_not_change_the_mode(machine: Machine) {
+    let node = machine.node("run");
+    let check = async |name: &str| {
+        write(&node, false, name, &mode(0o600), b"private").await.unwrap();
+        assert_eq!(fs::metadata(machine.at(name)).unwrap().mode() & 0o777, 0o600, "{name}");
+    };
+    check("first").await;
+    check("second").await;
+    // Version 2, then rwx for the owner, the group and others.
+    let acl =
+        [[2, 0, 0, 0], [1, 0, 7, 0], [255; 4], [4, 0, 7, 0], [255; 4], [32, 0, 7, 0], [255; 4]].concat();
+    rustix::fs::setxattr(machine.at(""), "system.posix_acl_default", &acl, rustix::fs::XattrFlags::empty())
+        .unwrap();
+    node.change(&note("as if setfacl"), &sh("true"), false).await.unwrap();
+    check("third").await;
+    check("fourth").await;
 }
 
 async fn looks_and_resolves(machine: Machine) {

@@ -63,7 +63,7 @@ impl View {
     pub fn show(&self, event: Event) {
         let bytes = if let Event::Output { text, .. } = &event { text.len() + size_of::<Event>() } else { 0 };
         let _ = self.messages.send(Message::Event(Box::new(event)));
-        if self.backlog.fetch_add(bytes, Ordering::Relaxed) > BACKLOG_BYTES {
+        if bytes > 0 && self.backlog.fetch_add(bytes, Ordering::Relaxed) > BACKLOG_BYTES {
             self.backlog.store(0, Ordering::Relaxed);
             self.flush();
         }

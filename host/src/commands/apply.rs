@@ -1,0 +1,24 @@
+use garboard_effect::Result;
+use garboard_engine::APPLY;
+
+use super::run::job;
+use crate::{
+    arguments::{Global, RunFlags},
+    exit::Exit,
+};
+
+/// Make the nodes and the cluster match the environment
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  garboard apply
+  garboard apply -f prod.yaml --only steps/motd --nodes wk-1,wk-2")]
+pub struct Apply {
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+impl Apply {
+    pub async fn perform(self, global: &Global) -> Result<Exit> {
+        job(global, APPLY.into(), &self.flags)?.perform(global, false).await
+    }
+}

@@ -1,0 +1,130 @@
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use garboard_effect::{
+    ALL, Action, Allow, Code, Command, Description, Host, Limits, MODULE_FORMAT, Module, Permission, Place,
+    Reach, Result, RunRequest, Stage, StageList, StagesRequest, Want,
+};
+use garboard_engine::Selection;
+use garboard_environment::{ModuleSource, Workflow};
+
+use crate::{arguments::Global, exit::Exit, session::Job};
+
+/// The name of the workflow and of its action.
+const EXEC: &str = "exec";
+
+/// Run one command on many nodes
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  garboard exec -- uname -r
+  garboard exec --nodes worker --sudo -- 'journalctl -u kubelet | tail -n 3'")]
+pub struct Exec {
+    /// Only these nodes or groups
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    nodes: Vec<String>,
+    /// Run as root
+    #[arg(long)]
+    sudo: bool,
+    /// End the command after this long, such as 30s or 5m
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// Leave out the nodes that don't answer
+    #[arg(long)]
+    skip_unreachable: bool,
+    /// A program and its arguments, which arrive unchanged; or one word, which is a line for /bin/sh
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+impl Exec {
+    pub async fn perform(self, global: &Global) -> Result<Exit> {
+        let mut environment = global.environment()?;
+        let mut workflow = Workflow::new(ModuleSource::Builtin(EXEC.into()));
+        workflow.allow = Allow::Requested;
+        environment.workflows = vec![workflow];
+        // The stage that it waits for belongs to a workflow that is not loaded.
+        environment.late_inventory = None;
+
+        // A node without a shell is passed over, unless it was asked for by name.
+        let nodes = environment
+            .nodes
+            .iter()
+            .filter(|node| node.reach != Reach::None || self.nodes.contains(&node.name));
+        let nodes: Vec<String> = nodes.map(|node| node.name.clone()).collect();
+        if nodes.is_empty() {
+            return Err(
+                Code::Invalid.with(format!("{} has no node that can run a command", global.file.display()))
+            );
+        }
+        let nodes = if nodes.len() == environment.nodes.len() { vec![ALL.into()] } else { nodes };
+        let (argv, label) = match self.command.as_slice() {
+            [line] => (vec!["/bin/sh".into(), "-c".into(), line.clone()], Some(line.clone())),
+            _ => (self.command, None),
+        };
+        let command = Command {
+            argv,
+            label,
+            sudo: self.sudo,
+            timeout: self.timeout,
+            check: true,
+            show_output: true,
+            ..Command::default()
+        };
+        let job = Job {
+            environment,
+            action: EXEC.into(),
+            plan: false,
+            selection: Selection {
+                nodes: self.nodes,
+                skip_unreachable: self.skip_unreachable,
+                ..Selection::default()
+            },
+            yes: false,
+            native: Some(Arc::new(OneCommand { description: description(), nodes, command })),
+            again: None,
+        };
+        job.perform(global, false).await
+    }
+}
+
+/// A module like any other, so that the command is locked, journalled and redacted like any other.
+struct OneCommand {
+    description: Description,
+    nodes: Vec<String>,
+    command: Command,
+}
+
+fn description() -> Description {
+    Description {
+        format: MODULE_FORMAT,
+        name: EXEC.into(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        actions: vec![Action { name: EXEC.into(), ..Action::default() }],
+        permissions: [Permission::Exec, Permission::Sudo]
+            .map(|key| (key, vec![Want::Entry(ALL.into())]))
+            .into(),
+        ..Description::default()
+    }
+}
+
+#[async_trait]
+impl Module for OneCommand {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    async fn stages(&self, _: &StagesRequest<'_>, _: Arc<dyn Host>, _: Limits) -> Result<StageList> {
+        let stage = Stage {
+            name: "command".into(),
+            nodes: Some(self.nodes.clone()),
+            keep_going: true,
+            ..Stage::default()
+        };
+        Ok(StageList { format: MODULE_FORMAT, stages: vec![stage], rolling: Vec::new() })
+    }
+
+    async fn run(&self, request: &RunRequest<'_>, host: Arc<dyn Host>, _: Limits) -> Result<()> {
+        let node = request.node.ok_or_else(|| Code::Invalid.with("the command was given no node"))?;
+        host.run(Command { place: Place::Node(node.name.clone()), ..self.command.clone() }).await.map(drop)
+    }
+}

@@ -1,0 +1,142 @@
+//! A module's settings, read from its JSON Schema.
+
+use serde_json::Value as Json;
+
+use crate::view::{Page, Tone, text::clean};
+
+/// A schema may refer to itself, and comes from a stranger: these bound the walk.
+const DEEPEST: usize = 6;
+const MOST_VISITS: usize = 20_000;
+
+pub fn write(page: &mut Page, schema: &Json) {
+    let mut walk = Walk { root: schema, visits: 0, inside: Vec::new(), written: 0 };
+    walk.properties(page, schema, "");
+    if walk.visits > MOST_VISITS {
+        page.line(2, Tone::Faint, "and more: --json gives the whole schema");
+    } else if walk.written == 0 {
+        page.line(2, Tone::Plain, if schema.is_null() { "It takes none." } else { "Its schema names none." });
+    }
+}
+
+struct Walk<'a> {
+    root: &'a Json,
+    visits: usize,
+    /// The objects whose properties are being written.
+    inside: Vec<&'a Json>,
+    written: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn properties(&mut self, page: &mut Page, schema: &'a Json, path: &str) {
+        for shape in self.shapes(schema, 0) {
+            if self.inside.len() > DEEPEST || self.inside.iter().any(|outer| std::ptr::eq(*outer, shape)) {
+                continue;
+            }
+            self.inside.push(shape);
+            let dot = if path.is_empty() { "" } else { "." };
+            for (name, property) in shape["properties"].as_object().into_iter().flatten() {
+                if self.visits > MOST_VISITS {
+                    break;
+                }
+                let is_required =
+                    shape["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
+                let path = format!("{path}{dot}{name}");
+                self.setting(page, property, &path, is_required);
+                self.properties(page, property, &path);
+            }
+            for (key, step) in [("items", "[]"), ("additionalProperties", ".*")] {
+                if shape[key].is_object() {
+                    self.properties(page, &shape[key], &format!("{path}{step}"));
+                }
+            }
+            self.inside.pop();
+        }
+    }
+
+    fn setting(&mut self, page: &mut Page, schema: &'a Json, path: &str, is_required: bool) {
+        let shapes = self.shapes(schema, 0);
+        let mut kinds: Vec<String> = Vec::new();
+        for kind in shapes.iter().flat_map(|shape| kinds_of(shape)).take(64) {
+            if kind != "null" && !kinds.contains(&kind) {
+                kinds.push(kind);
+            }
+        }
+        let mut facts = if kinds.is_empty() { "anything".into() } else { kinds.join(" or ") };
+        match &schema["default"] {
+            _ if is_required => facts += ", required",
+            Json::Null => {}
+            default => facts += &format!(", default {default}"),
+        }
+        page.led(2, (Tone::Info, &format!("{path}  ")), Tone::Faint, &clean(&facts));
+        if let Some(description) = shapes.iter().find_map(|shape| shape["description"].as_str()) {
+            page.line(6, Tone::Plain, &description.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
+        self.written += 1;
+    }
+
+    /// The schema, what it refers to within the same document, and its alternatives.
+    fn shapes(&mut self, schema: &'a Json, depth: usize) -> Vec<&'a Json> {
+        self.visits += 1;
+        if depth > DEEPEST || self.visits > MOST_VISITS {
+            return Vec::new();
+        }
+        let target = schema["$ref"].as_str().and_then(|target| self.root.pointer(target.strip_prefix('#')?));
+        let alternatives =
+            ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+        let mut shapes = vec![schema];
+        for other in target.into_iter().chain(alternatives) {
+            shapes.extend(self.shapes(other, depth + 1));
+        }
+        shapes
+    }
+}
+
+fn kinds_of(shape: &Json) -> Vec<String> {
+    let word = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let name = |kind: &Json| match word(kind).as_str() {
+        "array" => "list".into(),
+        "object" => "map".into(),
+        "string" => "text".into(),
+        other => other.to_owned(),
+    };
+    match (shape.get("const"), shape["enum"].as_array(), &shape["type"]) {
+        (Some(value), ..) => vec![value.to_string()],
+        (_, Some(values), _) => values.iter().map(Json::to_string).collect(),
+        (.., Json::Array(kinds)) => kinds.iter().map(name).collect(),
+        (.., Json::Null) => Vec::new(),
+        (.., kind) => vec![name(kind)],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn written(schema: &Json) -> String {
+        let mut page = Page::default();
+        write(&mut page, schema);
+        page.take()
+    }
+
+    #[test]
+    fn nested_settings_are_listed_by_path_and_cycles_end() {
+        let schema = json!({
+            "required": ["pools"],
+            "properties": { "pools": { "type": "array", "description": "Sets of\nnodes.", "items": { "$ref": "#/$defs/Pool" } } },
+            "$defs": { "Pool": { "type": "object", "properties": {
+                "disk": { "enum": ["ssd", "hdd"], "default": "ssd" },
+                "spare": { "anyOf": [{ "$ref": "#/$defs/Pool" }, { "type": "null" }] },
+            } } },
+        });
+        let expected = "  pools  list, required\n      Sets of nodes.\n  pools[].disk  \"ssd\" or \"hdd\", default \"ssd\"\n  pools[].spare  map\n";
+        assert_eq!(written(&schema), expected);
+    }
+
+    #[test]
+    fn a_schema_that_multiplies_itself_is_cut_short() {
+        let schema = json!({ "anyOf": vec![json!({ "$ref": "#" }); 200] });
+        assert!(written(&schema).contains("--json gives the whole schema"));
+    }
+}

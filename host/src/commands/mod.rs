@@ -1,0 +1,49 @@
+//! One file for each command.
+
+mod apply;
+mod exec;
+mod inspect;
+mod inventory;
+mod log;
+mod plan;
+mod run;
+mod stages;
+mod status;
+mod trust;
+mod unlock;
+
+use clap::Subcommand;
+use garboard_effect::Result;
+
+use crate::{arguments::Arguments, exit::Exit};
+
+#[derive(Subcommand)]
+pub enum Command {
+    Plan(plan::Plan),
+    Apply(apply::Apply),
+    Run(run::Run),
+    Exec(exec::Exec),
+    Status(status::Status),
+    Log(log::Log),
+    Unlock(unlock::Unlock),
+    Trust(trust::Trust),
+    Stages(stages::Stages),
+    Inventory(inventory::Inventory),
+    Inspect(inspect::Inspect),
+}
+
+pub async fn dispatch(Arguments { command, global }: Arguments) -> Result<Exit> {
+    match command {
+        Command::Plan(command) => command.perform(&global).await,
+        Command::Apply(command) => command.perform(&global).await,
+        Command::Run(command) => command.perform(&global).await,
+        Command::Exec(command) => command.perform(&global).await,
+        Command::Status(command) => command.perform(&global).await,
+        Command::Log(command) => command.perform(&global).await,
+        Command::Unlock(command) => command.perform(&global).await,
+        Command::Trust(command) => command.perform(&global).await,
+        Command::Stages(command) => command.perform(&global).await,
+        Command::Inventory(command) => command.perform(&global),
+        Command::Inspect(command) => command.perform(&global).await,
+    }
+}

@@ -1,0 +1,81 @@
+use std::sync::Arc;
+
+use garboard_effect::Result;
+use garboard_engine::{APPLY, ListedStage, Pipeline, Selection};
+use garboard_gate::{Mode, RunGate};
+use serde_json::json;
+
+use crate::{
+    arguments::Global,
+    exit::Exit,
+    modules,
+    session::quiet_fleet,
+    view::{self, Page, Tone},
+};
+
+/// List an action's stages, in order
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  garboard stages
+  garboard stages remove-node --nodes wk-3")]
+pub struct Stages {
+    /// The action to list
+    #[arg(default_value = APPLY)]
+    action: String,
+    /// The nodes or groups, for an action that needs them
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    nodes: Vec<String>,
+}
+
+impl Stages {
+    pub async fn perform(self, global: &Global) -> Result<Exit> {
+        let environment = Arc::new(global.environment()?);
+        let modules = modules::load(&environment, view::print_note).await?;
+        let gate = RunGate::new(quiet_fleet(environment.clone()), Mode::Plan, Vec::new());
+        let selection = Selection { nodes: self.nodes, ..Selection::default() };
+        let pipeline = Pipeline::build(&environment, &modules, &*gate, &self.action, &selection).await;
+        let stages = pipeline.map_err(modules::as_bad_input)?.stages();
+        view::answer(global.json, &json!({ "action": self.action, "stages": stages }), |page| {
+            write(page, &stages)
+        });
+        Ok(Exit::Done)
+    }
+}
+
+fn write(page: &mut Page, stages: &[ListedStage]) {
+    if stages.is_empty() {
+        return page.line(0, Tone::Plain, "There are no stages.");
+    }
+    let row = |stage: &ListedStage| {
+        let group = stage.group.as_ref().map(|group| match stage.rolling {
+            Some(batch) => format!("in {group}, {batch} at a time"),
+            None => format!("in {group}"),
+        });
+        let marks = [
+            stage.disruptive.then(|| "disruptive".into()),
+            stage.destructive.then(|| "destructive".into()),
+            group,
+        ];
+        let marks: Vec<String> = marks.into_iter().flatten().collect();
+        let about = if marks.is_empty() {
+            stage.summary.clone()
+        } else {
+            format!("[{}] {}", marks.join("; "), stage.summary)
+        };
+        vec![
+            stage.name.clone(),
+            runs_on(stage.nodes.as_deref(), stage.picked_at_run_time),
+            about.trim_end().into(),
+        ]
+    };
+    page.table(0, &["STAGE", "NODES", "ABOUT"], &stages.iter().map(row).collect::<Vec<_>>());
+}
+
+pub fn runs_on(nodes: Option<&[String]>, picked_at_run_time: bool) -> String {
+    match nodes {
+        None => "(once)".into(),
+        Some([]) => "(none)".into(),
+        Some(nodes) if picked_at_run_time => format!("some of {}", nodes.join(",")),
+        Some(nodes) => nodes.join(","),
+    }
+}

@@ -1,0 +1,197 @@
+//! One run from the command line: its view, its gate, its signals and its exit status.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use garboard_effect::{Code, Event, Gate, Module, OrCode, Outcome, Result, Summary, Task};
+use garboard_engine::{Pipeline, Selection};
+use garboard_environment::Environment;
+use garboard_gate::{Fleet, Mode, RunGate};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::{
+    arguments::Global,
+    consent::{Operator, hidden_prompt},
+    exit::Exit,
+    modules,
+    view::{self, View},
+};
+
+/// How long a second signal waits for a reader that has stalled.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+pub struct Job {
+    pub environment: Environment,
+    pub action: String,
+    pub plan: bool,
+    pub selection: Selection,
+    pub yes: bool,
+    /// Stands in for the module of the environment's one workflow, for `exec`.
+    pub native: Option<Arc<dyn Module>>,
+    /// The arguments that repeat the run or carry out the plan.
+    pub again: Option<String>,
+}
+
+impl Job {
+    /// `check` makes drift an exit status.
+    pub async fn perform(self, global: &Global, check: bool) -> Result<Exit> {
+        let started = Instant::now();
+        let mut signals = Signals::listen()?;
+        let run = garboard_state::new_run_id();
+        let view = View::start(global.format(), self.native.is_some(), global.hints(self.again));
+        let blank =
+            Summary { run: run.clone(), action: self.action.clone(), plan: self.plan, ..Summary::default() };
+        let so_far = Arc::new(Mutex::new(blank.clone()));
+        let sink = {
+            let (view, so_far) = (view.clone(), so_far.clone());
+            move |event: Event| {
+                if let Event::TaskEnded { outcome, .. } = &event {
+                    count(&mut so_far.lock().unwrap_or_else(PoisonError::into_inner), *outcome, 1);
+                }
+                view.show(event);
+            }
+        };
+        let environment = Arc::new(self.environment);
+        let fleet = Fleet::new(environment.clone(), run.clone(), Arc::new(sink));
+        if let Some(prompt) = hidden_prompt(view.clone()) {
+            fleet.ask_with(prompt);
+        }
+        let gate = RunGate::new(fleet, if self.plan { Mode::Plan } else { Mode::Apply }, command_line());
+        let operator =
+            Arc::new(Operator::new(environment.name.clone(), self.yes, view.clone(), gate.clone()));
+
+        // The run has a task of its own, so that nothing it does can keep this one from a signal.
+        let mut work = tokio::spawn({
+            let gate = gate.clone();
+            async move {
+                let build = async {
+                    let on_slow =
+                        |text: &str| gate.emit(Event::Note { task: Task::default(), text: text.into() });
+                    let modules = match self.native {
+                        Some(module) => vec![module],
+                        None => modules::load(&environment, on_slow).await?,
+                    };
+                    let pipeline =
+                        Pipeline::build(&environment, &modules, &*gate, &self.action, &self.selection);
+                    pipeline.await.map_err(modules::as_bad_input)
+                };
+                let built = tokio::select! {
+                    built = build => Some(built),
+                    () = gate.stopped() => None,
+                };
+                let summary = match built {
+                    Some(Ok(pipeline)) => pipeline.run(gate.clone(), operator, &run).await,
+                    Some(Err(error)) => Summary { error: Some(error), ..blank },
+                    None => Summary { interrupted: true, ..blank },
+                };
+                gate.end(summary).await
+            }
+        });
+
+        let mut is_stopping = false;
+        let ended = loop {
+            tokio::select! {
+                ended = &mut work => break ended.map_err(|cause| Some(Code::Failed.with(format!("a bug in Garboard ended the run: {cause}")))),
+                () = signals.next() => {}
+            }
+            if std::mem::replace(&mut is_stopping, true) {
+                break Err(None);
+            }
+            gate.stop();
+            warn(&gate, "stopping: no more changes start, and those that are running may end. Ctrl-C again leaves at once".into());
+        };
+        let summary = match ended {
+            Ok(summary) => {
+                flush(&view, signals.next()).await;
+                summary
+            }
+            Err(error) => {
+                let mut summary = so_far.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                count(&mut summary, Outcome::Unknown, list_running(&gate));
+                (summary.interrupted, summary.error) = (error.is_none(), error);
+                summary.milliseconds = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+                view.show(Event::Summary(summary.clone()));
+                flush(&view, tokio::time::sleep(LAST_WORDS)).await;
+                summary
+            }
+        };
+        if let Some(error) = &summary.error {
+            view::print_error(error);
+        }
+        Ok(Exit::of(&summary, check))
+    }
+}
+
+/// A fleet for a command that is no run. What it has to tell goes to stderr.
+pub fn quiet_fleet(environment: Arc<Environment>) -> Arc<Fleet> {
+    let sink = |event| match event {
+        Event::Note { task, text } | Event::Warning { task, text } => match task.node {
+            Some(node) => view::print_note(&format!("{node}: {text}")),
+            None => view::print_note(&text),
+        },
+        _ => {}
+    };
+    Fleet::new(environment, garboard_state::new_run_id(), Arc::new(sink))
+}
+
+fn command_line() -> Vec<String> {
+    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    ["garboard".to_owned()].into_iter().chain(arguments).collect()
+}
+
+fn warn(gate: &RunGate, text: String) {
+    gate.emit(Event::Warning { task: Task::default(), text });
+}
+
+/// Names the changes that go on without us, and returns how many tasks they belong to.
+fn list_running(gate: &RunGate) -> usize {
+    let mut running = gate.running();
+    running.sort_by(|a, b| a.0.cmp(&b.0));
+    for (task, change) in &running {
+        let place = change.on.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
+        warn(gate, format!("still running{place}, for {}: {}", task.stage, change.summary));
+    }
+    running.chunk_by(|a, b| a.0 == b.0).count()
+}
+
+fn count(summary: &mut Summary, outcome: Outcome, tasks: usize) {
+    *match outcome {
+        Outcome::Unchanged => &mut summary.unchanged,
+        Outcome::Changed => &mut summary.changed,
+        Outcome::AfterApply => &mut summary.after_apply,
+        Outcome::Waiting => &mut summary.waiting,
+        Outcome::Skipped => &mut summary.skipped,
+        Outcome::Failed => &mut summary.failed,
+        Outcome::Unknown => {
+            summary.unknown += tasks;
+            &mut summary.failed
+        }
+    } += tasks;
+}
+
+async fn flush(view: &View, give_up: impl Future<Output = ()>) {
+    let view = view.clone();
+    tokio::select! {
+        _ = tokio::task::spawn_blocking(move || view.flush()) => {}
+        () = give_up => {}
+    }
+}
+
+struct Signals([Signal; 2]);
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        let listen = |kind| signal(kind).or_code(Code::Failed, "listening for signals");
+        Ok(Self([listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}

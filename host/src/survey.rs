@@ -1,0 +1,27 @@
+//! Asking every node the same thing, outside a run.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream};
+use garboard_effect::{Code, Node, Reach, Result};
+use garboard_gate::Fleet;
+use garboard_shell::NodeShell;
+
+const AT_ONCE: usize = 64;
+/// Shorter than an `ssh.wait` for booting nodes, since somebody is waiting for the answer.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The answer of each node that has a shell, by name.
+pub async fn survey<T, F: Future<Output = Result<T>>>(
+    fleet: &Arc<Fleet>,
+    nodes: &[Node],
+    ask: impl Fn(Arc<NodeShell>) -> F,
+) -> BTreeMap<String, Result<T>> {
+    let ask_one = async |node: &Node| {
+        let answer = tokio::time::timeout(PATIENCE, async { ask(fleet.shell(&node.name)?).await }).await;
+        let late = |_| Err(Code::Timeout.with(format!("no answer within {}s", PATIENCE.as_secs())));
+        (node.name.clone(), answer.unwrap_or_else(late))
+    };
+    let nodes = stream::iter(nodes.iter().filter(|node| node.reach != Reach::None));
+    nodes.map(ask_one).buffer_unordered(AT_ONCE).collect().await
+}

@@ -1,0 +1,108 @@
+//! A temporary project, and ways to run garboard in it.
+
+mod finished;
+mod running;
+mod terminal;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+pub use finished::Finished;
+pub use running::Running;
+use tempfile::TempDir;
+pub use terminal::Terminal;
+
+/// Generous, since a loaded machine may have a module to compile.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// A folder with an environment, beside a private home. Only the compile cache is shared.
+pub struct Project {
+    root: TempDir,
+}
+
+impl Project {
+    /// With this text as its garboard.yaml.
+    pub fn new(environment: &str) -> Self {
+        let project = Self { root: tempfile::Builder::new().prefix("garboard-e2e-").tempdir().unwrap() };
+        fs::create_dir(project.home()).unwrap();
+        project.write("garboard.yaml", environment);
+        project
+    }
+
+    /// An environment named `lab` with these local nodes, and `builtin:steps` with these steps.
+    pub fn with_steps(nodes: &[&str], steps: &[&str]) -> Self {
+        let nodes: String = nodes.iter().map(|node| format!("  {node}: {{ local: true }}\n")).collect();
+        let steps: String = steps.iter().map(|step| format!("        - {step}\n")).collect();
+        Self::new(&format!(
+            "name: lab\nnodes:\n{nodes}workflows:\n  - use: builtin:steps\n    with:\n      steps:\n{steps}"
+        ))
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.root.path().join("home")
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.root.path().join("project").join(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, relative: &str) -> String {
+        match fs::read_to_string(self.path(relative)) {
+            Ok(text) => text,
+            Err(cause) => panic!("reading {relative}: {cause}"),
+        }
+    }
+
+    pub fn has(&self, relative: &str) -> bool {
+        self.path(relative).exists()
+    }
+
+    /// Garboard with nothing of the tester's environment but its PATH, to adjust before [`Running::start`].
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_garboard"));
+        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        self.isolate(&mut command);
+        command
+    }
+
+    pub fn spawn(&self, arguments: &[&str]) -> Running {
+        Running::start(self.command(arguments))
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Finished {
+        self.spawn(arguments).finish()
+    }
+
+    fn isolate(&self, command: &mut Command) {
+        command.current_dir(self.path("")).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", self.home());
+        command.env("GARBOARD_NOTES", self.root.path().join("notes"));
+        command.env("GARBOARD_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("garboard-cache"));
+    }
+}
+
+/// Returns once `is_met`. If that takes too long, it panics with what `explain` says.
+#[track_caller]
+pub fn wait_until(mut is_met: impl FnMut() -> bool, explain: impl FnOnce() -> String) {
+    let started = Instant::now();
+    while !is_met() {
+        if started.elapsed() > PATIENCE {
+            panic!("waited in vain for {}", explain());
+        }
+        std::thread::sleep(Duration::from_millis(15));
+    }
+}
+
+/// A line of shell that makes `started`, and ends once `go` exists or the project is deleted.
+pub const UNTIL_GO: &str = "touch started; while test -e started && ! test -e go; do sleep 0.1; done";

@@ -1,1 +1,0 @@
-//! Tests of the garboard binary, as its users run it.

@@ -1,1 +1,48 @@
-//! The one gate that every effect passes.
+//! The one gate that every effect passes: permission, plan, journal, do, redact, event.
+//!
+//! | module | job |
+//! |---|---|
+//! | `capability` | one file for each WIT interface: checks a request, and finds what must change |
+//! | `grants` | what a workflow may do |
+//! | `change` | the way of every change: withheld by a plan, or journalled and then made |
+//! | `world` | where effects land |
+//! | `secrets` | handles, their sources, and redaction |
+
+mod capability;
+mod change;
+mod diff;
+mod fleet;
+mod grants;
+mod instance;
+mod outlet;
+mod plan;
+mod recovery;
+mod run;
+mod secrets;
+mod world;
+
+pub use fleet::Fleet;
+pub use outlet::Sink;
+pub use run::{Mode, RunGate};
+
+/// No holder of these locks leaves its data half-changed, so a poisoned one is still good.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+}
+
+/// Words as a person would type them in a shell.
+fn shell_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    let quote = |word: &String| {
+        let is_bare = |c: char| c.is_alphanumeric() || "-_=+/.,:@%".contains(c);
+        if !word.is_empty() && word.chars().all(is_bare) { word.clone() } else { shell_quoted(word) }
+    };
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

@@ -1,0 +1,267 @@
+//! Commands: on nodes, on the operator's machine, and in pods.
+
+use std::sync::{Arc, Mutex};
+
+use garboard_effect::{
+    ANY, Capture, Change, ChangeKind, Code, Command, Error, Gate, Intent, Output, Permission, Place, Result,
+    Value,
+};
+use garboard_shell::{Exit, Invocation, OnOutput, Stream};
+
+use super::{Lines, kubectl, secrets};
+use crate::change::FollowUps;
+use crate::fleet::OPERATOR;
+use crate::instance::{Guest, harmless};
+use crate::plan::SHARED;
+use crate::world::Job;
+use crate::{diff, lock, shell_words};
+
+/// How much of its output a failure carries.
+const EVIDENCE_BYTES: usize = 4096;
+
+pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
+    validate(&command)?;
+    permit(guest, &command)?;
+    let machine = match &command.place {
+        Place::Node(node) => Some(node.as_str()),
+        Place::Operator => Some(OPERATOR),
+        Place::Pod { .. } => None,
+    };
+    if let Some(machine) = machine {
+        guest.gate.standing(machine).await?;
+    }
+    if matches!(command.place, Place::Pod { .. }) || command.with_kubeconfig {
+        kubectl::publish::restore(guest).await?;
+    }
+    let shown = Arc::new(Mutex::new([Lines::default(), Lines::default()]));
+    let job = Job {
+        place: command.place.clone(),
+        invocation: invocation(guest, &command, &shown).await?,
+        ends_connection: command.ends_connection,
+        with_kubeconfig: command.with_kubeconfig,
+    };
+    let exit = match command.intent {
+        Intent::Observe => {
+            guest.looks_at(if let Place::Node(node) = &command.place { node } else { SHARED });
+            let exit = guest.gate.world.run(job, None).await.map_err(harmless);
+            if matches!(command.place, Place::Node(_)) {
+                exit
+            } else {
+                exit.map_err(|error| kubectl::not_yet(guest, error))
+            }
+            .map(Some)
+        }
+        Intent::Change => change(guest, &command, machine, job).await,
+    };
+    lock(&shown).iter_mut().for_each(|lines| lines.finish(|line| guest.show_line(line)));
+    match exit.map_err(|error| naming(error, &command))? {
+        Some(exit) => output(guest, &command, exit),
+        None if command.capture == Capture::Secret => Ok(Output {
+            stdout: Value::Secret(secrets::capture(guest, b"")?),
+            withheld: true,
+            ..Output::default()
+        }),
+        None => Ok(Output { withheld: true, ..Output::default() }),
+    }
+}
+
+fn validate(command: &Command) -> Result<()> {
+    let is_name = |name: &str| {
+        !name.starts_with(|c: char| c.is_ascii_digit())
+            && !name.is_empty()
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let has_follow_ups = !command.owes.is_empty() || !command.settles.is_empty() || command.ends_connection;
+    let has_surroundings =
+        !command.env.is_empty() || !command.scratch_files.is_empty() || command.cwd.is_some();
+    let problem = match &command.place {
+        _ if command.argv.first().is_none_or(String::is_empty) => "a command needs a program".to_owned(),
+        _ if command.argv.iter().chain(&command.cwd).any(|word| word.contains('\0')) => {
+            "an argument can't hold a NUL byte".into()
+        }
+        _ if let Some((name, _)) =
+            command.env.iter().chain(&command.scratch_files).find(|(name, _)| !is_name(name)) =>
+        {
+            format!("`{name}` can't be a variable's name")
+        }
+        _ if has_follow_ups && command.intent == Intent::Observe => {
+            "only a change has follow-ups or ends a connection".into()
+        }
+        Place::Operator | Place::Pod { .. } if command.sudo || has_follow_ups => {
+            "only a command on a node has sudo or follow-ups".into()
+        }
+        Place::Pod { .. } if has_surroundings => {
+            "a command in a pod has no variables, folder or scratch files".into()
+        }
+        Place::Node(_) | Place::Pod { .. } if command.with_kubeconfig => {
+            "only a program on this machine is lent a kubeconfig".into()
+        }
+        _ => return Ok(()),
+    };
+    Err(Code::Invalid.with(problem))
+}
+
+fn permit(guest: &Guest, command: &Command) -> Result<()> {
+    let grants = &guest.workflow.grants;
+    match &command.place {
+        Place::Node(node) => {
+            guest.check_node(node, command.sudo).and_then(|()| grants.check_command(command))?
+        }
+        Place::Pod { namespace, .. } => {
+            kubectl::check_namespace(guest, namespace).and_then(|()| grants.check_command(command))?
+        }
+        Place::Operator => {
+            grants.check_program(&command.argv)?;
+            let swaps_code =
+                |name: &&String| *name == "PATH" || name.starts_with("LD_") || name.starts_with("DYLD_");
+            if let Some(name) =
+                command.env.iter().chain(&command.scratch_files).map(|(name, _)| name).find(swaps_code)
+            {
+                grants.check_named(
+                    Permission::Process,
+                    &format!("set {name} for a program on this machine"),
+                    ANY,
+                )?;
+            }
+            if let Some(folder) = &command.cwd {
+                grants.check_local(&guest.gate.fleet.environment, folder, false, true)?;
+            }
+            if command.with_kubeconfig {
+                kubectl::check_whole_cluster(guest, "lend the cluster's credentials to a program")?;
+            }
+        }
+    }
+    command
+        .argv
+        .iter()
+        .try_for_each(|word| secrets::refuse_revealed(guest, word.as_bytes(), "a command's arguments"))
+}
+
+async fn invocation(guest: &Guest, command: &Command, shown: &Arc<Mutex<[Lines; 2]>>) -> Result<Invocation> {
+    let (shown, watcher, is_secret) = (shown.clone(), guest.share()?, command.capture == Capture::Secret);
+    let show = move |stream, bytes: &[u8]| {
+        // Past the limit the rest isn't shown, but that never fails a command.
+        if !(is_secret && stream == Stream::Stdout) && watcher.has_room_for(bytes.len()) {
+            lock(&shown)[usize::from(stream == Stream::Stderr)].push(bytes, |line| watcher.show_line(line));
+        }
+    };
+    let mut invocation = Invocation {
+        argv: command.argv.clone(),
+        cwd: command.cwd.clone(),
+        sudo: command.sudo,
+        timeout: guest.time_left(command.timeout),
+        stdout_limit: (command.capture != Capture::Tail).then_some(guest.workflow.limits.output_bytes),
+        on_output: command.show_output.then(|| Arc::new(show) as OnOutput),
+        ..Invocation::default()
+    };
+    // A change that a plan withholds has no need of its secrets.
+    if command.intent == Intent::Observe || !guest.gate.is_plan() {
+        let vault = guest.gate.vault();
+        invocation.env = vault.named_bytes(&command.env).await?;
+        invocation.stdin = vault.optional_bytes(command.stdin.as_ref()).await?;
+        invocation.scratch_files = vault.named_bytes(&command.scratch_files).await?;
+    }
+    Ok(invocation)
+}
+
+async fn change(guest: &Guest, command: &Command, machine: Option<&str>, job: Job) -> Result<Option<Exit>> {
+    if let (true, Some(journal), Some(node)) = (command.ends_connection, guest.gate.journal(), machine) {
+        journal.before_losing(node).await?;
+    }
+    let mut summary = format!("run {}", as_typed(guest, command));
+    if let Some(label) = &command.label {
+        summary = format!("{label}: {summary}");
+    }
+    let inputs = command.stdin.iter().chain(command.scratch_files.iter().map(|(_, content)| content));
+    let readable = inputs.filter_map(|input| match input {
+        Value::Plain(text) if text.len() as u64 <= diff::LARGEST_DIFFED => diff::text(b"", text),
+        _ => None,
+    });
+    let diff = guest.gate.is_plan().then(|| readable.collect::<String>()).filter(|input| !input.is_empty());
+    let change = Change { kind: ChangeKind::Command, on: machine.map(str::to_owned), summary, diff };
+    let follow_ups = FollowUps { owes: command.owes.clone(), settles: command.settles.clone() };
+    guest.change(change, follow_ups, |world, note| async move { world.run(job, Some(note)).await }).await
+}
+
+/// With all that a reviewer needs to judge it: where it runs, as whom, and what it is given.
+fn as_typed(guest: &Guest, command: &Command) -> String {
+    let shown = |value: &Value| match value {
+        Value::Plain(text) => shell_words([&String::from_utf8_lossy(text).into_owned()]),
+        Value::Secret(secret) => secrets::marker(guest, secret),
+    };
+    let mut words: Vec<String> = command.sudo.then(|| "sudo".into()).into_iter().collect();
+    words.extend(command.env.iter().map(|(name, value)| format!("{name}={}", shown(value))));
+    words.push(shell_words(&command.argv));
+    words.extend(
+        command
+            .stdin
+            .iter()
+            .filter(|input| matches!(input, Value::Secret(_)))
+            .map(|input| format!("< {}", shown(input))),
+    );
+    words.extend(command.cwd.iter().map(|folder| format!("(in {folder})")));
+    if let Place::Pod { namespace, pod, .. } = &command.place {
+        words.push(format!("(in pod {namespace}/{pod})"));
+    }
+    words.join(" ")
+}
+
+fn naming(mut error: Error, command: &Command) -> Error {
+    if matches!(error.code, Code::Timeout | Code::Unknown | Code::Limit) {
+        let details = error.details.get_or_insert_with(|| serde_json::json!({}));
+        details
+            .as_object_mut()
+            .map(|details| details.insert("command".into(), shell_words(&command.argv).into()));
+    }
+    error
+}
+
+fn output(guest: &Guest, command: &Command, exit: Exit) -> Result<Output> {
+    let stderr = whole_lines(&exit.stderr, exit.stderr_cut, usize::MAX).to_vec();
+    let stdout = match command.capture {
+        Capture::Secret => Value::Secret(secrets::capture(guest, &exit.stdout)?),
+        _ => Value::Plain(whole_lines(&exit.stdout, exit.stdout_cut, usize::MAX).to_vec()),
+    };
+    if !command.check || exit.status == 0 {
+        return Ok(Output { status: exit.status, stdout, stderr, withheld: false });
+    }
+    let printed = [if let Value::Plain(stdout) = &stdout { stdout.as_slice() } else { &[] }, &stderr];
+    let ends = printed
+        .map(|text| String::from_utf8_lossy(whole_lines(text, false, EVIDENCE_BYTES).trim_ascii_end()));
+    let evidence = ends.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
+    let name = command.label.as_ref().or(command.argv.first()).map_or("", String::as_str);
+    let elsewhere = match &command.place {
+        Place::Node(node) if guest.task.node.as_ref() != Some(node) => format!(" on {node}"),
+        _ => String::new(),
+    };
+    let details =
+        serde_json::json!({ "command": as_typed(guest, command), "status": exit.status, "output": evidence });
+    Err(Code::Exited.with(format!("{name} exited {}{elsewhere}", exit.status)).with_details(details))
+}
+
+/// The end of an output, without a line that was cut: the stump of a secret would not be recognised.
+fn whole_lines(text: &[u8], was_cut: bool, most: usize) -> &[u8] {
+    if !was_cut && text.len() <= most {
+        return text;
+    }
+    let end = &text[text.len().saturating_sub(most)..];
+    end.iter().position(|&byte| byte == b'\n').map_or(&[], |newline| &end[newline + 1..])
+}
+
+pub async fn is_owed(guest: &Guest, node: &str, follow_up: &str) -> Result<bool> {
+    guest.check_node(node, false)?;
+    let standing = guest.gate.standing(node).await?;
+    Ok(lock(&standing.owed).contains(&guest.follow_up(follow_up)?))
+}
+
+pub async fn settle(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
+    if is_owed(guest, node, follow_up).await? {
+        let name = guest.follow_up(follow_up)?;
+        if !guest.gate.is_plan() {
+            guest.gate.world.settle(node, &name).await?;
+        }
+        let standing = guest.gate.standing(node).await?;
+        lock(&standing.owed).remove(&name);
+    }
+    Ok(())
+}

@@ -1,0 +1,321 @@
+//! Making a path what a guest wants: look, and change only what differs.
+
+use garboard_effect::{
+    Attributes, Change, ChangeKind, Code, File, FileChange, FileKind, Metadata, Permission, Result, Value,
+};
+use garboard_shell::{Edit, Look, Seen};
+
+use super::files::{Access, Target, confine, digest_of, locate, locate_local, look, look_at_file};
+use crate::change::FollowUps;
+use crate::diff::{self, LARGEST_DIFFED};
+use crate::instance::Guest;
+use crate::lock;
+use crate::plan::{absolute, new_metadata};
+use crate::world::{Spot, open_local};
+
+/// Above this, a file is hashed only after its size has turned out to be the same.
+const LARGEST_HASHED_ON_SIGHT: u64 = 16 << 20;
+
+pub async fn converge(guest: &Guest, file: &File, change: FileChange) -> Result<bool> {
+    if file.attributes.mode.is_some_and(|mode| mode > 0o7777) {
+        return Err(Code::Invalid
+            .with(format!("{}: a mode is at most 0o7777; was it written in decimal?", file.path)));
+    }
+    let follow = !matches!(change, FileChange::Link { .. } | FileChange::Remove { .. });
+    let access = if matches!(change, FileChange::Download { .. }) { Access::Read } else { Access::Write };
+    let path = Path { guest, file, target: locate(guest, file, access, follow).await? };
+    match change {
+        FileChange::Write(content) => path.write(&content).await,
+        FileChange::Upload { local_path } => path.upload(&local_path).await,
+        FileChange::Download { local_path } => path.download(&local_path).await,
+        FileChange::MakeDirectory => path.make_directory().await,
+        FileChange::Link { target } => path.link(target).await,
+        FileChange::Remove { recursive } => path.remove(recursive).await,
+    }
+}
+
+struct Path<'a> {
+    guest: &'a Guest,
+    file: &'a File,
+    target: Target,
+}
+
+/// What a look found. The outer `None` is a recording that doesn't know.
+type Found = Option<Option<Seen>>;
+
+/// The cheapest look that can tell whether a file holds content of this size.
+fn comparing(size: u64) -> Look {
+    let is_small = size <= LARGEST_DIFFED;
+    Look {
+        content_up_to: is_small.then_some(LARGEST_DIFFED),
+        digest: !is_small && size <= LARGEST_HASHED_ON_SIGHT,
+        ..Look::default()
+    }
+}
+
+impl Path<'_> {
+    async fn write(&self, content: &Value) -> Result<bool> {
+        let is_secret = matches!(content, Value::Secret(_));
+        let content = self.guest.gate.vault().bytes(content).await?;
+        let size = content.len() as u64;
+        let wish = Look { digest: size > LARGEST_DIFFED, ..comparing(size) };
+        let found = self.guest.unless_withheld(look_at_file(self.guest, &self.target, wish).await)?;
+        let holds_it = |old: &&Seen| match &old.content {
+            Some(old) => *old == content,
+            None => old.metadata.size == size && old.sha256 == Some(crate::sha256(&content)),
+        };
+        if let Some(old) = found.iter().flatten().find(holds_it) {
+            return self.set_attributes(old).await;
+        }
+        let new = Seen {
+            metadata: Metadata { size, ..new_metadata(FileKind::File, 0) },
+            content: Some(content.clone()),
+            sha256: None,
+            resolved: None,
+        };
+        self.replace(found, new, is_secret, |existing| Edit::Write { content, existing }).await
+    }
+
+    async fn upload(&self, local_path: &str) -> Result<bool> {
+        let local = locate_local(self.guest, local_path, Access::Read, true)?;
+        let source = Target::from(local.clone());
+        let missing = || Code::NotFound.with(format!("this machine has no file {local_path}"));
+        let mut new = look_at_file(self.guest, &source, comparing(0)).await?.ok_or_else(missing)?;
+        let size = new.metadata.size;
+        let found =
+            self.guest.unless_withheld(look_at_file(self.guest, &self.target, comparing(size)).await)?;
+        if let Some(old) = found.iter().flatten().find(|old| old.metadata.size == size) {
+            let (ours, theirs) =
+                tokio::try_join!(self.digest(&source, &new), self.digest(&self.target, old))?;
+            if ours.is_some() && ours == theirs {
+                return self.set_attributes(old).await;
+            }
+            new.sha256 = ours;
+        }
+        // A plan opens nothing: the source may itself be only planned.
+        let file = self.guest.gate.plan.is_none().then(|| open_local(&local)).transpose()?;
+        self.replace(found, new, false, |existing| {
+            file.map_or(Edit::SetAttributes, |file| Edit::Upload { file, existing })
+        })
+        .await
+    }
+
+    async fn digest(&self, target: &Target, seen: &Seen) -> Result<Option<String>> {
+        if let Some(digest) = digest_of(seen) {
+            return Ok(Some(digest));
+        }
+        Ok(look_at_file(self.guest, target, Look { digest: true, ..Look::default() })
+            .await?
+            .and_then(|seen| seen.sha256))
+    }
+
+    async fn replace(
+        &self,
+        found: Found,
+        mut new: Seen,
+        is_secret: bool,
+        edit: impl FnOnce(Option<Metadata>) -> Edit,
+    ) -> Result<bool> {
+        let verb = found.as_ref().map_or("write", |old| if old.is_some() { "update" } else { "create" });
+        let old = found.flatten();
+        let mut attributes = self.file.attributes.clone();
+        if old.is_none() && is_secret {
+            attributes.mode.get_or_insert(0o600);
+        }
+        let mut remarks = differences(old.as_ref().map(|old| &old.metadata), &attributes);
+        let old_content = old.as_ref().map_or(Some(&[][..]), |old| old.content.as_deref());
+        // The old content is hidden too, since it may hold an earlier secret that this run never read.
+        let is_hidden = is_secret || self.file.hide_diff;
+        let contents = old_content
+            .zip(new.content.as_deref())
+            .filter(|(_, new)| !is_hidden && new.len() as u64 <= LARGEST_DIFFED);
+        let diff = contents.and_then(|(old, new)| diff::text(old, new));
+        if diff.is_none() {
+            remarks.push(if is_hidden {
+                "content not shown".into()
+            } else {
+                format!("{} bytes", new.metadata.size)
+            });
+        }
+        let existing = old.map(|old| old.metadata);
+        let base = existing.clone().unwrap_or_else(|| new_metadata(FileKind::File, 0o644));
+        new.metadata = Metadata { size: new.metadata.size, ..with(base, &attributes) };
+        self.make(self.describe(verb, remarks, diff), attributes, edit(existing), Some(new)).await
+    }
+
+    async fn set_attributes(&self, old: &Seen) -> Result<bool> {
+        let attributes = self.file.attributes.clone();
+        let remarks = differences(Some(&old.metadata), &attributes);
+        if remarks.is_empty() {
+            return Ok(false);
+        }
+        let new = Seen { metadata: with(old.metadata.clone(), &attributes), ..old.clone() };
+        self.make(self.describe("update", remarks, None), attributes, Edit::SetAttributes, Some(new)).await
+    }
+
+    async fn download(&self, local_path: &str) -> Result<bool> {
+        let local = locate_local(self.guest, local_path, Access::Write, true)?;
+        let copy = Target::from(local.clone());
+        let hashed = Look { digest: true, ..Look::default() };
+        let (theirs, ours) = tokio::try_join!(
+            look_at_file(self.guest, &self.target, hashed),
+            look_at_file(self.guest, &copy, hashed)
+        )?;
+        let (from, machine) = (&self.target.shown, &self.target.machine);
+        let theirs = theirs.ok_or_else(|| Code::NotFound.with(format!("{machine} has no file {from}")))?;
+        if ours.is_some_and(|ours| digest_of(&ours) == digest_of(&theirs)) {
+            return Ok(false);
+        }
+        let summary =
+            format!("download {from} from {machine} to {local_path} ({} bytes)", theirs.metadata.size);
+        let (change, spot) =
+            (Change { kind: ChangeKind::File, on: None, summary, diff: None }, self.target.spot.clone());
+        self.guest
+            .change(
+                change,
+                FollowUps::default(),
+                |world, _| async move { world.download(&spot, &local).await },
+            )
+            .await?;
+        if let Some(plan) = &self.guest.gate.plan {
+            lock(plan).put_file(&copy.machine, &copy.key, Some(theirs));
+        }
+        Ok(true)
+    }
+
+    async fn find(&self, follow: bool) -> Result<Found> {
+        self.guest.unless_withheld(look(self.guest, &self.target, Look { follow, ..Look::default() }).await)
+    }
+
+    async fn make_directory(&self) -> Result<bool> {
+        match self.find(true).await?.flatten() {
+            Some(old) if old.metadata.kind == FileKind::Directory => self.set_attributes(&old).await,
+            Some(_) => Err(Code::Failed.with(format!("{} exists, and is not a folder", self.target.shown))),
+            None => {
+                let attributes = self.file.attributes.clone();
+                let new = bare(with(new_metadata(FileKind::Directory, 0o755), &attributes));
+                let change = self.describe("create the folder", differences(None, &attributes), None);
+                self.make(change, attributes, Edit::MakeDirectory, Some(new)).await
+            }
+        }
+    }
+
+    async fn link(&self, to: String) -> Result<bool> {
+        // A link that led out of the granted folders could be put in the place of one of them.
+        let leads_to = absolute(&absolute(&self.target.key, ".."), &to);
+        match &self.target.spot {
+            Spot::Node { .. } if self.guest.workflow.grants.limiting_entries(Permission::Paths).is_none() => {
+            }
+            _ if to.split('/').skip_while(|step| *step == "..").any(|step| step == "..") => {
+                return Err(Code::Invalid
+                    .with(format!("a link's target may have `..` only at its start, unlike {to}")));
+            }
+            Spot::Node { node, sudo, .. } => drop(confine(self.guest, node, &leads_to, *sudo, true).await?),
+            Spot::Local(_) => drop(locate_local(self.guest, &leads_to, Access::Write, true)?),
+        }
+        let remarks = match self.find(false).await?.flatten().map(|old| old.metadata) {
+            Some(Metadata { target: Some(old), .. }) if old == to => return Ok(false),
+            Some(Metadata { target: Some(old), .. }) => vec![format!("to {to}, not {old}")],
+            Some(Metadata { kind: FileKind::Directory, .. }) => {
+                return Err(Code::Failed
+                    .with(format!("{} is a folder; remove it before making it a link", self.target.shown)));
+            }
+            Some(_) => vec![format!("to {to}"), "replaces a file".into()],
+            None => vec![format!("to {to}")],
+        };
+        let new = bare(Metadata { target: Some(to.clone()), ..new_metadata(FileKind::Symlink, 0o777) });
+        self.make(
+            self.describe("link", remarks, None),
+            Attributes::default(),
+            Edit::Link { target: to },
+            Some(new),
+        )
+        .await
+    }
+
+    async fn remove(&self, recursive: bool) -> Result<bool> {
+        if self.target.key == "/" {
+            return Err(Code::Invalid
+                .with(format!("{} is the root folder, which is never removed", self.target.shown)));
+        }
+        let remarks = match self.find(false).await? {
+            Some(None) => return Ok(false),
+            Some(Some(old)) if recursive && old.metadata.kind == FileKind::Directory => {
+                vec!["with all that is in it".into()]
+            }
+            _ => Vec::new(),
+        };
+        self.make(
+            self.describe("remove", remarks, None),
+            Attributes::default(),
+            Edit::Remove { recursive },
+            None,
+        )
+        .await
+    }
+
+    fn describe(&self, verb: &str, mut remarks: Vec<String>, diff: Option<String>) -> Change {
+        if self.file.node.is_none() {
+            remarks.insert(0, "on this machine".into());
+        }
+        let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
+        let summary = format!("{verb} {}{remarks}", self.target.shown);
+        Change { kind: ChangeKind::File, on: self.file.node.clone(), summary, diff }
+    }
+
+    /// `then` is what later reads in a plan will see.
+    async fn make(
+        &self,
+        change: Change,
+        attributes: Attributes,
+        edit: Edit,
+        then: Option<Seen>,
+    ) -> Result<bool> {
+        let (spot, follow_ups) =
+            (self.target.spot.clone(), FollowUps { owes: self.file.owes.clone(), ..FollowUps::default() });
+        self.guest
+            .change(change, follow_ups, |world, note| async move {
+                world.edit(&note, &spot, &attributes, edit).await
+            })
+            .await?;
+        if let Some(plan) = &self.guest.gate.plan {
+            lock(plan).put_file(&self.target.machine, &self.target.key, then);
+        }
+        Ok(true)
+    }
+}
+
+fn bare(metadata: Metadata) -> Seen {
+    Seen { metadata, sha256: None, content: None, resolved: None }
+}
+
+fn with(old: Metadata, Attributes { mode, owner, group }: &Attributes) -> Metadata {
+    Metadata {
+        mode: mode.unwrap_or(old.mode),
+        owner: owner.clone().unwrap_or(old.owner),
+        group: group.clone().unwrap_or(old.group),
+        ..old
+    }
+}
+
+/// An owner or group is the same by name or by number.
+fn differences(old: Option<&Metadata>, wanted: &Attributes) -> Vec<String> {
+    let mode = wanted.mode.map(|mode| format!("{mode:04o}"));
+    let pairs = [
+        ("mode", &mode, old.map(|old| (format!("{:04o}", old.mode), None))),
+        ("owner", &wanted.owner, old.map(|old| (old.owner.clone(), Some(old.uid)))),
+        ("group", &wanted.group, old.map(|old| (old.group.clone(), Some(old.gid)))),
+    ];
+    let describe =
+        |(what, new, old): (&str, &Option<String>, Option<(String, Option<u32>)>)| match (new.as_ref()?, old)
+        {
+            (new, Some((name, number)))
+                if *new == name || number.is_some_and(|number| new.parse() == Ok(number)) =>
+            {
+                None
+            }
+            (new, Some((name, _))) if !name.is_empty() => Some(format!("{what} {name} -> {new}")),
+            (new, _) => Some(format!("{what} {new}")),
+        };
+    pairs.into_iter().filter_map(describe).collect()
+}

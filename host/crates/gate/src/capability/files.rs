@@ -1,0 +1,175 @@
+//! Finding a file, checking that it is granted, and reading it as a plan would leave it.
+
+use garboard_effect::{Code, File, FileKind, Gate, Metadata, Permission, Result};
+use garboard_shell::{Look, Seen};
+
+use crate::fleet::OPERATOR;
+use crate::grants::LocalPath;
+use crate::instance::{Guest, harmless};
+use crate::lock;
+use crate::plan::{Planned, absolute, below, implied_folder};
+use crate::world::Spot;
+
+const LONGEST_PATH: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// A granted path.
+pub struct Target {
+    pub spot: Spot,
+    /// A node's name, or [`OPERATOR`].
+    pub machine: String,
+    /// The one spelling by which a plan knows it.
+    pub key: String,
+    /// As the guest wrote it.
+    pub shown: String,
+}
+
+impl From<LocalPath> for Target {
+    fn from(path: LocalPath) -> Self {
+        let (key, shown) = (path.full.to_string_lossy().into_owned(), path.written.clone());
+        Self { spot: Spot::Local(path), machine: OPERATOR.into(), key, shown }
+    }
+}
+
+pub fn locate_local(guest: &Guest, path: &str, access: Access, follow: bool) -> Result<LocalPath> {
+    validate(path)?;
+    guest.workflow.grants.check_local(&guest.gate.fleet.environment, path, access == Access::Write, follow)
+}
+
+fn validate(path: &str) -> Result<()> {
+    if path.is_empty() || path.len() > LONGEST_PATH || path.contains('\0') {
+        return Err(
+            Code::Invalid.with(format!("a path is 1 to {LONGEST_PATH} bytes long, with no NUL among them"))
+        );
+    }
+    Ok(())
+}
+
+/// Unless `follow`, a symlink at the end of the path is itself the target.
+pub async fn locate(guest: &Guest, file: &File, access: Access, follow: bool) -> Result<Target> {
+    let Some(node) = &file.node else {
+        if file.sudo
+            || file.attributes.owner.is_some()
+            || file.attributes.group.is_some()
+            || !file.owes.is_empty()
+        {
+            return Err(Code::Invalid
+                .with(format!("{}: a file on this machine has no sudo, owner or follow-ups", file.path)));
+        }
+        return Ok(locate_local(guest, &file.path, access, follow)?.into());
+    };
+    validate(&file.path)?;
+    guest.check_node(node, file.sudo)?;
+    guest.gate.standing(node).await?;
+    guest.looks_at(node);
+    let path = confine(guest, node, &file.path, file.sudo, follow).await?;
+    let key = absolute(&guest.gate.world.home(node).await?, &path);
+    Ok(Target {
+        spot: Spot::Node { node: node.clone(), path, sudo: file.sudo },
+        machine: node.clone(),
+        key,
+        shown: file.path.clone(),
+    })
+}
+
+/// Where `paths` limits a workflow, the node resolves the path first, and that is what gets used.
+pub async fn confine(guest: &Guest, node: &str, path: &str, sudo: bool, follow: bool) -> Result<String> {
+    let (grants, world) = (&guest.workflow.grants, &guest.gate.world);
+    let Some(entries) = grants.limiting_entries(Permission::Paths) else { return Ok(path.to_owned()) };
+    let (start, last) =
+        match path.trim_end_matches('/').rsplit_once('/').unwrap_or((".", path.trim_end_matches('/'))) {
+            (folder, name) if !follow && !matches!(name, "" | "." | "..") => (format!("{folder}/"), name),
+            _ => (path.to_owned(), ""),
+        };
+    let resolving = [start.as_str()]
+        .into_iter()
+        .chain(entries.iter().copied())
+        .map(|path| world.resolve(node, path, sudo));
+    let mut resolved = futures::future::join_all(resolving).await.into_iter();
+    let real = absolute(&resolved.next().transpose().map_err(harmless)?.unwrap_or(start), last);
+    let folders: Vec<_> =
+        entries.iter().zip(resolved).filter_map(|(entry, folder)| Some((*entry, folder.ok()?))).collect();
+    grants.check(Permission::Paths, &format!("use {real} on {node}"), &real, |entry| {
+        folders
+            .iter()
+            .any(|(granted, folder)| *granted == entry && (*folder == real || below(&real, folder).is_some()))
+    })?;
+    Ok(real)
+}
+
+pub async fn look(guest: &Guest, target: &Target, look: Look) -> Result<Option<Seen>> {
+    let Some(plan) = &guest.gate.plan else {
+        return guest.gate.world.look(&target.spot, look).await.map_err(harmless);
+    };
+    let planned = lock(plan).file(&target.machine, &target.key, look.follow);
+    let spot = match (planned, &target.spot) {
+        (Planned::Is(seen), _) => return Ok(seen),
+        (Planned::AsItIs(key), spot) if key == target.key => spot.clone(),
+        (Planned::AsItIs(key), Spot::Node { node, sudo, .. }) => Spot::Node {
+            node: node.clone(),
+            path: confine(guest, node, &key, *sudo, true).await?,
+            sudo: *sudo,
+        },
+        (Planned::AsItIs(key), Spot::Local(_)) => Spot::Local(locate_local(guest, &key, Access::Read, true)?),
+    };
+    let seen = guest.gate.world.look(&spot, look).await.map_err(harmless)?;
+    Ok(seen.or_else(|| lock(plan).has_files_below(&target.machine, &target.key).then(implied_folder)))
+}
+
+/// Looks at what must be a regular file, if it is anything.
+pub async fn look_at_file(guest: &Guest, target: &Target, wish: Look) -> Result<Option<Seen>> {
+    match look(guest, target, Look { follow: true, ..wish }).await? {
+        Some(Seen { metadata: Metadata { kind, .. }, .. }) if kind != FileKind::File => {
+            let kind = if kind == FileKind::Directory { "a folder" } else { "a device, pipe or socket" };
+            Err(Code::Failed.with(format!("{} is {kind}, not a file", target.shown)))
+        }
+        seen => Ok(seen),
+    }
+}
+
+pub async fn stat(guest: &Guest, file: &File) -> Result<Option<Metadata>> {
+    let target = locate(guest, file, Access::Read, false).await?;
+    Ok(look(guest, &target, Look::default()).await?.map(|seen| seen.metadata))
+}
+
+pub async fn read(guest: &Guest, file: &File) -> Result<Option<Vec<u8>>> {
+    let (target, limit) =
+        (locate(guest, file, Access::Read, true).await?, guest.workflow.limits.output_bytes as u64);
+    match look_at_file(guest, &target, Look { content_up_to: Some(limit), ..Look::default() }).await? {
+        None => Ok(None),
+        Some(Seen { content: Some(content), .. }) => Ok(Some(content)),
+        Some(seen) if seen.metadata.size <= limit && guest.gate.is_plan() => Err(not_known(&target)),
+        Some(seen) => Err(Code::Limit.with(format!(
+            "{} has {} bytes, and a read takes {limit}; download it, or raise `limits: {{ output }}`",
+            file.path, seen.metadata.size
+        ))),
+    }
+}
+
+pub async fn sha256(guest: &Guest, file: &File) -> Result<Option<String>> {
+    let target = locate(guest, file, Access::Read, true).await?;
+    let seen = look_at_file(guest, &target, Look { digest: true, ..Look::default() }).await?;
+    seen.map(|seen| digest_of(&seen).ok_or_else(|| not_known(&target))).transpose()
+}
+
+pub fn digest_of(seen: &Seen) -> Option<String> {
+    seen.sha256.clone().or_else(|| seen.content.as_deref().map(crate::sha256))
+}
+
+fn not_known(target: &Target) -> garboard_effect::Error {
+    Code::Withheld.with(format!("the content of {} is not known yet", target.shown))
+}
+
+pub async fn entries(guest: &Guest, file: &File) -> Result<Option<Vec<String>>> {
+    let target = locate(guest, file, Access::Read, true).await?;
+    let now = guest.gate.world.entries(&target.spot).await.map_err(harmless)?;
+    Ok(match &guest.gate.plan {
+        Some(plan) => lock(plan).entries(&target.machine, &target.key, now),
+        None => now,
+    })
+}

@@ -1,0 +1,160 @@
+//! Server-side apply of manifests.
+
+use garboard_effect::{Code, Manifests, Objects, Permission, Result, Value};
+use serde_json::Value as Json;
+
+use super::api::{self, with_query};
+use super::conceal;
+use super::locate::{Located, guess, locate};
+use super::write::{Revision, compare, identity, managed, revise};
+use crate::instance::Guest;
+
+pub async fn apply(guest: &Guest, manifests: &Manifests) -> Result<bool> {
+    let (grants, is_secret) = (&guest.workflow.grants, matches!(manifests.text, Value::Secret(_)));
+    // Errors about a secret's text tell something of it, so only a module that could apply it gets them.
+    if is_secret && !grants.has_any(Permission::Kubectl) {
+        super::check_namespace(guest, manifests.namespace.as_deref().unwrap_or("default"))?;
+    }
+    let mut documents = Vec::new();
+    for (number, object) in
+        parse(&guest.gate.vault().bytes(&manifests.text).await?, is_secret)?.into_iter().enumerate()
+    {
+        let mut objects =
+            identity(&object).map_err(|error| error.context(format_args!("object {}", number + 1)))?;
+        if objects.name.is_none() {
+            return Err(Code::Invalid.with(format!(
+                "object {}, a {}, has no `metadata.name`",
+                number + 1,
+                objects.kind
+            )));
+        }
+        objects.namespace = objects.namespace.or_else(|| manifests.namespace.clone());
+        documents.push((objects, object));
+    }
+    // What others live in goes first.
+    documents.sort_by_key(|(objects, _)| {
+        !matches!(objects.kind.as_str(), "Namespace" | "CustomResourceDefinition")
+    });
+
+    // A denial of any object comes before the first is applied. A kind that is still to be defined
+    // can only be judged in its turn.
+    for (objects, _) in &documents {
+        if let Err(error) = locate(guest, objects).await
+            && !matches!(error.code, Code::NotFound | Code::Withheld)
+        {
+            return Err(error);
+        }
+    }
+    let mut changed = false;
+    for (objects, object) in documents {
+        changed |= apply_one(guest, manifests, &objects, object).await?;
+    }
+    Ok(changed)
+}
+
+/// The objects of every document, with Lists opened.
+fn parse(text: &[u8], is_secret: bool) -> Result<Vec<Json>> {
+    // The parser's own message quotes the text, which may be a Secret's.
+    let mut pending: Vec<Json> = serde_saphyr::from_slice_multiple(text).map_err(|error| {
+        let place = error
+            .location()
+            .map(|at| format!(" at line {}, column {}", at.line(), at.column()))
+            .unwrap_or_default();
+        let cause = if is_secret { String::new() } else { format!(": {}", error.without_snippet()) };
+        Code::Invalid
+            .with(format!("the manifests are not valid YAML{}", if cause.is_empty() { place } else { cause }))
+    })?;
+    pending.reverse();
+    let mut objects = Vec::new();
+    while let Some(mut document) = pending.pop() {
+        let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        match document.get_mut("items").and_then(Json::as_array_mut).filter(|_| is_list) {
+            Some(items) => pending.extend(items.drain(..).rev()),
+            None => objects.extend(Some(document).filter(|document| !document.is_null())),
+        }
+    }
+    Ok(objects)
+}
+
+/// In a plan, the kind may come from a definition that a withheld command would install.
+async fn locate_or_guess(guest: &Guest, objects: &Objects) -> Result<Located> {
+    let located = locate(guest, objects).await.map_err(|error| match error.code {
+        Code::NotFound if guest.has_withheld() => Code::Withheld.with(error.message),
+        _ => error,
+    });
+    guest.unless_withheld(located)?.map_or_else(|| guess(guest, objects), Ok)
+}
+
+async fn apply_one(
+    guest: &Guest,
+    manifests: &Manifests,
+    objects: &Objects,
+    mut object: Json,
+) -> Result<bool> {
+    let located = locate_or_guess(guest, objects).await?;
+    if let Some(metadata) = object.get_mut("metadata").and_then(Json::as_object_mut) {
+        metadata.remove("namespace");
+        metadata.extend(located.namespace.clone().map(|namespace| ("namespace".into(), namespace.into())));
+    }
+    let holds_secrets =
+        guest.gate.vault().fill(&mut object).await? || matches!(manifests.text, Value::Secret(_));
+    if conceal::is_secret(&object) {
+        conceal::learn(guest, &object);
+    }
+    let force = (!manifests.keep_others_fields).then_some(("force", "true"));
+    let path = with_query(&managed(guest, &located.path()?), force);
+    let request = api::request("PATCH", path, "application/apply-patch+yaml", &object);
+    guest.gate.discovery.note_definition(&object);
+
+    let compared = match located.is_served {
+        true => compare(guest, &located, &request).await,
+        false => Ok((None, object.clone())),
+    };
+    let compared = match compared {
+        // The server can't try an object whose namespace is only planned.
+        Err(error)
+            if guest.has_withheld()
+                && error.details.as_ref().is_some_and(|status| status["details"]["kind"] == "namespaces") =>
+        {
+            Some((None, object.clone()))
+        }
+        other => guest.unless_withheld(other.map_err(|error| error.context(&located.shown)))?,
+    };
+    let verb = (compared.is_none() || !located.is_served).then_some("apply");
+    let (old, new) = compared.unwrap_or((None, object));
+    revise(guest, &located, Revision { request, old, new, holds_secrets, verb }).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn documents_and_nested_lists_give_their_objects_in_order() {
+        let text = "\u{feff}# empty\r\n---\r\nkind: A\r\n---\r\n---\r\nkind: List\r\nitems:\r\n- kind: B\r\n- {kind: CList, items: [{kind: C}]}\r\n- kind: D\r\n";
+        let kinds: Vec<_> =
+            parse(text.as_bytes(), false).unwrap().iter().map(|object| object["kind"].clone()).collect();
+        assert_eq!(kinds, ["A", "B", "C", "D"]);
+    }
+
+    #[test]
+    fn scalars_are_read_as_kubectl_reads_them() {
+        let objects =
+            parse(b"defaultMode: 0644\nport: '80'\nversion: 1.2.3\nhostNetwork: yes", false).unwrap();
+        assert_eq!(
+            objects,
+            [
+                serde_json::json!({ "defaultMode": 420, "port": "80", "version": "1.2.3", "hostNetwork": true })
+            ]
+        );
+    }
+
+    #[test]
+    fn a_syntax_error_names_its_line_and_quotes_nothing() {
+        for is_secret in [false, true] {
+            let message =
+                parse(b"kind: Secret\npassword: hunter2\n  oops: [", is_secret).unwrap_err().message;
+            assert!(message.contains("line 3") && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

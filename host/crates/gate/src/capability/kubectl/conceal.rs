@@ -1,0 +1,103 @@
+//! Keeps the data of Secrets from guests and out of diffs.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use garboard_effect::Result;
+use serde_json::Value as Json;
+
+use crate::instance::Guest;
+use crate::secrets::{Origin, Trust};
+
+/// kubectl keeps a whole copy of the object here.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+pub fn is_secret(object: &Json) -> bool {
+    object["kind"] == "Secret" && object["apiVersion"] == "v1"
+}
+
+fn remove(object: &mut Json, at: &str, keys: &[&str]) {
+    if let Some(fields) = object.pointer_mut(at).and_then(Json::as_object_mut) {
+        fields.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+}
+
+fn values_at<'a>(
+    object: &'a mut Json,
+    key: &str,
+) -> impl Iterator<Item = (&'a String, &'a mut Json)> + use<'a> {
+    object.get_mut(key).and_then(Json::as_object_mut).into_iter().flatten()
+}
+
+/// Teaches the redactor a Secret's data, which the server may quote in an error.
+pub fn learn(guest: &Guest, secret: &Json) {
+    let texts =
+        |key: &str| secret[key].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+    let decoded = texts("data").map(|text| STANDARD.decode(text).unwrap_or_else(|_| text.into()));
+    for text in decoded.chain(texts("stringData").map(Vec::from)) {
+        guest.gate.vault().redactor().add(&text, Origin::KUBERNETES, Trust::Found);
+    }
+}
+
+pub fn for_guest(guest: &Guest, mut object: Json) -> Result<Json> {
+    remove(&mut object, "/metadata", &["managedFields"]);
+    if is_secret(&object) {
+        learn(guest, &object);
+        remove(&mut object, "/metadata/annotations", &[LAST_APPLIED]);
+        remove(&mut object, "", &["stringData"]);
+        for (_, value) in values_at(&mut object, "data") {
+            let text = value.as_str().unwrap_or_default().as_bytes();
+            *value = crate::capability::secrets::keep(guest, text, Origin::named(Origin::KUBERNETES), None)?
+                .to_json();
+        }
+    }
+    Ok(object)
+}
+
+/// An object without what the server keeps for itself. `status` stays only if it is what is being changed.
+pub fn essence(object: &Json, with_status: bool) -> Json {
+    let mut object = object.clone();
+    remove(
+        &mut object,
+        "/metadata",
+        &["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"],
+    );
+    remove(&mut object, "/metadata/annotations", &[LAST_APPLIED]);
+    if object["metadata"]["annotations"].as_object().is_some_and(|annotations| annotations.is_empty()) {
+        remove(&mut object, "/metadata", &["annotations"]);
+    }
+    if !with_status {
+        remove(&mut object, "", &["status"]);
+    }
+    object
+}
+
+/// Where the new object holds secrets, what it replaces is hidden too: it may be an earlier secret.
+pub fn diff(guest: &Guest, mut old: Option<Json>, mut new: Json, holds_secrets: bool) -> Option<String> {
+    if is_secret(&new) {
+        for key in ["data", "stringData"] {
+            for (name, value) in values_at(&mut new, key) {
+                let was = old.as_ref().and_then(|old| old.get(key)?.get(name));
+                *value =
+                    if was.is_some_and(|was| was != value) { "(hidden, changed)" } else { "(hidden)" }.into();
+            }
+            old.iter_mut()
+                .flat_map(|old| values_at(old, key))
+                .for_each(|(_, value)| *value = "(hidden)".into());
+        }
+    } else if let Some(old) = old.as_mut().filter(|_| holds_secrets) {
+        hide_replaced(old, &new);
+    }
+    // Before YAML folds and escapes them.
+    old.iter_mut().chain([&mut new]).for_each(|object| guest.gate.vault().redactor().redact_json(object));
+    crate::diff::objects(old.as_ref(), Some(&new))
+}
+
+fn hide_replaced(old: &mut Json, new: &Json) {
+    match old {
+        Json::String(text) if new != text => *text = "(hidden)".into(),
+        Json::Array(items) => {
+            items.iter_mut().enumerate().for_each(|(index, item)| hide_replaced(item, &new[index]))
+        }
+        Json::Object(fields) => fields.iter_mut().for_each(|(key, field)| hide_replaced(field, &new[key])),
+        _ => {}
+    }
+}

@@ -1,0 +1,49 @@
+//! The Kubernetes API, on top of plain requests, so that a recording can stand in for the server.
+
+mod api;
+mod apply;
+mod conceal;
+mod locate;
+pub mod publish;
+pub mod read;
+pub mod wait;
+pub mod write;
+
+use garboard_effect::{ANY, Code, Error, KubeChange, Permission, Result};
+
+pub use locate::Discovery;
+
+use crate::instance::Guest;
+
+pub async fn change(guest: &Guest, change: KubeChange) -> Result<bool> {
+    match change {
+        KubeChange::Apply(manifests) => apply::apply(guest, &manifests).await,
+        KubeChange::Patch { objects, style, patch } => write::patch(guest, &objects, &style, patch).await,
+        KubeChange::Delete(objects) => write::delete(guest, &objects).await,
+        KubeChange::Evict { namespace, pod } => write::evict(guest, &namespace, &pod).await,
+    }
+}
+
+pub fn check_namespace(guest: &Guest, namespace: &str) -> Result<()> {
+    guest.workflow.grants.check_named(
+        Permission::Kubectl,
+        &format!("use the namespace {namespace}"),
+        namespace,
+    )
+}
+
+/// For what no list of namespaces and kinds could bound.
+pub fn check_whole_cluster(guest: &Guest, attempt: &str) -> Result<()> {
+    [Permission::Kubectl, Permission::ClusterKinds]
+        .into_iter()
+        .try_for_each(|key| guest.workflow.grants.check_named(key, attempt, ANY))
+}
+
+/// In a plan, a server that isn't there may be one that a withheld change would start.
+pub fn not_yet(guest: &Guest, error: Error) -> Error {
+    if error.code == Code::Unreachable && guest.has_withheld() {
+        Error { code: Code::Withheld, ..error }
+    } else {
+        error
+    }
+}

@@ -1,0 +1,58 @@
+//! The cluster's connection, as a workflow publishes it for later stages and later runs.
+
+use garboard_effect::{Code, Connection, Kubeconfig, OrCode, Result};
+use garboard_state::Stored;
+
+use crate::capability::files::{Access, locate};
+use crate::instance::Guest;
+use crate::world::{KubeconfigAt, Published, Spot};
+
+/// No workflow's namespace is called this.
+const NAMESPACE: &str = "host";
+const KEY: &str = "cluster";
+
+pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
+    // Whoever says where the cluster is receives what every other workflow sends to it.
+    guest.workflow.grants.check_named(
+        garboard_effect::Permission::Kubectl,
+        "say where the cluster is",
+        garboard_effect::ANY,
+    )?;
+    let (gate, Connection { kubeconfig, mut via, server }) = (&guest.gate, connection);
+    let kubeconfig = match kubeconfig {
+        Kubeconfig::Value(value) => KubeconfigAt::Inline(gate.vault().bytes(&value).await?),
+        Kubeconfig::File(file) => match locate(guest, &file, Access::Read, true).await?.spot {
+            Spot::Node { node, path, sudo } => {
+                via.get_or_insert_with(|| node.clone());
+                KubeconfigAt::Node { node, path, sudo }
+            }
+            Spot::Local(path) => KubeconfigAt::Local(
+                path.full.strip_prefix(&gate.fleet.environment.folder).unwrap_or(&path.full).into(),
+            ),
+        },
+    };
+    via.iter().try_for_each(|node| guest.check_node(node, false))?;
+    let published = Published { kubeconfig, via, server };
+    let stored = serde_json::to_vec(&published).ok().map(Stored::Plain);
+    restore(guest).await?;
+    gate.store(&mut *gate.values().await?, NAMESPACE, KEY, stored).await?;
+    gate.world.publish(published);
+    gate.discovery.forget();
+    Ok(())
+}
+
+/// Before the first request, takes up what an earlier run published.
+pub async fn restore(guest: &Guest) -> Result<()> {
+    let gate = &guest.gate;
+    let restore = || async {
+        if gate.fleet.environment.kubernetes.kubeconfig.is_none()
+            && let Some(stored) = gate.values().await?.get(NAMESPACE, KEY)
+        {
+            let published = serde_json::from_slice(stored.bytes())
+                .or_code(Code::Invalid, "reading the stored connection to the cluster")?;
+            gate.world.publish(published);
+        }
+        Ok(())
+    };
+    gate.discovery.restored.get_or_try_init(restore).await.copied()
+}

@@ -1,0 +1,197 @@
+//! Changing one object. The server's dry run says whether anything would differ.
+
+use garboard_effect::{Code, Intent, Objects, Result};
+use serde_json::{Value as Json, json};
+
+use super::api::{self, JSON, with_query};
+use super::locate::{Located, locate};
+use super::{conceal, read};
+use crate::instance::Guest;
+use crate::lock;
+use crate::world::KubeRequest;
+
+/// A controller that writes between our read and our dry run makes the two differ.
+const COMPARISONS: usize = 4;
+
+/// Which object a document is.
+pub fn identity(object: &Json) -> Result<Objects> {
+    let text = |json: &Json| json.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let required = |key| text(&object[key]).ok_or_else(|| Code::Invalid.with(format!("it has no `{key}`")));
+    let (namespace, name) = (text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]));
+    Ok(Objects {
+        api_version: required("apiVersion")?,
+        kind: required("kind")?,
+        namespace,
+        name,
+        ..Objects::default()
+    })
+}
+
+/// Each workflow owns the fields that it sets.
+pub fn managed(guest: &Guest, path: &str) -> String {
+    with_query(
+        path,
+        [("fieldManager", format!("garboard:{}", guest.workflow.id).as_str()), ("fieldValidation", "Strict")],
+    )
+}
+
+/// The object now, and as `request` would leave it.
+pub async fn compare(
+    guest: &Guest,
+    located: &Located,
+    request: &KubeRequest,
+) -> Result<(Option<Json>, Json)> {
+    for attempt in 1.. {
+        let (old, new) = tokio::try_join!(api::get(guest, located.path()?), api::dry_run(guest, request))?;
+        let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
+        if attempt == COMPARISONS || old.as_ref().is_none_or(|old| version(old) == version(&new)) {
+            return Ok((old, new));
+        }
+    }
+    Err(Code::Conflict.with(format!("{} keeps changing", located.shown)))
+}
+
+/// A change to one object, with what it would do.
+pub struct Revision {
+    pub request: KubeRequest,
+    pub old: Option<Json>,
+    pub new: Json,
+    pub holds_secrets: bool,
+    /// What to call it, where a plan can't tell whether it creates or updates.
+    pub verb: Option<&'static str>,
+}
+
+pub async fn revise(guest: &Guest, located: &Located, revision: Revision) -> Result<bool> {
+    let Revision { request, old, new, holds_secrets, verb } = revision;
+    let with_status = located.path()?.ends_with("/status");
+    let (before, after) =
+        (old.map(|old| conceal::essence(&old, with_status)), conceal::essence(&new, with_status));
+    let already_planned =
+        read::planned(guest, located).flatten().map(|planned| conceal::essence(&planned, with_status));
+    if before.as_ref() == Some(&after) || already_planned.as_ref() == Some(&after) {
+        return Ok(false);
+    }
+    let summary =
+        format!("{} {}", verb.unwrap_or(if before.is_some() { "update" } else { "create" }), located.shown);
+    api::send_change(guest, summary, conceal::diff(guest, before, after, holds_secrets), request).await?;
+    remember(guest, located, Some(new))
+}
+
+fn remember(guest: &Guest, located: &Located, object: Option<Json>) -> Result<bool> {
+    if let Some(plan) = &guest.gate.plan {
+        lock(plan).objects.insert(located.path()?, object);
+    }
+    Ok(true)
+}
+
+pub async fn patch(guest: &Guest, objects: &Objects, style: &str, mut patch: Json) -> Result<bool> {
+    let content_type = match style {
+        "merge" => "application/merge-patch+json",
+        "strategic" => "application/strategic-merge-patch+json",
+        "json" => "application/json-patch+json",
+        _ => {
+            return Err(
+                Code::Invalid.with(format!("`{style}` is no style of patch; use merge, strategic or json"))
+            );
+        }
+    };
+    let is_secret = objects.kind == "Secret";
+    // `copy` and `move` would put the data where a guest can read it, and `test` would confirm guesses.
+    let reads = |step: &Json| !matches!(step["op"].as_str(), Some("add" | "replace" | "remove"));
+    if is_secret && patch.as_array().is_some_and(|steps| steps.iter().any(reads)) {
+        return Err(Code::Denied.with("a patch to a Secret may only add, replace and remove"));
+    }
+    let located = locate(guest, objects).await?;
+    let holds_secrets = guest.gate.vault().fill(&mut patch).await?;
+    if is_secret {
+        conceal::learn(guest, &patch);
+    }
+    let request = api::request("PATCH", managed(guest, &located.path()?), content_type, &patch);
+    let compared = match compare(guest, &located, &request).await {
+        Err(error) if error.code == Code::NotFound && read::planned(guest, &located).flatten().is_some() => {
+            None
+        }
+        other => guest.unless_withheld(other.map_err(|error| error.context(&located.shown)))?,
+    };
+    let Some((old, new)) = compared else {
+        let diff = (!is_secret).then(|| conceal::diff(guest, None, patch, holds_secrets)).flatten();
+        return api::send_change(guest, format!("patch {}", located.shown), diff, request)
+            .await
+            .map(|_| true);
+    };
+    revise(guest, &located, Revision { request, old, new, holds_secrets, verb: None }).await
+}
+
+/// The object's uid, unless it is gone or going. It is null where a recording doesn't know.
+async fn living(guest: &Guest, located: &Located) -> Result<Option<Json>> {
+    located.named()?;
+    let Some(object) = guest.unless_withheld(read::current(guest, located).await)? else {
+        return Ok(Some(Json::Null));
+    };
+    Ok(object
+        .filter(|object| object["metadata"]["deletionTimestamp"].is_null())
+        .map(|object| object["metadata"]["uid"].clone()))
+}
+
+pub async fn delete(guest: &Guest, objects: &Objects) -> Result<bool> {
+    let located = locate(guest, &Objects { subresource: None, ..objects.clone() }).await?;
+    let Some(uid) = living(guest, &located).await? else { return Ok(false) };
+    let options = json!({ "propagationPolicy": "Background", "preconditions": { "uid": uid } });
+    let request = api::request("DELETE", located.path()?, JSON, &options);
+    api::unless_missing(api::send_change(guest, format!("delete {}", located.shown), None, request).await)?;
+    remember(guest, &located, None)
+}
+
+pub async fn evict(guest: &Guest, namespace: &str, pod: &str) -> Result<bool> {
+    let target =
+        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "namespace": namespace, "name": pod } });
+    let located = locate(guest, &identity(&target)?).await?;
+    let Some(uid) = living(guest, &located).await? else { return Ok(false) };
+    let eviction = json!({
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": target["metadata"],
+        "deleteOptions": { "preconditions": { "uid": uid } },
+    });
+    let request = api::request("POST", format!("{}/eviction", located.path()?), JSON, &eviction);
+    let evicting = async {
+        // A drain asks again and again while a budget says no; that is no change to journal.
+        if guest.gate.plan.is_none() {
+            api::dry_run(guest, &request).await?;
+        }
+        api::send_change(guest, format!("evict {}", located.shown), None, request).await
+    };
+    Ok(api::unless_missing(evicting.await)?.is_some() && remember(guest, &located, None)?)
+}
+
+pub async fn create(guest: &Guest, mut object: Json, intent: Intent) -> Result<Json> {
+    let mut objects = identity(&object).map_err(|error| error.context("the object to create"))?;
+    objects.namespace.get_or_insert_with(|| "default".into());
+    let located = locate(guest, &objects).await?;
+    let holds_secrets = guest.gate.vault().fill(&mut object).await?;
+    if conceal::is_secret(&object) {
+        conceal::learn(guest, &object);
+    }
+    let request = api::request("POST", managed(guest, &located.collection), JSON, &object);
+    let is_review = ["authorization.k8s.io/", "authentication.k8s.io/"]
+        .iter()
+        .any(|group| objects.api_version.starts_with(group));
+    let answer = match intent {
+        Intent::Observe if is_review && objects.kind != "TokenReview" => {
+            api::parse(&api::ask(guest, &request).await?)?
+        }
+        Intent::Observe => {
+            return Err(
+                Code::Invalid.with(format!("creating a {} is a change, not an observation", objects.kind))
+            );
+        }
+        Intent::Change => {
+            let diff = conceal::diff(guest, None, object, holds_secrets);
+            match api::send_change(guest, format!("create {}", located.shown), diff, request.clone()).await? {
+                Some(created) => created,
+                None => api::dry_run(guest, &request).await?,
+            }
+        }
+    };
+    conceal::for_guest(guest, answer)
+}

@@ -1,0 +1,158 @@
+//! One module for each WIT interface, and the table that leads each call to its own.
+
+mod exec;
+mod file_changes;
+mod files;
+mod http;
+mod kubectl;
+mod report;
+mod secrets;
+mod state;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use garboard_effect::{
+    Command, Connection, File, FileChange, Host, Intent, KubeChange, Logs, Metadata, Node, Objects, Output,
+    Report, Request, Response, Result, Secret, SecretOp, Store, Value, Wait,
+};
+use serde_json::Value as Json;
+
+pub use kubectl::Discovery;
+pub use report::{LastWait, Lines};
+pub use state::Stores;
+
+use crate::instance::Guest;
+
+#[async_trait]
+impl Host for Guest {
+    async fn run(&self, command: Command) -> Result<Output> {
+        self.call(exec::run(self, command)).await
+    }
+
+    async fn is_owed(&self, node: &str, follow_up: &str) -> Result<bool> {
+        self.call(exec::is_owed(self, node, follow_up)).await
+    }
+
+    async fn settle(&self, node: &str, follow_up: &str) -> Result<()> {
+        self.call(exec::settle(self, node, follow_up)).await
+    }
+
+    async fn stat(&self, file: &File) -> Result<Option<Metadata>> {
+        self.call(files::stat(self, file)).await
+    }
+
+    async fn read(&self, file: &File) -> Result<Option<Vec<u8>>> {
+        self.call(files::read(self, file)).await
+    }
+
+    async fn read_secret(&self, file: &File) -> Result<Option<Secret>> {
+        self.call(files::read(self, file)).await?.map(|text| secrets::capture(self, &text)).transpose()
+    }
+
+    async fn sha256(&self, file: &File) -> Result<Option<String>> {
+        self.call(files::sha256(self, file)).await
+    }
+
+    async fn entries(&self, file: &File) -> Result<Option<Vec<String>>> {
+        self.call(files::entries(self, file)).await
+    }
+
+    async fn change_file(&self, file: &File, change: FileChange) -> Result<bool> {
+        self.call(file_changes::converge(self, file, change)).await
+    }
+
+    async fn kube_get(&self, objects: &Objects) -> Result<Option<Json>> {
+        self.call(kubectl::read::get(self, objects)).await
+    }
+
+    async fn kube_list(&self, objects: &Objects) -> Result<Vec<Json>> {
+        self.call(kubectl::read::list(self, objects)).await
+    }
+
+    async fn kube_wait(&self, objects: &Objects, until: &str, timeout: Duration) -> Result<()> {
+        self.call(kubectl::wait::until(self, objects, until, timeout)).await
+    }
+
+    async fn kube_change(&self, change: KubeChange) -> Result<bool> {
+        self.call(kubectl::change(self, change)).await
+    }
+
+    async fn kube_create(&self, object: Json, intent: Intent) -> Result<Json> {
+        self.call(kubectl::write::create(self, object, intent)).await
+    }
+
+    async fn kube_logs(&self, logs: Logs) -> Result<String> {
+        self.call(kubectl::read::logs(self, logs)).await
+    }
+
+    async fn kube_server_info(&self, path: &str) -> Result<String> {
+        self.call(kubectl::read::server_info(self, path)).await
+    }
+
+    async fn kube_publish(&self, connection: Connection) -> Result<()> {
+        self.call(kubectl::publish::publish(self, connection)).await
+    }
+
+    async fn send(&self, request: Request) -> Result<Response> {
+        self.call(http::send(self, request)).await
+    }
+
+    async fn state_get(&self, store: &Store, key: &str) -> Result<Option<Value>> {
+        self.call(state::get(self, store, key)).await
+    }
+
+    async fn state_set(&self, store: &Store, key: &str, value: Option<Value>) -> Result<()> {
+        self.call(state::put(self, store, key, None, value)).await.map(drop)
+    }
+
+    async fn state_swap(
+        &self,
+        store: &Store,
+        key: &str,
+        old: Option<Vec<u8>>,
+        new: Option<Value>,
+    ) -> Result<bool> {
+        self.call(state::put(self, store, key, Some(old), new)).await
+    }
+
+    async fn state_keys(&self, store: &Store, prefix: &str) -> Result<Vec<String>> {
+        self.call(state::keys(self, store, prefix)).await
+    }
+
+    async fn derive(&self, op: SecretOp) -> Result<Value> {
+        self.call(secrets::derive(self, op)).await
+    }
+
+    async fn equal(&self, a: &Secret, b: &Secret) -> Result<bool> {
+        self.call(secrets::equal(self, a, b)).await
+    }
+
+    async fn reveal(&self, secret: &Secret) -> Result<Vec<u8>> {
+        self.call(secrets::reveal(self, secret)).await
+    }
+
+    fn nodes(&self, selector: &str) -> Result<Vec<Node>> {
+        let nodes = self.gate.fleet.nodes.iter();
+        Ok(nodes
+            .filter(|node| node.matches(selector) && node.matches_any(&self.workflow.nodes))
+            .cloned()
+            .collect())
+    }
+
+    fn report(&self, report: Report) -> Result<()> {
+        report::report(self, report)
+    }
+
+    async fn wait_again(&self, wait: &Wait, last_seen: &str) -> Result<()> {
+        self.call(report::wait_again(self, wait, last_seen)).await
+    }
+
+    async fn destroy(&self, what: &str) -> Result<()> {
+        self.care()?.destroy(&self.gate.fleet.outlet.redacted(what.to_owned())).await
+    }
+
+    async fn disrupt(&self, node: &str) -> Result<()> {
+        self.care()?.disrupt(&self.visible_node(node)?.name).await
+    }
+}

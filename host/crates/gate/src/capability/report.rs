@@ -1,0 +1,160 @@
+//! What a guest tells the operator, and the pacing of its waits.
+
+use std::time::Duration;
+
+use garboard_effect::{Code, Event, Gate, Report, Result, Wait};
+use tokio::time::Instant;
+
+use crate::instance::{Guest, stopped};
+use crate::lock;
+
+/// The rest of a longer line is dropped. Splitting it instead could split a secret.
+const LONGEST_LINE: usize = 64 * 1024;
+
+/// What each report costs on top of its text, so that empty ones are bounded too.
+const REPORT_BYTES: usize = 64;
+
+const REMINDER: Duration = Duration::from_secs(30);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Gathers output into lines, so that redaction sees a secret whole however it arrived.
+#[derive(Default)]
+pub struct Lines {
+    partial: Vec<u8>,
+    is_cut: bool,
+}
+
+impl Lines {
+    pub fn push(&mut self, bytes: &[u8], mut show: impl FnMut(Line)) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            let room = LONGEST_LINE - self.partial.len();
+            self.is_cut |= piece.len() > room;
+            self.partial.extend_from_slice(&piece[..piece.len().min(room)]);
+            if piece.ends_with(b"\n") {
+                self.finish(&mut show);
+            }
+        }
+    }
+
+    pub fn finish(&mut self, mut show: impl FnMut(Line)) {
+        let Self { partial, is_cut } = std::mem::take(self);
+        if !partial.is_empty() {
+            show(Line { text: partial, is_cut });
+        }
+    }
+}
+
+pub struct Line {
+    text: Vec<u8>,
+    is_cut: bool,
+}
+
+pub struct LastWait {
+    what: String,
+    seen: String,
+    shown: Instant,
+}
+
+impl Guest {
+    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
+        self.spend_output(bytes).is_ok()
+    }
+
+    pub(crate) fn spend_output(&self, bytes: usize) -> Result<()> {
+        let (mut tally, limit) = (lock(&self.tally), self.workflow.limits.output_bytes);
+        tally.output_bytes = tally.output_bytes.saturating_add(bytes + REPORT_BYTES);
+        if tally.output_bytes > limit {
+            return Err(Code::Limit.with(format!(
+                "the stage reported more than {limit} bytes; raise `limits: {{ output }}` if that is meant"
+            )));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn show_line(&self, line: Line) {
+        // Redacted as bytes first, since decoding would change a secret that isn't UTF-8.
+        let mut bytes = self.gate.vault().redactor().redact_bytes(&line.text).into_owned();
+        if line.is_cut {
+            bytes.truncate(bytes.len().saturating_sub(crate::secrets::FRAGMENT));
+            bytes.extend_from_slice(b" [cut]");
+        }
+        let text = String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).to_owned();
+        self.gate.emit(Event::Output { task: self.task.clone(), text });
+    }
+}
+
+pub fn report(guest: &Guest, report: Report) -> Result<()> {
+    guest.spend_output(match &report {
+        Report::Step(text) | Report::Note(text) | Report::Warn(text) => text.len(),
+        Report::Progress { .. } => 0,
+        Report::Table { title, header, rows } => {
+            header
+                .iter()
+                .chain(rows.iter().flatten())
+                .chain([title])
+                .map(|cell| cell.len() + 8)
+                .sum::<usize>()
+                + rows.len() * 8
+        }
+        Report::Printed(bytes) => {
+            bytes.len() + REPORT_BYTES * bytes.iter().filter(|&&byte| byte == b'\n').count()
+        }
+    })?;
+    let task = guest.task.clone();
+    guest.gate.emit(match report {
+        Report::Step(text) => Event::Step { task, text },
+        Report::Progress { done, total } => Event::Progress { task, done, total },
+        Report::Note(text) => Event::Note { task, text },
+        Report::Warn(text) => Event::Warning { task, text },
+        Report::Table { title, header, rows } => Event::Table { task, title, header, rows },
+        Report::Printed(bytes) => {
+            lock(&guest.tally).printed.push(&bytes, |line| guest.show_line(line));
+            return Ok(());
+        }
+    });
+    Ok(())
+}
+
+pub async fn wait_again(guest: &Guest, wait: &Wait, last_seen: &str) -> Result<()> {
+    let Wait { what, timeout, .. } = wait;
+    let seen = if last_seen.is_empty() { String::new() } else { format!("; last seen: {last_seen}") };
+    if guest.gate.is_plan() {
+        return Err(Code::Withheld.with(format!("would wait for {what}{seen}")));
+    }
+    let left = guest.time_left(Some(timeout.saturating_sub(wait.started.elapsed()))).unwrap_or_default();
+    if left.is_zero() {
+        let waited = humantime::format_duration(Duration::from_secs(wait.started.elapsed().as_secs()));
+        return Err(Code::Timeout.with(format!("gave up waiting for {what} after {waited}{seen}")));
+    }
+    let is_old_news =
+        |last: &LastWait| last.what == *what && last.seen == last_seen && last.shown.elapsed() < REMINDER;
+    if !lock(&guest.tally).last_wait.as_ref().is_some_and(is_old_news) {
+        guest.spend_output(what.len() + last_seen.len())?;
+        lock(&guest.tally).last_wait =
+            Some(LastWait { what: what.clone(), seen: last_seen.into(), shown: Instant::now() });
+        let (task, what, last_seen) = (guest.task.clone(), what.clone(), last_seen.to_owned());
+        guest.gate.emit(Event::Waiting { task, what, last_seen, seconds_left: left.as_secs() });
+    }
+    let pause = tokio::time::sleep(wait.interval.max(SHORTEST_INTERVAL).min(left));
+    guest.gate.stop.run_until_cancelled(pause).await.ok_or_else(stopped)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn lines_are_the_same_however_output_is_chunked(text in "[ab\n]{0,60}", size in 1..20usize) {
+            let (mut lines, mut shown) = (Lines::default(), Vec::new());
+            text.as_bytes().chunks(size).for_each(|chunk| lines.push(chunk, |line| shown.push(line.text)));
+            lines.finish(|line| shown.push(line.text));
+            prop_assert_eq!(shown, text.split_inclusive('\n').map(Vec::from).collect::<Vec<_>>());
+        }
+    }
+}

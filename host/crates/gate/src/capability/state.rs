@@ -1,0 +1,234 @@
+//! What workflows remember. Each has namespaces of its own, which the host names.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+
+use garboard_effect::{Code, OrCode, Permission, Result, Store, Value};
+use garboard_state::{Stored, Values, seal, unseal};
+use tokio::sync::OnceCell;
+
+use super::secrets;
+use crate::instance::Guest;
+use crate::secrets::Origin;
+use crate::{RunGate, lock};
+
+const LONGEST_KEY: usize = 256;
+
+#[derive(Default)]
+pub struct Stores {
+    /// Read on first use, and locked through each save so that saves stay in order.
+    durable: OnceCell<tokio::sync::Mutex<Values>>,
+    /// By workflow.
+    this_run: Mutex<HashMap<String, BTreeMap<String, Value>>>,
+    /// Secrets that a plan would have stored, by namespace and key. A plan needs no `state_key` for them.
+    planned_secrets: Mutex<HashMap<(String, String), Value>>,
+}
+
+impl Stores {
+    pub fn plain_run_value(&self, workflow: &str, key: &str) -> Option<Vec<u8>> {
+        match lock(&self.this_run).get(workflow)?.get(key)? {
+            Value::Plain(bytes) => Some(bytes.clone()),
+            Value::Secret(_) => None,
+        }
+    }
+}
+
+impl RunGate {
+    pub(crate) async fn values(&self) -> Result<tokio::sync::MutexGuard<'_, Values>> {
+        let load = || async {
+            let values = match self.journal() {
+                Some(journal) => journal.values().clone(),
+                None => self.world.values().await?,
+            };
+            Ok::<_, garboard_effect::Error>(values.into())
+        };
+        Ok(self.stores.durable.get_or_try_init(load).await?.lock().await)
+    }
+
+    /// Durable on return, unless this is a plan. A failure leaves the old value in place.
+    pub(crate) async fn store(
+        &self,
+        values: &mut Values,
+        namespace: &str,
+        key: &str,
+        new: Option<Stored>,
+    ) -> Result<()> {
+        if values.get(namespace, key) == new.as_ref() {
+            return Ok(());
+        }
+        let old = values.set(namespace, key, new);
+        let Some(journal) = self.journal() else { return Ok(()) };
+        journal.save(values).await.inspect_err(|_| drop(values.set(namespace, key, old)))
+    }
+}
+
+/// `None` for the store that lasts one run.
+fn namespace(guest: &Guest, store: &Store) -> Option<String> {
+    match store {
+        Store::ThisRun => None,
+        Store::Durable => Some(format!("own/{}", guest.workflow.id)),
+        Store::Outputs(owner) => Some(format!("outputs/{}", owner.as_ref().unwrap_or(&guest.workflow.id))),
+    }
+}
+
+fn other_owner<'a>(guest: &Guest, store: &'a Store) -> Option<&'a String> {
+    if let Store::Outputs(Some(owner)) = store {
+        Some(owner).filter(|owner| **owner != guest.workflow.id)
+    } else {
+        None
+    }
+}
+
+pub async fn get(guest: &Guest, store: &Store, key: &str) -> Result<Option<Value>> {
+    let stores = &guest.gate.stores;
+    let Some(namespace) = namespace(guest, store) else {
+        return Ok(lock(&stores.this_run).get(&guest.workflow.id).and_then(|keys| keys.get(key).cloned()));
+    };
+    let sealed = match guest.gate.values().await?.get(&namespace, key).cloned() {
+        None => return Ok(None),
+        Some(Stored::Plain(bytes)) => return Ok(Some(Value::Plain(bytes))),
+        Some(Stored::Sealed(sealed)) => sealed,
+    };
+    // Whoever holds a handle and may send it anywhere can learn it, so a stranger must be allowed to.
+    if let Some(owner) = other_owner(guest, store).filter(|_| !guest.workflow.bundled) {
+        let name = format!("{owner}/{key}");
+        guest.workflow.grants.check_named(
+            Permission::Reveal,
+            &format!("take the secret output {name}"),
+            &name,
+        )?;
+    }
+    if let Some(planned) = lock(&stores.planned_secrets).get(&(namespace.clone(), key.to_owned())) {
+        return Ok(Some(planned.clone()));
+    }
+    let (origin, text) = open(guest, &namespace, key, sealed).await?;
+    let trust = origin.trust();
+    Ok(Some(Value::Secret(secrets::keep(guest, &text, origin, Some(trust))?)))
+}
+
+pub async fn keys(guest: &Guest, store: &Store, prefix: &str) -> Result<Vec<String>> {
+    let mut keys: Vec<String> = match namespace(guest, store) {
+        Some(namespace) => guest.gate.values().await?.keys(&namespace).map(str::to_owned).collect(),
+        None => lock(&guest.gate.stores.this_run)
+            .get(&guest.workflow.id)
+            .into_iter()
+            .flat_map(BTreeMap::keys)
+            .cloned()
+            .collect(),
+    };
+    keys.retain(|key| key.starts_with(prefix));
+    Ok(keys)
+}
+
+/// With `expected`, sets the key only if it holds that, and says whether it did.
+pub async fn put(
+    guest: &Guest,
+    store: &Store,
+    key: &str,
+    expected: Option<Option<Vec<u8>>>,
+    new: Option<Value>,
+) -> Result<bool> {
+    if key.is_empty() || key.len() > LONGEST_KEY {
+        return Err(Code::Invalid.with(format!("a key is 1 to {LONGEST_KEY} bytes long")));
+    }
+    if let Some(owner) = other_owner(guest, store) {
+        return Err(Code::Denied.with(format!("{} may not write the outputs of {owner}", guest.workflow.id)));
+    }
+    let Some(namespace) = namespace(guest, store) else { return put_for_this_run(guest, key, expected, new) };
+    secrets::refuse_revealed(guest, key.as_bytes(), "the state")?;
+    let mut values = guest.gate.values().await?;
+    let old = values.get(&namespace, key).cloned();
+    if expected.is_some_and(|expected| expected.map(Stored::Plain) != old) {
+        return Ok(false);
+    }
+    let stored = match &new {
+        None => None,
+        Some(Value::Plain(bytes)) => {
+            secrets::refuse_revealed(guest, bytes, "the state")?;
+            Some(Stored::Plain(bytes.clone()))
+        }
+        Some(secret @ Value::Secret(_)) if guest.gate.plan.is_some() => {
+            key_name(guest, key)?;
+            lock(&guest.gate.stores.planned_secrets)
+                .insert((namespace.clone(), key.to_owned()), secret.clone());
+            Some(Stored::Sealed(Vec::new()))
+        }
+        Some(Value::Secret(secret)) => {
+            let vault = guest.gate.vault();
+            Some(Stored::Sealed(
+                close(guest, &namespace, key, &vault.origin(secret)?, &vault.text(secret).await?).await?,
+            ))
+        }
+    };
+    let size = |stored: &Option<Stored>| stored.as_ref().map_or(0, |stored| key.len() + stored.bytes().len());
+    if size(&stored) > size(&old) {
+        check_size(guest, values.size(&namespace) + size(&stored) - size(&old))?;
+    }
+    guest.gate.store(&mut values, &namespace, key, stored).await.map(|()| true)
+}
+
+fn put_for_this_run(
+    guest: &Guest,
+    key: &str,
+    expected: Option<Option<Vec<u8>>>,
+    new: Option<Value>,
+) -> Result<bool> {
+    let mut all = lock(&guest.gate.stores.this_run);
+    let keys = all.entry(guest.workflow.id.clone()).or_default();
+    if expected.is_some_and(|expected| expected.map(Value::Plain).as_ref() != keys.get(key)) {
+        return Ok(false);
+    }
+    let Some(new) = new else {
+        keys.remove(key);
+        return Ok(true);
+    };
+    let size = |value: &Value| match value {
+        Value::Plain(bytes) => bytes.len(),
+        Value::Secret(secret) => secret.0.len(),
+    };
+    let others =
+        keys.iter().filter(|(other, _)| *other != key).map(|(other, value)| other.len() + size(value));
+    check_size(guest, others.sum::<usize>() + key.len() + size(&new))?;
+    keys.insert(key.to_owned(), new);
+    Ok(true)
+}
+
+fn check_size(guest: &Guest, bytes: usize) -> Result<()> {
+    let (id, limit) = (&guest.workflow.id, guest.workflow.limits.state_bytes);
+    if bytes > limit {
+        return Err(Code::Limit.with(format!(
+            "{id} would keep more than {limit} bytes; raise `limits: {{ state }}` if that is meant"
+        )));
+    }
+    Ok(())
+}
+
+fn key_name<'a>(guest: &'a Guest, key: &str) -> Result<&'a str> {
+    let environment = &guest.gate.fleet.environment;
+    environment.state_key.as_deref().ok_or_else(|| {
+        let (id, file) = (&guest.workflow.id, environment.file.display());
+        Code::Invalid.with(format!("{id} keeps the secret `{key}` between runs; add `state_key: {{ secret: NAME }}` to {file} to encrypt it"))
+    })
+}
+
+/// The origin is sealed with the text, as one line of JSON before it, so that storing a secret
+/// doesn't change who may read or compare it.
+async fn close(guest: &Guest, namespace: &str, key: &str, origin: &Origin, text: &[u8]) -> Result<Vec<u8>> {
+    let state_key = guest.gate.vault().declared_text(key_name(guest, key)?).await?;
+    let plain = [serde_json::json!(origin).to_string().as_bytes(), b"\n", text].concat();
+    let context = format!("{namespace}\n{key}");
+    tokio::task::spawn_blocking(move || seal(&state_key, &context, &plain))
+        .await
+        .or_code(Code::Failed, "encrypting")?
+}
+
+async fn open(guest: &Guest, namespace: &str, key: &str, sealed: Vec<u8>) -> Result<(Origin, Vec<u8>)> {
+    let attempt = format!("reading the stored secret `{key}`");
+    let state_key = guest.gate.vault().declared_text(key_name(guest, key)?).await?;
+    let context = format!("{namespace}\n{key}");
+    let opened = tokio::task::spawn_blocking(move || unseal(&state_key, &context, &sealed)).await;
+    let plain = opened.or_code(Code::Failed, &attempt)?.map_err(|error| error.context(&attempt))?;
+    let mut parts = plain.splitn(2, |&byte| byte == b'\n');
+    let origin = serde_json::from_slice(parts.next().unwrap_or_default()).or_code(Code::Invalid, attempt)?;
+    Ok((origin, parts.next().unwrap_or_default().to_vec()))
+}

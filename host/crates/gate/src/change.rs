@@ -1,0 +1,147 @@
+//! The way of every change: a plan withholds it; otherwise it is journalled, made, and journalled again.
+
+use std::sync::Arc;
+
+use garboard_effect::{Change, Code, Error, Event, Gate, OrCode, Result};
+use garboard_shell::Note;
+use garboard_state::{ChangeOutcome, Record};
+
+use crate::instance::Guest;
+use crate::lock;
+use crate::plan::SHARED;
+use crate::world::World;
+
+/// The journal and a node's notes keep this much of a change's summary.
+const LONGEST_SUMMARY: usize = 2000;
+
+#[derive(Default)]
+pub struct FollowUps {
+    pub owes: Vec<String>,
+    pub settles: Vec<String>,
+}
+
+/// What making a change gives.
+pub trait Made: Send + 'static {
+    fn outcome(&self) -> ChangeOutcome {
+        ChangeOutcome::Done
+    }
+}
+
+impl Made for () {}
+impl Made for garboard_net::Answer {}
+impl Made for serde_json::Value {}
+
+impl Made for garboard_shell::Exit {
+    fn outcome(&self) -> ChangeOutcome {
+        ChangeOutcome::Exited(self.status)
+    }
+}
+
+impl Guest {
+    /// Gives `None` if a plan withheld the change. Once begun it runs to its end, whatever happens
+    /// to the guest.
+    pub(crate) async fn change<T: Made, F>(
+        &self,
+        change: Change,
+        follow_ups: FollowUps,
+        make: impl FnOnce(Arc<dyn World>, Note) -> F + Send + 'static,
+    ) -> Result<Option<T>>
+    where
+        F: Future<Output = Result<T>> + Send,
+    {
+        self.refuse_if_stopped()?;
+        let named =
+            |names: Vec<String>| names.iter().map(|name| self.follow_up(name)).collect::<Result<Vec<_>>>();
+        let (owes, settles) = (named(follow_ups.owes)?, named(follow_ups.settles)?);
+        let standing = match &change.on {
+            Some(node) => Some(self.gate.standing(node).await?),
+            None => None,
+        };
+        standing.iter().for_each(|standing| lock(&standing.owed).extend(owes.iter().cloned()));
+        let settled = settles.clone();
+        let settle = || {
+            standing.iter().for_each(|standing| lock(&standing.owed).retain(|name| !settled.contains(name)))
+        };
+
+        if let Some(plan) = &self.gate.plan {
+            self.spend_output(change.summary.len())?;
+            lock(plan).behind.extend(change.on.iter().cloned().chain([SHARED.to_owned()]));
+            lock(&self.tally).changed = true;
+            settle();
+            self.gate.emit(Event::Change { task: self.task.clone(), change });
+            return Ok(None);
+        }
+
+        let guest = self.share()?;
+        let making =
+            async move { guest.journalled(change, Note { owes, settles, ..Note::default() }, make).await };
+        let made = self.gate.changes.spawn(self.changes.track_future(making)).await;
+        let made = made.or_code(Code::Unknown, "making a change")??;
+        if matches!(made.outcome(), ChangeOutcome::Done | ChangeOutcome::Exited(0)) {
+            settle();
+        }
+        Ok(Some(made))
+    }
+
+    async fn journalled<T: Made, F>(
+        &self,
+        change: Change,
+        note: Note,
+        make: impl FnOnce(Arc<dyn World>, Note) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let (gate, outlet) = (&self.gate, &self.gate.fleet.outlet);
+        let journal = gate.journal().ok_or_else(|| Code::Stopped.with("this run holds no lock"))?;
+        let mut summary = outlet.redacted(change.summary.clone());
+        summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
+        let stored =
+            Change { kind: change.kind, on: change.on.clone(), summary: summary.clone(), diff: None };
+        let leaves_note = change.on.is_some();
+        let id = journal.intend(&self.task, &stored).await?;
+
+        let result = match self.refuse_if_stopped() {
+            Ok(()) => {
+                lock(&gate.running).insert(id.clone(), (self.task.clone(), stored));
+                gate.emit(Event::Change { task: self.task.clone(), change });
+                make(gate.world.clone(), Note { id: id.clone(), summary, ..note }).await
+            }
+            Err(stopped) => Err(stopped),
+        };
+        let outcome = result.as_ref().map_or_else(outcome_of, Made::outcome);
+        let message = result.as_ref().err().map(|error| outlet.redacted(error.message.clone()));
+        lock(&gate.running).remove(&id);
+        // A node keeps the note of a change whose end we missed, so the next run can still collect it.
+        if outcome != ChangeOutcome::Unknown || !leaves_note {
+            journal.record(Record::Result { id, outcome, message });
+        }
+
+        let mut tally = lock(&self.tally);
+        tally.changed |= outcome != ChangeOutcome::NotStarted;
+        match &result {
+            Err(error) if error.code == Code::Unknown => tally.unknown = Some(error.clone()),
+            // A node that refuses us has been claimed by another run.
+            Err(error) if error.code == Code::Stopped => gate.stop(),
+            _ => {}
+        }
+        result
+    }
+
+    /// Follow-ups of different workflows don't mix.
+    pub(crate) fn follow_up(&self, name: &str) -> Result<String> {
+        if name.is_empty() || name.len() > 100 {
+            return Err(Code::Invalid.with("a follow-up's name is 1 to 100 bytes long"));
+        }
+        Ok(format!("{}/{name}", self.workflow.id))
+    }
+}
+
+fn outcome_of(error: &Error) -> ChangeOutcome {
+    match error.code {
+        Code::Unreachable | Code::Stopped | Code::Denied | Code::Invalid => ChangeOutcome::NotStarted,
+        Code::Timeout => ChangeOutcome::TimedOut,
+        Code::Unknown => ChangeOutcome::Unknown,
+        _ => ChangeOutcome::Failed,
+    }
+}

@@ -1,0 +1,134 @@
+//! An environment's nodes, secrets and connections. Each is opened on first use, and shared.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use garboard_effect::{Code, Link, Node, Reach, Result};
+use garboard_environment::{Environment, StateLocation, suggest};
+use garboard_shell::{Config, LocalLink, NodeShell};
+use garboard_ssh::{Connector, SshLink};
+use garboard_state::Storage;
+
+use crate::lock;
+use crate::outlet::{Outlet, Sink};
+use crate::secrets::Vault;
+
+/// Stands for the operator's machine where a node's name would. No node can be called this.
+pub const OPERATOR: &str = "@operator";
+
+/// The folder beside the environment file that holds local state.
+pub const STATE_FOLDER: &str = ".garboard";
+
+#[derive(Clone)]
+struct Way {
+    link: Arc<dyn Link>,
+    ssh: Option<Arc<SshLink>>,
+    shell: Arc<NodeShell>,
+}
+
+pub struct Fleet {
+    pub(crate) environment: Arc<Environment>,
+    pub(crate) run_id: String,
+    pub(crate) vault: Arc<Vault>,
+    pub(crate) outlet: Arc<Outlet>,
+    pub(crate) nodes: Arc<Vec<Node>>,
+    positions: HashMap<String, usize>,
+    connector: Connector,
+    ways: Mutex<HashMap<String, Way>>,
+}
+
+impl Fleet {
+    pub fn new(environment: Arc<Environment>, run_id: String, sink: Sink) -> Arc<Self> {
+        let vault = Arc::new(Vault::new(&environment));
+        let outlet = Arc::new(Outlet::new(sink, vault.clone()));
+        let (secrets, notes) = (vault.clone(), outlet.clone());
+        Arc::new(Self {
+            connector: Connector::new(
+                Arc::new(move |name| secrets.lazy(name)),
+                Arc::new(move |text| notes.note(None, text)),
+            ),
+            nodes: Arc::new(environment.nodes.clone()),
+            positions: environment.nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
+            ways: Mutex::default(),
+            environment,
+            run_id,
+            vault,
+            outlet,
+        })
+    }
+
+    /// Sets how passwords and passphrases are asked for, so that a view can make room for the question.
+    pub fn ask_with(&self, prompt: garboard_ssh::Prompt) {
+        self.connector.clone().with_prompt(Some(prompt));
+    }
+
+    pub fn node(&self, name: &str) -> Result<&Node> {
+        self.positions.get(name).and_then(|&position| self.nodes.get(position)).ok_or_else(|| {
+            let hint = match suggest(name, self.nodes.iter().map(|node| node.name.as_str())) {
+                Some(similar) => format!("did you mean `{similar}`?"),
+                None => "`garboard inventory` lists them".to_owned(),
+            };
+            Code::Invalid.with(format!("there is no node `{name}`; {hint}"))
+        })
+    }
+
+    fn way(&self, name: &str) -> Result<Way> {
+        let mut ways = lock(&self.ways);
+        if let Some(way) = ways.get(name) {
+            return Ok(way.clone());
+        }
+        let settings = self.environment.ssh(name);
+        let reach = if name == OPERATOR { Reach::Local } else { self.node(name)?.reach };
+        let (link, ssh): (Arc<dyn Link>, _) = match reach {
+            Reach::Local => (Arc::new(LocalLink::new(&self.environment.folder)), None),
+            Reach::Ssh => {
+                let link = self.connector.link(self.node(name)?, &settings);
+                (link.clone(), Some(link))
+            }
+            Reach::None => {
+                return Err(Code::Invalid.with(format!("{name} has `ssh: false`, so it has no shell")));
+            }
+        };
+        let config = Config {
+            environment: self.environment.name.clone(),
+            node: name.to_owned(),
+            run: self.run_id.clone(),
+            sudo_password: settings.sudo_password.as_deref().map(|secret| self.vault.lazy(secret)),
+            ..Config::default()
+        };
+        let way = Way { shell: Arc::new(NodeShell::new(link.clone(), config)), link, ssh };
+        ways.insert(name.to_owned(), way.clone());
+        Ok(way)
+    }
+
+    pub(crate) fn link(&self, node: &str) -> Result<Arc<dyn Link>> {
+        Ok(self.way(node)?.link)
+    }
+
+    pub fn shell(&self, node: &str) -> Result<Arc<NodeShell>> {
+        Ok(self.way(node)?.shell)
+    }
+
+    pub fn ssh(&self, node: &str) -> Result<Arc<SshLink>> {
+        self.way(node)?
+            .ssh
+            .ok_or_else(|| Code::Invalid.with(format!("{node} is this machine, so it has no host key")))
+    }
+
+    pub fn storage(&self) -> Result<Storage> {
+        let folder = self.environment.folder.join(STATE_FOLDER).join(&self.environment.name);
+        Ok(match &self.environment.state {
+            StateLocation::Local => Storage::local(folder),
+            StateLocation::Node { node, sudo } => Storage::on_node(self.shell(node)?, *sudo, folder),
+        })
+    }
+
+    pub async fn close(&self) {
+        let ways = std::mem::take(&mut *lock(&self.ways));
+        let close = |way: Way| async move {
+            way.shell.close().await;
+            way.link.close().await;
+        };
+        futures::future::join_all(ways.into_values().map(close)).await;
+    }
+}

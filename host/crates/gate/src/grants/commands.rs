@@ -1,0 +1,84 @@
+//! `commands` and `process`: argv prefixes, compared word by word.
+
+use garboard_effect::{Command, Permission, Result};
+
+use super::Grants;
+
+impl Grants {
+    /// Variables such as PATH and LD_PRELOAD decide what a command runs, so an entry has to name
+    /// each one that may be set: `TOKEN= ./enrol`. So does the folder, for a relative program.
+    pub fn check_command(&self, command: &Command) -> Result<()> {
+        let variables: Vec<_> =
+            command.env.iter().chain(&command.scratch_files).map(|(name, _)| format!("{name}=")).collect();
+        let is_moved = command.cwd.is_some()
+            && command.argv.first().is_some_and(|p| p.contains('/') && !p.starts_with('/'));
+        let words = crate::shell_words(variables.iter().chain(&command.argv));
+        self.check(
+            Permission::Commands,
+            &format!("run `{words}`"),
+            if is_moved { "*" } else { &words },
+            |entry| {
+                let words = shlex::split(entry).unwrap_or_default();
+                let (named, prefix) =
+                    words.split_at(words.iter().take_while(|word| word.ends_with('=')).count());
+                !is_moved
+                    && starts(&command.argv, prefix)
+                    && variables.iter().all(|variable| named.contains(variable))
+            },
+        )
+    }
+
+    pub fn check_program(&self, argv: &[String]) -> Result<()> {
+        let program = crate::shell_words(argv.first());
+        self.check(Permission::Process, &format!("run {program} on this machine"), &program, |entry| {
+            starts(argv, &shlex::split(entry).unwrap_or_default())
+        })
+    }
+}
+
+fn starts(argv: &[String], prefix: &[String]) -> bool {
+    !prefix.is_empty() && argv.starts_with(prefix)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::tests::grants;
+    use super::*;
+
+    fn command(line: &str) -> Command {
+        Command { argv: shlex::split(line).unwrap(), ..Command::default() }
+    }
+
+    #[test]
+    fn a_prefix_is_whole_words() {
+        let grants = grants(false, json!({}), json!({ "commands": ["systemctl restart", "'my tool'", "'"] }));
+        for line in ["systemctl restart chrony", "systemctl restart", "'my tool' x"] {
+            assert!(grants.check_command(&command(line)).is_ok(), "{line}");
+        }
+        for line in
+            ["systemctl restart-all", "systemctl", "'systemctl restart'", "/tmp/systemctl restart", "my tool"]
+        {
+            assert!(grants.check_command(&command(line)).is_err(), "{line}");
+        }
+    }
+
+    #[test]
+    fn variables_and_folders_cannot_change_what_runs() {
+        let grants = grants(false, json!({}), json!({ "commands": ["TOKEN= ./enrol"] }));
+        let with = |name: &str| Command { env: vec![(name.into(), "x".into())], ..command("./enrol") };
+        assert!(grants.check_command(&with("TOKEN")).is_ok());
+        assert!(grants.check_command(&with("LD_PRELOAD")).is_err());
+        let scratch = Command { scratch_files: vec![("BASH_ENV".into(), "x".into())], ..command("./enrol") };
+        assert!(grants.check_command(&scratch).is_err());
+        assert!(grants.check_command(&Command { cwd: Some("/tmp".into()), ..command("./enrol") }).is_err());
+    }
+
+    #[test]
+    fn without_the_key_any_command_runs_but_no_program() {
+        let grants = grants(false, json!({ "process": ["helm"] }), json!({}));
+        assert!(grants.check_command(&command("anything")).is_ok());
+        assert!(grants.check_program(&command("helm list").argv).is_err());
+    }
+}

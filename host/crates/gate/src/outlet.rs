@@ -1,0 +1,94 @@
+//! The only way out for text: everything is redacted here before it is shown or stored.
+//!
+//! Nothing is redacted on its way *to* a guest, which could otherwise test guesses against it.
+
+use std::sync::{Arc, OnceLock};
+
+use garboard_effect::{Change, Error, Event, Outcome, Task};
+use garboard_state::{Record, Run};
+
+use crate::secrets::{Redactor, Vault};
+
+/// Shows an event. It must not block for long.
+pub type Sink = Arc<dyn Fn(Event) + Send + Sync>;
+
+pub struct Outlet {
+    sink: Sink,
+    vault: Arc<Vault>,
+    /// Set once a run that may change things has the lock.
+    pub journal: OnceLock<Run>,
+}
+
+impl Outlet {
+    pub fn new(sink: Sink, vault: Arc<Vault>) -> Self {
+        Self { sink, vault, journal: OnceLock::new() }
+    }
+
+    pub fn emit(&self, mut event: Event) {
+        redact_event(&self.vault.redactor(), &mut event);
+        if let Some(journal) = self.journal.get().filter(|_| is_history(&event)) {
+            journal.record(Record::Event(event.clone()));
+        }
+        (self.sink)(event);
+    }
+
+    /// About the run as a whole, or one node of it.
+    pub fn note(&self, node: Option<&str>, text: String) {
+        self.emit(Event::Note { task: outside_stages(node), text });
+    }
+
+    pub fn warn(&self, node: Option<&str>, text: String) {
+        self.emit(Event::Warning { task: outside_stages(node), text });
+    }
+
+    pub fn redacted(&self, mut text: String) -> String {
+        self.vault.redactor().redact(&mut text);
+        text
+    }
+}
+
+fn outside_stages(node: Option<&str>) -> Task {
+    Task { stage: String::new(), node: node.map(str::to_owned) }
+}
+
+/// Changes and the summary have records of their own, and progress is of no use later.
+fn is_history(event: &Event) -> bool {
+    match event {
+        Event::TaskEnded { outcome, .. } => *outcome != Outcome::Skipped,
+        Event::RunStarted { .. } | Event::StageStarted { .. } | Event::TaskStarted { .. } => true,
+        Event::Note { .. } | Event::Warning { .. } | Event::Table { .. } | Event::Retry { .. } => true,
+        Event::Step { .. } | Event::Progress { .. } | Event::Waiting { .. } | Event::Output { .. } => false,
+        Event::Change { .. } | Event::Summary(_) => false,
+    }
+}
+
+pub fn redact_error(redactor: &Redactor, error: &mut Error) {
+    redactor.redact(&mut error.message);
+    error.details.iter_mut().for_each(|details| redactor.redact_json(details));
+}
+
+fn redact_event(redactor: &Redactor, event: &mut Event) {
+    let redact = |text: &mut String| redactor.redact(text);
+    match event {
+        Event::RunStarted { .. }
+        | Event::StageStarted { .. }
+        | Event::TaskStarted { .. }
+        | Event::Progress { .. } => {}
+        Event::Step { text, .. }
+        | Event::Output { text, .. }
+        | Event::Note { text, .. }
+        | Event::Warning { text, .. } => {
+            redact(text);
+        }
+        Event::Waiting { what, last_seen, .. } => [what, last_seen].into_iter().for_each(redact),
+        Event::Table { title, header, rows, .. } => {
+            header.iter_mut().chain(rows.iter_mut().flatten()).chain([title]).for_each(redact);
+        }
+        Event::Change { change: Change { summary, diff, .. }, .. } => {
+            diff.iter_mut().chain([summary]).for_each(redact)
+        }
+        Event::Retry { error, .. } => redact_error(redactor, error),
+        Event::TaskEnded { error, .. } => error.iter_mut().for_each(|error| redact_error(redactor, error)),
+        Event::Summary(summary) => summary.error.iter_mut().for_each(|error| redact_error(redactor, error)),
+    }
+}

@@ -1,0 +1,120 @@
+//! Before any guest touches a node, what earlier runs left there is waited for and journalled.
+//!
+//! Results are never replayed to a guest: it runs again, and looks again.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use garboard_effect::{Code, Gate, Result};
+use garboard_shell::{Earlier, EarlierResult};
+use garboard_state::{ChangeOutcome, Record, Run, Unfinished};
+use tokio::sync::OnceCell;
+
+use crate::{RunGate, lock};
+
+/// Where a node stands in this run.
+#[derive(Default)]
+pub struct Standing {
+    recovered: OnceCell<()>,
+    /// Follow-ups, as the node has them or a plan would leave them.
+    pub owed: Mutex<BTreeSet<String>>,
+}
+
+impl RunGate {
+    /// Connects on first use. A failure isn't kept, so a stage can wait for a node that is booting.
+    pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
+        let standing = lock(&self.standings).entry(node.to_owned()).or_default().clone();
+        if !standing.recovered.initialized() {
+            let recovering = standing.recovered.get_or_try_init(|| self.recover(node, &standing));
+            let stopped = || Code::Stopped.with(format!("the run was stopped before {node} was ready"));
+            self.stop.run_until_cancelled(recovering).await.ok_or_else(stopped)??;
+        }
+        Ok(standing)
+    }
+
+    async fn recover(&self, node: &str, standing: &Standing) -> Result<()> {
+        let recovered = self.world.recover(node, !self.is_plan()).await?;
+        *lock(&standing.owed) = recovered.owed;
+        let Some(journal) = self.journal() else {
+            for Earlier { run, summary, .. } in
+                recovered.changes.iter().filter(|change| change.result == EarlierResult::Running)
+            {
+                let text = format!(
+                    "run {run} is still making a change here, so this plan may be out of date: {summary}"
+                );
+                self.fleet.outlet.warn(Some(node), text);
+            }
+            return Ok(());
+        };
+        let is_unfinished = |id: &str| journal.unfinished().iter().any(|change| change.id == id);
+        for change in &recovered.changes {
+            // A note whose result was journalled before is only waiting to be deleted. A colleague's
+            // run, in another store, is news.
+            if is_unfinished(&change.id) || !self.knows_run(&change.run).await {
+                self.collect(journal, node, change);
+            }
+        }
+        let has_note = |change: &&Unfinished| recovered.changes.iter().any(|noted| noted.id == change.id);
+        let here = journal.unfinished().iter().filter(|change| change.change.on.as_deref() == Some(node));
+        here.filter(|change| !has_note(change)).for_each(|change| self.give_up_on(journal, change));
+        if !recovered.changes.is_empty() {
+            journal.flush().await?;
+            let ids: Vec<_> = recovered.changes.into_iter().map(|change| change.id).collect();
+            self.world.forget(node, &ids).await?;
+        }
+        Ok(())
+    }
+
+    async fn knows_run(&self, run: &str) -> bool {
+        let Ok(storage) = self.fleet.storage() else { return false };
+        storage.runs().await.is_ok_and(|runs| runs.iter().any(|known| known == run))
+    }
+
+    fn collect(&self, journal: &Run, node: &str, Earlier { id, run, summary, result }: &Earlier) {
+        let outlet = &self.fleet.outlet;
+        let outcome = match result {
+            EarlierResult::Exited(0, _) => {
+                outlet.note(Some(node), format!("a change that run {run} started has succeeded: {summary}"));
+                ChangeOutcome::Exited(0)
+            }
+            // Its output is not shown: it may hold secrets that this run has not read, and so can't hide.
+            EarlierResult::Exited(status, _) => {
+                outlet
+                    .warn(Some(node), format!("a change that run {run} started exited {status}: {summary}"));
+                ChangeOutcome::Exited(*status)
+            }
+            EarlierResult::Running | EarlierResult::Unknown => {
+                let text = format!(
+                    "the outcome of a change that run {run} started is unknown, since it was cut off on the node"
+                );
+                outlet.warn(Some(node), format!("{text}: {summary}"));
+                ChangeOutcome::Unknown
+            }
+        };
+        journal.record(Record::Result { id: id.clone(), outcome, message: Some(summary.clone()) });
+    }
+
+    /// Requests to the cluster and the network leave no note that a later run could collect.
+    pub(crate) fn give_up_on_untraceable_changes(&self, journal: &Run) {
+        let is_traceable = |change: &&Unfinished| {
+            change
+                .change
+                .on
+                .as_deref()
+                .is_some_and(|on| on == crate::fleet::OPERATOR || self.fleet.node(on).is_ok())
+        };
+        journal
+            .unfinished()
+            .iter()
+            .filter(|change| !is_traceable(change))
+            .for_each(|change| self.give_up_on(journal, change));
+    }
+
+    fn give_up_on(&self, journal: &Run, Unfinished { id, run, change, .. }: &Unfinished) {
+        let text = format!(
+            "run {run} ended as it began a change, whose outcome is unknown; its stage will look again"
+        );
+        self.fleet.outlet.warn(change.on.as_deref(), format!("{text}: {}", change.summary));
+        journal.record(Record::Result { id: id.clone(), outcome: ChangeOutcome::Unknown, message: None });
+    }
+}

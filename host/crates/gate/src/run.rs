@@ -1,0 +1,206 @@
+//! The gate, for one run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, Weak};
+
+use async_trait::async_trait;
+use garboard_effect::{
+    Admission, Change, Code, Event, Gate, Host, Instance, Limits, Node, Result, Scope, Summary, Task,
+};
+use garboard_state::Run;
+use serde_json::Value as Json;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::capability::{Discovery, Stores};
+use crate::grants::Grants;
+use crate::instance::Guest;
+use crate::plan::Plan;
+use crate::recovery::Standing;
+use crate::secrets::Vault;
+use crate::world::{Live, World};
+use crate::{Fleet, lock};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Mode {
+    Apply,
+    Plan,
+}
+
+/// An admitted workflow.
+pub(crate) struct Workflow {
+    pub id: String,
+    pub bundled: bool,
+    pub grants: Grants,
+    pub nodes: Vec<String>,
+    pub limits: Limits,
+    /// The text of the secrets that it has read.
+    pub revealed: Mutex<Vec<Arc<[u8]>>>,
+}
+
+pub struct RunGate {
+    this: Weak<Self>,
+    command_line: Vec<String>,
+    workflows: Mutex<HashMap<String, Arc<Workflow>>>,
+    pub(crate) fleet: Arc<Fleet>,
+    pub(crate) world: Arc<dyn World>,
+    /// `None` in a run that makes its changes.
+    pub(crate) plan: Option<Mutex<Plan>>,
+    pub(crate) standings: Mutex<HashMap<String, Arc<Standing>>>,
+    pub(crate) stores: Stores,
+    pub(crate) discovery: Discovery,
+    pub(crate) stop: CancellationToken,
+    pub(crate) changes: TaskTracker,
+    /// Changes under way, by their id in the journal.
+    pub(crate) running: Mutex<BTreeMap<String, (Task, Change)>>,
+}
+
+impl RunGate {
+    /// `command_line` is kept in the journal, so that `status` can say how to finish the run.
+    pub fn new(fleet: Arc<Fleet>, mode: Mode, command_line: Vec<String>) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            command_line,
+            workflows: Mutex::default(),
+            world: Arc::new(Live::new(fleet.clone())),
+            fleet,
+            plan: (mode != Mode::Apply).then(Mutex::default),
+            standings: Mutex::default(),
+            stores: Stores::default(),
+            discovery: Discovery::default(),
+            stop: CancellationToken::new(),
+            changes: TaskTracker::new(),
+            running: Mutex::default(),
+        })
+    }
+
+    /// Lets running changes end, and starts no more.
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    pub fn running(&self) -> Vec<(Task, Change)> {
+        lock(&self.running).values().cloned().collect()
+    }
+
+    /// Journals the summary, releases the lock, closes every connection and shows the summary.
+    pub async fn end(&self, mut summary: Summary) -> Summary {
+        self.changes.close();
+        self.changes.wait().await;
+        if let Some(journal) = self.journal().filter(|journal| journal.is_lost()) {
+            summary.error.get_or_insert(journal.lost().await);
+        }
+        summary
+            .error
+            .iter_mut()
+            .for_each(|error| crate::outlet::redact_error(&self.vault().redactor(), error));
+        if let Some(journal) = self.journal()
+            && let Err(error) = journal.end(&summary).await
+        {
+            summary.error.get_or_insert(error);
+        }
+        self.fleet.close().await;
+        self.emit(Event::Summary(summary.clone()));
+        summary
+    }
+
+    pub(crate) fn vault(&self) -> &Vault {
+        &self.fleet.vault
+    }
+
+    pub(crate) fn journal(&self) -> Option<&Run> {
+        self.fleet.outlet.journal.get()
+    }
+
+    fn guest(&self, workflow: &str, scope: Option<Scope>) -> Result<Arc<Guest>> {
+        let (gate, admitted) = (self.this.upgrade(), lock(&self.workflows).get(workflow).cloned());
+        let (gate, admitted) = gate
+            .zip(admitted)
+            .ok_or_else(|| Code::Invalid.with(format!("there is no workflow {workflow}")))?;
+        Ok(Guest::new(gate, admitted, scope))
+    }
+
+    fn grant_secrets(&self, settings: &mut Json) -> Result<()> {
+        let name = settings
+            .as_object()
+            .filter(|fields| fields.len() == 1)
+            .and_then(|fields| fields.get("secret")?.as_str());
+        if let Some(name) = name {
+            *settings = self.vault().grant(name)?.to_json();
+            return Ok(());
+        }
+        match settings {
+            Json::Array(items) => items.iter_mut().try_for_each(|item| self.grant_secrets(item)),
+            Json::Object(fields) => fields.values_mut().try_for_each(|field| self.grant_secrets(field)),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl Gate for RunGate {
+    fn is_plan(&self) -> bool {
+        self.plan.is_some()
+    }
+
+    fn admit(&self, admission: Admission) -> Result<Vec<Json>> {
+        let grants = Grants::new(&admission, self.fleet.environment.file.display().to_string());
+        let Admission { id, bundled, nodes, limits, mut settings, .. } = admission;
+        settings.iter_mut().try_for_each(|settings| self.grant_secrets(settings))?;
+        let workflow =
+            Workflow { id: id.clone(), bundled, grants, nodes, limits, revealed: Mutex::default() };
+        lock(&self.workflows).insert(id, Arc::new(workflow));
+        Ok(settings)
+    }
+
+    fn listing_host(&self, workflow: &str) -> Result<Arc<dyn Host>> {
+        Ok(self.guest(workflow, None)?)
+    }
+
+    async fn begin(&self, action: &str) -> Result<()> {
+        if self.is_plan() || self.journal().is_some() {
+            return Ok(());
+        }
+        let outlet = &self.fleet.outlet;
+        let command_line = self.command_line.iter().map(|word| outlet.redacted(word.clone())).collect();
+        let journal = self.fleet.storage()?.begin(&self.fleet.run_id, action, command_line).await?;
+        let journal = outlet.journal.get_or_init(|| journal).clone();
+        journal.warnings().iter().for_each(|warning| outlet.warn(None, warning.clone()));
+        self.give_up_on_untraceable_changes(&journal);
+        let stop = self.stop.clone();
+        tokio::spawn(async move {
+            if stop.run_until_cancelled(journal.lost()).await.is_some() {
+                stop.cancel();
+            }
+        });
+        Ok(())
+    }
+
+    fn instance(&self, scope: Scope) -> Result<Arc<dyn Instance>> {
+        Ok(self.guest(&scope.workflow.clone(), Some(scope))?)
+    }
+
+    fn nodes(&self) -> Arc<Vec<Node>> {
+        self.fleet.nodes.clone()
+    }
+
+    async fn reach(&self, node: &str) -> Result<()> {
+        self.standing(node).await.map(drop)
+    }
+
+    fn run_value(&self, workflow: &str, key: &str) -> Option<Vec<u8>> {
+        self.stores.plain_run_value(workflow, key)
+    }
+
+    fn emit(&self, event: Event) {
+        self.fleet.outlet.emit(event);
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
+    async fn stopped(&self) {
+        self.stop.cancelled().await;
+    }
+}

@@ -1,0 +1,84 @@
+//! What the host computes on a guest's behalf. No error here quotes its input.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use garboard_effect::{Code, Result};
+use ring::rand::{SecureRandom, SystemRandom};
+
+use super::encodings::URL_RESERVED;
+
+const MOST_RANDOM_BYTES: u32 = 4096;
+
+pub fn random(bytes: u32, encoding: &str) -> Result<Vec<u8>> {
+    if !(1..=MOST_RANDOM_BYTES).contains(&bytes) {
+        return Err(Code::Invalid.with(format!("a secret is made of 1 to {MOST_RANDOM_BYTES} random bytes")));
+    }
+    let mut raw = vec![0; bytes as usize];
+    SystemRandom::new().fill(&mut raw).map_err(|_| Code::Failed.with("the system gave no random bytes"))?;
+    match encoding {
+        "raw" => Ok(raw),
+        "hex" | "base64" => transform(&raw, encoding),
+        _ => Err(Code::Invalid.with(format!("`{encoding}` is no encoding; use hex, base64 or raw"))),
+    }
+}
+
+pub fn transform(input: &[u8], how: &str) -> Result<Vec<u8>> {
+    let unfit = |what: &str| Code::Invalid.with(format!("`{how}` needs {what}"));
+    let text = || std::str::from_utf8(input).map_err(|_| unfit("UTF-8 text"));
+    if let Some(pointer) = how.strip_prefix("pointer:") {
+        let document: serde_json::Value =
+            serde_saphyr::from_slice(input).map_err(|_| unfit("JSON or YAML"))?;
+        return match document.pointer(pointer) {
+            Some(serde_json::Value::String(text)) => Ok(text.clone().into()),
+            Some(other) => Ok(other.to_string().into()),
+            None => Err(Code::NotFound.with(format!("the document has nothing at {pointer}"))),
+        };
+    }
+    Ok(match how {
+        "trim" => input.trim_ascii().into(),
+        "last-line" => input.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or_default().into(),
+        "base64" => STANDARD.encode(input).into(),
+        "from-base64" => {
+            let unwrapped: Vec<u8> =
+                input.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+            STANDARD.decode(unwrapped).map_err(|_| unfit("base64"))?
+        }
+        "hex" => hex::encode(input).into(),
+        "url" => percent_encoding::percent_encode(input, URL_RESERVED).to_string().into(),
+        "json" => serde_json::Value::from(text()?).to_string().into(),
+        "shell" => crate::shell_quoted(text()?).into(),
+        _ => {
+            let known = "trim, last-line, base64, from-base64, hex, url, json, shell and pointer:/PATH";
+            return Err(Code::Invalid.with(format!("`{how}` is no transform; there are {known}")));
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_transform_gives_its_spelling() {
+        for (how, input, output) in [
+            ("trim", " a b\n", "a b"),
+            ("last-line", "heading\nkey\n\n", "key"),
+            ("base64", "hi", "aGk="),
+            ("from-base64", "aG\nk=\n", "hi"),
+            ("hex", "hi", "6869"),
+            ("url", "a b/~", "a%20b%2F~"),
+            ("json", "a\"\n", r#""a\"\n""#),
+            ("shell", "it's", r"'it'\''s'"),
+            ("pointer:/a/1", "a: [x, z]", "z"),
+            ("pointer:/a", r#"{"a": {"b": 1}}"#, r#"{"b":1}"#),
+        ] {
+            assert_eq!(transform(input.as_bytes(), how).unwrap(), output.as_bytes(), "{how}");
+        }
+    }
+
+    #[test]
+    fn errors_never_quote_the_input() {
+        for how in ["from-base64", "pointer:/a", "rot13"] {
+            assert!(!transform(b"{hunter2: [", how).unwrap_err().message.contains("hunter2"));
+        }
+    }
+}

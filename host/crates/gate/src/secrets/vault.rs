@@ -1,0 +1,197 @@
+//! The secrets of one run. A handle is random, so to hold one is to have been given it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use async_trait::async_trait;
+use garboard_effect::{Code, LazyText, Result, Secret, Value};
+use garboard_environment::{Environment, SecretSource};
+use serde_json::Value as Json;
+use tokio::sync::OnceCell;
+
+use super::{Redactor, Trust, random, source};
+use crate::lock;
+
+/// What a secret was made from.
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Origin {
+    /// The `reveal` entries that reading it takes.
+    pub names: BTreeSet<String>,
+    /// Whether a guest chose any of its text.
+    pub has_guest_text: bool,
+}
+
+impl Origin {
+    pub const CAPTURED: &str = "captured";
+    pub const GENERATED: &str = "generated";
+    pub const KUBERNETES: &str = "kubernetes";
+
+    pub fn named(name: &str) -> Self {
+        Self { names: [name.to_owned()].into(), has_guest_text: false }
+    }
+
+    /// How much of a text of this origin is known to be secret.
+    pub fn trust(&self) -> Trust {
+        let is_found = self.names.contains(Self::CAPTURED) || self.names.contains(Self::KUBERNETES);
+        if is_found || self.has_guest_text { Trust::Found } else { Trust::Declared }
+    }
+
+    pub fn label(&self) -> String {
+        self.names.iter().map(String::as_str).collect::<Vec<_>>().join("+")
+    }
+}
+
+#[derive(Clone)]
+enum Text {
+    Declared(String),
+    Held(Arc<[u8]>),
+}
+
+struct Declared {
+    source: SecretSource,
+    /// A failure is kept too, so that a password manager asks once and not for each node.
+    text: OnceCell<Result<Arc<[u8]>>>,
+}
+
+pub struct Vault {
+    folder: PathBuf,
+    declared: BTreeMap<String, Declared>,
+    handles: Mutex<HashMap<Secret, (Text, Origin)>>,
+    /// Equal texts share their memory, but never a handle, which would let a guest compare them.
+    texts: Mutex<std::collections::HashSet<Arc<[u8]>>>,
+    redactor: Mutex<Redactor>,
+}
+
+impl Vault {
+    pub fn new(environment: &Environment) -> Self {
+        let mut redactor = Redactor::default();
+        let mut declared = BTreeMap::new();
+        for (name, source) in &environment.secrets {
+            // Programs that we start could print these without anybody having asked for them.
+            if let SecretSource::Env(variable) = source
+                && let Some(text) = std::env::var_os(variable)
+            {
+                redactor.add(text.as_encoded_bytes(), name, Trust::Declared);
+            }
+            declared.insert(name.clone(), Declared { source: source.clone(), text: OnceCell::new() });
+        }
+        Self {
+            folder: environment.folder.clone(),
+            declared,
+            handles: Mutex::default(),
+            texts: Mutex::default(),
+            redactor: Mutex::new(redactor),
+        }
+    }
+
+    pub fn redactor(&self) -> MutexGuard<'_, Redactor> {
+        lock(&self.redactor)
+    }
+
+    fn issue(&self, text: Text, origin: Origin) -> Result<Secret> {
+        let secret = Secret(String::from_utf8_lossy(&random(16, "hex")?).into_owned());
+        lock(&self.handles).insert(secret.clone(), (text, origin));
+        Ok(secret)
+    }
+
+    /// A handle to a declared secret, which is not read until it is used.
+    pub fn grant(&self, name: &str) -> Result<Secret> {
+        self.issue(Text::Declared(name.to_owned()), Origin::named(name))
+    }
+
+    /// A handle to new text. `trust` is `None` where its secret parts are hidden already.
+    pub fn keep(&self, text: &[u8], origin: Origin, trust: Option<Trust>) -> Result<Secret> {
+        if let Some(trust) = trust {
+            self.redactor().add(text, &origin.label(), trust);
+        }
+        let mut texts = lock(&self.texts);
+        let text = texts.get(text).cloned().unwrap_or_else(|| text.into());
+        texts.insert(text.clone());
+        self.issue(Text::Held(text), origin)
+    }
+
+    fn entry(&self, secret: &Secret) -> Result<(Text, Origin)> {
+        let entry = lock(&self.handles).get(secret).cloned();
+        entry.ok_or_else(|| {
+            Code::Invalid.with("that is no secret of this run; a handle can't be made up or stored as text")
+        })
+    }
+
+    pub fn origin(&self, secret: &Secret) -> Result<Origin> {
+        Ok(self.entry(secret)?.1)
+    }
+
+    pub async fn text(&self, secret: &Secret) -> Result<Arc<[u8]>> {
+        match self.entry(secret)?.0 {
+            Text::Declared(name) => self.declared_text(&name).await,
+            Text::Held(text) => Ok(text),
+        }
+    }
+
+    pub async fn declared_text(&self, name: &str) -> Result<Arc<[u8]>> {
+        let missing = || Code::Invalid.with(format!("there is no secret `{name}`; add it under `secrets`"));
+        let declared = self.declared.get(name).ok_or_else(missing)?;
+        let fetch = || async {
+            let text = source::fetch(&declared.source, &self.folder).await;
+            let text = text.map_err(|error| error.context(format_args!("secret `{name}`")))?;
+            self.redactor().add(&text, name, Trust::Declared);
+            Ok(text.into())
+        };
+        declared.text.get_or_init(fetch).await.clone()
+    }
+
+    pub async fn bytes(&self, value: &Value) -> Result<Vec<u8>> {
+        match value {
+            Value::Plain(bytes) => Ok(bytes.clone()),
+            Value::Secret(secret) => Ok(self.text(secret).await?.to_vec()),
+        }
+    }
+
+    pub async fn optional_bytes(&self, value: Option<&Value>) -> Result<Option<Vec<u8>>> {
+        futures::future::OptionFuture::from(value.map(|value| self.bytes(value))).await.transpose()
+    }
+
+    pub async fn named_bytes(&self, values: &[(String, Value)]) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut filled = Vec::with_capacity(values.len());
+        for (name, value) in values {
+            filled.push((name.clone(), self.bytes(value).await?));
+        }
+        Ok(filled)
+    }
+
+    /// Puts each secret's text in place of its handle, and says whether there was any.
+    pub async fn fill(&self, json: &mut Json) -> Result<bool> {
+        let (mut pending, mut any) = (vec![json], false);
+        while let Some(json) = pending.pop() {
+            if let Some(secret) = Secret::from_json(json) {
+                let text = String::from_utf8(self.text(&secret).await?.to_vec());
+                let binary =
+                    |_| Code::Invalid.with("a secret in JSON must be text; transform it to base64 first");
+                *json = text.map_err(binary)?.into();
+                any = true;
+            } else if let Json::Array(items) = json {
+                pending.extend(items);
+            } else if let Json::Object(fields) = json {
+                pending.extend(fields.values_mut());
+            }
+        }
+        Ok(any)
+    }
+
+    pub fn lazy(self: &Arc<Self>, name: &str) -> Arc<dyn LazyText> {
+        Arc::new(Lazy { vault: self.clone(), name: name.to_owned() })
+    }
+}
+
+struct Lazy {
+    vault: Arc<Vault>,
+    name: String,
+}
+
+#[async_trait]
+impl LazyText for Lazy {
+    async fn text(&self) -> Result<Vec<u8>> {
+        Ok(self.vault.declared_text(&self.name).await?.to_vec())
+    }
+}

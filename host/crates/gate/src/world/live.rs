@@ -1,0 +1,172 @@
+//! The real world.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use garboard_effect::{Attributes, Code, Dialer, Place, Result, Route};
+use garboard_environment::SecretSource;
+use garboard_net::{Answer, Exchange};
+use garboard_shell::{Edit, Exit, Invocation, Look, Note, Recovered, Seen};
+use garboard_state::Values;
+
+use super::cluster::ClusterAccess;
+use super::{Job, KubeRequest, Published, Spot, World, local_files, pod};
+use crate::fleet::{Fleet, OPERATOR};
+use crate::grants::LocalPath;
+
+pub struct Live {
+    fleet: Arc<Fleet>,
+    cluster: ClusterAccess,
+}
+
+impl Live {
+    pub fn new(fleet: Arc<Fleet>) -> Self {
+        Self { cluster: ClusterAccess::new(fleet.clone()), fleet }
+    }
+
+    /// Fixes the program before the guest's variables and folder can sway the search for it, and
+    /// keeps the operator's declared secrets out of what it inherits.
+    fn confine_program(&self, invocation: &mut Invocation) -> Result<()> {
+        let environment = &self.fleet.environment;
+        if let Some(program) = invocation.argv.first_mut() {
+            *program = find_program(program, &environment.folder)?.to_string_lossy().into_owned();
+        }
+        for source in environment.secrets.values() {
+            if let SecretSource::Env(variable) = source
+                && invocation.env.iter().all(|(name, _)| name != variable)
+            {
+                invocation.env.push((variable.clone(), Vec::new()));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn find_program(name: &str, folder: &Path) -> Result<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders: Vec<_> =
+        if name.contains('/') { vec![folder.into()] } else { std::env::split_paths(&path).collect() };
+    let is_program =
+        |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    let found =
+        folders.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join(name)).find(is_program);
+    found.ok_or_else(|| {
+        Code::NotFound
+            .with(format!("this machine has no program {name}; install it, or add its folder to PATH"))
+    })
+}
+
+#[async_trait]
+impl World for Live {
+    async fn recover(&self, node: &str, claim: bool) -> Result<Recovered> {
+        let on_wait = |change: &str| {
+            self.fleet
+                .outlet
+                .note(Some(node), format!("waiting for a change that an earlier run started: {change}"));
+        };
+        self.fleet.shell(node)?.recover(claim, &on_wait).await
+    }
+
+    async fn forget(&self, node: &str, ids: &[String]) -> Result<()> {
+        self.fleet.shell(node)?.forget(ids).await
+    }
+
+    async fn settle(&self, node: &str, follow_up: &str) -> Result<()> {
+        self.fleet.shell(node)?.settle(follow_up).await
+    }
+
+    async fn home(&self, node: &str) -> Result<String> {
+        self.fleet.shell(node)?.home().await
+    }
+
+    async fn run(&self, job: Job, note: Option<Note>) -> Result<Exit> {
+        let mut invocation = job.invocation;
+        let mut loan = None;
+        let machine = match &job.place {
+            Place::Node(node) => node,
+            Place::Pod { namespace, pod, container } => {
+                return pod::run(
+                    &self.cluster.get().await?,
+                    namespace,
+                    pod,
+                    container.as_deref(),
+                    invocation,
+                )
+                .await;
+            }
+            Place::Operator => {
+                self.confine_program(&mut invocation)?;
+                if job.with_kubeconfig {
+                    let loan = loan.insert(self.cluster.get().await?.lend().await?);
+                    invocation
+                        .env
+                        .push(("KUBECONFIG".into(), loan.path().as_os_str().as_encoded_bytes().into()));
+                }
+                OPERATOR
+            }
+        };
+        let shell = self.fleet.shell(machine)?;
+        match note {
+            Some(note) => shell.change(&note, &invocation, job.ends_connection).await,
+            None => shell.observe(&invocation).await,
+        }
+    }
+
+    async fn look(&self, spot: &Spot, look: Look) -> Result<Option<Seen>> {
+        match spot {
+            Spot::Node { node, path, sudo } => self.fleet.shell(node)?.look(path, *sudo, look).await,
+            Spot::Local(path) => local_files::look(path, look).await,
+        }
+    }
+
+    async fn resolve(&self, node: &str, path: &str, sudo: bool) -> Result<String> {
+        self.fleet.shell(node)?.resolve(path, sudo).await
+    }
+
+    async fn entries(&self, spot: &Spot) -> Result<Option<Vec<String>>> {
+        match spot {
+            Spot::Node { node, path, sudo } => self.fleet.shell(node)?.entries(path, *sudo).await,
+            Spot::Local(path) => local_files::entries(path).await,
+        }
+    }
+
+    async fn edit(&self, note: &Note, spot: &Spot, attributes: &Attributes, edit: Edit) -> Result<()> {
+        match spot {
+            Spot::Node { node, path, sudo } => {
+                self.fleet.shell(node)?.edit(note, path, *sudo, attributes, edit).await
+            }
+            Spot::Local(path) => local_files::edit(path, attributes.mode, edit).await,
+        }
+    }
+
+    async fn download(&self, from: &Spot, to: &LocalPath) -> Result<()> {
+        let Spot::Node { node, path, sudo } = from else {
+            return Err(Code::Invalid.with("only a file on a node can be downloaded"));
+        };
+        let (replacement, file) = local_files::Replacement::begin(to, 0o600)?;
+        self.fleet.shell(node)?.download(path, *sudo, file).await?;
+        replacement.commit().await
+    }
+
+    fn publish(&self, connection: Published) {
+        self.cluster.publish(connection);
+    }
+
+    async fn kube(&self, request: &KubeRequest, body_limit: usize) -> Result<Answer> {
+        self.cluster.request(request, body_limit).await
+    }
+
+    async fn http(&self, exchange: Exchange, route: &Route) -> Result<Answer> {
+        let dialer: Option<Arc<dyn Dialer>> = match route {
+            Route::Host => None,
+            Route::Node(node) => Some(self.fleet.link(node)?),
+            Route::Pod { namespace, pod } => Some(self.cluster.get().await?.pod_dialer(namespace, pod)),
+        };
+        garboard_net::http::send(Exchange { dialer, ..exchange }).await
+    }
+
+    async fn values(&self) -> Result<Values> {
+        self.fleet.storage()?.values().await
+    }
+}

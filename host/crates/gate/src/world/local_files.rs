@@ -1,0 +1,189 @@
+//! Files on the operator's machine, each reached through its granted folder.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
+use garboard_effect::{Code, FileKind, Metadata, OrCode, Result};
+use garboard_shell::{Edit, Look, Seen};
+
+use crate::grants::LocalPath;
+
+/// Runs `work` with the granted folder, and the path inside it.
+fn inside<T>(path: &LocalPath, work: impl FnOnce(Dir, &Path) -> io::Result<T>) -> Result<T> {
+    let relative = path.full.strip_prefix(&path.root).ok().filter(|rest| !rest.as_os_str().is_empty());
+    Dir::open_ambient_dir(&path.root, cap_std::ambient_authority())
+        .and_then(|root| work(root, relative.unwrap_or(Path::new("."))))
+        .or_code(Code::Failed, format_args!("{} on this machine", path.written))
+}
+
+async fn off_thread<T: Send + 'static>(
+    path: &LocalPath,
+    work: impl FnOnce(Dir, &Path) -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let path = path.clone();
+    tokio::task::spawn_blocking(move || inside(&path, work))
+        .await
+        .or_code(Code::Failed, "using a local file")?
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn open(path: &LocalPath) -> Result<std::fs::File> {
+    inside(path, |root, path| Ok(root.open(path)?.into_std()))
+}
+
+pub async fn look(path: &LocalPath, look: Look) -> Result<Option<Seen>> {
+    off_thread(path, move |root, path| {
+        let found = if look.follow { root.metadata(path) } else { root.symlink_metadata(path) };
+        let Some(found) = unless_missing(found)? else { return Ok(None) };
+        let kinds = [
+            (found.is_file(), FileKind::File),
+            (found.is_dir(), FileKind::Directory),
+            (found.is_symlink(), FileKind::Symlink),
+        ];
+        let target = found.is_symlink().then(|| root.read_link_contents(path)).transpose()?;
+        let is_wanted = look.content_up_to.is_some_and(|limit| found.len() <= limit);
+        Ok(Some(Seen {
+            sha256: (found.is_file() && look.digest).then(|| digest(root.open(path)?)).transpose()?,
+            content: (found.is_file() && is_wanted).then(|| root.read(path)).transpose()?,
+            resolved: None,
+            metadata: Metadata {
+                kind: kinds.into_iter().find(|(is, _)| *is).map_or(FileKind::Other, |(_, kind)| kind),
+                size: found.len(),
+                mode: found.mode() & 0o7777,
+                owner: found.uid().to_string(),
+                group: found.gid().to_string(),
+                uid: found.uid(),
+                gid: found.gid(),
+                target: target.map(|target| target.to_string_lossy().into_owned()),
+            },
+        }))
+    })
+    .await
+}
+
+fn digest(mut file: impl Read) -> io::Result<String> {
+    let (mut hash, mut buffer) = (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 256 * 1024]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hash.finish())),
+            length => hash.update(&buffer[..length]),
+        }
+    }
+}
+
+pub async fn entries(path: &LocalPath) -> Result<Option<Vec<String>>> {
+    off_thread(path, |root, path| {
+        let Some(entries) = unless_missing(root.read_dir(path))? else { return Ok(None) };
+        let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        let mut names = names.collect::<io::Result<Vec<_>>>()?;
+        names.sort();
+        Ok(Some(names))
+    })
+    .await
+}
+
+pub async fn edit(path: &LocalPath, mode: Option<u32>, edit: Edit) -> Result<()> {
+    off_thread(path, move |root, path| {
+        let set_mode =
+            |root: &Dir| mode.map_or(Ok(()), |mode| root.set_permissions(path, Permissions::from_mode(mode)));
+        let replace = |root, mut content: Box<dyn Read>, existing: Option<Metadata>| {
+            let mode = mode.or(existing.map(|existing| existing.mode)).unwrap_or(0o644);
+            let mut replacement = Replacement::beside(root, path, mode)?;
+            io::copy(&mut content, &mut replacement.file)?;
+            replacement.rename()
+        };
+        match edit {
+            Edit::Write { content, existing } => replace(root, Box::new(io::Cursor::new(content)), existing),
+            Edit::Upload { file, existing } => replace(root, Box::new(file), existing),
+            Edit::SetAttributes => set_mode(&root),
+            Edit::MakeDirectory => root.create_dir_all(path).and_then(|()| set_mode(&root)),
+            Edit::Link { target } => {
+                let temporary = temporary_name(&root, path)?;
+                root.symlink(target, &temporary)?;
+                root.rename(&temporary, &root, path).inspect_err(|_| drop(root.remove_file(&temporary)))
+            }
+            Edit::Remove { recursive } => match root.symlink_metadata(path)? {
+                found if !found.is_dir() => root.remove_file(path),
+                found if recursive => remove_tree(&root, path, found.dev()),
+                _ => root.remove_dir(path),
+            },
+        }
+    })
+    .await
+}
+
+fn remove_tree(root: &Dir, path: &Path, device: u64) -> io::Result<()> {
+    for entry in root.read_dir(path)? {
+        let entry = entry?;
+        let (inner, found) = (path.join(entry.file_name()), entry.metadata()?);
+        match found.is_dir() {
+            true if found.dev() != device => {
+                return Err(io::Error::other(format!("{} is a mount point", inner.display())));
+            }
+            true => remove_tree(root, &inner, device)?,
+            false => root.remove_file(&inner)?,
+        }
+    }
+    root.remove_dir(path)
+}
+
+/// An unused name in the same folder, which is made if it is missing.
+fn temporary_name(root: &Dir, path: &Path) -> io::Result<PathBuf> {
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .map_or(Ok(()), |folder| root.create_dir_all(folder))?;
+    let random = crate::secrets::random(8, "hex").map_err(io::Error::other)?;
+    Ok(path.with_file_name(format!(".garboard-{}", String::from_utf8_lossy(&random))))
+}
+
+/// A file that takes another's place whole, or is removed.
+pub struct Replacement {
+    root: Dir,
+    file: std::fs::File,
+    temporary: PathBuf,
+    path: PathBuf,
+}
+
+impl Replacement {
+    fn beside(root: Dir, path: &Path, mode: u32) -> io::Result<Self> {
+        let temporary = temporary_name(&root, path)?;
+        let file = root.open_with(&temporary, OpenOptions::new().write(true).create_new(true).mode(0o600))?;
+        file.set_permissions(Permissions::from_mode(mode))?;
+        Ok(Self { root, file: file.into_std(), temporary, path: path.to_owned() })
+    }
+
+    /// Also gives the file to fill.
+    pub fn begin(path: &LocalPath, mode: u32) -> Result<(Self, std::fs::File)> {
+        inside(path, |root, path| {
+            let replacement = Self::beside(root, path, mode)?;
+            let file = replacement.file.try_clone()?;
+            Ok((replacement, file))
+        })
+    }
+
+    fn rename(mut self) -> io::Result<()> {
+        self.file.flush()?;
+        self.file.sync_all()?;
+        self.root.rename(&self.temporary, &self.root, &self.path)
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        let attempt = format!("saving {}", self.path.display());
+        let renamed = tokio::task::spawn_blocking(|| self.rename()).await.or_code(Code::Failed, &attempt)?;
+        renamed.or_code(Code::Failed, attempt)
+    }
+}
+
+impl Drop for Replacement {
+    fn drop(&mut self) {
+        // After the rename there is nothing to remove.
+        let _ = self.root.remove_file(&self.temporary);
+    }
+}

@@ -118,9 +118,9 @@ macro_rules! export {
                 fn run(request: ::std::string::String) -> ::std::result::Result<(), WitError> {
                     Ok($workflow().answer_run(&request)?)
                 }
-    }
+            }
 
-            $crate::bindings::export_module!(Exported with_types_in $crate::bindings);
+    $crate::bindings::export_module!(Exported with_types_in $crate::bindings);
         };
     };
 }

@@ -1,0 +1,62 @@
+//! A program that runs in the background, with a file of flags, a pid file and a log.
+
+use garboard_sdk::prelude::*;
+
+use crate::{FOLDER, Settings, file};
+
+const SCRIPT: &str = include_str!("daemon.sh");
+
+pub struct Daemon<'a> {
+    pub node: &'a Node,
+    pub name: &'static str,
+}
+
+impl Daemon<'_> {
+    /// Writes its flags and other files, and starts it if they changed or it isn't running.
+    pub fn converge(&self, settings: &Settings, flags: &[String], files: Vec<(&str, Value)>) -> Result<()> {
+        let flags_name = format!("{}.flags", self.name);
+        let flags: String = flags.iter().map(|flag| format!("--{flag}\n")).collect();
+        let files = files.into_iter().chain([(flags_name.as_str(), flags.into())]);
+        write_all(files.map(|(name, content)| (file(self.node, name).owes(self.name), content)))?;
+
+        if self.node.is_owed(self.name)? || !self.is_running()? {
+            let restart = self.command(self.node.change_sh(SCRIPT), "restart");
+            restart.arg(&settings.programs).settles(self.name).run()?;
+        }
+        Ok(())
+    }
+
+    pub fn stop(&self) -> Result<()> {
+        if self.is_running()? {
+            self.command(self.node.change_sh(SCRIPT), "stop").run()?;
+        }
+        Ok(())
+    }
+
+    /// Waits for status 200. A timeout brings the end of the log.
+    pub fn wait_for(&self, settings: &Settings, request: http::Request) -> Result<()> {
+        let request = request.via(self.node).timeout(secs(5));
+        let patience = settings.patience.map_or(mins(3), Into::into);
+        let result = Wait::new(self.name, patience)
+            .every(millis(250))
+            .until(|| request.clone().probe(|status| status == 200));
+        match result {
+            Err(error) if error.code == Code::Timeout => {
+                let log = self
+                    .node
+                    .observe(["tail", "-n", "20", &format!("{FOLDER}/{}.log", self.name)])
+                    .output()?;
+                Err(error.with_details(json!({ "output": log.stdout_text()? })))
+            }
+            result => result,
+        }
+    }
+
+    fn is_running(&self) -> Result<bool> {
+        self.command(self.node.observe_sh(SCRIPT), "status").succeeds()
+    }
+
+    fn command(&self, script: Command, verb: &str) -> Command {
+        script.args([verb, FOLDER, self.name]).label(format!("{verb} {}", self.name))
+    }
+}

@@ -1,0 +1,120 @@
+//! The SDK's calls, and the fakes behind them.
+
+use garboard_sdk::{
+    prelude::*,
+    testing::{HttpReply, Reply},
+};
+
+use crate::each;
+
+#[test]
+fn a_plan_passes_a_change_and_stops_at_its_output() {
+    let mut bed = bed!(each("a", |node| {
+        node.change(["do", "first"]).run()?;
+        node.file("x").write("planned")?;
+        report::note(node.file("x").read_text()?.context("no file")?);
+        node.change(["do", "second"]).text()
+    }));
+    let plan = bed.plan("apply").ok();
+    assert_eq!(plan.changed(), ["wk-1: do first", "wk-1: write x", "wk-1: do second"]);
+    assert_eq!(
+        (plan.known_after_apply(), plan.reports),
+        (vec!["a on wk-1".into()], vec!["note: planned".into()])
+    );
+    assert!(plan.calls.is_empty() && bed.node("wk-1").files.is_empty());
+}
+
+#[test]
+fn context_keeps_the_code_and_the_details() {
+    let mut bed = bed!(each("a", |node| node.observe(["do"]).run().context("look")));
+    bed.on(["do"], |_| Reply::fail(255, "why"));
+    let details = json!({ "command": "do", "status": 255, "output": "why" });
+    assert_eq!(
+        *bed.apply().failure(),
+        Code::Exited.with("look: `do` exited with status 255").with_details(details)
+    );
+}
+
+#[test]
+fn a_timeout_is_not_a_no() {
+    let mut bed = bed!(each("a", |node| node.observe(["do"]).timeout(secs(5)).succeeds()));
+    bed.on(["do"], |_| Reply::fail(1, "").after(secs(6)));
+    assert_eq!(bed.apply().failure().code, Code::Timeout);
+}
+
+#[test]
+fn a_batch_is_one_round_trip() {
+    let mut bed = bed!(each("a", |node| {
+        outputs([node.observe(["do", "1"]), node.observe(["do", "2"])])?;
+        write_all([(node.file("a"), "1"), (node.file("b"), "2")])?;
+        let jobs = [node.observe(["do"]).start(), node.observe(["do"]).start()];
+        jobs.into_iter().try_for_each(|job| job.wait().map(drop))?;
+        node.file("a").read()
+    }));
+    assert_eq!(bed.apply().ok().round_trips["wk-1"], 4);
+}
+
+#[test]
+fn secrets_in_json_are_filled_in_and_lookalikes_stay_text() {
+    let mut bed = bed!(each("a", |node| {
+        let secret = node.file("key").read_secret()?;
+        let body = json!({ "a": [secret, secret], "b": r#"{"$secret":"x"}"# });
+        http::change("POST", "https://vault/").json(&body)?.send()
+    }));
+    bed.node("wk-1").write("key", "one\n\"two\"");
+    bed.on_http("POST", "https://vault/", |call| {
+        call.world.facts.insert("body".into(), call.body.parse().unwrap());
+        HttpReply::new(200, "")
+    });
+    bed.apply().ok();
+    assert_eq!(
+        bed.world.facts["body"],
+        json!({ "a": ["one\n\"two\"", "one\n\"two\""], "b": r#"{"$secret":"x"}"# })
+    );
+}
+
+#[test]
+fn pods_are_selected_and_evicted_within_their_budget() {
+    let mut bed = bed!(each("a", |_| {
+        let pods =
+            kubectl::objects("v1", "Pod").labels("app in (web, db),!keep").fields("spec.nodeName=wk-1");
+        for pod in pods.items()? {
+            let pod = kubectl::pod("default", pod["metadata"]["name"].as_str().context("no name")?);
+            Wait::new("eviction", mins(1)).through_errors().until(|| pod.evict().map(Some))?;
+        }
+        pods.wait("deleted", secs(5))
+    }));
+    let pods = [
+        ("a", json!({ "app": "db" }), "wk-1"),
+        ("b", json!({ "app": "web", "keep": "" }), "wk-1"),
+        ("c", json!({ "app": "web" }), "wk-2"),
+    ];
+    for (name, labels, node) in pods {
+        bed.world.cluster.insert(json!({ "kind": "Pod", "metadata": { "name": name, "labels": labels }, "spec": { "nodeName": node } }));
+    }
+    bed.world.cluster.insert(json!({ "kind": "PodDisruptionBudget", "metadata": { "name": "all" }, "status": { "disruptionsAllowed": 0 } }));
+    bed.controller(|world| {
+        if world.now >= secs(30) {
+            world.cluster.remove("PodDisruptionBudget", "default", "all");
+        }
+    });
+    assert_eq!((bed.apply().ok().changed(), bed.world.now), (vec!["evict Pod default/a".into()], secs(30)));
+}
+
+#[test]
+fn an_apply_drops_its_own_old_fields_and_keeps_those_of_others() {
+    let mut bed = bed!(each("a", |_| {
+        let node = |labels| json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": "n", "labels": labels } });
+        let object = kubectl::objects("v1", "Node").name("n");
+        kubectl::apply(&node(json!({ "old": "1" })))?;
+        object.json_patch(&json!([{ "op": "add", "path": "/metadata/labels/a~1b", "value": "2" }]))?;
+        kubectl::apply(&node(json!({ "new": "3" })))?;
+        ensure!(!object.merge_patch(&json!({ "status": { "phase": "x" } }))?, "the status changed");
+        Ok(())
+    }));
+    bed.apply().ok();
+    assert_eq!(
+        bed.world.cluster.get("Node", "", "n").unwrap()["metadata"]["labels"],
+        json!({ "a/b": "2", "new": "3" })
+    );
+}

@@ -136,7 +136,7 @@ find_tree() {
 			inspect "${_entry#/proc/}" || continue
 			case $_tree in
 			*" $_parent "* | *" $_session "*) ;;
-			*) [ "$_born" -ge "$_since" ] && has_job <"$_entry/environ" || continue ;;
+			*) { [ "$_born" -ge "$_since" ] && has_job <"$_entry/environ"; } || continue ;;
 			esac
 			_tree="$_tree${_entry#/proc/} "
 		done

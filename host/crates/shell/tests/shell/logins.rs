@@ -1,49 +1,29 @@
 //! Real sshd: login shells, noisy rc files, and sudo in its many moods.
 
 use std::collections::BTreeSet;
-use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use garboard_bed::sshd::{Bed, Spec};
-use garboard_effect::{Attributes, ByteStream, Channel, Code, Dialer, LazyText, Link, Result};
+use garboard_effect::{Attributes, Code, LazyText, Link, Node, Result};
+use garboard_environment::{Ssh, Transport};
 use garboard_shell::{Config, EarlierResult, Edit, Invocation, NodeShell, Note};
+use garboard_ssh::Connector;
 
 use crate::files::{WHOLE, edit_as, mode, write};
 use crate::machine::*;
 
-/// OpenSSH's own client, with a connection for each channel.
-struct OpenSsh(Arc<Bed>);
-
-#[async_trait]
-impl Dialer for OpenSsh {
-    async fn dial(&self, _: &str, _: u16) -> Result<Box<dyn ByteStream>> {
-        Err(Code::Unreachable.with("the node shell never dials"))
-    }
-}
-
-#[async_trait]
-impl Link for OpenSsh {
-    async fn open(&self, command: &str, pty: bool) -> Result<Channel> {
-        let mut ssh = tokio::process::Command::new("ssh");
-        ssh.arg("-F").arg(self.0.ssh_config()).args([
-            "-e",
-            "none",
-            if pty { "-tt" } else { "-T" },
-            "node",
-            command,
-        ]);
-        let mut child =
-            ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        Ok(Channel {
-            stdin: Box::new(stdin.unwrap()),
-            stdout: Box::new(stdout.unwrap()),
-            stderr: Box::new(stderr.unwrap()),
-        })
-    }
-
-    async fn close(&self) {}
+fn link(bed: &Bed, transport: Transport) -> Arc<dyn Link> {
+    let connector = Connector::new(Arc::new(|_| Arc::new(Password(PASSWORD))), Arc::new(|_| {}));
+    let node = Node { name: "node".into(), address: "node".into(), ..Node::default() };
+    let ssh = Ssh {
+        config: Some(bed.ssh_config()),
+        connect_timeout: Some(Duration::from_secs(90)),
+        transport: Some(transport),
+        ..Ssh::default()
+    };
+    connector.with_prompt(None).link(&node, &ssh)
 }
 
 struct Password(&'static str);
@@ -59,13 +39,13 @@ const PASSWORD: &str = "it's a $ecret";
 const FREELY: &str = "bed-ops ALL=(ALL) NOPASSWD: ALL";
 const BY_PASSWORD: &str = "bed-ops ALL=(ALL) ALL";
 
-fn account(shell: &str, sudoers: &[&str]) -> Arc<Bed> {
-    Arc::new(Bed::start([Spec::new("node").account("bed-ops", shell, Some(PASSWORD), sudoers)]).unwrap())
+fn account(shell: &str, sudoers: &[&str]) -> Bed {
+    Bed::start([Spec::new("node").account("bed-ops", shell, Some(PASSWORD), sudoers)]).unwrap()
 }
 
-fn login(bed: &Arc<Bed>, run: &str, password: Option<&'static str>) -> NodeShell {
+fn login(bed: &Bed, run: &str, password: Option<&'static str>) -> NodeShell {
     let sudo_password = password.map(|password| Arc::new(Password(password)) as _);
-    NodeShell::new(Arc::new(OpenSsh(bed.clone())), Config { sudo_password, ..config(run) })
+    NodeShell::new(link(bed, Transport::Builtin), Config { sudo_password, ..config(run) })
 }
 
 fn root(script: &str) -> Invocation {
@@ -77,7 +57,7 @@ async fn any_login_shell_and_noise_will_do() {
     for shell in ["bash", "zsh", "fish", "tcsh"] {
         let spec =
             Spec::new("node").shell(shell).rc("printf 'welcome\\0'; echo oops >&2").env("LC_ALL", "C.UTF-8");
-        let bed = Arc::new(Bed::start([spec.banner("hello")]).unwrap());
+        let bed = Bed::start([spec.banner("hello")]).unwrap();
         let node = login(&bed, "run", None);
         let exit = node.change(&note("1"), &sh("echo $LC_ALL é"), false).await.unwrap();
         assert_eq!((exit.stdout, exit.stderr), ("C.UTF-8 é\n".into(), vec![]), "{shell}");
@@ -86,8 +66,7 @@ async fn any_login_shell_and_noise_will_do() {
 
 #[tokio::test]
 async fn a_login_that_is_refused_says_why() {
-    let bed =
-        Arc::new(Bed::start([Spec::new("node").rc("echo This account is not available.; exit 1")]).unwrap());
+    let bed = Bed::start([Spec::new("node").rc("echo This account is not available.; exit 1")]).unwrap();
     let error = login(&bed, "run", None).connect().await.unwrap_err();
     assert!(error.code == Code::Unreachable && error.message.contains("not available"), "{error}");
 }
@@ -108,7 +87,7 @@ async fn works_as_root(shell: &str, sudoers: &[&str]) {
         until("it starts", || home.join("started").exists()).await;
         let logins = bed.node("node").logins();
         bed.node("node").cut().unwrap();
-        until("it is back", || bed.node("node").logins() >= logins + 2).await;
+        until("it is back", || bed.node("node").logins() > logins).await;
         std::fs::write(home.join("go"), "").unwrap();
     };
     assert_eq!(tokio::join!(node.change(&note, &command, false), cut).0.unwrap().stdout, b"done\n");
@@ -174,18 +153,19 @@ async fn user_and_root_share_claims_and_follow_ups_needs_root() {
 
     // With only a follow-up among root's notes, no sudo is needed to see or to settle it.
     let third = login(&bed, "third", None);
-    let logins = bed.node("node").logins();
+    let shells = || bed.node("node").log().matches("Starting session").count();
+    let before = shells();
     assert_eq!(third.recover(true, &|_| {}).await.unwrap().owed.len(), 1);
     third.change(&Note { settles: vec!["restart".into()], ..note("3") }, &sh("true"), false).await.unwrap();
     assert_eq!(third.recover(false, &|_| {}).await.unwrap().owed.len(), 0);
-    assert_eq!(bed.node("node").logins(), logins + 1);
+    assert_eq!(shells(), before + 1);
     assert_eq!(new.change(&note("4"), &root("true"), false).await.unwrap_err().code, Code::Stopped);
 
     // Another login has notes of its own, and fences this one out through root's.
     third.change(&note("5"), &root("true"), false).await.unwrap();
-    let colleague = Arc::new(Bed::start([Spec::new("node")]).unwrap());
+    let colleague = Bed::start([Spec::new("node")]).unwrap();
     let shared = Config { root_notes: Some(bed.node("node").notes()), ..config("colleague") };
-    NodeShell::new(Arc::new(OpenSsh(colleague)), shared).recover(true, &|_| {}).await.unwrap();
+    NodeShell::new(link(&colleague, Transport::System), shared).recover(true, &|_| {}).await.unwrap();
     for (id, command) in [("6", sh("true")), ("7", root("true"))] {
         assert_eq!(third.change(&note(id), &command, false).await.unwrap_err().code, Code::Stopped);
     }
@@ -223,7 +203,7 @@ async fn owners_permissions_mounts_and_a_full_disk_needs_root() {
 
 #[tokio::test]
 async fn a_change_may_end_the_connection() {
-    let bed = Arc::new(Bed::start([Spec::new("node")]).unwrap());
+    let bed = Bed::start([Spec::new("node")]).unwrap();
     let (node, sshd) = (login(&bed, "run", None), bed.node("node"));
     // Its output proves that the host has had all that the node sent before.
     let seen = sshd.home().join("seen");

@@ -117,6 +117,7 @@ impl Command {
     }
 
     /// Gives a program of [`process`](crate::process) a KUBECONFIG that reaches the cluster.
+    /// It needs the permissions `Kubectl` and `ClusterKinds` for everything.
     pub fn with_kubeconfig(mut self) -> Self {
         self.0.with_kubeconfig = true;
         self

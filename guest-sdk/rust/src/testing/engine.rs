@@ -14,7 +14,7 @@ use super::{
     permissions::Wanted,
     vault::Entry,
 };
-use crate::{ANY, Code, Json, Node, Result, TimeSpan, ensure, json};
+use crate::{ANY, Code, Error, Json, Node, Result, TimeSpan, ensure, json};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -232,9 +232,13 @@ impl<'a> Run<'a> {
                 machine.deadline = stage.timeout.map(|timeout| machine.world.now + Duration::from(timeout));
                 machine.open_follow_ups.clear();
                 machine.in_flight.clear();
+                machine.looked_at.clear();
             });
             request["attempt"] = attempt.into();
             match self.bed.module.run(&request) {
+                Err(error) if with(|machine| machine.excuses(error.code)) => {
+                    break Err(Error { code: Code::Withheld, ..error });
+                }
                 Err(error) if attempt <= stage.retries && error.may_pass() && error.code != Code::Unknown => {
                     with(|machine| machine.world.now += stage.retry_delay.0);
                     attempt += 1;

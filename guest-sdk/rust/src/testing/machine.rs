@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Change, Outcome, Stored, World, handlers::Handlers, permissions::Wanted, vault::Vault};
+use super::{Change, Cluster, Outcome, Stored, World, handlers::Handlers, permissions::Wanted, vault::Vault};
 use crate::{Code, Permission, Result, bail, ensure};
 
 thread_local! {
@@ -19,7 +19,7 @@ pub struct Interrupted;
 #[derive(Default)]
 pub struct Machine {
     pub world: World,
-    /// In a plan, the files, follow-ups and state that later reads see.
+    /// In a plan, the files, objects, follow-ups and state that later reads see.
     pub planned: Option<World>,
     pub this_run: BTreeMap<String, Stored>,
     pub handlers: Handlers,
@@ -36,6 +36,8 @@ pub struct Machine {
     pub open_follow_ups: BTreeSet<(String, String)>,
     /// The nodes that have a request on its way, which others can share a round trip with.
     pub in_flight: BTreeSet<String>,
+    /// Where this instance has looked: nodes, and `None` for the cluster, programs and URLs.
+    pub looked_at: BTreeSet<Option<String>>,
 }
 
 pub fn with<T>(work: impl FnOnce(&mut Machine) -> T) -> T {
@@ -71,6 +73,19 @@ impl Machine {
 
     pub fn view(&mut self) -> &mut World {
         self.planned.as_mut().unwrap_or(&mut self.world)
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.planned.as_ref().unwrap_or(&self.world).cluster
+    }
+
+    /// Whether a plan's failure may be only because the stage looked where a change was withheld.
+    pub fn excuses(&self, code: Code) -> bool {
+        let is_about_the_world =
+            matches!(code, Code::Failed | Code::Exited | Code::NotFound | Code::Timeout | Code::Busy);
+        let was_seen =
+            |change: &Change| self.looked_at.contains(&None) || self.looked_at.contains(&change.node);
+        self.is_plan() && is_about_the_world && self.outcome.changes.iter().any(was_seen)
     }
 
     /// Checks the permission for a node, and counts the round trip.

@@ -118,3 +118,25 @@ fn an_apply_drops_its_own_old_fields_and_keeps_those_of_others() {
         json!({ "a/b": "2", "new": "3" })
     );
 }
+
+#[test]
+fn a_plan_excuses_a_failure_only_where_it_withheld_a_change() {
+    let mut bed = bed!(
+        each("install", |node| node.change(["do"]).run()).nodes(["wk-1"]),
+        each("use", |node| node.observe(["tool"]).run()),
+    );
+    bed.add_node("wk-2", []);
+    bed.on(["tool"], |_| Reply::fail(127, "not found"));
+    let plan = bed.plan("apply");
+    assert_eq!((plan.known_after_apply(), plan.failure().code), (vec!["use on wk-1".into()], Code::Exited));
+}
+
+#[test]
+fn a_plan_reads_its_own_objects_and_keeps_none() {
+    let mut bed = bed!(each("a", |_| {
+        kubectl::apply(&json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": "n" } }))?;
+        kubectl::objects("v1", "Namespace").name("n").get()?.context("not planned")
+    }));
+    assert!(bed.plan("apply").ok().known_after_apply().is_empty());
+    assert_eq!(bed.world.cluster.all("Namespace").count(), 0);
+}

@@ -66,7 +66,12 @@ fn computed() -> Workflow<Settings> {
     let action = Action::new("apply", "").stages([Stage::each("dns", dns).settings_at("/dns")]).stages_from(
         |settings: &Settings| {
             let note = |settings: &Settings| format!("{} {:o}", run::stage(), settings.dns.mode.0);
-            let stage = |name| Stage::once(name, move |settings| Ok(note(settings)).map(report::note));
+            let stage = |name| {
+                Stage::once(name, move |settings| {
+                    report::note(note(settings));
+                    Ok(())
+                })
+            };
             Ok(settings.names.iter().map(stage).collect())
         },
     );

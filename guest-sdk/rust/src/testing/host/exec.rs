@@ -1,5 +1,5 @@
 use crate::{
-    Code, Output, Permission, Result, Value, ensure,
+    ANY, Code, Output, Permission, Result, Value, ensure,
     sys::{Capture, CommandSpec, Intent, Place, RawOutput},
     testing::{
         Call, Reply,
@@ -66,6 +66,7 @@ fn run(machine: &mut Machine, spec: &CommandSpec) -> Result<RawOutput> {
     admit(machine, spec)?;
     let node = node_of(spec);
     let reply = if spec.intent == Intent::Observe {
+        machine.looked_at.insert(node.map(String::from));
         Some(machine.observe(&words, |machine| answer(machine, spec)))
     } else {
         if let Some(node) = node {
@@ -103,7 +104,12 @@ fn admit(machine: &mut Machine, spec: &CommandSpec) -> Result<()> {
         Place::Operator => {
             machine.wanted.require_words(Permission::Process, &[], &spec.argv);
             ensure!(is_plain, Code::Invalid, "a program has no sudo or follow-ups");
-            if spec.with_kubeconfig { super::kubectl::connect(machine) } else { Ok(()) }
+            if !spec.with_kubeconfig {
+                return Ok(());
+            }
+            machine.wanted.require_name(Permission::Kubectl, ANY);
+            machine.wanted.require_name(Permission::ClusterKinds, ANY);
+            super::kubectl::connect(machine)
         }
         Place::Pod { namespace, .. } => {
             machine.wanted.require_name(Permission::Kubectl, namespace);

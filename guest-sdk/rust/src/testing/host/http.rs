@@ -24,6 +24,7 @@ pub fn wait_response(exchange: Exchange) -> Result<RawResponse> {
 fn exchange(machine: &mut Machine, spec: &RequestSpec) -> Result<RawResponse> {
     machine.vault.assert_no_leak("a URL", &spec.url);
     machine.wanted.require_url(&spec.url);
+    machine.looked_at.insert(None);
     if let Some(node) = &spec.via {
         machine.reach(node, false)?;
     }

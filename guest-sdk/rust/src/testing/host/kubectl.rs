@@ -7,12 +7,19 @@ use crate::{
         Cluster,
         cluster::{Key, title},
         documents,
-        machine::{Machine, call},
+        machine::{self, Machine},
     },
 };
 
+fn call<T>(work: impl FnOnce(&mut Machine) -> T) -> T {
+    machine::call(|machine| {
+        machine.looked_at.insert(None);
+        work(machine)
+    })
+}
+
 pub(super) fn connect(machine: &Machine) -> Result<()> {
-    if machine.world.cluster.unreachable {
+    if machine.cluster().unreachable {
         let may_be_planned = machine.is_plan() && !machine.outcome.changes.is_empty();
         bail!(if may_be_planned { Code::Withheld } else { Code::Unreachable }, "the cluster does not answer");
     }
@@ -25,22 +32,18 @@ fn admit(machine: &Machine, (kind, namespace, _): &Key) -> Result<()> {
         namespace => machine.wanted.require_name(Permission::Kubectl, namespace),
     }
     connect(machine)?;
-    ensure!(
-        !machine.world.cluster.missing_kinds.contains(kind),
-        Code::NotFound,
-        "the server has no kind {kind}"
-    );
+    ensure!(!machine.cluster().missing_kinds.contains(kind), Code::NotFound, "the server has no kind {kind}");
     Ok(())
 }
 
 fn named(machine: &Machine, spec: &ObjectsSpec) -> Result<Key> {
     let Some(name) = &spec.name else { bail!(Code::Invalid, "this call needs the name of a {}", spec.kind) };
-    let key = machine.world.cluster.key(&spec.kind, spec.namespace.as_deref(), name);
+    let key = machine.cluster().key(&spec.kind, spec.namespace.as_deref(), name);
     admit(machine, &key).map(|()| key)
 }
 
 fn matching(machine: &Machine, spec: &ObjectsSpec) -> Result<Vec<Json>> {
-    let cluster = &machine.world.cluster;
+    let cluster = machine.cluster();
     if spec.name.is_some() {
         return Ok(cluster.objects.get(&named(machine, spec)?).into_iter().cloned().collect());
     }
@@ -76,21 +79,17 @@ fn parse(machine: &Machine, text: &str) -> Result<Json> {
     Ok(document)
 }
 
-/// Tries `work` on a copy, as a dry run does, and keeps the copy outside a plan.
+/// Tries `work` on a copy, as a dry run does, to see whether anything differs.
 fn alter(
     machine: &mut Machine,
     verb: &str,
     key: &Key,
     work: impl FnOnce(&mut Cluster) -> Result<()>,
 ) -> Result<bool> {
-    let mut tried = machine.world.cluster.clone();
+    let mut tried = machine.cluster().clone();
     work(&mut tried)?;
-    let differs = tried.objects.get(key) != machine.world.cluster.objects.get(key);
-    let keep = |machine: &mut Machine| {
-        if !machine.is_plan() {
-            machine.world.cluster = tried;
-        }
-    };
+    let differs = tried.objects.get(key) != machine.cluster().objects.get(key);
+    let keep = |machine: &mut Machine| machine.view().cluster = tried;
     if differs {
         machine.change(None, format!("{verb} {}", title(key)), keep)
     } else {
@@ -108,7 +107,7 @@ fn remove(machine: &mut Machine, verb: &str, key: &Key) -> Result<bool> {
 
 pub fn get_object(spec: &ObjectsSpec) -> Result<Option<String>> {
     call(|machine| {
-        let object = machine.world.cluster.objects.get(&named(machine, spec)?).cloned();
+        let object = machine.cluster().objects.get(&named(machine, spec)?).cloned();
         Ok(object.map(|object| shown(machine, object)))
     })
 }
@@ -188,7 +187,7 @@ pub fn apply_manifests(spec: &ManifestsSpec) -> Result<bool> {
                 let parts = [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]];
                 let is_whole = parts.iter().all(|part| part.is_string());
                 ensure!(is_whole, Code::Invalid, "an object needs apiVersion, kind and metadata.name");
-                objects.push(machine.world.cluster.admit(object, spec.namespace.as_deref()));
+                objects.push(machine.cluster().admit(object, spec.namespace.as_deref()));
             }
         }
         objects.into_iter().try_fold(false, |changed, (key, object)| {
@@ -204,7 +203,7 @@ pub fn apply_manifests(spec: &ManifestsSpec) -> Result<bool> {
 
 pub fn create_object(object: &str, intent: Intent) -> Result<String> {
     call(|machine| {
-        let (key, object) = machine.world.cluster.admit(parse(machine, object)?, None);
+        let (key, object) = machine.cluster().admit(parse(machine, object)?, None);
         admit(machine, &key)?;
         let (kind, what) = (&key.0, format!("create {}", title(&key)));
         let answer = match (intent, machine.handlers.creates.get(kind).cloned()) {
@@ -237,7 +236,7 @@ pub fn create_object(object: &str, intent: Intent) -> Result<String> {
 /// A budget refuses while its `status.disruptionsAllowed` is 0.
 pub fn evict(namespace: &str, pod: &str) -> Result<bool> {
     call(|machine| {
-        let cluster = &machine.world.cluster;
+        let cluster = machine.cluster();
         let key = cluster.key("Pod", Some(namespace), pod);
         admit(machine, &key)?;
         let Some(object) = cluster.objects.get(&key) else { return Ok(false) };
@@ -261,7 +260,7 @@ pub fn evict(namespace: &str, pod: &str) -> Result<bool> {
 
 pub fn logs(namespace: &str, pod: &str, _container: Option<&str>, last_lines: u32) -> Result<String> {
     call(|machine| {
-        let cluster = &machine.world.cluster;
+        let cluster = machine.cluster();
         let key = cluster.key("Pod", Some(namespace), pod);
         admit(machine, &key)?;
         ensure!(cluster.objects.contains_key(&key), Code::NotFound, "{} does not exist", title(&key));
@@ -274,7 +273,7 @@ pub fn logs(namespace: &str, pod: &str, _container: Option<&str>, last_lines: u3
 pub fn server_info(path: &str) -> Result<String> {
     call(|machine| {
         connect(machine)?;
-        let body = machine.world.cluster.server_info.get(path).cloned();
+        let body = machine.cluster().server_info.get(path).cloned();
         assert!(body.is_some() || path != "/version", "set \"/version\" in bed.world.cluster.server_info");
         Ok(body.unwrap_or("ok".into()))
     })

@@ -171,9 +171,9 @@ impl<'a> Run<'a> {
     }
 
     fn roll(&mut self, group: &[Listed], batch: usize) -> Result<()> {
+        assert!(group.iter().any(|stage| stage.nodes.is_some()), "a rolling group needs a stage with nodes");
         let mut names = Vec::new();
         for stage in group {
-            assert!(stage.nodes.is_some(), "`{}` runs once, so it can't be in a rolling group", stage.name);
             for node in self.nodes(stage)? {
                 if !names.contains(&node.name) {
                     names.push(node.name);

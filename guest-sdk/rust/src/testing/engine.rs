@@ -27,6 +27,7 @@ struct Listed {
     timeout: Option<TimeSpan>,
     retries: u32,
     retry_delay: TimeSpan,
+    disruptive: bool,
     destructive: bool,
     keep_going: bool,
 }
@@ -200,15 +201,18 @@ impl<'a> Run<'a> {
         if stage.nodes.is_none() {
             return self.instance(stage, None);
         }
+        // Only a rollout stops at once; any other stage ends on all of its nodes first.
+        let mut verdict = Ok(());
         for node in
             self.nodes(stage)?.iter().filter(|node| batch.is_none_or(|batch| batch.contains(&node.name)))
         {
             match self.instance(stage, Some(node)) {
                 Err(_) if stage.keep_going => drop(self.dropped.insert(node.name.clone())),
-                result => result?,
+                Err(error) if stage.disruptive || batch.is_some() => return Err(error),
+                result => verdict = verdict.and(result),
             }
         }
-        Ok(())
+        verdict
     }
 
     fn instance(&self, stage: &Listed, node: Option<&Node>) -> Result<()> {

@@ -104,3 +104,14 @@ fn ambiguous_values_are_refused() {
     assert!(Value::deserialize(json!(1.10)).is_err() && TimeSpan::deserialize(json!("5")).is_err());
     assert_eq!(TimeSpan::deserialize(json!("1h 30m")).unwrap().0, mins(90));
 }
+
+#[test]
+fn a_failure_lets_its_stage_finish_unless_it_is_disruptive() {
+    let plain = bed!(each("a", work), each("b", work));
+    let disruptive = bed!(each("a", work).disruptive(), each("b", work));
+    for (mut bed, order) in [(plain, "a on wk-1, a on wk-2"), (disruptive, "a on wk-1")] {
+        bed.add_node("wk-2", []);
+        bed.node("wk-1").unreachable = true;
+        assert_eq!(bed.apply().order().join(", "), order);
+    }
+}

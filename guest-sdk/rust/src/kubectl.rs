@@ -229,7 +229,7 @@ impl Connection {
         self
     }
 
-    /// Hands it to the host.
+    /// Hands it to the host. It needs the permissions `Kubectl` and `ClusterKinds` for everything.
     pub fn publish(&self) -> Result<()> {
         sys::publish(&self.0)
     }

@@ -5,6 +5,8 @@ use garboard_sdk::prelude::*;
 use crate::{FOLDER, Settings, file};
 
 const SCRIPT: &str = include_str!("daemon.sh");
+/// It reads the script from its input, which keeps plans short.
+const SHELL: [&str; 2] = ["sh", "-s"];
 
 pub struct Daemon<'a> {
     pub node: &'a Node,
@@ -20,7 +22,7 @@ impl Daemon<'_> {
         write_all(files.map(|(name, content)| (file(self.node, name).owes(self.name), content)))?;
 
         if self.node.is_owed(self.name)? || !self.is_running()? {
-            let restart = self.command(self.node.change_sh(SCRIPT), "restart");
+            let restart = self.command(self.node.change(SHELL), "restart");
             restart.arg(&settings.programs).settles(self.name).run()?;
         }
         Ok(())
@@ -28,7 +30,7 @@ impl Daemon<'_> {
 
     pub fn stop(&self) -> Result<()> {
         if self.is_running()? {
-            self.command(self.node.change_sh(SCRIPT), "stop").run()?;
+            self.command(self.node.change(SHELL), "stop").run()?;
         }
         Ok(())
     }
@@ -53,10 +55,10 @@ impl Daemon<'_> {
     }
 
     fn is_running(&self) -> Result<bool> {
-        self.command(self.node.observe_sh(SCRIPT), "status").succeeds()
+        self.command(self.node.observe(SHELL), "status").succeeds()
     }
 
-    fn command(&self, script: Command, verb: &str) -> Command {
-        script.args([verb, FOLDER, self.name]).label(format!("{verb} {}", self.name))
+    fn command(&self, shell: Command, verb: &str) -> Command {
+        shell.stdin(SCRIPT).args([verb, FOLDER, self.name]).label(format!("{verb} {}", self.name))
     }
 }

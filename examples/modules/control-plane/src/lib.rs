@@ -24,8 +24,9 @@ pub fn workflow() -> Workflow<Settings> {
         .summary("etcd and kube-apiserver as plain processes")
         .wants(Permission::Exec, ["all"])
         .wants(Permission::Http, [ANY])
-        .wants(Permission::Kubectl, ["demo"])
-        .wants(Permission::ClusterKinds, ["Namespace"])
+        // Publishing the connection takes the whole cluster.
+        .wants(Permission::Kubectl, [ANY])
+        .wants(Permission::ClusterKinds, [ANY])
         .check(settings::check)
         .action(Action::new("apply", "Bring the control plane up").stages([
             Stage::once("members", etcd::remember_members),

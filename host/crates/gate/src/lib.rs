@@ -24,6 +24,7 @@ mod world;
 pub use fleet::Fleet;
 pub use outlet::Sink;
 pub use run::{Mode, RunGate};
+pub use world::Recording;
 
 /// No holder of these locks leaves its data half-changed, so a poisoned one is still good.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

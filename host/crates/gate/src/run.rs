@@ -18,13 +18,17 @@ use crate::instance::Guest;
 use crate::plan::Plan;
 use crate::recovery::Standing;
 use crate::secrets::Vault;
-use crate::world::{Live, World};
+use crate::world::{Live, Recorder, Recording, Replay, World};
 use crate::{Fleet, lock};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub enum Mode {
     Apply,
     Plan,
+    /// A plan that saves what it observes in this folder.
+    Record(std::path::PathBuf),
+    /// A plan that observes nothing but this.
+    Against(Arc<Recording>),
 }
 
 /// An admitted workflow.
@@ -58,13 +62,22 @@ pub struct RunGate {
 impl RunGate {
     /// `command_line` is kept in the journal, so that `status` can say how to finish the run.
     pub fn new(fleet: Arc<Fleet>, mode: Mode, command_line: Vec<String>) -> Arc<Self> {
+        let plan = (!matches!(mode, Mode::Apply)).then(Mutex::default);
+        let world: Arc<dyn World> = match mode {
+            Mode::Apply | Mode::Plan => Arc::new(Live::new(fleet.clone())),
+            Mode::Record(folder) => Arc::new(Recorder::new(fleet.clone(), folder)),
+            Mode::Against(recording) => {
+                fleet.vault.use_stand_ins(recording.stand_ins());
+                Arc::new(Replay(recording))
+            }
+        };
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             command_line,
             workflows: Mutex::default(),
-            world: Arc::new(Live::new(fleet.clone())),
+            world,
             fleet,
-            plan: (mode != Mode::Apply).then(Mutex::default),
+            plan,
             standings: Mutex::default(),
             stores: Stores::default(),
             discovery: Discovery::default(),
@@ -87,6 +100,9 @@ impl RunGate {
     pub async fn end(&self, mut summary: Summary) -> Summary {
         self.changes.close();
         self.changes.wait().await;
+        if summary.failed == 0 && summary.error.is_none() && !summary.interrupted {
+            summary.error = self.world.close().await.err();
+        }
         if let Some(journal) = self.journal().filter(|journal| journal.is_lost()) {
             summary.error.get_or_insert(journal.lost().await);
         }

@@ -240,7 +240,7 @@ fn output(guest: &Guest, command: &Command, exit: Exit) -> Result<Output> {
 }
 
 /// The end of an output, without a line that was cut: the stump of a secret would not be recognised.
-fn whole_lines(text: &[u8], was_cut: bool, most: usize) -> &[u8] {
+pub fn whole_lines(text: &[u8], was_cut: bool, most: usize) -> &[u8] {
     if !was_cut && text.len() <= most {
         return text;
     }

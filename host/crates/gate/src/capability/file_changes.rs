@@ -11,7 +11,7 @@ use crate::diff::{self, LARGEST_DIFFED};
 use crate::instance::Guest;
 use crate::lock;
 use crate::plan::{absolute, new_metadata};
-use crate::world::{Spot, open_local};
+use crate::world::{Sensitive, Spot, open_local};
 
 /// Above this, a file is hashed only after its size has turned out to be the same.
 const LARGEST_HASHED_ON_SIGHT: u64 = 16 << 20;
@@ -24,6 +24,9 @@ pub async fn converge(guest: &Guest, file: &File, change: FileChange) -> Result<
     let follow = !matches!(change, FileChange::Link { .. } | FileChange::Remove { .. });
     let access = if matches!(change, FileChange::Download { .. }) { Access::Read } else { Access::Write };
     let path = Path { guest, file, target: locate(guest, file, access, follow).await? };
+    if file.hide_diff {
+        guest.gate.world.leave_out(Sensitive::File(&path.target.spot));
+    }
     match change {
         FileChange::Write(content) => path.write(&content).await,
         FileChange::Upload { local_path } => path.upload(&local_path).await,
@@ -126,6 +129,9 @@ impl Path<'_> {
         let old_content = old.as_ref().map_or(Some(&[][..]), |old| old.content.as_deref());
         // The old content is hidden too, since it may hold an earlier secret that this run never read.
         let is_hidden = is_secret || self.file.hide_diff;
+        if is_secret && old.is_some() {
+            self.guest.gate.world.leave_out(Sensitive::File(&self.target.spot));
+        }
         let contents = old_content
             .zip(new.content.as_deref())
             .filter(|(_, new)| !is_hidden && new.len() as u64 <= LARGEST_DIFFED);
@@ -300,22 +306,20 @@ fn with(old: Metadata, Attributes { mode, owner, group }: &Attributes) -> Metada
 
 /// An owner or group is the same by name or by number.
 fn differences(old: Option<&Metadata>, wanted: &Attributes) -> Vec<String> {
-    let mode = wanted.mode.map(|mode| format!("{mode:04o}"));
-    let pairs = [
-        ("mode", &mode, old.map(|old| (format!("{:04o}", old.mode), None))),
-        ("owner", &wanted.owner, old.map(|old| (old.owner.clone(), Some(old.uid)))),
-        ("group", &wanted.group, old.map(|old| (old.group.clone(), Some(old.gid)))),
+    let describe = |what: &str, new: Option<String>, old: Option<String>, number: Option<u32>| {
+        let new = new.filter(|new| {
+            Some(new) != old.as_ref() && number.is_none_or(|number| new.parse() != Ok(number))
+        })?;
+        Some(match old.filter(|old| !old.is_empty()) {
+            Some(old) => format!("{what} {old} -> {new}"),
+            None => format!("{what} {new}"),
+        })
+    };
+    let octal = |mode: u32| format!("{mode:04o}");
+    let all = [
+        describe("mode", wanted.mode.map(octal), old.map(|old| octal(old.mode)), None),
+        describe("owner", wanted.owner.clone(), old.map(|old| old.owner.clone()), old.map(|old| old.uid)),
+        describe("group", wanted.group.clone(), old.map(|old| old.group.clone()), old.map(|old| old.gid)),
     ];
-    let describe =
-        |(what, new, old): (&str, &Option<String>, Option<(String, Option<u32>)>)| match (new.as_ref()?, old)
-        {
-            (new, Some((name, number)))
-                if *new == name || number.is_some_and(|number| new.parse() == Ok(number)) =>
-            {
-                None
-            }
-            (new, Some((name, _))) if !name.is_empty() => Some(format!("{what} {name} -> {new}")),
-            (new, _) => Some(format!("{what} {new}")),
-        };
-    pairs.into_iter().filter_map(describe).collect()
+    all.into_iter().flatten().collect()
 }

@@ -18,7 +18,8 @@ use garboard_effect::{
 };
 use serde_json::Value as Json;
 
-pub use kubectl::Discovery;
+pub use exec::whole_lines;
+pub use kubectl::{Discovery, LAST_APPLIED};
 pub use report::{LastWait, Lines};
 pub use state::Stores;
 

@@ -70,7 +70,7 @@ pub async fn derive(guest: &Guest, op: SecretOp) -> Result<Value> {
             }
             let is_recognised = origin.has_guest_text && !matches!(how.as_str(), "base64" | "hex");
             let trust = (!is_recognised).then(|| origin.trust());
-            (transform(&vault.text(&secret).await?, &how)?, origin, trust)
+            (transformed(guest, &vault.text(&secret).await?, &how)?, origin, trust)
         }
     };
     Ok(if origin.names.is_empty() {
@@ -78,6 +78,17 @@ pub async fn derive(guest: &Guest, op: SecretOp) -> Result<Value> {
     } else {
         Value::Secret(keep(guest, &text, origin, trust)?)
     })
+}
+
+fn transformed(guest: &Guest, input: &[u8], how: &str) -> Result<Vec<u8>> {
+    let world = &guest.gate.world;
+    match world.recall_derived(how, input) {
+        None => transform(input, how).inspect(|output| world.note_derived(how, input, output)),
+        // The plan goes on with a new stand-in, and ends as not known.
+        Some(recalled) => {
+            Ok(guest.unless_withheld(recalled)?.unwrap_or_else(|| [input, b" as ", how.as_bytes()].concat()))
+        }
+    }
 }
 
 pub async fn equal(guest: &Guest, a: &Secret, b: &Secret) -> Result<bool> {
@@ -93,6 +104,9 @@ pub async fn reveal(guest: &Guest, secret: &Secret) -> Result<Vec<u8>> {
     let vault = guest.gate.vault();
     for name in vault.origin(secret)?.names {
         guest.workflow.grants.check_named(Permission::Reveal, &format!("read the secret `{name}`"), &name)?;
+    }
+    if vault.has_stand_ins() {
+        return Err(Code::Withheld.with("a recording holds no secret's text"));
     }
     let text = vault.text(secret).await?;
     let mut revealed = lock(&guest.workflow.revealed);

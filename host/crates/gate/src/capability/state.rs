@@ -224,10 +224,17 @@ async fn close(guest: &Guest, namespace: &str, key: &str, origin: &Origin, text:
 
 async fn open(guest: &Guest, namespace: &str, key: &str, sealed: Vec<u8>) -> Result<(Origin, Vec<u8>)> {
     let attempt = format!("reading the stored secret `{key}`");
-    let state_key = guest.gate.vault().declared_text(key_name(guest, key)?).await?;
-    let context = format!("{namespace}\n{key}");
-    let opened = tokio::task::spawn_blocking(move || unseal(&state_key, &context, &sealed)).await;
-    let plain = opened.or_code(Code::Failed, &attempt)?.map_err(|error| error.context(&attempt))?;
+    let (world, context) = (&guest.gate.world, format!("{namespace}\n{key}"));
+    let plain = match world.recall_derived("stored", context.as_bytes()) {
+        Some(recalled) => recalled?,
+        None => {
+            let (state_key, its_context) =
+                (guest.gate.vault().declared_text(key_name(guest, key)?).await?, context.clone());
+            let opened = tokio::task::spawn_blocking(move || unseal(&state_key, &its_context, &sealed)).await;
+            opened.or_code(Code::Failed, &attempt)?.map_err(|error| error.context(&attempt))?
+        }
+    };
+    world.note_derived("stored", context.as_bytes(), &plain);
     let mut parts = plain.splitn(2, |&byte| byte == b'\n');
     let origin = serde_json::from_slice(parts.next().unwrap_or_default()).or_code(Code::Invalid, attempt)?;
     Ok((origin, parts.next().unwrap_or_default().to_vec()))

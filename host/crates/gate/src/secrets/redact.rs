@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Origin;
 use super::encodings::spellings;
 
 const BLOCK: usize = 8;
@@ -40,6 +41,7 @@ struct Needle {
 
 #[derive(Default)]
 pub struct Redactor {
+    pub hides_short_captures: bool,
     needles: Vec<Needle>,
     known: HashSet<(Arc<[u8]>, usize)>,
     /// A block, and the needles and offsets at which it stands. Short needles are their own block.
@@ -50,7 +52,7 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn add(&mut self, text: &[u8], label: &str, trust: Trust) {
-        let label = Arc::from(label);
+        let label = Arc::<str>::from(label);
         let text = text.trim_ascii();
         let is_one_word = !text.iter().any(u8::is_ascii_whitespace);
         match trust {
@@ -62,6 +64,9 @@ impl Redactor {
             Trust::Found if text.len() >= SHORTEST_FOUND => {
                 self.add_spellings(text, &label, is_one_word && !text.starts_with(b"{"));
                 random_looking_words(text).for_each(|word| self.add_spellings(word, &label, true));
+            }
+            Trust::Found if self.hides_short_captures && *label != *Origin::KUBERNETES => {
+                self.add_needle(text, &label, true);
             }
             Trust::Found => {}
         }
@@ -136,6 +141,11 @@ impl Redactor {
     }
 
     pub fn redact_bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        self.replace(text, |label, _| marker(label))
+    }
+
+    /// `mark` gets each secret's label and the text that matched.
+    pub fn replace<'a>(&self, text: &'a [u8], mut mark: impl FnMut(&str, &[u8]) -> String) -> Cow<'a, [u8]> {
         let found = self.find(text);
         if found.is_empty() {
             return text.into();
@@ -143,7 +153,7 @@ impl Redactor {
         let (mut clean, mut done) = (Vec::new(), 0);
         for (range, label) in found {
             clean.extend_from_slice(&text[done..range.start]);
-            clean.extend_from_slice(marker(label).as_bytes());
+            clean.extend_from_slice(mark(label, &text[range.clone()]).as_bytes());
             done = range.end;
         }
         clean.extend_from_slice(&text[done..]);

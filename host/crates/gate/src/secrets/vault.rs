@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use async_trait::async_trait;
 use garboard_effect::{Code, LazyText, Result, Secret, Value};
@@ -61,6 +61,8 @@ pub struct Vault {
     /// Equal texts share their memory, but never a handle, which would let a guest compare them.
     texts: Mutex<std::collections::HashSet<Arc<[u8]>>>,
     redactor: Mutex<Redactor>,
+    /// A replay's markers, in place of every declared secret's text.
+    stand_ins: OnceLock<BTreeMap<String, Vec<u8>>>,
 }
 
 impl Vault {
@@ -82,11 +84,25 @@ impl Vault {
             handles: Mutex::default(),
             texts: Mutex::default(),
             redactor: Mutex::new(redactor),
+            stand_ins: OnceLock::new(),
         }
     }
 
     pub fn redactor(&self) -> MutexGuard<'_, Redactor> {
         lock(&self.redactor)
+    }
+
+    pub fn use_stand_ins(&self, stand_ins: BTreeMap<String, Vec<u8>>) {
+        self.stand_ins.get_or_init(|| stand_ins);
+    }
+
+    pub fn has_stand_ins(&self) -> bool {
+        self.stand_ins.get().is_some()
+    }
+
+    /// A recording gets committed, so there a garbled word is the lesser harm.
+    pub fn hide_short_secrets_too(&self) {
+        self.redactor().hides_short_captures = true;
     }
 
     fn issue(&self, text: Text, origin: Origin) -> Result<Secret> {
@@ -133,7 +149,12 @@ impl Vault {
         let missing = || Code::Invalid.with(format!("there is no secret `{name}`; add it under `secrets`"));
         let declared = self.declared.get(name).ok_or_else(missing)?;
         let fetch = || async {
-            let text = source::fetch(&declared.source, &self.folder).await;
+            let text = match self.stand_ins.get() {
+                Some(stand_ins) => {
+                    Ok(stand_ins.get(name).cloned().unwrap_or_else(|| super::marker(name).into()))
+                }
+                None => source::fetch(&declared.source, &self.folder).await,
+            };
             let text = text.map_err(|error| error.context(format_args!("secret `{name}`")))?;
             self.redactor().add(&text, name, Trust::Declared);
             Ok(text.into())

@@ -4,9 +4,10 @@ mod cluster;
 mod live;
 mod local_files;
 mod pod;
+mod recording;
 
 use async_trait::async_trait;
-use garboard_effect::{Attributes, Place, Result, Route};
+use garboard_effect::{Attributes, Code, Place, Result, Route};
 use garboard_net::{Answer, Exchange};
 use garboard_shell::{Edit, Exit, Invocation, Look, Note, Recovered, Seen};
 use garboard_state::Values;
@@ -14,6 +15,7 @@ use garboard_state::Values;
 pub use cluster::{KubeconfigAt, Published};
 pub use live::Live;
 pub use local_files::open as open_local;
+pub use recording::{Recorder, Recording, Replay};
 
 use crate::grants::LocalPath;
 
@@ -41,13 +43,31 @@ pub struct KubeRequest {
     pub body: Vec<u8>,
 }
 
-/// A node is named as in the inventory, or is [`crate::fleet::OPERATOR`].
+impl KubeRequest {
+    pub fn get(path: String) -> Self {
+        Self { method: "GET", path, content_type: "application/json", body: Vec::new() }
+    }
+}
+
+/// Something that may hold a secret which this run has never read, and so could not hide.
+pub enum Sensitive<'a> {
+    File(&'a Spot),
+    /// By its URL path.
+    Object(String),
+}
+
+/// A node is named as in the inventory, or is [`crate::fleet::OPERATOR`]. The calls that only change
+/// things are refused unless a world says otherwise, and those for recordings do nothing.
 #[async_trait]
 pub trait World: Send + Sync {
     /// Connects, and finds what earlier runs left. With `claim` it fences them out and waits for them.
     async fn recover(&self, node: &str, claim: bool) -> Result<Recovered>;
-    async fn forget(&self, node: &str, ids: &[String]) -> Result<()>;
-    async fn settle(&self, node: &str, follow_up: &str) -> Result<()>;
+    async fn forget(&self, _node: &str, _ids: &[String]) -> Result<()> {
+        only_plans()
+    }
+    async fn settle(&self, _node: &str, _follow_up: &str) -> Result<()> {
+        only_plans()
+    }
     async fn home(&self, node: &str) -> Result<String>;
 
     /// A job with a note is a change.
@@ -56,8 +76,12 @@ pub trait World: Send + Sync {
     async fn look(&self, spot: &Spot, look: Look) -> Result<Option<Seen>>;
     async fn resolve(&self, node: &str, path: &str, sudo: bool) -> Result<String>;
     async fn entries(&self, spot: &Spot) -> Result<Option<Vec<String>>>;
-    async fn edit(&self, note: &Note, spot: &Spot, attributes: &Attributes, edit: Edit) -> Result<()>;
-    async fn download(&self, from: &Spot, to: &LocalPath) -> Result<()>;
+    async fn edit(&self, _note: &Note, _spot: &Spot, _attributes: &Attributes, _edit: Edit) -> Result<()> {
+        only_plans()
+    }
+    async fn download(&self, _from: &Spot, _to: &LocalPath) -> Result<()> {
+        only_plans()
+    }
 
     fn publish(&self, connection: Published);
     async fn kube(&self, request: &KubeRequest, body_limit: usize) -> Result<Answer>;
@@ -66,4 +90,20 @@ pub trait World: Send + Sync {
 
     /// The stored values, for a run that holds no lock.
     async fn values(&self) -> Result<Values>;
+
+    /// A replay has only stand-ins for secrets, so it recalls what was computed from the real ones.
+    fn recall_derived(&self, _how: &str, _input: &[u8]) -> Option<Result<Vec<u8>>> {
+        None
+    }
+    fn note_derived(&self, _how: &str, _input: &[u8], _output: &[u8]) {}
+    fn leave_out(&self, _sensitive: Sensitive<'_>) {}
+
+    /// Called at the end of a run that went well, while its connections are still open.
+    async fn close(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn only_plans() -> Result<()> {
+    Err(Code::Denied.with("this run only plans"))
 }

@@ -43,7 +43,7 @@ pub async fn ask(guest: &Guest, request: &KubeRequest) -> Result<Vec<u8>> {
 }
 
 pub async fn get_bytes(guest: &Guest, path: String) -> Result<Vec<u8>> {
-    ask(guest, &KubeRequest { method: "GET", path, content_type: JSON, body: Vec::new() }).await
+    ask(guest, &KubeRequest::get(path)).await
 }
 
 pub async fn get(guest: &Guest, path: String) -> Result<Option<Json>> {

@@ -8,7 +8,7 @@ use crate::instance::Guest;
 use crate::secrets::{Origin, Trust};
 
 /// kubectl keeps a whole copy of the object here.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub fn is_secret(object: &Json) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"

@@ -8,7 +8,7 @@ use super::locate::{Located, locate};
 use super::{conceal, read};
 use crate::instance::Guest;
 use crate::lock;
-use crate::world::KubeRequest;
+use crate::world::{KubeRequest, Sensitive};
 
 /// A controller that writes between our read and our dry run makes the two differ.
 const COMPARISONS: usize = 4;
@@ -70,6 +70,9 @@ pub async fn revise(guest: &Guest, located: &Located, revision: Revision) -> Res
         read::planned(guest, located).flatten().map(|planned| conceal::essence(&planned, with_status));
     if before.as_ref() == Some(&after) || already_planned.as_ref() == Some(&after) {
         return Ok(false);
+    }
+    if holds_secrets && before.is_some() && !conceal::is_secret(&new) {
+        guest.gate.world.leave_out(Sensitive::Object(located.path()?));
     }
     let summary =
         format!("{} {}", verb.unwrap_or(if before.is_some() { "update" } else { "create" }), located.shown);

@@ -1,0 +1,169 @@
+//! Observations as JSON. A replay looks answers up by these exact questions, so their shape is part
+//! of the recording's format.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use garboard_effect::{Metadata, Place, Route};
+use garboard_net::{Answer, Exchange};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+use crate::world::{Job, KubeRequest};
+
+/// Text where it can be, so that a recording can be read before it is committed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(into = "Spelled", try_from = "Spelled")]
+pub struct Bytes(pub Vec<u8>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+enum Spelled {
+    Text(String),
+    Binary {
+        #[serde(rename = "$base64")]
+        base64: String,
+    },
+}
+
+impl From<Bytes> for Spelled {
+    fn from(bytes: Bytes) -> Self {
+        String::from_utf8(bytes.0)
+            .map_or_else(|error| Self::Binary { base64: STANDARD.encode(error.as_bytes()) }, Self::Text)
+    }
+}
+
+impl TryFrom<Spelled> for Bytes {
+    type Error = base64::DecodeError;
+
+    fn try_from(spelled: Spelled) -> Result<Self, Self::Error> {
+        match spelled {
+            Spelled::Text(text) => Ok(Self(text.into())),
+            Spelled::Binary { base64 } => STANDARD.decode(base64).map(Self),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Exited {
+    pub status: i32,
+    pub stdout: Bytes,
+    pub stderr: Bytes,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Looked {
+    pub metadata: Metadata,
+    pub sha256: Option<String>,
+    pub content: Option<Bytes>,
+}
+
+/// A JSON body is kept as JSON, so that secrets in it are found unescaped.
+#[derive(Serialize, Deserialize)]
+pub struct Answered {
+    status: u16,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    headers: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    json: Option<Json>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    body: Option<Bytes>,
+}
+
+impl Answered {
+    pub fn http(answer: &Answer) -> Self {
+        let headers = answer
+            .headers
+            .iter()
+            .filter(|(name, _)| name != "set-cookie" && name != "date")
+            .cloned()
+            .collect();
+        Self { status: answer.status, headers, json: None, body: Some(Bytes(answer.body.clone())) }
+    }
+
+    pub fn kube(answer: &Answer) -> Self {
+        let json = serde_json::from_slice(&answer.body).ok().filter(Json::is_object);
+        Self {
+            status: answer.status,
+            headers: Vec::new(),
+            body: json.is_none().then(|| Bytes(answer.body.clone())),
+            json,
+        }
+    }
+
+    pub fn into_answer(self) -> Answer {
+        let body = self.json.map_or_else(|| self.body.unwrap_or_default().0, |json| json.to_string().into());
+        Answer { status: self.status, headers: self.headers, body }
+    }
+}
+
+/// Namespaces of keys. A secret is null, and its text is a question of its own.
+pub type StoredValues = BTreeMap<String, BTreeMap<String, Option<Bytes>>>;
+
+fn named(values: &[(String, Vec<u8>)]) -> Json {
+    values.iter().map(|(name, value)| json!([name, Bytes(value.clone())])).collect()
+}
+
+pub fn owed(node: &str) -> Json {
+    json!({ "ask": "follow-ups", "node": node })
+}
+
+pub fn home(node: &str) -> Json {
+    json!({ "ask": "home", "node": node })
+}
+
+pub fn command(Job { place, invocation, .. }: &Job) -> Json {
+    let place = match place {
+        Place::Node(node) => json!({ "node": node }),
+        Place::Operator => json!("operator"),
+        Place::Pod { namespace, pod, container } => {
+            json!({ "namespace": namespace, "pod": pod, "container": container })
+        }
+    };
+    json!({
+        "ask": "command",
+        "on": place,
+        "argv": invocation.argv,
+        "sudo": invocation.sudo,
+        "cwd": invocation.cwd,
+        "env": named(&invocation.env),
+        "stdin": invocation.stdin.clone().map(Bytes),
+        "scratch_files": named(&invocation.scratch_files),
+        "captured": invocation.stdout_limit.is_some(),
+    })
+}
+
+/// `ask` is `file`, `link` (a look that follows none), `entries` or `resolve`.
+pub fn path(ask: &str, node: &str, path: &str, sudo: bool) -> Json {
+    json!({ "ask": ask, "node": node, "path": path, "sudo": sudo })
+}
+
+pub fn kube(request: &KubeRequest) -> Json {
+    let body = serde_json::from_slice::<Json>(&request.body).ok();
+    json!({ "ask": "kubernetes", "method": request.method, "path": request.path, "type": request.content_type, "body": body })
+}
+
+pub fn http(exchange: &Exchange, route: &Route) -> Json {
+    let via = match route {
+        Route::Host => Json::Null,
+        Route::Node(node) => json!({ "node": node }),
+        Route::Pod { namespace, pod } => json!({ "namespace": namespace, "pod": pod }),
+    };
+    json!({
+        "ask": "http",
+        "method": exchange.method,
+        "url": exchange.url.as_str(),
+        "via": via,
+        "headers": named(&exchange.headers),
+        "body": Bytes(exchange.body.clone()),
+        "reads_body": exchange.body_limit.is_some(),
+    })
+}
+
+pub fn state() -> Json {
+    json!({ "ask": "state" })
+}
+
+pub fn derived(how: &str, input: &[u8]) -> Json {
+    json!({ "ask": "secret", "how": how, "of": Bytes(input.to_vec()) })
+}

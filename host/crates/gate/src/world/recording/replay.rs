@@ -1,0 +1,124 @@
+//! A recording in place of the world. It holds no connection, so nothing can be reached through it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use garboard_effect::{Code, FileKind, OrCode, Result, Route};
+use garboard_net::{Answer, Exchange};
+use garboard_shell::{Exit, Look, Note, Recovered, Seen};
+use garboard_state::{Stored, Values};
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use super::Recording;
+use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
+use crate::fleet::OPERATOR;
+use crate::world::{Job, KubeRequest, Published, Spot, World, local_files};
+
+pub struct Replay(pub Arc<Recording>);
+
+impl Replay {
+    fn recall<T: DeserializeOwned>(&self, question: Json, subject: &str) -> Result<T> {
+        let answer = self.0.answers.get(&question.to_string()).ok_or_else(|| lacks(subject))?;
+        serde_json::from_value(answer.clone()?)
+            .or_code(Code::Invalid, format_args!("the recording is damaged at {subject}"))
+    }
+}
+
+fn lacks(subject: &str) -> garboard_effect::Error {
+    Code::Withheld.with(format!("the recording lacks {subject}"))
+}
+
+#[async_trait]
+impl World for Replay {
+    async fn recover(&self, node: &str, _claim: bool) -> Result<Recovered> {
+        let owed =
+            if node == OPERATOR { Default::default() } else { self.recall(question::owed(node), node)? };
+        Ok(Recovered { changes: Vec::new(), owed })
+    }
+
+    async fn home(&self, node: &str) -> Result<String> {
+        self.recall(question::home(node), node)
+    }
+
+    async fn run(&self, job: Job, _note: Option<Note>) -> Result<Exit> {
+        let subject = format!("the result of `{}`", crate::shell_words(&job.invocation.argv));
+        let Exited { status, stdout, stderr } = self.recall(question::command(&job), &subject)?;
+        Ok(Exit { status, stdout: stdout.0, stderr: stderr.0, ..Exit::default() })
+    }
+
+    async fn look(&self, spot: &Spot, look: Look) -> Result<Option<Seen>> {
+        let (node, path, sudo) = match spot {
+            // Manifests and the like are part of what is under review, so they come from the checkout.
+            Spot::Local(path) => return local_files::look(path, look).await,
+            Spot::Node { node, path, sudo } => (node, path, *sudo),
+        };
+        let question = question::path(if look.follow { "file" } else { "link" }, node, path, sudo);
+        let Some(Looked { metadata, sha256, content }) =
+            self.recall(question, &format!("{path} on {node}"))?
+        else {
+            return Ok(None);
+        };
+        let content = content.map(|Bytes(content)| content);
+        let sha256 = sha256.or_else(|| content.as_deref().map(crate::sha256));
+        let needs_content = look.content_up_to.is_some_and(|limit| metadata.size <= limit);
+        if metadata.kind == FileKind::File
+            && (needs_content && content.is_none() || look.digest && sha256.is_none())
+        {
+            return Err(lacks(&format!("the content of {path} on {node}")));
+        }
+        Ok(Some(Seen { metadata, sha256, content: content.filter(|_| needs_content), resolved: None }))
+    }
+
+    async fn resolve(&self, node: &str, path: &str, sudo: bool) -> Result<String> {
+        self.recall(question::path("resolve", node, path, sudo), &format!("where {path} leads on {node}"))
+    }
+
+    async fn entries(&self, spot: &Spot) -> Result<Option<Vec<String>>> {
+        match spot {
+            Spot::Local(path) => local_files::entries(path).await,
+            Spot::Node { node, path, sudo } => self.recall(
+                question::path("entries", node, path, *sudo),
+                &format!("what is in {path} on {node}"),
+            ),
+        }
+    }
+
+    fn publish(&self, _connection: Published) {}
+
+    async fn kube(&self, request: &KubeRequest, _body_limit: usize) -> Result<Answer> {
+        let path = request.path.split('?').next().unwrap_or_default();
+        let subject = if request.method == "GET" {
+            path.to_owned()
+        } else {
+            format!("the server's dry run of this change to {path}")
+        };
+        self.recall(question::kube(request), &subject).map(Answered::into_answer)
+    }
+
+    async fn http(&self, exchange: Exchange, route: &Route) -> Result<Answer> {
+        self.recall(question::http(&exchange, route), &format!("the answer of {}", exchange.url))
+            .map(Answered::into_answer)
+    }
+
+    async fn values(&self) -> Result<Values> {
+        let mut values = Values::default();
+        for (namespace, keys) in self.recall::<StoredValues>(question::state(), "the state")? {
+            for (key, plain) in keys {
+                values.set(
+                    &namespace,
+                    &key,
+                    Some(plain.map_or(Stored::Sealed(Vec::new()), |Bytes(bytes)| Stored::Plain(bytes))),
+                );
+            }
+        }
+        Ok(values)
+    }
+
+    fn recall_derived(&self, how: &str, input: &[u8]) -> Option<Result<Vec<u8>>> {
+        Some(
+            self.recall(question::derived(how, input), &format!("a secret (`{how}`)"))
+                .map(|Bytes(text)| text),
+        )
+    }
+}

@@ -229,7 +229,7 @@ impl Connection {
         self
     }
 
-    /// Hands it to the host. It needs the permissions `Kubectl` and `ClusterKinds` for everything.
+    /// Hands it to the host. It needs the permission `Kubectl` for every namespace.
     pub fn publish(&self) -> Result<()> {
         sys::publish(&self.0)
     }

@@ -24,9 +24,9 @@ pub fn workflow() -> Workflow<Settings> {
         .summary("etcd and kube-apiserver as plain processes")
         .wants(Permission::Exec, ["all"])
         .wants(Permission::Http, [ANY])
-        // Publishing the connection takes the whole cluster.
+        // Publishing the connection takes every namespace.
         .wants(Permission::Kubectl, [ANY])
-        .wants(Permission::ClusterKinds, [ANY])
+        .wants(Permission::ClusterKinds, ["Namespace"])
         .check(settings::check)
         .action(Action::new("apply", "Bring the control plane up").stages([
             Stage::once("members", etcd::remember_members),

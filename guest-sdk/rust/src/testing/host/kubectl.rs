@@ -282,7 +282,6 @@ pub fn server_info(path: &str) -> Result<String> {
 pub fn publish(spec: &ConnectionSpec) -> Result<()> {
     call(|machine| {
         machine.wanted.require_name(Permission::Kubectl, ANY);
-        machine.wanted.require_name(Permission::ClusterKinds, ANY);
         let kubeconfig = match &spec.kubeconfig {
             Kubeconfig::Value(value) => machine.vault.text(value),
             Kubeconfig::File(file) => match super::files::content(machine, file)? {

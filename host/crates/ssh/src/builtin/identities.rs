@@ -23,7 +23,9 @@ pub struct KeyFile {
     pub path: PathBuf,
     /// Unknown for an encrypted PEM key with no .pub beside it.
     public: Option<PublicKey>,
-    /// `None` where only an agent or a security key can sign.
+    /// Whether OpenSSH can sign with it where we can't.
+    foreign: bool,
+    /// `None` unless we can sign with it.
     text: Option<String>,
     private: std::sync::OnceLock<Arc<PrivateKey>>,
     /// The ways of unlocking that have failed: a secret's name, or `None` for the terminal.
@@ -70,10 +72,15 @@ impl KeyFile {
         if public.is_none() && !text.contains("ENCRYPTED") && !text.starts_with("PuTTY") {
             return Err(io::Error::other("it is not a key of a known kind"));
         }
-        let signs = has_private && !public.as_ref().is_some_and(is_security_key);
+        // Of PEM's own encryptions, russh reads only the one that ssh-keygen used for RSA keys.
+        let readable_pem = text.contains("BEGIN RSA") && text.contains("AES-128-CBC");
+        let foreign =
+            public.as_ref().is_some_and(is_security_key) || (text.contains("DEK-Info:") && !readable_pem);
+        let signs = has_private && !foreign;
         let file = Self {
             path: path.into(),
             public,
+            foreign,
             text: signs.then_some(text),
             private: Default::default(),
             failed: Default::default(),
@@ -144,7 +151,7 @@ pub struct Identities {
     /// Files that were named and are of no use, with the reason.
     pub problems: Vec<String>,
     /// A key that only the system's `ssh` can use.
-    pub security_key: Option<PathBuf>,
+    pub foreign_key: Option<PathBuf>,
 }
 
 impl Identities {
@@ -192,8 +199,8 @@ impl Identities {
             } else if file.text.is_some() {
                 certified.extend(certificates.into_iter().map(Some).map(from_file));
                 if login.default_keys { &mut usual } else { &mut plain }.push(from_file(None));
-            } else if file.public.as_ref().is_some_and(is_security_key) {
-                found.security_key = Some(path.clone());
+            } else if file.foreign {
+                found.foreign_key = Some(path.clone());
             } else {
                 found.problems.push(format!("{} has no private key, and no agent holds it", path.display()));
             }

@@ -72,9 +72,9 @@ pub async fn log_in(attempt: &Attempt, server: &mut Established) -> Result<(), F
         Ok(true) => Ok(()),
         Err(failure) if failure.kind != Kind::Dropped => Err(failure),
         _ => {
-            let security_key =
-                identities.security_key.map(|path| format!("{} is a security key", path.display()));
-            Err(login.failure(security_key).await)
+            let foreign_key =
+                identities.foreign_key.map(|path| format!("only OpenSSH can use {}", path.display()));
+            Err(login.failure(foreign_key).await)
         }
     }
 }
@@ -300,7 +300,7 @@ impl Login<'_> {
         Err(Kind::Route.because("the server never stops asking questions"))
     }
 
-    async fn failure(mut self, security_key: Option<String>) -> Failure {
+    async fn failure(mut self, foreign_key: Option<String>) -> Failure {
         let target = &self.attempt.target;
         let accepts = self.accepts.take().unwrap_or_else(MethodSet::empty);
         let hung_up = self.server.handle.is_closed();
@@ -328,8 +328,8 @@ impl Login<'_> {
         let kerberos = target.login.gssapi && accepts.contains(&MethodKind::GssapiWithMic);
         let shared_connection = target.control_path.as_ref().is_some_and(|path| path.exists());
         let for_system =
-            kerberos || shared_connection || security_key.is_some() || target.login.try_system.is_some();
-        parts.extend(security_key);
+            kerberos || shared_connection || foreign_key.is_some() || target.login.try_system.is_some();
+        parts.extend(foreign_key);
         let kind = match (for_system, self.would_ask) {
             (true, _) => Kind::Unsupported,
             (_, true) => Kind::WouldAsk,

@@ -118,14 +118,15 @@ impl<'a> Options<'a> {
         Ok(self.query.port.or(self.parsed("port", "a port from 1 to 65535", port)?).unwrap_or(22))
     }
 
-    /// ProxyJump and ProxyCommand compete: the first of either wins.
+    /// ProxyJump and ProxyCommand compete: the first of either wins, except that `ProxyJump none`
+    /// leaves room for a later ProxyCommand.
     pub fn proxy(&self) -> Option<&'a Setting> {
-        let is_proxy = |setting: &&Setting| matches!(&*setting.keyword, "proxyjump" | "proxycommand");
-        self.settings
-            .iter()
-            .copied()
-            .find(is_proxy)
-            .filter(|proxy| !proxy.value().eq_ignore_ascii_case("none"))
+        let is_none = |setting: &Setting| setting.value().eq_ignore_ascii_case("none");
+        let jumps = self.first("proxyjump").is_some_and(|jump| !is_none(jump));
+        let competes = |setting: &&Setting| {
+            setting.keyword == "proxycommand" || (jumps && setting.keyword == "proxyjump")
+        };
+        self.settings.iter().copied().find(competes).filter(|proxy| !is_none(proxy))
     }
 
     pub fn all(&self, keyword: &str) -> impl Iterator<Item = &'a Setting> {

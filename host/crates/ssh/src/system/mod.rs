@@ -129,7 +129,7 @@ impl Master {
             .args(PLAIN);
         ssh.args(&self.invocation.args).args([if pty { "-tt" } else { "-T" }, "--", &self.invocation.alias]);
         ssh.arg(if pty {
-            format!("stty raw -echo -iexten && printf {RAW}; {command}")
+            format!("stty raw -echo -iexten && printf {RAW} || exit; {command}")
         } else {
             command.into()
         });

@@ -7,55 +7,49 @@ use std::{
 
 use async_trait::async_trait;
 use console::Term;
-use garboard_effect::Gate;
 use garboard_engine::Consent;
 use garboard_ssh::Prompt;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
-use tokio::sync::Mutex;
 
 use crate::view::{self, Page, Tone, View};
 
 /// The terminal's settings before a hidden prompt switched its echo off.
 static BEFORE_PROMPT: OnceLock<Option<Termios>> = OnceLock::new();
 
-/// Consent is the environment's name, typed; or `--yes`.
+/// Consent is the environment's name, typed; or `--yes`. The engine asks one question at a time.
 pub struct Operator {
-    environment: String,
-    yes: bool,
-    view: View,
-    gate: Arc<dyn Gate>,
-    /// One question at a time, and none after a refusal.
-    refused: Mutex<bool>,
-}
-
-impl Operator {
-    pub fn new(environment: String, yes: bool, view: View, gate: Arc<dyn Gate>) -> Self {
-        Self { environment, yes, view, gate, refused: Mutex::new(false) }
-    }
+    pub environment: String,
+    pub yes: bool,
+    pub view: View,
 }
 
 #[async_trait]
 impl Consent for Operator {
     async fn confirm(&self, what: &str) -> bool {
-        if self.yes {
-            return true;
-        }
-        let mut refused = self.refused.lock().await;
-        if *refused || !has_terminal() {
-            return false;
+        if self.yes || !has_terminal() {
+            return self.yes;
         }
         let _held = self.view.hold();
         let mut page = Page::on(&Term::stderr());
-        page.blank();
         page.line(0, Tone::Bad, &format!("In {}, Garboard is about to:", self.environment));
         page.line(4, Tone::Strong, what);
-        let question = format!("{}This destroys data. Type {} to go on: ", page.take(), self.environment);
-        *refused = tokio::select! {
-            answer = ask(&question) => answer != self.environment,
-            () = self.gate.stopped() => true,
-        };
+        view::print_to_stderr(&format!(
+            "{}This destroys data. Type {} to go on: ",
+            page.take(),
+            self.environment
+        ));
+        let _line = EndOfLine;
+        let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
+        matches!(line, Ok(Some(Ok(line))) if line.trim() == self.environment)
+    }
+}
+
+/// Leaves the prompt's line, also if Ctrl-C cuts the question short.
+struct EndOfLine;
+
+impl Drop for EndOfLine {
+    fn drop(&mut self) {
         view::print_to_stderr("\n");
-        !*refused
     }
 }
 
@@ -79,11 +73,4 @@ pub fn restore_terminal() {
 
 fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
-}
-
-/// The line that was typed, trimmed; empty if the input ended.
-async fn ask(question: &str) -> String {
-    view::print_to_stderr(question);
-    let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
-    line.ok().flatten().and_then(Result::ok).unwrap_or_default().trim().to_owned()
 }

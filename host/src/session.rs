@@ -60,7 +60,7 @@ impl Job {
         }
         let gate = RunGate::new(fleet, if self.plan { Mode::Plan } else { Mode::Apply }, command_line());
         let operator =
-            Arc::new(Operator::new(environment.name.clone(), self.yes, view.clone(), gate.clone()));
+            Arc::new(Operator { environment: environment.name.clone(), yes: self.yes, view: view.clone() });
 
         // The run has a task of its own, so that nothing it does can keep this one from a signal.
         let mut work = tokio::spawn({

@@ -57,13 +57,12 @@ impl Exec {
             );
         }
         let nodes = if nodes.len() == environment.nodes.len() { vec![ALL.into()] } else { nodes };
-        let (argv, label) = match self.command.as_slice() {
-            [line] => (vec!["/bin/sh".into(), "-c".into(), line.clone()], Some(line.clone())),
-            _ => (self.command, None),
+        let argv = match self.command.as_slice() {
+            [line] => vec!["/bin/sh".into(), "-c".into(), line.clone()],
+            _ => self.command,
         };
         let command = Command {
             argv,
-            label,
             sudo: self.sudo,
             timeout: self.timeout,
             check: true,

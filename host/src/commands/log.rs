@@ -75,7 +75,7 @@ fn retell(journal: Journal, page: Page) -> String {
             }
             Record::Result { id, outcome, message } => {
                 let (task, summary) = match open.remove(&id) {
-                    Some(_) if outcome == ChangeOutcome::Done => continue,
+                    Some(_) if matches!(outcome, ChangeOutcome::Done | ChangeOutcome::Exited(0)) => continue,
                     Some(intent) => intent,
                     None => (Task::default(), format!("an earlier run's change {id}")),
                 };

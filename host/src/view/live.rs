@@ -8,7 +8,7 @@ use super::{
     page::{Tone, paint},
     stage::Activity,
     story::Story,
-    text::{clean, duration},
+    text::{clean, duration, numbered},
 };
 
 const SPINNER: [&str; 4] = ["|", "/", "-", "\\"];
@@ -36,7 +36,7 @@ pub fn frame(story: &Story, elapsed: Duration, (rows, columns): (usize, usize)) 
 
         // Those that have run longest come first: they are the ones to worry about.
         let mut running: Vec<_> = stage.running.iter().collect();
-        running.sort_unstable_by_key(|(node, activity)| (activity.place, *node));
+        running.sort_unstable_by_key(|(node, activity)| (activity.started, numbered(node), *node));
         let free = room.saturating_sub(lines.len());
         let hidden = if running.len() > free { running.split_off(free.saturating_sub(1)).len() } else { 0 };
         let width =

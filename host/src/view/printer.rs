@@ -100,7 +100,8 @@ impl Printer {
         }
         let mut text = match std::mem::take(&mut self.drawn) {
             0 => String::new(),
-            lines => format!("\r\x1b[{lines}A\x1b[J"),
+            // Line by line: tmux copies the screen to its history if all of it is cleared at once.
+            lines => format!("\r\x1b[2K{}", "\x1b[A\x1b[2K".repeat(lines)),
         };
         text += &std::mem::take(&mut self.json);
         text += &self.story.page.take();

@@ -8,8 +8,8 @@ use super::{changes::Changes, page::Tone};
 
 #[derive(Default)]
 pub struct Activity {
-    /// Its place in the order of starting.
-    pub place: usize,
+    /// In whole seconds from the stage's start.
+    pub started: u64,
     pub doing: String,
     pub progress: Option<(u64, u64)>,
 }

@@ -53,10 +53,10 @@ impl Story {
             Event::StageStarted { stage, nodes } => self.start_stage(stage, nodes),
             Event::TaskStarted { task } => {
                 let stage = self.stage(&task.stage);
-                let place = stage.tally.total() + stage.running.len();
+                let started = stage.started.elapsed().as_secs();
                 stage
                     .running
-                    .insert(task.node.unwrap_or_default(), Activity { place, ..Activity::default() });
+                    .insert(task.node.unwrap_or_default(), Activity { started, ..Activity::default() });
             }
             Event::Step { task, text } => self.passing(&task, text),
             Event::Progress { task, done, total } => {

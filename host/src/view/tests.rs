@@ -162,6 +162,7 @@ fn the_live_view_fits_any_screen() {
         assert!(frame.iter().all(|line| console::measure_text_width(line) < columns), "{frame:?}");
     }
     story.page.colour = false;
+    story.open[0].running.values_mut().for_each(|activity| activity.started = 0);
     let frame = live::frame(&story, Duration::ZERO, (7, 50)).join("\n");
     insta::with_settings!({ filters => vec![(r"\) \d+s", ") 1s")] }, { insta::assert_snapshot!(frame) });
 }

@@ -28,7 +28,7 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn properties(&mut self, page: &mut Page, schema: &'a Json, path: &str) {
-        for shape in self.shapes(schema, 0) {
+        for shape in self.shapes(schema, 0).into_iter().filter(|shape| path.is_empty() || !is_secret(shape)) {
             if self.inside.len() > DEEPEST || self.inside.iter().any(|outer| std::ptr::eq(*outer, shape)) {
                 continue;
             }
@@ -91,6 +91,10 @@ impl<'a> Walk<'a> {
     }
 }
 
+fn is_secret(shape: &Json) -> bool {
+    shape["properties"].as_object().is_some_and(|properties| properties.keys().eq(["secret"]))
+}
+
 fn kinds_of(shape: &Json) -> Vec<String> {
     let word = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let name = |kind: &Json| match word(kind).as_str() {
@@ -100,6 +104,7 @@ fn kinds_of(shape: &Json) -> Vec<String> {
         other => other.to_owned(),
     };
     match (shape.get("const"), shape["enum"].as_array(), &shape["type"]) {
+        _ if is_secret(shape) => vec!["{ secret: NAME }".into()],
         (Some(value), ..) => vec![value.to_string()],
         (_, Some(values), _) => values.iter().map(Json::to_string).collect(),
         (.., Json::Array(kinds)) => kinds.iter().map(name).collect(),

@@ -66,7 +66,8 @@ supervise() {
 	fi
 	trap - URG
 	if [ -e "$_spool.late" ]; then
-		wait "$_minder"
+		# Not `wait`, which a signal can cut short: the whole tree must be gone before the reply.
+		while alive "$_minder"; do nap 0.05; done
 		_result=timeout
 	fi
 }
@@ -117,30 +118,41 @@ trim() {
 	rm -f "$1.end"
 }
 
-# `read` drops the NULs between variables, at which some greps stop.
+# Whether the process $1 inherited the command's variable. Each is asked once.
 has_job() {
-	while read -r _line || [ -n "$_line" ]; do
-		case $_line in *"GARBOARD_JOB=$_job"*) return 0 ;; esac
-	done
+	case $_asked in *" $1 "*) return 1 ;; esac
+	_asked="$_asked$1 "
+	case $(tr '\0' ' ' <"/proc/$1/environ") in *"GARBOARD_JOB=$_job"*) return 0 ;; esac
 	return 1
 }
 
 # Adds to _tree the command's session, whatever inherited its variable, and their descendants.
+# `cat` fetches the table, since `read` takes a system call for each byte.
 find_tree() {
 	[ -n "$_linux" ] || return 0
+	_table=$(printf '%s\n' /proc/[0-9]*/stat | xargs cat) _young=''
+	set -f
+	IFS=$_nl
+	for _line in $_table; do
+		unset IFS
+		parse_stat
+		if [ "$_born" -ge "$_since" ]; then _young="$_young ${_line%% *}:$_parent:$_session"; fi
+	done
+	unset IFS
 	_before=''
 	while [ "$_before" != "$_tree" ]; do
 		_before=$_tree
-		for _entry in /proc/[0-9]*; do
-			case $_tree in *" ${_entry#/proc/} "*) continue ;; esac
-			inspect "${_entry#/proc/}" || continue
+		for _entry in $_young; do
+			_process=${_entry%%:*} _entry=${_entry#*:}
 			case $_tree in
-			*" $_parent "* | *" $_session "*) ;;
-			*) { [ "$_born" -ge "$_since" ] && has_job <"$_entry/environ"; } || continue ;;
+			*" $_process "*) continue ;;
+			*" ${_entry%:*} "* | *" ${_entry#*:} "*) ;;
+			*) has_job "$_process" || continue ;;
 			esac
-			_tree="$_tree${_entry#/proc/} "
+			_tree="$_tree$_process "
 		done
 	done
+	set +f
 }
 
 signal_tree() {
@@ -154,7 +166,7 @@ tree_alive() {
 }
 
 end_tree() {
-	_tree=" $_pid "
+	_tree=" $_pid " _asked=" "
 	signal_tree TERM
 	for _ in 1 2 3 4 5 6 7 8 9 10; do
 		tree_alive || break

@@ -128,7 +128,10 @@ clock() {
 
 # Sets _state, _parent, _session and _born from /proc/$1/stat.
 inspect() {
-	read -r _line <"/proc/$1/stat" || return
+	read -r _line <"/proc/$1/stat" && parse_stat
+}
+
+parse_stat() {
 	# shellcheck disable=SC2086 # The fields after the name are numbers.
 	set -- ${_line##*) }
 	_state=${1-} _parent=${2-} _session=${4-} _born=${20-}

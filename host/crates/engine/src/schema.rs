@@ -1,0 +1,118 @@
+//! Checks settings against a module's JSON Schema, which is a stranger's input like the module itself.
+
+use garboard_effect::{Code, Error, Result};
+use jsonschema::Validator;
+use percent_encoding::percent_decode_str;
+use serde_json::Value as Json;
+
+use crate::explain::{self, Fault, Problem, escape};
+
+const MAX_VISITS: usize = 5_000_000;
+const MAX_DEPTH: usize = 200;
+
+pub(crate) struct Schema<'a>(Option<(&'a Json, Validator)>);
+
+impl<'a> Schema<'a> {
+    pub fn new(schema: Option<&'a Json>) -> Result<Self> {
+        let compile = |schema| Ok((schema, jsonschema::options().offline().build(schema).map_err(unusable)?));
+        schema.map(compile).transpose().map(Self)
+    }
+
+    /// Each problem, with the JSON pointer of what it is about. A key with nothing after it is
+    /// taken out of the settings, unless the schema has a meaning for null there.
+    pub fn check(&self, settings: &mut Json) -> Result<Vec<(String, String)>> {
+        let Some((root, validator)) = &self.0 else {
+            let keys = settings.as_object().into_iter().flat_map(|map| map.keys());
+            return Ok(keys
+                .map(|key| (format!("/{}", escape(key)), "the module takes no settings".into()))
+                .collect());
+        };
+        Rehearsal { root, visits: 0 }.visit(root, settings, 0)?;
+        loop {
+            let problems: Vec<_> =
+                validator.iter_errors(settings).flat_map(|error| explain::problems(&error, root)).collect();
+            if problems.iter().filter(|problem| remove_empty_key(settings, problem).is_some()).count() == 0 {
+                return Ok(problems
+                    .into_iter()
+                    .map(|problem| (problem.pointer.clone(), problem.advice(settings)))
+                    .collect());
+            }
+        }
+    }
+}
+
+fn remove_empty_key(settings: &mut Json, problem: &Problem) -> Option<Json> {
+    if !matches!(problem.fault, Fault::Expected(_)) || !settings.pointer(&problem.pointer)?.is_null() {
+        return None;
+    }
+    let (parent, key) = problem.pointer.rsplit_once('/')?;
+    settings.pointer_mut(parent)?.as_object_mut()?.remove(&explain::unescape(key))
+}
+
+fn unusable(why: impl std::fmt::Display) -> Error {
+    Code::Invalid
+        .with(format!("the module's settings schema can't be used, which its author must mend: {why}"))
+}
+
+/// Counts the most work that checking could take. A few `$ref`s can double it at every level, and
+/// the validator can't be interrupted.
+struct Rehearsal<'a> {
+    root: &'a Json,
+    visits: usize,
+}
+
+impl<'a> Rehearsal<'a> {
+    fn visit(&mut self, schema: &Json, value: &Json, depth: usize) -> Result<()> {
+        self.visits += 1;
+        if self.visits > MAX_VISITS || depth > MAX_DEPTH {
+            return Err(unusable("its `$ref`s go round in a circle, or multiply the work beyond the limit"));
+        }
+        let depth = depth + 1;
+        if let Json::Array(schemas) = schema {
+            return schemas.iter().try_for_each(|schema| self.visit(schema, value, depth));
+        }
+        let fields = || value.as_object().into_iter().flatten();
+        for (keyword, inner) in schema.as_object().into_iter().flatten() {
+            let mut named = inner.as_object().into_iter().flat_map(|map| map.values());
+            match keyword.as_str() {
+                "$ref" => self.visit(self.resolve(inner)?, value, depth)?,
+                "$dynamicRef" | "$recursiveRef" => return Err(unusable(format!("it uses `{keyword}`"))),
+                "$id" | "id" if !std::ptr::eq(schema, self.root) => {
+                    return Err(unusable("it has an inner `$id`"));
+                }
+                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => {
+                    self.visit(inner, value, depth)?
+                }
+                "dependentSchemas" | "dependencies" => {
+                    named.try_for_each(|inner| self.visit(inner, value, depth))?
+                }
+                "properties" => fields()
+                    .filter_map(|(key, field)| Some((inner.get(key)?, field)))
+                    .try_for_each(|(inner, field)| self.visit(inner, field, depth))?,
+                "patternProperties" => named.try_for_each(|inner| {
+                    fields().try_for_each(|(_, field)| self.visit(inner, field, depth))
+                })?,
+                "additionalProperties" | "unevaluatedProperties" | "propertyNames" => {
+                    fields().try_for_each(|(_, field)| self.visit(inner, field, depth))?;
+                }
+                "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains" => {
+                    value
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .try_for_each(|item| self.visit(inner, item, depth))?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, reference: &Json) -> Result<&'a Json> {
+        let pointer = reference.as_str().and_then(|reference| reference.strip_prefix('#'));
+        let found =
+            pointer.and_then(|pointer| self.root.pointer(&percent_decode_str(pointer).decode_utf8_lossy()));
+        found
+            .ok_or_else(|| unusable(format!("the `$ref` {reference} is not a `#/…` pointer into the schema")))
+    }
+}

@@ -1,0 +1,66 @@
+//! A stage in its place in the pipeline.
+
+use std::sync::Arc;
+
+use garboard_effect::{Node, Stage};
+
+use crate::member::Member;
+
+#[derive(Clone)]
+pub(crate) struct Step {
+    pub member: Arc<Member>,
+    pub stage: Arc<Stage>,
+    /// `ID/STAGE`.
+    pub name: String,
+    /// `ID/GROUP`.
+    pub group: Option<String>,
+    /// Its own rolling group, or the one that it was put inside.
+    pub rolling: Option<Arc<Rolling>>,
+    /// The names of what it replaces or has joined, which select it too.
+    pub aliases: Vec<String>,
+    /// By `skip:`. It keeps its place until `--from` has been looked up.
+    pub skipped: bool,
+}
+
+pub(crate) struct Rolling {
+    /// `ID/GROUP`.
+    pub name: String,
+    pub batch: usize,
+    /// As its module listed them. They decide its nodes, whatever is replaced, added or left out.
+    pub own_steps: Vec<Step>,
+}
+
+impl Step {
+    pub fn new(member: &Arc<Member>, stage: Stage) -> Self {
+        Self {
+            name: format!("{}/{}", member.id, stage.name),
+            group: stage.group.as_ref().map(|group| format!("{}/{group}", member.id)),
+            member: member.clone(),
+            stage: Arc::new(stage),
+            rolling: None,
+            aliases: Vec::new(),
+            skipped: false,
+        }
+    }
+
+    pub fn own_names(&self) -> impl Iterator<Item = &String> {
+        [&self.name, &self.member.id].into_iter().chain(&self.group)
+    }
+
+    pub fn is_part_of(&self, name: &str) -> bool {
+        self.own_names().any(|own| own == name)
+    }
+
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.is_part_of(name) || self.aliases.iter().any(|alias| alias == name)
+    }
+
+    pub fn runs_once(&self) -> bool {
+        self.stage.nodes.is_none()
+    }
+
+    pub fn selects(&self, node: &Node) -> bool {
+        self.stage.nodes.as_ref().is_some_and(|selectors| node.matches_any(selectors))
+            && node.matches_any(&self.member.entry.nodes)
+    }
+}

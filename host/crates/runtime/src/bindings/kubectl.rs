@@ -1,0 +1,185 @@
+//! The Kubernetes API.
+
+use std::time::Duration;
+
+use garboard_effect::{
+    Code, Command, Connection, File, KubeChange, Kubeconfig, Logs, Manifests, Objects, OrCode, Place,
+};
+use serde_json::Value as Json;
+use wasmtime::Result;
+
+use super::{
+    Answer, answer,
+    wit::{
+        kubectl as wit,
+        types::{Intent, Value},
+    },
+};
+use crate::{
+    failure,
+    guest::{Guest, Handle},
+    held::Weight,
+};
+
+impl Guest {
+    /// Parsed JSON is many times larger than its text, so the text has a bound of its own.
+    fn parse(&self, text: &str, what: &str) -> garboard_effect::Result<Json> {
+        if text.len() > self.limits.output_bytes {
+            return Err(failure::too_much_output("sent JSON of", &self.limits));
+        }
+        serde_json::from_str(text).or_code(Code::Invalid, format_args!("the {what} is not JSON"))
+    }
+
+    fn open_connection(&mut self, bytes: usize, kubeconfig: Kubeconfig) -> Result<Handle<Connection>> {
+        self.open(bytes, Connection { kubeconfig, via: None, server: None })
+    }
+}
+
+impl wit::Host for Guest {
+    async fn create(&mut self, object: String, intent: Intent) -> Answer<String> {
+        let (host, object) = (self.host()?, self.parse(&object, "object"));
+        answer(async { Ok(host.kube_create(object?, intent.into()).await?.to_string()) }.await)
+    }
+
+    async fn evict(&mut self, namespace: String, pod: String) -> Answer<bool> {
+        answer(self.host()?.kube_change(KubeChange::Evict { namespace, pod }).await)
+    }
+
+    async fn logs(
+        &mut self,
+        namespace: String,
+        pod: String,
+        container: Option<String>,
+        last_lines: u32,
+    ) -> Answer<String> {
+        answer(self.host()?.kube_logs(Logs { namespace, pod, container, last_lines }).await)
+    }
+
+    async fn server_info(&mut self, path: String) -> Answer<String> {
+        answer(self.host()?.kube_server_info(&path).await)
+    }
+
+    async fn pod_command(
+        &mut self,
+        namespace: String,
+        pod: String,
+        container: Option<String>,
+        argv: Vec<String>,
+        intent: Intent,
+    ) -> Result<Handle<Command>> {
+        self.open_command(Place::Pod { namespace, pod, container }, argv, intent)
+    }
+}
+
+impl wit::HostObjects for Guest {
+    async fn new(&mut self, api_version: String, kind: String) -> Result<Handle<Objects>> {
+        self.open(api_version.len() + kind.len(), Objects { api_version, kind, ..Objects::default() })
+    }
+
+    async fn namespace(&mut self, this: Handle<Objects>, namespace: String) -> Result<()> {
+        self.replace(&this, |objects| &mut objects.namespace, Some(namespace))
+    }
+
+    async fn name(&mut self, this: Handle<Objects>, name: String) -> Result<()> {
+        self.replace(&this, |objects| &mut objects.name, Some(name))
+    }
+
+    async fn label_selector(&mut self, this: Handle<Objects>, selector: String) -> Result<()> {
+        self.replace(&this, |objects| &mut objects.label_selector, Some(selector))
+    }
+
+    async fn field_selector(&mut self, this: Handle<Objects>, selector: String) -> Result<()> {
+        self.replace(&this, |objects| &mut objects.field_selector, Some(selector))
+    }
+
+    async fn subresource(&mut self, this: Handle<Objects>, name: String) -> Result<()> {
+        self.replace(&this, |objects| &mut objects.subresource, Some(name))
+    }
+
+    async fn get(&mut self, this: Handle<Objects>) -> Answer<Option<String>> {
+        let (host, objects) = self.ask(&this)?;
+        answer(host.kube_get(objects).await.map(|found| found.as_ref().map(Json::to_string)))
+    }
+
+    async fn items(&mut self, this: Handle<Objects>) -> Answer<Vec<String>> {
+        let (host, objects) = self.ask(&this)?;
+        answer(host.kube_list(objects).await.map(|items| items.iter().map(Json::to_string).collect()))
+    }
+
+    async fn patch(&mut self, this: Handle<Objects>, style: String, patch: String) -> Answer<bool> {
+        let (host, objects) = self.ask(&this)?;
+        let change = self.parse(&patch, "patch").map(|patch| KubeChange::Patch {
+            objects: objects.clone(),
+            style,
+            patch,
+        });
+        answer(async { host.kube_change(change?).await }.await)
+    }
+
+    async fn delete(&mut self, this: Handle<Objects>) -> Answer<bool> {
+        let (host, objects) = self.ask(&this)?;
+        answer(host.kube_change(KubeChange::Delete(objects.clone())).await)
+    }
+
+    async fn wait(&mut self, this: Handle<Objects>, until: String, milliseconds: u64) -> Answer<()> {
+        let (host, objects) = self.ask(&this)?;
+        answer(host.kube_wait(objects, &until, Duration::from_millis(milliseconds)).await)
+    }
+
+    async fn drop(&mut self, this: Handle<Objects>) -> Result<()> {
+        self.close(this)
+    }
+}
+
+impl wit::HostManifests for Guest {
+    async fn new(&mut self, text: Value) -> Result<Handle<Manifests>> {
+        let manifests = Manifests { text: text.into(), ..Manifests::default() };
+        self.open(manifests.text.weight(), manifests)
+    }
+
+    async fn namespace(&mut self, this: Handle<Manifests>, namespace: String) -> Result<()> {
+        self.replace(&this, |manifests| &mut manifests.namespace, Some(namespace))
+    }
+
+    async fn keep_others_fields(&mut self, this: Handle<Manifests>) -> Result<()> {
+        self.edit(&this, |manifests| manifests.keep_others_fields = true)
+    }
+
+    async fn apply(&mut self, this: Handle<Manifests>) -> Answer<bool> {
+        let (host, manifests) = self.ask(&this)?;
+        answer(host.kube_change(KubeChange::Apply(manifests.clone())).await)
+    }
+
+    async fn drop(&mut self, this: Handle<Manifests>) -> Result<()> {
+        self.close(this)
+    }
+}
+
+impl wit::HostConnection for Guest {
+    async fn from_file(&mut self, kubeconfig: Handle<File>) -> Result<Handle<Connection>> {
+        let file = self.table.get(&kubeconfig)?;
+        self.open_connection(file.bytes(), Kubeconfig::File(file.value.clone()))
+    }
+
+    async fn from_value(&mut self, kubeconfig: Value) -> Result<Handle<Connection>> {
+        let value = garboard_effect::Value::from(kubeconfig);
+        self.open_connection(value.weight(), Kubeconfig::Value(value))
+    }
+
+    async fn via(&mut self, this: Handle<Connection>, node: String) -> Result<()> {
+        self.replace(&this, |connection| &mut connection.via, Some(node))
+    }
+
+    async fn server(&mut self, this: Handle<Connection>, url: String) -> Result<()> {
+        self.replace(&this, |connection| &mut connection.server, Some(url))
+    }
+
+    async fn publish(&mut self, this: Handle<Connection>) -> Answer<()> {
+        let (host, connection) = self.ask(&this)?;
+        answer(host.kube_publish(connection.clone()).await)
+    }
+
+    async fn drop(&mut self, this: Handle<Connection>) -> Result<()> {
+        self.close(this)
+    }
+}

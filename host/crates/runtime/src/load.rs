@@ -1,0 +1,148 @@
+//! From an origin to a module that is ready to run.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use garboard_effect::{Code, Error, OrCode, Result};
+use tokio::sync::{Mutex, OnceCell};
+use wasmtime::{
+    Config, Engine,
+    component::{Component, HasSelf, Linker},
+};
+
+use crate::{
+    Origin, WasmModule,
+    bindings::{Workflow, WorkflowPre},
+    cache::Cache,
+    contract,
+    cpu::Ticker,
+    guest::Guest,
+    module::Program,
+    origin::Binary,
+};
+
+type Slot = Arc<OnceCell<Arc<WasmModule>>>;
+
+pub struct Runtime {
+    linker: Linker<Guest>,
+    cache: Cache,
+    ticker: Arc<Ticker>,
+    /// By digest, so that workflows which use the same module share it.
+    loaded: Mutex<HashMap<String, Slot>>,
+}
+
+impl Runtime {
+    /// Compiled modules are kept in `compiled` below `cache_folder`, which is made when first needed.
+    pub fn new(cache_folder: impl Into<PathBuf>) -> Result<Self> {
+        let attempt = "start the WebAssembly runtime";
+        let linker = linker().or_code(Code::Failed, attempt)?;
+        Ok(Self {
+            cache: Cache::new(cache_folder.into().join("compiled"), linker.engine().clone()),
+            ticker: Arc::new(Ticker::start(linker.engine()).or_code(Code::Failed, attempt)?),
+            linker,
+            loaded: Mutex::default(),
+        })
+    }
+
+    /// `on_slow` gets a line such as `compiling builtin:steps` before work that takes a while, and
+    /// another if that work can't be saved. Every failure is [`Code::Invalid`], and names the module.
+    pub async fn load(
+        &self,
+        origin: Origin,
+        sha256: Option<&str>,
+        on_slow: impl Fn(&str),
+    ) -> Result<Arc<WasmModule>> {
+        let subject = format!("module {origin}");
+        let origin = &origin;
+        let loading = async move {
+            let binary = origin.fetch().await?;
+            sha256.map_or(Ok(()), |pin| binary.check_pin(pin))?;
+            let slot = self.loaded.lock().await.entry(binary.sha256.clone()).or_default().clone();
+            slot.get_or_try_init(move || self.prepare(origin, binary, on_slow)).await.cloned()
+        };
+        loading.await.map_err(|cause| Error { code: Code::Invalid, ..cause }.context(subject))
+    }
+
+    async fn prepare(
+        &self,
+        origin: &Origin,
+        binary: Binary,
+        on_slow: impl Fn(&str),
+    ) -> Result<Arc<WasmModule>> {
+        let (sha256, size) = (binary.sha256.clone(), binary.bytes.len() as u64);
+        let (program, description) = match self.cache.get(&sha256) {
+            Ok((component, description)) => (self.link(&component)?, description),
+            Err(cause) => {
+                tracing::debug!(%origin, %cause, "not in the compile cache");
+                contract::check_header(&binary.bytes)?;
+                on_slow(&format!("compiling {origin}"));
+                let component = self.compile(binary).await?;
+                let program = self.link(&component)?;
+                let description = program.describe().await.map_err(|cause| {
+                    cause.context("its `describe` failed, which the module's author must mend")
+                })?;
+                contract::description(&description)?;
+                match self.save(&sha256, component, &description).await {
+                    // The mapped copy shares its pages between instances, and frees the compiler's.
+                    Ok(mapped) => (self.link(&mapped)?, description),
+                    Err(cause) => {
+                        let folder = self.cache.folder().display();
+                        on_slow(&format!(
+                            "{origin} will be compiled again, as {folder} can't keep it: {cause}"
+                        ));
+                        (program, description)
+                    }
+                }
+            }
+        };
+        Ok(Arc::new(WasmModule { program, description: contract::description(&description)?, sha256, size }))
+    }
+
+    async fn compile(&self, binary: Binary) -> Result<Component> {
+        let engine = self.linker.engine().clone();
+        let compiling = tokio::task::spawn_blocking(move || {
+            // A pool of its own, whose threads end with the work.
+            let pool =
+                rayon::ThreadPoolBuilder::new().build().or_code(Code::Invalid, "start the compiler")?;
+            pool.install(|| Component::from_binary(&engine, &binary.bytes)).map_err(|cause| {
+                Code::Invalid.with(format!(
+                    "it is damaged, or uses WebAssembly features that this host lacks ({}): build or fetch it again",
+                    cause.root_cause()
+                ))
+            })
+        });
+        compiling.await.or_code(Code::Invalid, "compile it")?
+    }
+
+    async fn save(&self, sha256: &str, component: Component, description: &str) -> anyhow::Result<Component> {
+        let (cache, sha256, description) = (self.cache.clone(), sha256.to_owned(), description.to_owned());
+        let saving = tokio::task::spawn_blocking(move || {
+            cache.put(&sha256, &component, &description)?;
+            Ok(cache.get(&sha256)?.0)
+        });
+        saving.await?
+    }
+
+    fn link(&self, component: &Component) -> Result<Program> {
+        let imports = contract::interfaces(component)?;
+        let linked = self.linker.instantiate_pre(component).map_err(|cause| {
+            Code::Invalid.with(format!(
+                "it needs something that this host doesn't offer ({cause:#}): rebuild it with only Garboard's \
+                 interfaces and basic WASI 0.2"
+            ))
+        })?;
+        let linked = WorkflowPre::new(linked).map_err(|cause| {
+            Code::Invalid
+                .with(format!("its exports don't fit the WIT ({cause:#}): rebuild it against this host's"))
+        })?;
+        Ok(Program { linked, imports, ticker: self.ticker.clone() })
+    }
+}
+
+fn linker() -> wasmtime::Result<Linker<Guest>> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).wasm_backtrace_max_frames(None);
+    let mut linker = Linker::new(&Engine::new(&config)?);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    Workflow::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    Ok(linker)
+}

@@ -13,15 +13,15 @@ pub fn converge(node: &Node, step: &Step, script: &str) -> Result<()> {
 
 pub fn is_left_out(node: &Node, step: &Step) -> Result<bool> {
     let Some(script) = &step.unless else { return Ok(false) };
-    with_options(node.observe(["sh", "-c", script]), step, script).succeeds()
+    with_options(node.observe(["sh", "-c", script]), step).succeeds()
 }
 
 pub fn change(node: &Node, step: &Step, script: &str) -> Command {
-    with_options(node.change(["sh", "-c", script]), step, script)
+    with_options(node.change(["sh", "-c", script]), step)
 }
 
-fn with_options(command: Command, step: &Step, script: &str) -> Command {
-    let mut command = command.label(script.trim()).sudo_if(step.sudo);
+fn with_options(command: Command, step: &Step) -> Command {
+    let mut command = command.sudo_if(step.sudo);
     for (name, value) in &step.env {
         command = command.env(name, value);
     }

@@ -229,7 +229,9 @@ fn output(guest: &Guest, command: &Command, exit: Exit) -> Result<Output> {
     let ends = printed
         .map(|text| String::from_utf8_lossy(whole_lines(text, false, EVIDENCE_BYTES).trim_ascii_end()));
     let evidence = ends.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
-    let name = command.label.as_ref().or(command.argv.first()).map_or("", String::as_str);
+    let is_short = |words: &String| words.len() <= 60 && !words.contains('\n');
+    let words = Some(shell_words(&command.argv)).filter(is_short).or(command.argv.first().cloned());
+    let name = command.label.clone().or(words).unwrap_or_default();
     let elsewhere = match &command.place {
         Place::Node(node) if guest.task.node.as_ref() != Some(node) => format!(" on {node}"),
         _ => String::new(),

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use console::Term;
 use garboard_effect::{Code, Error, Event, Result, Task};
@@ -60,7 +60,8 @@ impl Log {
 /// The run as a pipe saw it, with how each change ended if that was not well.
 fn retell(journal: Journal, page: Page) -> String {
     let mut story = Story::new(page, Manner::Plain, Hints::default());
-    let mut open = std::collections::BTreeMap::new();
+    // The changes with no result yet, and each task's latest, whose result needs no introduction.
+    let (mut open, mut latest) = (BTreeMap::new(), BTreeMap::new());
     let mut has_ended = false;
     for entry in journal.entries {
         match entry.record {
@@ -70,17 +71,19 @@ fn retell(journal: Journal, page: Page) -> String {
                 story.page.led(2, (Tone::Faint, "$ "), Tone::Plain, &typed(&command_line));
             }
             Record::Intent { id, task, change } => {
+                latest.insert(task.clone(), id.clone());
                 open.insert(id, (task.clone(), change.summary.clone()));
                 story.tell(Event::Change { task, change });
             }
             Record::Result { id, outcome, message } => {
-                let (task, summary) = match open.remove(&id) {
+                let (task, subject) = match open.remove(&id) {
                     Some(_) if matches!(outcome, ChangeOutcome::Done | ChangeOutcome::Exited(0)) => continue,
-                    Some(intent) => intent,
-                    None => (Task::default(), format!("an earlier run's change {id}")),
+                    Some((task, _)) if latest.get(&task) == Some(&id) => (task, String::new()),
+                    Some((task, summary)) => (task, summary + ": "),
+                    None => (Task::default(), format!("an earlier run's change {id}: ")),
                 };
                 let message = message.map(|message| format!(": {message}")).unwrap_or_default();
-                story.tell(Event::Note { task, text: format!("{summary}: {}{message}", describe(outcome)) });
+                story.tell(Event::Note { task, text: format!("{subject}{}{message}", describe(outcome)) });
             }
             Record::Event(Event::RunStarted { .. } | Event::Change { .. } | Event::Summary(_)) => {}
             Record::Event(event) => story.tell(event),

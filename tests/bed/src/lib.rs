@@ -3,6 +3,7 @@
 pub mod api_server;
 pub mod certificates;
 mod daemons;
+pub mod guests;
 pub mod http_server;
 pub mod relay;
 pub mod sshd;

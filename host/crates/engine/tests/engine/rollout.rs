@@ -1,0 +1,85 @@
+//! Rolling groups and the disruption limits.
+
+use garboard_engine::Selection;
+use serde_json::{Value as Json, json};
+
+use crate::fakes::{World, module};
+
+const ONE: &str = "  - use: a.wasm";
+const TWO_WORKERS: &str = "  - use: a.wasm\ndisruption: { workers: 2 }";
+
+fn rolling(batch: usize, disruptive: bool) -> Json {
+    let drain = json!({ "name": "drain", "group": "g", "nodes": ["worker"], "disruptive": disruptive });
+    let stages = json!([drain, { "name": "up", "group": "g", "nodes": ["worker"] }]);
+    json!({ "name": "a", "actions": { "apply": { "stages": stages, "rolling": [{ "group": "g", "batch": batch }] } } })
+}
+
+async fn timeline(world: World, yaml: &str, modules: &[Json]) -> String {
+    world.run(yaml, modules, &Selection::default()).await.1.timeline()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_passes_every_stage_and_is_no_larger_than_the_limit() {
+    let in_twos = "0: drain@wk-1 drain@wk-2 | 1: up@wk-1 up@wk-2 | 2: drain@wk-3 | 3: up@wk-3";
+    assert_eq!(timeline(World::default(), ONE, &[rolling(2, false)]).await, in_twos);
+    assert_eq!(timeline(World::default(), TWO_WORKERS, &[rolling(50, true)]).await, in_twos);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rolling_group_stops_at_the_first_failure() {
+    let world = World::scripted(&[("drain@wk-2", "failed")]);
+    let (summary, seen) = world.run(ONE, &[rolling(1, false)], &Selection::default()).await;
+    assert_eq!(seen.timeline(), "0: drain@wk-1 | 1: up@wk-1 | 2: drain@wk-2");
+    assert_eq!((summary.failed, summary.skipped), (1, 3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stage_put_inside_joins_the_group_and_one_put_after_it_does_not() {
+    let modules =
+        [rolling(2, false), module("b", json!([{ "name": "patch", "nodes": ["cp-1", "wk-1", "wk-3"] }]))];
+    assert_eq!(
+        timeline(World::default(), "  - use: a.wasm\n  - { use: b.wasm, after: drain }", &modules).await,
+        "0: drain@wk-1 drain@wk-2 | 1: patch@wk-1 | 2: up@wk-1 up@wk-2 | 3: drain@wk-3 | 4: patch@wk-3 | 5: up@wk-3"
+    );
+    let after_group =
+        timeline(World::default(), "  - use: a.wasm\n  - { use: b.wasm, after: g }", &modules).await;
+    assert!(after_group.ends_with("3: up@wk-3 | 4: patch@cp-1 patch@wk-1 patch@wk-3"), "{after_group}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn control_planes_and_workers_are_counted_apart() {
+    let modules = [module("a", json!([{ "name": "a", "nodes": ["all"], "disruptive": true }]))];
+    let seen = timeline(World::default(), TWO_WORKERS, &modules).await;
+    assert_eq!(seen, "0: a@cp-1 | 1: a@cp-2 a@wk-1 a@wk-2 | 2: a@wk-3");
+    let plan = timeline(World { plan: true, ..World::default() }, ONE, &modules).await;
+    assert_eq!(plan, "0: a@cp-1 a@cp-2 a@wk-1 a@wk-2 a@wk-3");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_nodes_place_is_not_given_out_again() {
+    let stages =
+        json!([{ "name": "a", "nodes": ["all"], "disruptive": true, "keep_going": true }, { "name": "b" }]);
+    let (summary, seen) = World::scripted(&[("a@cp-1", "failed")]).apply(stages).await;
+    assert_eq!((seen.timeline().as_str(), summary.skipped), ("0: a@cp-1", 5));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_guest_that_asks_to_disrupt_waits_its_turn() {
+    let stages = json!([{ "name": "a", "nodes": ["worker"] }]);
+    let (summary, _) = World::scripted(&[("a", "disrupt work")]).apply(stages.clone()).await;
+    assert_eq!((summary.unchanged, summary.milliseconds), (3, 4000));
+    let (summary, _) = World::scripted(&[("a", "disrupt work failed")]).apply(stages).await;
+    assert_eq!((summary.failed, summary.skipped), (1, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_could_never_end_fails_at_once() {
+    let a = module("a", json!([{ "name": "a", "nodes": ["wk-1", "wk-2"], "disruptive": true }]));
+    let (summary, _) =
+        World::scripted(&[("a", "disrupt-wk-3")]).run(TWO_WORKERS, &[a], &Selection::default()).await;
+    assert_eq!((summary.failed, summary.skipped, summary.milliseconds), (1, 1, 1000));
+
+    let world = World::scripted(&[("drain", "disrupt")]);
+    let (summary, _) = world.run(ONE, &[rolling(2, false)], &Selection::default()).await;
+    assert_eq!((summary.failed, summary.milliseconds), (1, 1000));
+}

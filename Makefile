@@ -1,6 +1,6 @@
 # Each target first installs what it needs and this machine lacks, and says so.
 .NOTPARALLEL:
-.PHONY: build setup test lint
+.PHONY: build setup test lint demo bench
 
 # Leaves target/release/garboard.
 build:
@@ -18,3 +18,14 @@ test:
 lint:
 	@tools/setup lint
 	@tools/lint
+
+demo:
+	@tools/setup demo
+	@tools/build
+	@tools/demo
+
+# `make bench ARGS='--only files --without ansible'`; docs/benchmarks.md lists the options.
+bench:
+	@tools/setup bench
+	@tools/build
+	@tools/bench $(ARGS)

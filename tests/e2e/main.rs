@@ -2,8 +2,15 @@
 
 mod bad_input;
 mod commands;
+mod demo;
+mod exec;
+mod files;
+mod guests;
 mod harness;
+mod http;
 mod interruption;
+mod kubectl;
 mod output;
 mod selection;
+mod state;
 mod terminal;

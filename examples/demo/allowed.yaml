@@ -1,0 +1,5 @@
+# denied.yaml, with the line that its denial prints.
+extends: denied.yaml
+workflows:
+  - use: site_workloads.wasm
+    allow: { kubectl: [site] }

@@ -1,8 +1,10 @@
 //! A temporary project, and ways to run garboard in it.
 
 mod finished;
+mod puppet;
 mod running;
 mod terminal;
+mod tunnels;
 
 use std::{
     fs,
@@ -12,9 +14,11 @@ use std::{
 };
 
 pub use finished::Finished;
+pub use puppet::{HERE, fits, nodes_of, puppet};
 pub use running::Running;
 use tempfile::TempDir;
 pub use terminal::Terminal;
+pub use tunnels::{tunnelling_node, tunnels};
 
 /// Generous, since a loaded machine may have a module to compile.
 const PATIENCE: Duration = Duration::from_secs(240);

@@ -37,16 +37,20 @@ impl Daemons {
 
     /// Tells the watchdog of the processes that have started since the last call.
     pub fn record(&mut self) -> Result<()> {
-        for pid in self.pid_files.iter().filter_map(|file| pid_in(file)) {
-            if self.recorded.insert(pid) {
-                writeln!(self.watchdog.stdin.as_ref().context("the watchdog is gone")?, "{pid}")?;
-            }
+        self.current().into_iter().try_for_each(|pid| self.add(pid))
+    }
+
+    /// Any other process that works in the demo's folder, and must not outlive it.
+    pub fn add(&mut self, pid: u32) -> Result<()> {
+        if self.recorded.insert(pid) {
+            writeln!(self.watchdog.stdin.as_ref().context("the watchdog is gone")?, "{pid}")?;
         }
         Ok(())
     }
 
-    pub fn recorded(&self) -> Vec<u32> {
-        self.recorded.iter().copied().collect()
+    /// The daemons that the nodes' pid files name now.
+    pub fn current(&self) -> Vec<u32> {
+        self.pid_files.iter().filter_map(|file| pid_in(file)).collect()
     }
 }
 

@@ -170,6 +170,7 @@ impl<'a> Lab<'a> {
         let mut child =
             Running(command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?);
         drop(command);
+        self.daemons.add(child.0.id())?;
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || BufReader::new(reader).lines().try_for_each(|line| sender.send(line).ok()));
 
@@ -191,13 +192,12 @@ impl<'a> Lab<'a> {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
-        self.say("")?;
         Ok(Ran { status: child.0.wait()?.code(), output })
     }
 
     pub fn finish(self) -> Result<()> {
         let Self { out, started, daemons, bed, .. } = self;
-        let (pids, folder) = (daemons.recorded(), bed.dir().to_owned());
+        let (pids, folder) = (daemons.current(), bed.dir().to_owned());
         drop(daemons);
         let left: Vec<_> = pids.into_iter().filter(|pid| daemons::is_alive(*pid)).collect();
         drop(bed);

@@ -3,6 +3,7 @@
 use std::{
     io,
     path::PathBuf,
+    process::ExitCode,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -25,8 +26,17 @@ struct Arguments {
 }
 
 #[tokio::main(worker_threads = 1)]
-async fn main() -> Result<()> {
-    let Arguments { garboard, modules } = Arguments::parse();
+async fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("\nThe demo has stopped, and cleaned up: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Arguments { garboard, modules }: Arguments) -> Result<()> {
     let stop = Arc::new(AtomicBool::new(false));
     for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
         let (mut signals, stop) = (signal(kind)?, stop.clone());

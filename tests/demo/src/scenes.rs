@@ -63,7 +63,7 @@ fn mend(lab: &mut Lab) -> Result<()> {
 }
 
 fn swap_a_stage(lab: &mut Lab) -> Result<()> {
-    lab.say("A second environment, and the same binary. First demo/greeting goes: the old stage would put it back.")?;
+    lab.say("The demo deletes the ConfigMap demo/greeting, which the old stage would put back.")?;
     kubectl(lab, "delete configmap greeting --namespace=demo")?;
     let before = Snapshot::take(lab)?;
     lab.cat("site.yaml")?;
@@ -78,6 +78,7 @@ fn swap_a_stage(lab: &mut Lab) -> Result<()> {
 fn kill_and_resume(lab: &mut Lab) -> Result<()> {
     let nodes_with = |lab: &Lab, file| NODES.iter().filter(|node| lab.home(node).join(file).exists()).count();
     lab.say("Garboard gets `kill -9` while a change is running on every node.")?;
+    NODES.iter().try_for_each(|node| fs::write(lab.home(node).join("hold"), ""))?;
     lab.cat("migration.yaml")?;
     let run =
         lab.garboard_until("-f migration.yaml apply", |lab| nodes_with(lab, "started") == NODES.len())?;
@@ -85,8 +86,8 @@ fn kill_and_resume(lab: &mut Lab) -> Result<()> {
     let status = lab.garboard("-f migration.yaml status", 0)?.output;
     lab.claim(status.contains("still running"), "the changes go on without it")?;
 
-    lab.say("Now `go` appears on each node.")?;
-    NODES.iter().try_for_each(|node| fs::write(lab.home(node).join("go"), ""))?;
+    lab.say("\nThe demo removes `hold` from each node.")?;
+    NODES.iter().try_for_each(|node| fs::remove_file(lab.home(node).join("hold")))?;
     lab.garboard("-f migration.yaml apply", 0)?;
     let finished = [nodes_with(lab, "migrated"), nodes_with(lab, "notice")] == [NODES.len(); 2];
     lab.claim(finished, "both steps are done on every node")?;

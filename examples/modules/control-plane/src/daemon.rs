@@ -5,7 +5,7 @@ use garboard_sdk::prelude::*;
 use crate::{FOLDER, Settings, file};
 
 const SCRIPT: &str = include_str!("daemon.sh");
-/// It reads the script from its input, which keeps plans short.
+/// It reads the script from its input, so it works whatever has become of the copy on the node.
 const SHELL: [&str; 2] = ["sh", "-s"];
 
 pub struct Daemon<'a> {
@@ -19,11 +19,14 @@ impl Daemon<'_> {
         let flags_name = format!("{}.flags", self.name);
         let flags: String = flags.iter().map(|flag| format!("--{flag}\n")).collect();
         let files = files.into_iter().chain([(flags_name.as_str(), flags.into())]);
-        write_all(files.map(|(name, content)| (file(self.node, name).owes(self.name), content)))?;
+        let files = files.map(|(name, content)| (file(self.node, name).owes(self.name), content));
+        // With the script on the node, a restart is one line in a plan, and a person can repeat it.
+        write_all(files.chain([(file(self.node, "daemon.sh"), SCRIPT.into())]))?;
 
         if self.node.is_owed(self.name)? || !self.is_running()? {
-            let restart = self.command(self.node.change(SHELL), "restart");
-            restart.arg(&settings.programs).settles(self.name).run()?;
+            let script = format!("{FOLDER}/daemon.sh");
+            let restart = self.node.change(["sh", &script, "restart", FOLDER, self.name, &settings.programs]);
+            restart.label(format!("restart {}", self.name)).settles(self.name).run()?;
         }
         Ok(())
     }

@@ -54,7 +54,7 @@ pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
         Intent::Change => change(guest, &command, machine, job).await,
     };
     lock(&shown).iter_mut().for_each(|lines| lines.finish(|line| guest.show_line(line)));
-    match exit.map_err(|error| naming(error, &command))? {
+    match exit.map_err(|error| naming(guest, error, &command))? {
         Some(exit) => output(guest, &command, exit),
         None if command.capture == Capture::Secret => Ok(Output {
             stdout: Value::Secret(secrets::capture(guest, b"")?),
@@ -206,7 +206,15 @@ fn as_typed(guest: &Guest, command: &Command) -> String {
     words.join(" ")
 }
 
-fn naming(mut error: Error, command: &Command) -> Error {
+fn naming(guest: &Guest, mut error: Error, command: &Command) -> Error {
+    if error.code == Code::Timeout && guest.time_left(None).is_some_and(|left| left.is_zero()) {
+        error = error.context("the stage reached its timeout");
+    }
+    if let (Place::Node(node), Code::Failed | Code::Denied | Code::Timeout | Code::Limit) =
+        (&command.place, error.code)
+    {
+        error = guest.placing(error, node);
+    }
     if matches!(error.code, Code::Timeout | Code::Unknown | Code::Limit) {
         let details = error.details.get_or_insert_with(|| serde_json::json!({}));
         details

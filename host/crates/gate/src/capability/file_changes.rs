@@ -21,6 +21,17 @@ pub async fn converge(guest: &Guest, file: &File, change: FileChange) -> Result<
         return Err(Code::Invalid
             .with(format!("{}: a mode is at most 0o7777; was it written in decimal?", file.path)));
     }
+    let written = match &change {
+        FileChange::Write(_) | FileChange::Upload { .. } => Some(&file.path),
+        FileChange::Download { .. } if file.node.is_none() => {
+            return Err(Code::Invalid.with(format!("{} is on this machine; upload it to copy it", file.path)));
+        }
+        FileChange::Download { local_path } => Some(local_path),
+        _ => None,
+    };
+    if let Some(folder) = written.filter(|path| path.ends_with('/')) {
+        return Err(Code::Invalid.with(format!("{folder} names a folder; add the file's name to it")));
+    }
     let follow = !matches!(change, FileChange::Link { .. } | FileChange::Remove { .. });
     let access = if matches!(change, FileChange::Download { .. }) { Access::Read } else { Access::Write };
     let path = Path { guest, file, target: locate(guest, file, access, follow).await? };

@@ -11,6 +11,7 @@ use crate::plan::{Planned, absolute, below, implied_folder};
 use crate::world::Spot;
 
 const LONGEST_PATH: usize = 4096;
+const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -38,7 +39,17 @@ impl From<LocalPath> for Target {
 
 pub fn locate_local(guest: &Guest, path: &str, access: Access, follow: bool) -> Result<LocalPath> {
     validate(path)?;
-    guest.workflow.grants.check_local(&guest.gate.fleet.environment, path, access == Access::Write, follow)
+    let (grants, environment) = (&guest.workflow.grants, &guest.gate.fleet.environment);
+    let check = |path: &str| grants.check_local(environment, path, access == Access::Write, follow);
+    let mut found = check(path)?;
+    // Resolving stops at a link to nothing. A write makes its target, so that must be granted too.
+    for _ in 0..MOST_LINKS {
+        let Some(target) = found.full.read_link().ok().filter(|_| follow) else {
+            return Ok(LocalPath { written: path.to_owned(), ..found });
+        };
+        found = check(&found.full.with_file_name("").join(target).to_string_lossy())?;
+    }
+    Err(Code::Failed.with(format!("{path} on this machine is a loop of symlinks")))
 }
 
 fn validate(path: &str) -> Result<()> {

@@ -86,6 +86,12 @@ fn permit(guest: &Guest, request: &Request, url: &Url) -> Result<()> {
     }
 }
 
+/// Rounded up, since messages quote it.
+fn time_until(deadline: tokio::time::Instant) -> Duration {
+    let left = deadline.saturating_duration_since(tokio::time::Instant::now());
+    Duration::from_millis(left.as_nanos().div_ceil(10_000_000) as u64 * 10)
+}
+
 async fn exchange(
     guest: &Guest,
     request: &Request,
@@ -101,7 +107,7 @@ async fn exchange(
         headers: vault.named_bytes(&request.headers).await?,
         body: vault.optional_bytes(request.body.as_ref()).await?.unwrap_or_default(),
         dialer: None,
-        timeout: deadline.saturating_duration_since(tokio::time::Instant::now()),
+        timeout: time_until(deadline),
         trust: vault.optional_bytes(request.trust.as_ref()).await?,
         insecure: request.insecure,
         client_certificate: vault.optional_bytes(certificate).await?.zip(vault.optional_bytes(key).await?),
@@ -110,7 +116,13 @@ async fn exchange(
     let route = request.route.clone();
     if request.intent == Intent::Observe {
         let answer = guest.gate.world.http(exchange, &route).await;
-        return answer.map(Some).map_err(|error: Error| kubectl::not_yet(guest, harmless(error)));
+        let judged = |error: Error| match error.code {
+            Code::Unknown if tokio::time::Instant::now() >= deadline => {
+                Error { code: Code::Timeout, ..error }
+            }
+            _ => harmless(error),
+        };
+        return answer.map(Some).map_err(|error| kubectl::not_yet(guest, judged(error)));
     }
     let diff = match &request.body {
         Some(Value::Plain(body)) if guest.gate.plan.is_some() => crate::diff::text(b"", body),

@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use garboard_effect::{
-    Command, Connection, File, FileChange, Host, Intent, KubeChange, Logs, Metadata, Node, Objects, Output,
-    Report, Request, Response, Result, Secret, SecretOp, Store, Value, Wait,
+    Code, Command, Connection, Error, File, FileChange, Host, Intent, KubeChange, Logs, Metadata, Node,
+    Objects, Output, Report, Request, Response, Result, Secret, SecretOp, Store, Value, Wait,
 };
 use serde_json::Value as Json;
 
@@ -24,6 +24,20 @@ pub use report::{LastWait, Lines};
 pub use state::Stores;
 
 use crate::instance::Guest;
+
+impl Guest {
+    async fn call_on<T>(&self, file: &File, effect: impl Future<Output = Result<T>>) -> Result<T> {
+        self.call(effect).await.map_err(|error| match (&file.node, error.code) {
+            (Some(node), Code::Failed | Code::Limit) => self.placing(error, node),
+            _ => error,
+        })
+    }
+
+    /// A failure is shown under its task's node, so any other node has to be named.
+    fn placing(&self, error: Error, node: &str) -> Error {
+        if self.task.node.as_deref() == Some(node) { error } else { error.context(format_args!("on {node}")) }
+    }
+}
 
 #[async_trait]
 impl Host for Guest {
@@ -40,27 +54,30 @@ impl Host for Guest {
     }
 
     async fn stat(&self, file: &File) -> Result<Option<Metadata>> {
-        self.call(files::stat(self, file)).await
+        self.call_on(file, files::stat(self, file)).await
     }
 
     async fn read(&self, file: &File) -> Result<Option<Vec<u8>>> {
-        self.call(files::read(self, file)).await
+        self.call_on(file, files::read(self, file)).await
     }
 
     async fn read_secret(&self, file: &File) -> Result<Option<Secret>> {
-        self.call(files::read(self, file)).await?.map(|text| secrets::capture(self, &text)).transpose()
+        self.call_on(file, files::read(self, file))
+            .await?
+            .map(|text| secrets::capture(self, &text))
+            .transpose()
     }
 
     async fn sha256(&self, file: &File) -> Result<Option<String>> {
-        self.call(files::sha256(self, file)).await
+        self.call_on(file, files::sha256(self, file)).await
     }
 
     async fn entries(&self, file: &File) -> Result<Option<Vec<String>>> {
-        self.call(files::entries(self, file)).await
+        self.call_on(file, files::entries(self, file)).await
     }
 
     async fn change_file(&self, file: &File, change: FileChange) -> Result<bool> {
-        self.call(file_changes::converge(self, file, change)).await
+        self.call_on(file, file_changes::converge(self, file, change)).await
     }
 
     async fn kube_get(&self, objects: &Objects) -> Result<Option<Json>> {

@@ -123,7 +123,9 @@ pub async fn wait_again(guest: &Guest, wait: &Wait, last_seen: &str) -> Result<(
     }
     let left = guest.time_left(Some(timeout.saturating_sub(wait.started.elapsed()))).unwrap_or_default();
     if left.is_zero() {
-        let waited = humantime::format_duration(Duration::from_secs(wait.started.elapsed().as_secs()));
+        let waited = humantime::format_duration(
+            Duration::from_secs(wait.started.elapsed().as_secs()).max((*timeout).min(Duration::from_secs(1))),
+        );
         return Err(Code::Timeout.with(format!("gave up waiting for {what} after {waited}{seen}")));
     }
     let is_old_news =

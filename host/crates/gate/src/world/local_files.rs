@@ -14,6 +14,7 @@ fn inside<T>(path: &LocalPath, work: impl FnOnce(Dir, &Path) -> io::Result<T>) -
     let relative = path.full.strip_prefix(&path.root).ok().filter(|rest| !rest.as_os_str().is_empty());
     Dir::open_ambient_dir(&path.root, cap_std::ambient_authority())
         .and_then(|root| work(root, relative.unwrap_or(Path::new("."))))
+        .map_err(|error| error.to_string().split(" (os error ").next().unwrap_or_default().to_owned())
         .or_code(Code::Failed, format_args!("{} on this machine", path.written))
 }
 
@@ -80,8 +81,8 @@ fn digest(mut file: impl Read) -> io::Result<String> {
 
 pub async fn entries(path: &LocalPath) -> Result<Option<Vec<String>>> {
     off_thread(path, |root, path| {
-        let Some(entries) = unless_missing(root.read_dir(path))? else { return Ok(None) };
-        let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        let Some(_) = unless_missing(root.metadata(path))? else { return Ok(None) };
+        let names = root.read_dir(path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
         let mut names = names.collect::<io::Result<Vec<_>>>()?;
         names.sort();
         Ok(Some(names))
@@ -138,7 +139,11 @@ fn remove_tree(root: &Dir, path: &Path, device: u64) -> io::Result<()> {
 fn temporary_name(root: &Dir, path: &Path) -> io::Result<PathBuf> {
     path.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
-        .map_or(Ok(()), |folder| root.create_dir_all(folder))?;
+        .map_or(Ok(()), |folder| root.create_dir_all(folder))
+        .map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => io::Error::other("a file stands where a folder above it should be"),
+            _ => error,
+        })?;
     let random = crate::secrets::random(8, "hex").map_err(io::Error::other)?;
     Ok(path.with_file_name(format!(".garboard-{}", String::from_utf8_lossy(&random))))
 }

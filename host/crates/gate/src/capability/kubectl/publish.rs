@@ -33,9 +33,12 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
     };
     via.iter().try_for_each(|node| guest.check_node(node, false))?;
     let published = Published { kubeconfig, via, server };
-    let stored = serde_json::to_vec(&published).ok().map(Stored::Plain);
     restore(guest).await?;
-    gate.store(&mut *gate.values().await?, NAMESPACE, KEY, stored).await?;
+    // A kubeconfig's own text is never stored, and leaves later runs with the connection that they had.
+    if !matches!(published.kubeconfig, KubeconfigAt::Inline(_)) {
+        let stored = serde_json::to_vec(&published).or_code(Code::Invalid, "storing the connection")?;
+        gate.store(&mut *gate.values().await?, NAMESPACE, KEY, Some(Stored::Plain(stored))).await?;
+    }
     gate.world.publish(published);
     gate.discovery.forget();
     Ok(())

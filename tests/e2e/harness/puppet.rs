@@ -52,6 +52,10 @@ impl Finished {
     pub fn as_expected(self) -> Self {
         let calls = self.calls();
         assert!(!calls.is_empty(), "the puppet made no call\n{self}");
+        // With `--nocapture`, a test shows each message as its user would read it.
+        for call in calls.iter().filter(|call| call["error"].is_object()) {
+            println!("{}: {}", call["error"]["code"], call["error"]["message"]);
+        }
         let unmet = calls.iter().filter(|call| !is_as_expected(call));
         let unmet: String = unmet.map(|call| format!("{:.2000}\n", call.to_string())).collect();
         assert!(unmet.is_empty(), "these calls gave something else:\n{unmet}{}", self.stderr);

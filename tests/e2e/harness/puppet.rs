@@ -49,6 +49,7 @@ impl Project {
 impl Finished {
     /// Each call that the puppet made gave what its `gives`, or its `fails` and `saying`, expect.
     #[track_caller]
+    #[allow(clippy::wrong_self_convention, reason = "an assertion that chains, not a conversion")]
     pub fn as_expected(self) -> Self {
         let calls = self.calls();
         assert!(!calls.is_empty(), "the puppet made no call\n{self}");

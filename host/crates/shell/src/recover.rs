@@ -34,7 +34,8 @@ impl NodeShell {
                     if result == "running" {
                         on_wait(&earlier.summary);
                     }
-                    waited |= result == "running" || result == "unknown";
+                    // It may have owed or settled a follow-up after the survey read those.
+                    waited = true;
                     let mut reply =
                         self.ask(*sudo, Script::default().code(format!("_limit=; await {name}")), 0).await?;
                     result = reply.text("result").unwrap_or_default();

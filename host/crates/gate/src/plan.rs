@@ -21,6 +21,8 @@ pub struct Plan {
     cleared: BTreeMap<String, BTreeSet<String>>,
     /// By the object's URL path. `None` is deleted.
     pub objects: BTreeMap<String, Option<Json>>,
+    /// Those of the objects whose content the plan could not work out.
+    pub uncertain_objects: BTreeSet<String>,
 }
 
 /// What a plan knows of a path.
@@ -36,6 +38,8 @@ impl Plan {
     }
 
     pub fn put_file(&mut self, machine: &str, path: &str, seen: Option<Seen>) {
+        let follow = seen.as_ref().is_some_and(|seen| seen.metadata.target.is_none());
+        let path = &self.resolve(machine, path, follow);
         let files = self.files.entry(machine.to_owned()).or_default();
         if seen.is_none() {
             files.retain(|other, _| below(other, path).is_none());
@@ -44,24 +48,31 @@ impl Plan {
         files.insert(path.to_owned(), seen);
     }
 
-    pub fn file(&self, machine: &str, path: &str, follow: bool) -> Planned {
+    /// Where planned symlinks lead a path. Unless `follow`, one at its end stays.
+    pub fn resolve(&self, machine: &str, path: &str, follow: bool) -> String {
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
-            match self.files.get(machine).and_then(|files| files.get(&path)) {
-                Some(Some(Seen { metadata: Metadata { target: Some(target), .. }, .. })) if follow => {
-                    path = absolute(&absolute(&path, ".."), target);
-                }
-                Some(None) if self.has_files_below(machine, &path) => {
-                    return Planned::Is(Some(implied_folder()));
-                }
-                Some(seen) => return Planned::Is(seen.clone()),
-                None if self.is_cleared(machine, &path) => {
-                    return Planned::Is(self.has_files_below(machine, &path).then(implied_folder));
-                }
-                None => return Planned::AsItIs(path),
-            }
+            let mut ends = path.match_indices('/').map(|(end, _)| end).chain(follow.then_some(path.len()));
+            let Some(next) = ends.find_map(|end| {
+                let (link, rest) = path.split_at(end);
+                let target = self.files.get(machine)?.get(link)?.as_ref()?.metadata.target.as_ref()?;
+                Some(absolute(&absolute(link, ".."), &format!("{target}{rest}")))
+            }) else {
+                break;
+            };
+            path = next;
         }
-        Planned::Is(None)
+        path
+    }
+
+    pub fn file(&self, machine: &str, path: &str, follow: bool) -> Planned {
+        let path = self.resolve(machine, path, follow);
+        match self.files.get(machine).and_then(|files| files.get(&path)) {
+            Some(Some(seen)) if follow && seen.metadata.target.is_some() => Planned::Is(None),
+            Some(Some(seen)) => Planned::Is(Some(seen.clone())),
+            None if !self.is_cleared(machine, &path) => Planned::AsItIs(path),
+            _ => Planned::Is(self.has_files_below(machine, &path).then(implied_folder)),
+        }
     }
 
     fn is_cleared(&self, machine: &str, path: &str) -> bool {

@@ -118,18 +118,30 @@ pub async fn look(guest: &Guest, target: &Target, look: Look) -> Result<Option<S
         return guest.gate.world.look(&target.spot, look).await.map_err(harmless);
     };
     let planned = lock(plan).file(&target.machine, &target.key, look.follow);
-    let spot = match (planned, &target.spot) {
-        (Planned::Is(seen), _) => return Ok(seen),
-        (Planned::AsItIs(key), spot) if key == target.key => spot.clone(),
-        (Planned::AsItIs(key), Spot::Node { node, sudo, .. }) => Spot::Node {
+    let key = match planned {
+        Planned::Is(seen) => return Ok(seen),
+        Planned::AsItIs(key) => key,
+    };
+    let seen = guest
+        .gate
+        .world
+        .look(&led_to(guest, target, &key, look.follow).await?, look)
+        .await
+        .map_err(harmless)?;
+    Ok(seen.or_else(|| lock(plan).has_files_below(&target.machine, &key).then(implied_folder)))
+}
+
+/// Where a planned symlink leads must be granted too.
+async fn led_to(guest: &Guest, target: &Target, key: &str, follow: bool) -> Result<Spot> {
+    Ok(match &target.spot {
+        spot if key == target.key => spot.clone(),
+        Spot::Node { node, sudo, .. } => Spot::Node {
             node: node.clone(),
-            path: confine(guest, node, &key, *sudo, true).await?,
+            path: confine(guest, node, key, *sudo, follow).await?,
             sudo: *sudo,
         },
-        (Planned::AsItIs(key), Spot::Local(_)) => Spot::Local(locate_local(guest, &key, Access::Read, true)?),
-    };
-    let seen = guest.gate.world.look(&spot, look).await.map_err(harmless)?;
-    Ok(seen.or_else(|| lock(plan).has_files_below(&target.machine, &target.key).then(implied_folder)))
+        Spot::Local(_) => Spot::Local(locate_local(guest, key, Access::Read, follow)?),
+    })
 }
 
 /// Looks at what must be a regular file, if it is anything.
@@ -178,9 +190,10 @@ fn not_known(target: &Target) -> garboard_effect::Error {
 
 pub async fn entries(guest: &Guest, file: &File) -> Result<Option<Vec<String>>> {
     let target = locate(guest, file, Access::Read, true).await?;
-    let now = guest.gate.world.entries(&target.spot).await.map_err(harmless)?;
-    Ok(match &guest.gate.plan {
-        Some(plan) => lock(plan).entries(&target.machine, &target.key, now),
-        None => now,
-    })
+    let Some(plan) = &guest.gate.plan else {
+        return guest.gate.world.entries(&target.spot).await.map_err(harmless);
+    };
+    let key = lock(plan).resolve(&target.machine, &target.key, true);
+    let now = guest.gate.world.entries(&led_to(guest, &target, &key, true).await?).await.map_err(harmless)?;
+    Ok(lock(plan).entries(&target.machine, &key, now))
 }

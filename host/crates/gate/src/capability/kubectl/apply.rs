@@ -4,9 +4,9 @@ use garboard_effect::{Code, Manifests, Objects, Permission, Result, Value};
 use serde_json::Value as Json;
 
 use super::api::{self, with_query};
-use super::conceal;
 use super::locate::{Located, guess, locate};
 use super::write::{Revision, compare, identity, managed, revise};
+use super::{conceal, read};
 use crate::instance::Guest;
 
 pub async fn apply(guest: &Guest, manifests: &Manifests) -> Result<bool> {
@@ -106,7 +106,8 @@ async fn apply_one(
     let request = api::request("PATCH", path, "application/apply-patch+yaml", &object);
     guest.gate.discovery.note_definition(&object);
 
-    let compared = match located.is_served {
+    let is_deleted = read::planned(guest, &located) == Some(None);
+    let compared = match located.is_served && !is_deleted {
         true => compare(guest, &located, &request).await,
         false => Ok((None, object.clone())),
     };
@@ -118,11 +119,24 @@ async fn apply_one(
         {
             Some((None, object.clone()))
         }
+        // Nor can it judge one by a definition that is only planned.
+        Err(error) if error.code == Code::Invalid && has_planned_definition(guest, objects, &located) => {
+            guest.unless_withheld(Err(
+                Code::Withheld.with(format!("the definition of {} is only planned", objects.kind))
+            ))?
+        }
         other => guest.unless_withheld(other.map_err(|error| error.context(&located.shown)))?,
     };
     let verb = (compared.is_none() || !located.is_served).then_some("apply");
     let (old, new) = compared.unwrap_or((None, object));
     revise(guest, &located, Revision { request, old, new, holds_secrets, verb }).await
+}
+
+fn has_planned_definition(guest: &Guest, objects: &Objects, located: &Located) -> bool {
+    let plural = located.collection.rsplit('/').next().unwrap_or_default();
+    let group = objects.api_version.split('/').next().unwrap_or_default();
+    let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}");
+    guest.gate.plan.as_ref().is_some_and(|plan| crate::lock(plan).objects.contains_key(&path))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ mod conceal;
 mod locate;
 pub mod publish;
 pub mod read;
+mod rebase;
 pub mod wait;
 pub mod write;
 

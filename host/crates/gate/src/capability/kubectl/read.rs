@@ -16,8 +16,19 @@ pub fn planned(guest: &Guest, located: &Located) -> Option<Option<Json>> {
     lock(guest.gate.plan.as_ref()?).objects.get(&located.path().ok()?).cloned()
 }
 
+pub fn is_uncertain(guest: &Guest, located: &Located) -> bool {
+    let known = guest.gate.plan.as_ref().zip(located.path().ok());
+    known.is_some_and(|(plan, path)| lock(plan).uncertain_objects.contains(&path))
+}
+
+fn not_known(located: &Located) -> garboard_effect::Error {
+    Code::Withheld
+        .with(format!("only the server can tell what the planned changes make of {}", located.shown))
+}
+
 pub async fn current(guest: &Guest, located: &Located) -> Result<Option<Json>> {
     match planned(guest, located) {
+        Some(Some(_)) if is_uncertain(guest, located) => Err(not_known(located)),
         Some(object) => Ok(object),
         None if located.is_served => api::get(guest, located.path()?).await,
         None => Ok(None),
@@ -79,7 +90,8 @@ fn with_planned(
     let Some(plan) = &guest.gate.plan else { return Ok(items) };
     let (root, plural) = located.collection.rsplit_once('/').unwrap_or_default();
     let has_selector = objects.label_selector.is_some() || objects.field_selector.is_some();
-    for (path, planned) in &lock(plan).objects {
+    let plan = lock(plan);
+    for (path, planned) in &plan.objects {
         let (namespace, name) =
             match path.strip_prefix(root).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
                 Some(&["", its_plural, name]) if its_plural == plural => (located.namespace.as_deref(), name),
@@ -88,6 +100,9 @@ fn with_planned(
                 }
                 _ => continue,
             };
+        if plan.uncertain_objects.contains(path) {
+            return Err(not_known(located));
+        }
         let is_it = |item: &Json| {
             item["metadata"]["namespace"].as_str() == namespace && item["metadata"]["name"] == name
         };

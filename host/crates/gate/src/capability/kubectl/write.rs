@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::api::{self, JSON, with_query};
 use super::locate::{Located, locate};
+use super::rebase::rebase;
 use super::{conceal, read};
 use crate::instance::Guest;
 use crate::lock;
@@ -64,11 +65,17 @@ pub struct Revision {
 pub async fn revise(guest: &Guest, located: &Located, revision: Revision) -> Result<bool> {
     let Revision { request, old, new, holds_secrets, verb } = revision;
     let with_status = located.path()?.ends_with("/status");
-    let (before, after) =
-        (old.map(|old| conceal::essence(&old, with_status)), conceal::essence(&new, with_status));
-    let already_planned =
-        read::planned(guest, located).flatten().map(|planned| conceal::essence(&planned, with_status));
-    if before.as_ref() == Some(&after) || already_planned.as_ref() == Some(&after) {
+    let essence = |object: &Json| conceal::essence(object, with_status);
+    let (mut before, mut new, mut is_certain) = (old.as_ref().map(essence), new, true);
+    if let Some(planned) = read::planned(guest, located).flatten().as_ref().map(essence) {
+        let (live, asked) = (before.replace(planned.clone()).unwrap_or_default(), api::parse(&request.body)?);
+        match rebase(&planned, &live, &essence(&new), Some(&asked)) {
+            Some(rebased) => new = rebased,
+            None => is_certain = false,
+        }
+    }
+    let after = essence(&new);
+    if before.as_ref() == Some(&after) {
         return Ok(false);
     }
     if holds_secrets && before.is_some() && !conceal::is_secret(&new) {
@@ -77,12 +84,25 @@ pub async fn revise(guest: &Guest, located: &Located, revision: Revision) -> Res
     let summary =
         format!("{} {}", verb.unwrap_or(if before.is_some() { "update" } else { "create" }), located.shown);
     api::send_change(guest, summary, conceal::diff(guest, before, after, holds_secrets), request).await?;
-    remember(guest, located, Some(new))
+    remember(guest, located, Some(new))?;
+    if is_certain { Ok(true) } else { lose_track(guest, located) }
+}
+
+/// Later reads of a planned object are withheld.
+fn lose_track(guest: &Guest, located: &Located) -> Result<bool> {
+    if let Some(plan) = &guest.gate.plan {
+        lock(plan).uncertain_objects.insert(located.path()?);
+    }
+    Ok(true)
 }
 
 fn remember(guest: &Guest, located: &Located, object: Option<Json>) -> Result<bool> {
     if let Some(plan) = &guest.gate.plan {
-        lock(plan).objects.insert(located.path()?, object);
+        let mut plan = lock(plan);
+        if object.is_none() {
+            plan.uncertain_objects.remove(&located.path()?);
+        }
+        plan.objects.insert(located.path()?, object);
     }
     Ok(true)
 }
@@ -110,17 +130,21 @@ pub async fn patch(guest: &Guest, objects: &Objects, style: &str, mut patch: Jso
         conceal::learn(guest, &patch);
     }
     let request = api::request("PATCH", managed(guest, &located.path()?), content_type, &patch);
-    let compared = match compare(guest, &located, &request).await {
-        Err(error) if error.code == Code::NotFound && read::planned(guest, &located).flatten().is_some() => {
-            None
-        }
-        other => guest.unless_withheld(other.map_err(|error| error.context(&located.shown)))?,
+    let planned = read::planned(guest, &located);
+    // Steps and directives mean nothing apart from the object that the server has.
+    let is_plain = style != "json" && !patch.to_string().contains("\"$");
+    let compared = match &planned {
+        Some(None) => return Err(Code::NotFound.with(format!("{} will have been deleted", located.shown))),
+        Some(Some(_)) if !is_plain => None,
+        _ => match compare(guest, &located, &request).await {
+            Err(error) if error.code == Code::NotFound && planned.is_some() => Some((None, patch.clone())),
+            other => guest.unless_withheld(other.map_err(|error| error.context(&located.shown)))?,
+        },
     };
     let Some((old, new)) = compared else {
         let diff = (!is_secret).then(|| conceal::diff(guest, None, patch, holds_secrets)).flatten();
-        return api::send_change(guest, format!("patch {}", located.shown), diff, request)
-            .await
-            .map(|_| true);
+        api::send_change(guest, format!("patch {}", located.shown), diff, request).await?;
+        return if planned.is_some() { lose_track(guest, &located) } else { Ok(true) };
     };
     revise(guest, &located, Revision { request, old, new, holds_secrets, verb: None }).await
 }
@@ -189,10 +213,17 @@ pub async fn create(guest: &Guest, mut object: Json, intent: Intent) -> Result<J
             );
         }
         Intent::Change => {
-            let diff = conceal::diff(guest, None, object, holds_secrets);
+            let diff = conceal::diff(guest, None, object.clone(), holds_secrets);
             match api::send_change(guest, format!("create {}", located.shown), diff, request.clone()).await? {
                 Some(created) => created,
-                None => api::dry_run(guest, &request).await?,
+                None => {
+                    let is_replaced = read::planned(guest, &located) == Some(None);
+                    let created = if is_replaced { object } else { api::dry_run(guest, &request).await? };
+                    if located.object.is_some() {
+                        remember(guest, &located, Some(created.clone()))?;
+                    }
+                    created
+                }
             }
         }
     };

@@ -98,7 +98,7 @@ impl Guest {
         summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
         let stored =
             Change { kind: change.kind, on: change.on.clone(), summary: summary.clone(), diff: None };
-        let leaves_note = change.on.is_some();
+        let (on, leaves_note) = (change.on.clone(), change.on.is_some());
         let id = journal.intend(&self.task, &stored).await?;
 
         let result = match self.refuse_if_stopped() {
@@ -122,7 +122,14 @@ impl Guest {
         match &result {
             Err(error) if error.code == Code::Unknown => tally.unknown = Some(error.clone()),
             // A node that refuses us has been claimed by another run.
-            Err(error) if error.code == Code::Stopped => gate.stop(),
+            Err(error) if error.code == Code::Stopped && !gate.is_stopped() => {
+                let node = on.unwrap_or_default();
+                let refusal = format!(
+                    "another run has taken {node} over, or this one was unlocked, so it changes nothing more"
+                );
+                gate.refusal.get_or_init(|| Code::Stopped.with(refusal));
+                gate.stop();
+            }
             _ => {}
         }
         result

@@ -49,8 +49,8 @@ impl RunGate {
         let is_unfinished = |id: &str| journal.unfinished().iter().any(|change| change.id == id);
         for change in &recovered.changes {
             // A note whose result was journalled before is only waiting to be deleted. A colleague's
-            // run, in another store, is news.
-            if is_unfinished(&change.id) || !self.knows_run(&change.run).await {
+            // run, in another store, is news, and so is what a damaged journal has lost.
+            if is_unfinished(&change.id) || !self.has_intent(change).await {
                 self.collect(journal, node, change);
             }
         }
@@ -65,9 +65,20 @@ impl RunGate {
         Ok(())
     }
 
-    async fn knows_run(&self, run: &str) -> bool {
-        let Ok(storage) = self.fleet.storage() else { return false };
-        storage.runs().await.is_ok_and(|runs| runs.iter().any(|known| known == run))
+    /// Each earlier run's journal is read once.
+    async fn has_intent(&self, change: &Earlier) -> bool {
+        let mut known = self.earlier_intents.lock().await;
+        if !known.contains_key(&change.run) {
+            let journal = async { self.fleet.storage()?.journal(&change.run).await }.await;
+            let ids = journal.into_iter().flat_map(|journal| journal.entries).filter_map(|entry| match entry
+                .record
+            {
+                Record::Intent { id, .. } => Some(id),
+                _ => None,
+            });
+            known.insert(change.run.clone(), ids.collect());
+        }
+        known.get(&change.run).is_some_and(|ids| ids.contains(&change.id))
     }
 
     fn collect(&self, journal: &Run, node: &str, Earlier { id, run, summary, result }: &Earlier) {

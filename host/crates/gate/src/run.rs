@@ -1,11 +1,11 @@
 //! The gate, for one run.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, Weak};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use async_trait::async_trait;
 use garboard_effect::{
-    Admission, Change, Code, Event, Gate, Host, Instance, Limits, Node, Result, Scope, Summary, Task,
+    Admission, Change, Code, Error, Event, Gate, Host, Instance, Limits, Node, Result, Scope, Summary, Task,
 };
 use garboard_state::Run;
 use serde_json::Value as Json;
@@ -51,9 +51,13 @@ pub struct RunGate {
     /// `None` in a run that makes its changes.
     pub(crate) plan: Option<Mutex<Plan>>,
     pub(crate) standings: Mutex<HashMap<String, Arc<Standing>>>,
+    /// The ids in earlier runs' journals, by run.
+    pub(crate) earlier_intents: tokio::sync::Mutex<HashMap<String, HashSet<String>>>,
     pub(crate) stores: Stores,
     pub(crate) discovery: Discovery,
     pub(crate) stop: CancellationToken,
+    /// Why a node refused this run, which another has claimed it from.
+    pub(crate) refusal: OnceLock<Error>,
     pub(crate) changes: TaskTracker,
     /// Changes under way, by their id in the journal.
     pub(crate) running: Mutex<BTreeMap<String, (Task, Change)>>,
@@ -79,9 +83,11 @@ impl RunGate {
             fleet,
             plan,
             standings: Mutex::default(),
+            earlier_intents: Default::default(),
             stores: Stores::default(),
             discovery: Discovery::default(),
             stop: CancellationToken::new(),
+            refusal: Default::default(),
             changes: TaskTracker::new(),
             running: Mutex::default(),
         })
@@ -103,8 +109,14 @@ impl RunGate {
         if summary.failed == 0 && summary.error.is_none() && !summary.interrupted {
             summary.error = self.world.close().await.err();
         }
-        if let Some(journal) = self.journal().filter(|journal| journal.is_lost()) {
-            summary.error.get_or_insert(journal.lost().await);
+        let fenced = match self.journal().filter(|journal| journal.is_lost()) {
+            Some(journal) => Some(journal.lost().await),
+            None => self.refusal.get().cloned(),
+        };
+        // It was another run that stopped this one, and running it again would fight that one.
+        if let Some(error) = fenced {
+            summary.error.get_or_insert(error);
+            summary.interrupted = false;
         }
         summary
             .error

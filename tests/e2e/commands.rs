@@ -97,7 +97,7 @@ fn status_and_log_tell_of_a_failed_run() {
     let run = project.run(&["apply", "--json", "--only", "steps/enrol"]).exits(1).summary()["run"].clone();
     let run = run.as_str().unwrap();
     let status = project.run(&["status"]).exits(0).says(run).says("steps/enrol: failed");
-    status.says("begun: garboard apply --json --only steps/enrol");
+    status.says("begun: garboard apply --only steps/enrol");
     project.run(&["log", run]).exits(0).says("Failed: steps/enrol on n1").says("test -e token");
     let entries = project.run(&["log", "--json"]).exits(0).lines();
     assert_eq!(entries[0]["record"]["began"]["run"], run);

@@ -14,7 +14,7 @@ use crate::{
   garboard apply -f prod.yaml --only steps/motd --nodes wk-1,wk-2")]
 pub struct Apply {
     #[command(flatten)]
-    flags: RunFlags,
+    pub(super) flags: RunFlags,
 }
 
 impl Apply {

@@ -32,6 +32,17 @@ pub enum Command {
     Inspect(inspect::Inspect),
 }
 
+impl Command {
+    /// The arguments that repeat a run of a workflow's action, without its file or its consent.
+    fn again(&self) -> Option<String> {
+        match self {
+            Self::Apply(apply) => Some(run::again(garboard_engine::APPLY, &apply.flags)),
+            Self::Run(run) => Some(run::again(&run.action, &run.flags)),
+            _ => None,
+        }
+    }
+}
+
 pub async fn dispatch(Arguments { command, global }: Arguments) -> Result<Exit> {
     match command {
         Command::Plan(command) => command.perform(&global).await,

@@ -14,9 +14,9 @@ use crate::{
   garboard run remove-node --nodes wk-3 --yes")]
 pub struct Run {
     /// `garboard inspect MODULE` lists a module's actions
-    action: String,
+    pub(super) action: String,
     #[command(flatten)]
-    flags: RunFlags,
+    pub(super) flags: RunFlags,
 }
 
 impl Run {
@@ -27,14 +27,18 @@ impl Run {
 
 /// An action of the environment's own workflows.
 pub fn job(global: &Global, action: String, flags: &RunFlags) -> Result<Job> {
-    let command = if action == APPLY { action.clone() } else { format!("run {}", quote(&action)) };
     Ok(Job {
         environment: global.environment()?,
+        again: Some(again(&action, flags)),
         action,
         plan: false,
         selection: flags.selection(),
         yes: flags.yes,
         native: None,
-        again: Some(command + &flags.spelt()),
     })
+}
+
+pub fn again(action: &str, flags: &RunFlags) -> String {
+    let command = if action == APPLY { action.to_owned() } else { format!("run {}", quote(action)) };
+    command + &flags.spelt()
 }

@@ -1,13 +1,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
+use clap::Parser;
 use garboard_effect::Result;
-use garboard_shell::{EarlierResult, Recovered};
+use garboard_shell::{Earlier, EarlierResult, Recovered};
 use garboard_state::{Ending, Liveness, NodeStanding, RunInfo};
 use jiff::Timestamp;
 use serde_json::json;
 
 use crate::{
-    arguments::{Global, typed},
+    arguments::{Arguments, Global, typed},
     exit::Exit,
     session::quiet_fleet,
     survey::survey,
@@ -37,9 +38,16 @@ impl Status {
         let storage = fleet.storage()?;
         let asked = if self.journal_only { &[][..] } else { &environment.nodes };
         let look = survey(&fleet, asked, |shell| async move { shell.recover(false, &|_| {}).await });
-        let (status, seen) = tokio::join!(storage.status(), look);
+        let (status, mut seen) = tokio::join!(storage.status(), look);
         fleet.close().await;
-        let status = status?;
+        let mut status = status?;
+        // A node keeps a note for a while after the journal has its result.
+        let is_news = |change: &Earlier| {
+            change.result == EarlierResult::Running
+                || status.unfinished.iter().any(|unfinished| unfinished.id == change.id)
+                || status.runs.iter().all(|run| run.run != change.run)
+        };
+        seen.values_mut().flatten().for_each(|seen| seen.changes.retain(is_news));
         let notes: BTreeMap<String, Vec<String>> =
             seen.iter().map(|(node, seen)| (node.clone(), remarks(seen))).collect();
         let left_over = |seen: &Recovered| !seen.changes.is_empty() || !seen.owed.is_empty();
@@ -49,6 +57,13 @@ impl Status {
         document["environment"] = json!(environment.name);
         document["on_nodes"] = json!(notes);
         document["next"] = json!(next.as_ref().map(|(_, command)| command));
+        // What a node tells of a change says more than that the journal has no result.
+        let noted: Vec<_> =
+            seen.values().flatten().flat_map(|seen| &seen.changes).map(|change| &change.id).collect();
+        status
+            .nodes
+            .values_mut()
+            .for_each(|node| node.unfinished.retain(|change| !noted.contains(&&change.id)));
         view::answer(global.json, &document, |page| {
             page.led(0, (Tone::Strong, "Environment "), Tone::Strong, &environment.name);
             write_lock(page, &status);
@@ -83,7 +98,15 @@ fn next(global: &Global, status: &garboard_state::Status, left_over: bool) -> Op
         (Some(holder), _) => {
             ("Next, wait; or if that run is dead: ", global.suggest(&format!("unlock {}", holder.run)))
         }
-        (None, Some(command_line)) => ("Next, to finish what was begun: ", typed(command_line)),
+        (None, Some(command_line)) => {
+            // A colleague's file is somewhere else, and consent is theirs to give.
+            let again =
+                Arguments::try_parse_from(command_line).ok().and_then(|parsed| parsed.command.again());
+            (
+                "Next, to finish what was begun: ",
+                again.map_or_else(|| typed(command_line), |again| global.suggest(&again)),
+            )
+        }
         (None, None) if left_over => ("Next, to finish what was begun: ", global.suggest("apply")),
         (None, None) => ("Next, to see what would change: ", global.suggest("plan")),
     })

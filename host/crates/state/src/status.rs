@@ -19,6 +19,9 @@ const RECENT_RUNS: usize = 20;
 /// A run with one of these did only a part of its action.
 const NARROWING_FLAGS: [&str; 4] = ["--only", "--from", "--skip", "--nodes"];
 
+/// Its command has no guard, so running it again would not finish it, but repeat it.
+const AD_HOC: &str = "exec";
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Status {
     pub holder: Option<Holder>,
@@ -182,16 +185,25 @@ impl RunInfo {
     }
 
     fn makes_up_for(&self, earlier: &Self) -> bool {
-        let narrows = |word: &String| NARROWING_FLAGS.iter().any(|flag| word.split('=').next() == Some(flag));
+        let narrowing = self.narrowing();
         (self.succeeded() || self.ending == Ending::Running)
             && self.action == earlier.action
-            && (self.command_line == earlier.command_line || !self.command_line.iter().any(narrows))
+            && (narrowing.is_empty() || narrowing == earlier.narrowing())
+    }
+
+    /// Each narrowing flag, with its value.
+    fn narrowing(&self) -> Vec<(&str, &str)> {
+        let words = self.command_line.iter().flat_map(|word| word.splitn(2, '='));
+        let pairs = words.clone().zip(words.skip(1));
+        let mut narrowing: Vec<_> = pairs.filter(|(flag, _)| NARROWING_FLAGS.contains(flag)).collect();
+        narrowing.sort_unstable();
+        narrowing
     }
 }
 
 fn resume(runs: &[RunInfo]) -> Option<Vec<String>> {
     let mut left: Vec<&RunInfo> = Vec::new();
-    for run in runs {
+    for run in runs.iter().filter(|run| run.action != AD_HOC) {
         left.retain(|earlier| !run.makes_up_for(earlier));
         if !run.succeeded() && run.ending != Ending::Running {
             left.push(run);

@@ -1,7 +1,10 @@
 //! The garboard binary, as its users run it: one module for each topic.
 
 mod bad_input;
+mod care;
+mod chaos;
 mod commands;
+mod damage;
 mod demo;
 mod exec;
 mod files;
@@ -11,6 +14,9 @@ mod http;
 mod interruption;
 mod kubectl;
 mod output;
+mod plan;
+mod resume;
 mod selection;
 mod state;
+mod teams;
 mod terminal;

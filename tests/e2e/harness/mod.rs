@@ -3,6 +3,7 @@
 mod finished;
 mod puppet;
 mod running;
+mod site;
 mod terminal;
 mod tunnels;
 
@@ -16,6 +17,7 @@ use std::{
 pub use finished::Finished;
 pub use puppet::{HERE, fits, nodes_of, puppet};
 pub use running::Running;
+pub use site::Site;
 use tempfile::TempDir;
 pub use terminal::Terminal;
 pub use tunnels::{tunnelling_node, tunnels};

@@ -16,7 +16,7 @@ use crate::harness::{Project, Site};
 
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 /// How long each service's commands take, in seconds. The next run still finds the slow ones running.
-const SERVICES: [&str; 4] = ["0.02", "0.25", "0.04", "0"];
+const SERVICES: [&str; 4] = ["0.02", "0.7", "0.05", "0"];
 const MOST_FAULTS_IN_A_ROUND: usize = 10;
 
 /// Each service gets a file, a command, and the restart that the file owes. A careless workflow has no

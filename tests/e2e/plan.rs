@@ -159,6 +159,15 @@ fn a_real_failure_is_still_a_failure() {
         site.write("n2", "folder/file", "");
         site.project.run(&["plan", "--check", "--json"]).exits(1).counts([1, 0, 1]);
     }
+    // A withheld file explains nothing about another file; a withheld command might.
+    for (earlier, status) in [("write: motd, content: x", 1), ("exec: rm -r folder", 0)] {
+        let stages = format!(
+            "- {{ name: both, nodes: n1, calls: [{{ {earlier} }}, {{ write: folder, content: x }}] }}"
+        );
+        let site = Site::new(&["n1"], "", &stages);
+        site.write("n1", "folder/file", "");
+        site.project.run(&["plan"]).exits(status).says("is a folder");
+    }
     let site = Site::new(&["n1"], "", elsewhere);
     site.bed.node("n1").stop().unwrap();
     site.project.run(&["plan", "--json"]).exits(1).counts([0, 0, 1]);

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use garboard_effect::{Change, Code, Error, Event, Gate, OrCode, Result};
+use garboard_effect::{Change, ChangeKind, Code, Error, Event, Gate, OrCode, Result};
 use garboard_shell::Note;
 use garboard_state::{ChangeOutcome, Record};
 
 use crate::instance::Guest;
 use crate::lock;
-use crate::plan::SHARED;
+use crate::plan::{SHARED, files_of};
 use crate::world::World;
 
 /// The journal and a node's notes keep this much of a change's summary.
@@ -66,6 +66,9 @@ impl Guest {
         if let Some(plan) = &self.gate.plan {
             self.spend_output(change.summary.len())?;
             lock(plan).behind.extend(change.on.iter().cloned().chain([SHARED.to_owned()]));
+            if change.kind == ChangeKind::Command {
+                lock(plan).behind.extend(change.on.as_deref().map(files_of));
+            }
             lock(&self.tally).changed = true;
             settle();
             self.gate.emit(Event::Change { task: self.task.clone(), change });

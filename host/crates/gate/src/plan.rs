@@ -9,6 +9,11 @@ use serde_json::Value as Json;
 /// The cluster and the network, whose answers may depend on a change to any machine.
 pub const SHARED: &str = "@shared";
 
+/// A machine's files, as a place to look at. A plan knows what its file changes do to them, but not its commands.
+pub fn files_of(machine: &str) -> String {
+    format!("@files {machine}")
+}
+
 const MOST_LINKS: usize = 16;
 
 #[derive(Default)]

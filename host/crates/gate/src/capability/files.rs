@@ -7,7 +7,7 @@ use crate::fleet::OPERATOR;
 use crate::grants::LocalPath;
 use crate::instance::{Guest, harmless};
 use crate::lock;
-use crate::plan::{Planned, absolute, below, implied_folder};
+use crate::plan::{Planned, absolute, below, files_of, implied_folder};
 use crate::world::Spot;
 
 const LONGEST_PATH: usize = 4096;
@@ -77,7 +77,7 @@ pub async fn locate(guest: &Guest, file: &File, access: Access, follow: bool) ->
     validate(&file.path)?;
     guest.check_node(node, file.sudo)?;
     guest.gate.standing(node).await?;
-    guest.looks_at(node);
+    guest.looks_at(&files_of(node));
     let path = confine(guest, node, &file.path, file.sudo, follow).await?;
     let key = absolute(&guest.gate.world.home(node).await?, &path);
     Ok(Target {

@@ -3,6 +3,7 @@
 mod changes;
 mod ending;
 pub mod json;
+pub mod junit;
 mod live;
 mod page;
 mod printer;

@@ -1,21 +1,27 @@
 //! One user on one host by one route: a node's settings laid over ssh_config.
 
+mod destination;
+mod login;
+mod trust;
+
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use garboard_environment::{HostKeys, Ssh};
+use garboard_environment::Ssh;
 
 use crate::config::{Config, Options, Query, Setting, Tokens};
 use crate::failure::{Failure, Kind};
+use destination::{check_names, destination};
+pub use login::Login;
+pub use trust::Trust;
 
 /// The route that uses no jump host, whatever ssh_config says.
 pub const DIRECT: &str = "direct";
 const MAX_HOPS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(15);
-const DEFAULT_KEYS: [&str; 5] = ["id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"];
 
 /// Options that change where to connect or whom to trust, in ways that only OpenSSH knows.
 const SYSTEM_ONLY: [&str; 12] = [
@@ -32,9 +38,6 @@ const SYSTEM_ONLY: [&str; 12] = [
     "RevokedHostKeys",
     "VerifyHostKeyDNS",
 ];
-
-/// Options with which OpenSSH may log in where we could not.
-const SYSTEM_LOGINS: [&str; 3] = ["HostbasedAuthentication", "PubkeyAcceptedAlgorithms", "UseKeychain"];
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -78,39 +81,6 @@ pub struct Algorithms {
     pub host_keys: Option<String>,
     pub ciphers: Option<String>,
     pub macs: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Trust {
-    /// The host's name in known_hosts: `host`, or `[host]:port`.
-    pub name: String,
-    /// Without the port, as a certificate names it.
-    pub principal: String,
-    /// New keys go to the first.
-    pub user_files: Vec<PathBuf>,
-    pub global_files: Vec<PathBuf>,
-    pub accept_new: bool,
-    pub hash: bool,
-}
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Login {
-    pub keys: Vec<PathBuf>,
-    /// Whether `keys` are just the usual names, which need not exist.
-    pub default_keys: bool,
-    pub certificates: Vec<PathBuf>,
-    pub identities_only: bool,
-    pub agent: Option<PathBuf>,
-    /// Those that are allowed, in the preferred order.
-    pub methods: Vec<String>,
-    pub batch: bool,
-    /// A secret's name.
-    pub password: Option<String>,
-    /// A secret's name.
-    pub passphrase: Option<String>,
-    pub gssapi: bool,
-    /// Why the system's `ssh` deserves a try after a refused login.
-    pub try_system: Option<String>,
 }
 
 impl fmt::Display for Target {
@@ -226,86 +196,6 @@ impl Target {
     }
 }
 
-impl Trust {
-    fn resolve(options: &Options, tokens: &Tokens, ssh: &Ssh) -> Result<Self, Failure> {
-        let files = |keyword, defaults: [&str; 2]| match options.first(keyword) {
-            Some(setting) => paths([setting], tokens),
-            None => Ok(defaults.map(crate::config::expand_home).into()),
-        };
-        // Nothing asks about a key, and nothing accepts one that has changed.
-        let choice =
-            options.parsed("stricthostkeychecking", "yes, ask, accept-new or no", |text| match text {
-                "yes" | "true" | "ask" => Some(HostKeys::Strict),
-                "accept-new" | "no" | "false" | "off" => Some(HostKeys::AcceptNew),
-                _ => None,
-            })?;
-        let principal = tokens.host_key_alias.unwrap_or(tokens.host).to_ascii_lowercase();
-        let plain = tokens.port == 22 || tokens.host_key_alias.is_some();
-        Ok(Self {
-            name: if plain { principal.clone() } else { format!("[{principal}]:{}", tokens.port) },
-            principal,
-            user_files: match &ssh.known_hosts {
-                Some(file) => vec![file.clone()],
-                None => files("userknownhostsfile", ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"])?,
-            },
-            global_files: files(
-                "globalknownhostsfile",
-                ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"],
-            )?,
-            accept_new: ssh.host_keys.or(choice) != Some(HostKeys::Strict),
-            hash: options.flag("hashknownhosts", false)?,
-        })
-    }
-}
-
-impl Login {
-    fn resolve(options: &Options, tokens: &Tokens, ssh: &Ssh, is_jump: bool) -> Result<Self, Failure> {
-        let configured = paths(options.all("identityfile"), tokens)?;
-        // The node's keys may well open its jump host too, but that host's own come first.
-        let mut keys =
-            if is_jump { [&configured[..], &ssh.key] } else { [&ssh.key[..], &configured] }.concat();
-        let no_own_keys = options.first("identityfile").is_none();
-        let default_keys = no_own_keys && (is_jump || keys.is_empty());
-        if default_keys {
-            keys.extend(DEFAULT_KEYS.map(|name| crate::config::expand_home("~/.ssh").join(name)));
-        }
-        let variable = |name: &str| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let agent = match options.text("identityagent") {
-            None | Some("SSH_AUTH_SOCK") => variable("SSH_AUTH_SOCK"),
-            Some(value) => match value.strip_prefix('$').filter(|name| !name.starts_with('{')) {
-                Some(name) => variable(name),
-                None => paths(options.first("identityagent"), tokens)?.pop(),
-            },
-        };
-        let preferred = options.text("preferredauthentications");
-        let mut methods = Vec::new();
-        for method in preferred.unwrap_or("publickey,keyboard-interactive,password").split(',') {
-            let switch = match method {
-                "publickey" => "pubkeyauthentication",
-                "keyboard-interactive" => "kbdinteractiveauthentication",
-                "password" => "passwordauthentication",
-                _ => continue,
-            };
-            if options.flag(switch, true)? {
-                methods.push(method.into());
-            }
-        }
-        Ok(Self {
-            keys,
-            default_keys,
-            certificates: paths(options.all("certificatefile"), tokens)?,
-            identities_only: options.flag("identitiesonly", false)?,
-            agent,
-            methods,
-            batch: options.flag("batchmode", false)?,
-            password: ssh.password.clone().filter(|_| !is_jump),
-            passphrase: ssh.passphrase.clone(),
-            gssapi: options.flag("gssapiauthentication", false)?,
-            try_system: first_enabled(options, &SYSTEM_LOGINS),
-        })
-    }
-}
-
 fn first_enabled(options: &Options, keywords: &[&str]) -> Option<String> {
     keywords.iter().find_map(|keyword| {
         let setting = options.enabled(&keyword.to_ascii_lowercase())?;
@@ -327,35 +217,4 @@ fn paths<'a>(
         }
     }
     Ok(paths)
-}
-
-/// `[ssh://][user@]host[:port]`. An IPv6 address needs brackets only before a port.
-fn destination(text: &str) -> Result<Query<'_>, Failure> {
-    let rest = text.trim();
-    let rest = rest.strip_prefix("ssh://").map_or(rest, |rest| rest.trim_end_matches('/'));
-    let (user, rest) = rest.rsplit_once('@').map_or((None, rest), |(user, rest)| (Some(user), rest));
-    let (alias, port) = match rest.rsplit_once(':') {
-        Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
-        _ => (rest, None),
-    };
-    let bad_port = || Kind::Invalid.because(format!("`{text}` must end in a port from 1 to 65535"));
-    let port =
-        port.map(|port| port.parse().ok().filter(|port| *port > 0).ok_or_else(bad_port)).transpose()?;
-    let alias = alias.strip_prefix('[').and_then(|alias| alias.strip_suffix(']')).unwrap_or(alias);
-    Ok(Query { alias, user, port })
-}
-
-/// These names may come from an inventory, and go into ProxyCommand's shell, known_hosts and the
-/// arguments of `ssh`.
-fn check_names(Query { alias, user, .. }: Query) -> Result<(), Failure> {
-    let check = |what: &str, name: &str, punctuation: &str| {
-        let plain = name.chars().all(|c| c.is_alphanumeric() || punctuation.contains(c));
-        if plain && !name.is_empty() && !name.starts_with('-') {
-            return Ok(());
-        }
-        let rule = format!("use letters, digits and `{punctuation}`, with no `-` in front");
-        Err(Kind::Invalid.because(format!("{name:?} can't be a {what}: {rule}")))
-    };
-    check("host name", alias, ".-_:%+/=")?;
-    user.map_or(Ok(()), |user| check("user name", user, ".-_:%+/=@\\#,"))
 }

@@ -1,0 +1,163 @@
+//! Logs in: keys and certificates, then a password, in as few round trips as each allows.
+
+mod keys;
+mod password;
+
+use std::time::Duration;
+
+use russh::client::AuthResult;
+use russh::keys::agent::client::AgentClient;
+use russh::{MethodKind, MethodSet};
+use tokio::net::UnixStream;
+
+use super::Attempt;
+use super::handshake::Established;
+use super::identities::{Identities, Identity};
+use crate::failure::{Failure, Kind};
+use crate::lock;
+
+/// For each answer of the server or the agent: long enough for a slow PAM or a key that wants a touch.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+enum Step {
+    Key(Identity),
+    Password(MethodKind),
+}
+
+impl Step {
+    fn method(&self) -> MethodKind {
+        match self {
+            Self::Key(_) => MethodKind::PublicKey,
+            Self::Password(method) => *method,
+        }
+    }
+}
+
+struct Login<'a> {
+    attempt: &'a Attempt,
+    server: &'a mut Established,
+    agent: Option<AgentClient<UnixStream>>,
+    agent_is_bound: bool,
+    /// What the server would take next, once it has said so.
+    accepts: Option<MethodSet>,
+    refused: Vec<String>,
+    problems: Vec<String>,
+    would_ask: bool,
+}
+
+pub async fn log_in(attempt: &Attempt, server: &mut Established) -> Result<(), Failure> {
+    let settings = &attempt.target.login;
+    let mut login = Login {
+        attempt,
+        server,
+        agent: None,
+        agent_is_bound: false,
+        accepts: None,
+        refused: Vec::new(),
+        problems: Vec::new(),
+        would_ask: false,
+    };
+    let in_agent = login.list_agent().await;
+    let mut identities = Identities::gather(settings, &attempt.shared.key_files, in_agent);
+    login.problems.append(&mut identities.problems);
+    let mut steps = Vec::new();
+    for method in settings.methods.iter().filter_map(|name| name.parse().ok()) {
+        match method {
+            MethodKind::PublicKey => steps.extend(identities.list.drain(..).map(Step::Key)),
+            method => steps.push(Step::Password(method)),
+        }
+    }
+    match login.take(steps).await {
+        Ok(true) => Ok(()),
+        Err(failure) if failure.kind != Kind::Dropped => Err(failure),
+        _ => {
+            let foreign_key =
+                identities.foreign_key.map(|path| format!("only OpenSSH can use {}", path.display()));
+            Err(login.failure(foreign_key).await)
+        }
+    }
+}
+
+async fn patiently<T>(answer: impl Future<Output = T>) -> Result<T, Failure> {
+    let silence = |_| Kind::Route.because(format!("no answer within {PATIENCE:?} while logging in"));
+    tokio::time::timeout(PATIENCE, answer).await.map_err(silence)
+}
+
+impl Login<'_> {
+    async fn take(&mut self, mut steps: Vec<Step>) -> Result<bool, Failure> {
+        loop {
+            // Asking for the methods costs a round trip, so it is left out when a key can go first.
+            if self.accepts.is_none() && !matches!(steps.first(), Some(Step::Key(_))) {
+                let answer =
+                    patiently(self.server.handle.authenticate_none(&self.attempt.target.user)).await??;
+                if self.note(answer, None) {
+                    return Ok(true);
+                }
+            }
+            let usable = |step: &Step| self.accepts.as_ref().is_none_or(|set| set.contains(&step.method()));
+            let Some(next) = steps.iter().position(usable) else { return Ok(false) };
+            let done = match steps.remove(next) {
+                Step::Key(Identity::Agent(identity)) => self.offer_from_agent(*identity).await,
+                Step::Key(Identity::File { file, public, certificate }) => {
+                    self.offer_from_file(&file, public, certificate.map(|boxed| *boxed)).await
+                }
+                Step::Password(method) => self.offer_password(method).await,
+            };
+            match done {
+                Ok(true) => return Ok(true),
+                Ok(false) => {}
+                Err(failure) if matches!(failure.kind, Kind::Login | Kind::WouldAsk) => {
+                    self.would_ask |= failure.kind == Kind::WouldAsk;
+                    self.problems.push(failure.reason);
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+
+    /// Whether we are logged in now.
+    fn note(&mut self, answer: AuthResult, offered: Option<String>) -> bool {
+        let AuthResult::Failure { remaining_methods, partial_success } = answer else { return true };
+        self.refused.extend(offered.filter(|_| !partial_success));
+        self.accepts = Some(remaining_methods);
+        false
+    }
+
+    async fn failure(mut self, foreign_key: Option<String>) -> Failure {
+        let target = &self.attempt.target;
+        let accepts = self.accepts.take().unwrap_or_else(MethodSet::empty);
+        let hung_up = self.server.handle.is_closed();
+        if hung_up {
+            // The server's last words arrive just before the end.
+            let _ = patiently(&mut self.server.handle).await;
+        }
+        self.refused.dedup();
+        self.problems.dedup();
+        let mut parts = vec![match self.refused.as_slice() {
+            [] => "nothing to log in with".to_owned(),
+            refused => format!("the server refused {}", refused.join(", ")),
+        }];
+        parts.append(&mut self.problems);
+        if hung_up {
+            let farewell = lock(&self.server.heard.farewell).take();
+            parts.push(farewell.map_or("it hung up".into(), |words| format!("it hung up: {words}")));
+        } else {
+            let names: Vec<&str> = accepts.iter().map(Into::into).collect();
+            parts.push(format!("it accepts {}", names.join(", ")));
+        }
+        let banner = lock(&self.server.heard.banner).chars().take(160).collect::<String>();
+        parts.extend((!banner.is_empty()).then(|| format!("its banner says {banner:?}")));
+
+        let kerberos = target.login.gssapi && accepts.contains(&MethodKind::GssapiWithMic);
+        let shared_connection = target.control_path.as_ref().is_some_and(|path| path.exists());
+        let for_system =
+            kerberos || shared_connection || foreign_key.is_some() || target.login.try_system.is_some();
+        parts.extend(foreign_key);
+        let kind = match (for_system, self.would_ask) {
+            (true, _) => Kind::Unsupported,
+            (_, true) => Kind::WouldAsk,
+            _ => Kind::Login,
+        };
+        kind.because(parts.join("; "))
+    }
+}

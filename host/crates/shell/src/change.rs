@@ -93,6 +93,8 @@ impl NodeShell {
             match watcher.wait(&session, expected, &attempt.spool()).await {
                 Ok(reply) => return self.collected(&session, invocation.sudo, attempt, reply),
                 Err(error) if error.code == Code::Unknown => return Err(error),
+                // The node is still there, so its note must tell.
+                Err(error) if error.code == Code::Failed => {}
                 Err(_) if started.as_mut().is_some_and(|started| started.has_come()) => {
                     locked(&self.shell(invocation.sudo).collected).push(attempt.name);
                     self.abandon().await;
@@ -148,7 +150,7 @@ impl NodeShell {
                 // The tombstone stays until another run has fenced this one out.
                 Some("void") => Ok(None),
                 Some("unknown") | None => {
-                    Err(unknown("the node rebooted, or lost track of it, before it ended"))
+                    Err(unknown("the node rebooted, or killed the process that watched it, before it ended"))
                 }
                 Some(_) => self.collected(&session, invocation.sudo, attempt, reply).map(Some),
             };
@@ -187,7 +189,7 @@ impl NodeShell {
         collected.push(attempt.name);
         if collected.len() >= DELETED_AT_ONCE + KEPT {
             let oldest: Vec<_> = collected.drain(..DELETED_AT_ONCE).collect();
-            session.send(Script::default().code(format!("rm -f{} &", note_files(&oldest))));
+            session.delete(&note_files(&oldest));
         }
         Ok(reply)
     }

@@ -7,7 +7,8 @@ use garboard_effect::{Code, Result, TAIL_BYTES};
 
 use crate::frame::Reply;
 use crate::quote::{self, Script, no_nul};
-use crate::session::{Expected, Session, locked};
+use crate::session::{Session, locked};
+use crate::waiters::Expected;
 use crate::{Exit, Invocation, NodeShell, OnOutput, Stream};
 
 /// Input travels as shell text, which the node's shell holds in memory.
@@ -41,7 +42,7 @@ impl NodeShell {
         if spent.len() >= SPENT_BATCH {
             let files: String =
                 spent.drain(..).map(|name| format!(r#" "$_temporary"/spool.{name}.*"#)).collect();
-            session.send(Script::default().code(format!("rm -f{files} &")));
+            session.delete(&files);
         }
         spent.push(name);
         exit(reply.checked()?, invocation)

@@ -9,7 +9,8 @@ use crate::change::{ATTEMPTS, never_started};
 use crate::command::Watcher;
 use crate::frame::Reply;
 use crate::quote::{self, Script, no_nul};
-use crate::session::{Outgoing, Source, locked};
+use crate::session::locked;
+use crate::streams::{Outgoing, Source};
 use crate::{Edit, Invocation, NodeShell, Note};
 
 /// Larger content takes a channel of its own, rather than travelling as shell text.

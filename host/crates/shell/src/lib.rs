@@ -11,8 +11,10 @@ mod node;
 mod quote;
 mod recover;
 mod session;
+mod streams;
 mod sudo;
 mod types;
+mod waiters;
 
 pub use local::LocalLink;
 pub use node::NodeShell;

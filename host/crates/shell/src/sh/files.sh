@@ -169,10 +169,12 @@ draft() {
 	fi
 }
 
-# Writing clears the setuid and setgid bits.
+# Writing clears the setuid and setgid bits. Only a replacement pays for a sync: there, a power cut
+# could leave neither the old content nor the new.
 commit() {
 	exec 3>&-
 	case $_mode in 00*) ;; *) chmod "$_mode" "$_draft" || discard || return ;; esac
+	[ ! -s "$_path" ] || [ ! -r "$_draft" ] || sync "$_draft" || discard || return
 	mv -f "$_draft" "$_path" || discard || return
 	_draft=''
 }

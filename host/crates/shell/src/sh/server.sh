@@ -11,7 +11,7 @@ _nl='
 # start MARK-HALF MARK-HALF TEMPORARY-NAME RUN KEY ROOT-BASE [USER-BASE HOME]
 start() {
 	exec 9>&1 >/dev/null 2>&1
-	_mark=$1$2 _temporary_name=$3 _run=$4 _id=0 _temporary='' _ticker='' _setsid=''
+	_mark=$1$2 _temporary_name=$3 _run=$4 _id=0 _temporary='' _ticker='' _setsid='' _requests=''
 	_locale=${LC_ALL-}
 	export LC_ALL=C
 	identify
@@ -92,6 +92,34 @@ leave() {
 begin() {
 	_id=$1
 	trap '' HUP TERM PIPE
+}
+
+# track ID: follows the start of a request's subshell.
+track() {
+	reap
+	_requests="$_requests $1:$!"
+}
+
+# Forgets the requests that have ended. One that was killed may have held the token, in the middle of
+# a reply. So the shell says so out of turn and ends, with a spare token to let the others end too.
+reap() {
+	# shellcheck disable=SC2086 # These are numbers.
+	set -- $_requests
+	_requests=''
+	for _entry; do
+		# A zombie has no root.
+		if [ -e "/proc/${_entry#*:}/root" ] || { [ -z "$_linux" ] && kill -0 "${_entry#*:}"; }; then
+			_requests="$_requests $_entry"
+			continue
+		fi
+		wait "${_entry#*:}"
+		[ $? -gt 128 ] || continue
+		# Twice, since the first may land within another header.
+		_id=${_entry%:*}
+		part killed '' killed ''
+		echo >&8
+		exit
+	done
 }
 
 lock() { read -r _ <&8; }

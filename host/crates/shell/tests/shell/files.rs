@@ -13,6 +13,7 @@ on_each_shell!(
     any_name_and_content_round_trips,
     a_write_keeps_the_mode_and_goes_through_symlinks,
     a_default_acl_does_not_change_the_mode,
+    a_replacement_is_synced_before_its_rename,
     looks_and_resolves,
     folders_links_and_removal,
     large_files_are_streamed,
@@ -110,6 +111,18 @@ async fn a_default_acl_does_not_change_the_mode(machine: Machine) {
     node.change(&note("as if setfacl"), &sh("true"), false).await.unwrap();
     check("third").await;
     check("fourth").await;
+}
+
+async fn a_replacement_is_synced_before_its_rename(machine: Machine) {
+    machine.replace_tool("sync", r#"cat file "$1" >>synced; [ ! -e broken ]"#);
+    let (node, any) = (machine.node("run"), Attributes::default());
+    write(&node, false, "file", &any, b"first ").await.unwrap();
+    write(&node, false, "file", &any, b"second").await.unwrap();
+    assert_eq!(machine.read("synced"), "first second");
+    machine.write("broken", "");
+    assert_eq!(write(&node, false, "file", &any, b"third").await.unwrap_err().code, Code::Failed);
+    assert_eq!(machine.read("file"), "second");
+    assert_eq!(names(&machine.at("")), [".garboard", "broken", "file", "synced"]);
 }
 
 async fn looks_and_resolves(machine: Machine) {

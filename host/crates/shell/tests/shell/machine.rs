@@ -85,6 +85,15 @@ impl Machine {
         std::fs::write(self.at(name), content).unwrap();
     }
 
+    /// Puts a script in the place of one of the node's programs.
+    pub fn replace_tool(&self, name: &str, script: &str) {
+        let (text, tool) = (self.dir().join(name), self.dir().join("bin").join(name));
+        std::fs::write(&text, format!("#!/bin/sh\n{script}\n")).unwrap();
+        // Another process writes it, or another test's fork could hold it open, and busy.
+        let _ = std::fs::remove_file(&tool);
+        assert!(Command::new("install").arg(text).arg(tool).status().unwrap().success());
+    }
+
     pub fn node(&self, run: &str) -> NodeShell {
         let text = |name: &str| self.dir().join(name).display().to_string();
         let local = LocalLink::new(self.at("")).env("PATH", &self.path).env("TMPDIR", text("tmp"));

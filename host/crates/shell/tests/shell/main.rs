@@ -4,5 +4,6 @@ mod changes;
 mod commands;
 mod files;
 mod interruptions;
+mod kills;
 mod logins;
 mod machine;

@@ -76,6 +76,7 @@ impl Care for TaskCare {
     }
 
     async fn disrupt(&self, node: &str) -> Result<()> {
+        self.run.places.check_quorum(node)?;
         self.holder.upgrade().ok_or_else(|| Code::Stopped.with("the stage has ended"))?.take(node).await
     }
 }

@@ -33,6 +33,8 @@ struct State {
     /// How many places each holder is waiting for.
     waiting: HashMap<u64, usize>,
     closed: bool,
+    /// Control planes that `--skip-unreachable` left out. Each is down already, and so uses up a place.
+    down: Vec<String>,
 }
 
 impl State {
@@ -62,19 +64,40 @@ impl Places {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn note_unreachable(&self, unreachable: &HashSet<String>) {
+        let nodes = self.gate.nodes();
+        self.state().down =
+            control_planes(&nodes).filter(|name| unreachable.contains(*name)).cloned().collect();
+    }
+
+    /// Refuses to disrupt a control plane when as many as may be are down already.
+    pub fn check_quorum(&self, node: &str) -> Result<()> {
+        let (nodes, state) = (self.gate.nodes(), self.state());
+        if state.down.is_empty()
+            || control_planes(&nodes).all(|name| name != node)
+            || state.down.len() < self.limits.control_planes.of(control_planes(&nodes).count())
+        {
+            return Ok(());
+        }
+        Err(Code::Limit.with(format!(
+            "{node} is not disrupted while {} can't be reached; bring that back, or raise `control_planes` under `disruption`",
+            state.down.join(", ")
+        )))
+    }
+
     fn ask(&self, holder: u64, node: &str) -> Answer {
         let (nodes, mut state) = (self.gate.nodes(), self.state());
         if !Arc::ptr_eq(&state.nodes, &nodes) {
-            let control_planes =
-                nodes.iter().filter(|node| node.groups.iter().any(|group| group == CONTROL_PLANE));
-            state.control_planes = control_planes.map(|node| node.name.clone()).collect();
+            state.control_planes = control_planes(&nodes).cloned().collect();
             state.nodes = nodes;
         }
         // Only somebody who holds a place can be part of a deadlock.
         let holds_some = state.is_holding(holder);
-        let State { nodes, control_planes, taken: [others, planes], waiting, closed } = &mut *state;
+        let State { nodes, control_planes, taken: [others, planes], waiting, closed, down } = &mut *state;
         let (taken, limit, key) = if control_planes.contains(node) {
-            (planes, self.limits.control_planes.of(control_planes.len()), "control_planes")
+            // With no place left, `check_quorum` fails the task that gets this one.
+            let left = self.limits.control_planes.of(control_planes.len()).saturating_sub(down.len());
+            (planes, left.max(1), "control_planes")
         } else {
             (others, self.limits.workers.of(nodes.len() - control_planes.len()), "workers")
         };
@@ -91,6 +114,10 @@ impl Places {
             Answer::Wait
         }
     }
+}
+
+fn control_planes(nodes: &[Node]) -> impl Iterator<Item = &String> {
+    nodes.iter().filter(|node| node.groups.iter().any(|group| group == CONTROL_PLANE)).map(|node| &node.name)
 }
 
 /// Its places are given up when it is dropped.

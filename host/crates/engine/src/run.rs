@@ -110,6 +110,7 @@ impl Run {
             () = self.gate.stopped() => {}
         }
         let Progress { summary, unreachable, .. } = &mut *self.progress();
+        self.places.note_unreachable(unreachable);
         summary.unreachable = nodes.iter().filter_map(|node| unreachable.get(&node.name)).cloned().collect();
     }
 

@@ -44,6 +44,9 @@ impl Run {
         task: &Task,
         care: Arc<TaskCare>,
     ) -> Result<Verdict> {
+        if let Some(node) = node.filter(|_| step.stage.disruptive) {
+            self.places.check_quorum(&node.name)?;
+        }
         let settings = step.member.settings(node)?;
         let mut request = RunRequest {
             format: MODULE_FORMAT,

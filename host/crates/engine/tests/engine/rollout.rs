@@ -1,5 +1,6 @@
 //! Rolling groups and the disruption limits.
 
+use garboard_effect::Code;
 use garboard_engine::Selection;
 use serde_json::{Value as Json, json};
 
@@ -82,4 +83,23 @@ async fn a_wait_that_could_never_end_fails_at_once() {
     let world = World::scripted(&[("drain", "disrupt")]);
     let (summary, _) = world.run(ONE, &[rolling(2, false)], &Selection::default()).await;
     assert_eq!((summary.failed, summary.milliseconds), (1, 1000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_control_plane_that_was_left_out_uses_up_a_place() {
+    let selection = Selection { skip_unreachable: true, ..Selection::default() };
+    let reboot = [module("a", json!([{ "name": "reboot", "nodes": ["control-plane"], "disruptive": true }]))];
+    let world = || World { dead: vec![("cp-2", Code::Unreachable)], ..World::default() };
+
+    let (summary, seen) = world().run(ONE, &reboot, &selection).await;
+    assert_eq!((summary.failed, seen.timeline().as_str()), (1, ""));
+
+    let (summary, seen) =
+        world().run("  - use: a.wasm\ndisruption: { control_planes: 2 }", &reboot, &selection).await;
+    assert_eq!(summary.failed, 0);
+    assert!(
+        seen.timeline().starts_with("10: reboot@cp-1") && !seen.timeline().contains("cp-1 reboot"),
+        "{}",
+        seen.timeline()
+    );
 }

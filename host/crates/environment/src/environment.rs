@@ -22,6 +22,8 @@ pub struct Environment {
     pub file: PathBuf,
     /// The file's folder; absolute.
     pub folder: PathBuf,
+    /// The files that it `extends`; absolute.
+    pub bases: Vec<PathBuf>,
     /// In natural order: wk-2 before wk-10.
     pub nodes: Vec<Node>,
     pub secrets: BTreeMap<String, SecretSource>,
@@ -80,6 +82,7 @@ impl Environment {
         Self {
             name: name.to_owned(),
             file: PathBuf::new(),
+            bases: Vec::new(),
             folder: source::absolute(Path::new(".")),
             nodes: Vec::new(),
             secrets: BTreeMap::new(),
@@ -115,7 +118,8 @@ impl Environment {
         let Some(late) = &self.late_inventory else { return Ok(self.clone()) };
         let mut problems = Problems::default();
         let inventory = late.read(&mut problems);
-        Self::build(&self.file, self.resolved.clone(), inventory, None, problems)
+        let built = Self::build(&self.file, self.resolved.clone(), inventory, None, problems)?;
+        Ok(Self { bases: self.bases.clone(), ..built })
     }
 
     /// The top level's `ssh`, with the node's own over it.
@@ -135,8 +139,8 @@ impl Environment {
 
     fn load_from(path: &Path, recorded: Option<&[Node]>) -> Result<Self> {
         let mut problems = Problems::default();
-        let root = match layers::resolve(path, &mut problems) {
-            Ok(root) => root,
+        let (root, bases) = match layers::resolve(path, &mut problems) {
+            Ok(resolved) => resolved,
             Err(problem) => return Err(problems.end_with(problem)),
         };
         let origin = root.get("inventory").map(|tree| (tree, Origin::read(tree, &mut problems)));
@@ -146,7 +150,7 @@ impl Environment {
             (Some((_, Some(Origin::Late(late)))), None) => (None, Some(late)),
             (Some((_, origin)), None) => (origin.and_then(|origin| origin.load(&mut problems)), None),
         };
-        Self::build(path, root, inventory, late, problems)
+        Ok(Self { bases, ..Self::build(path, root, inventory, late, problems)? })
     }
 
     /// `inventory` is `None` if it is yet to come, or couldn't be read.
@@ -192,6 +196,7 @@ impl Environment {
         let environment = Self {
             name: name.unwrap_or_default(),
             file: file.to_owned(),
+            bases: Vec::new(),
             workflows: workflow::read_all(section("workflows"), &scope, problems),
             secrets: secrets::read(section("secrets"), problems),
             kubernetes: kubernetes(section("kubernetes"), &node_names, problems),

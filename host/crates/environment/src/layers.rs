@@ -11,9 +11,9 @@ use crate::{Entry, Kind, Map, Tree, nodes, workflow};
 
 const MAX_FILES: usize = 16;
 
-/// One map, with its vars put in and its `nodes` by name.
-pub(crate) fn resolve(path: &Path, problems: &mut Problems) -> Result<Tree, Problem> {
-    let layers = read_chain(path, problems)?;
+/// One map, with its vars put in and its `nodes` by name; and the files that it extends.
+pub(crate) fn resolve(path: &Path, problems: &mut Problems) -> Result<(Tree, Vec<PathBuf>), Problem> {
+    let (layers, bases) = read_chain(path, problems)?;
     let written = merged_vars(&layers);
     let mut vars = Vars::new(&written, problems);
     // Vars go in before the files merge, so that a map from a var merges like any other.
@@ -37,11 +37,11 @@ pub(crate) fn resolve(path: &Path, problems: &mut Problems) -> Result<Tree, Prob
         }
         merged.merge(&layer);
     }
-    Ok(merged)
+    Ok((merged, bases))
 }
 
 /// The file itself, then its base, and so on.
-fn read_chain(path: &Path, problems: &mut Problems) -> Result<Vec<Tree>, Problem> {
+fn read_chain(path: &Path, problems: &mut Problems) -> Result<(Vec<Tree>, Vec<PathBuf>), Problem> {
     let mut layers = vec![read_layer(&Source::read(path, None)?, problems)?];
     let mut chain: Vec<PathBuf> = vec![path.to_owned()];
     while let Some(extends) = layers.last().and_then(|layer| layer.get("extends")) {
@@ -62,7 +62,7 @@ fn read_chain(path: &Path, problems: &mut Problems) -> Result<Vec<Tree>, Problem
         }
         layers.push(read_layer(&source, problems)?);
     }
-    Ok(layers)
+    Ok((layers, chain.iter().skip(1).map(|base| crate::source::absolute(base)).collect()))
 }
 
 fn read_layer(source: &Source, problems: &mut Problems) -> Result<Tree, Problem> {

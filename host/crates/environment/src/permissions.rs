@@ -6,6 +6,7 @@ use garboard_effect::{ANY, Allow, Limits, Permission};
 
 use crate::problems::Problems;
 use crate::reader::boolean;
+use crate::secrets::MADE_IN_A_RUN;
 use crate::workflow::Scope;
 use crate::{Kind, Tree};
 
@@ -59,6 +60,8 @@ fn entry(permission: Permission, tree: &Tree, scope: &Scope, problems: &mut Prob
     match permission {
         _ if text == ANY => Some(text.to_owned()),
         Permission::Exec | Permission::Sudo => scope.nodes.selector(text, &tree.at, problems),
+        // With a slash, it is another workflow's output.
+        Permission::Reveal if MADE_IN_A_RUN.contains(&text) || text.contains('/') => Some(text.to_owned()),
         Permission::Reveal => scope.secrets.check(text, &tree.at, problems),
         Permission::Commands if shlex::split(text).is_none_or(|words| words.is_empty()) => {
             problems.expected(tree, &what, "the first words of a command, with its quotes closed")

@@ -21,10 +21,17 @@ pub enum SecretSource {
 
 const SOURCES: [&str; 4] = ["env", "file", "sops", "command"];
 
+/// What `reveal` calls the secrets that have no name of their own.
+pub(crate) const MADE_IN_A_RUN: [&str; 3] = ["captured", "generated", "kubernetes"];
+
 pub(crate) fn read(tree: &Tree, problems: &mut Problems) -> BTreeMap<String, SecretSource> {
     let entries = problems.entries(tree, "`secrets`");
     let secret = |(name, entry): (&String, &Entry)| {
         let name = problems.name(&Tree::text(&entry.key_at, name), "a secret's name")?;
+        if MADE_IN_A_RUN.contains(&name.as_str()) {
+            let message = format!("`{name}` stands for a kind of secret under `reveal`; choose another name");
+            return problems.refuse(&entry.key_at, message);
+        }
         let source = source(&name, entry, problems)?;
         Some((name, source))
     };

@@ -26,6 +26,12 @@ impl Outlet {
 
     pub fn emit(&self, mut event: Event) {
         redact_event(&self.vault.redactor(), &mut event);
+        match &event {
+            Event::Change { task, change } => {
+                tracing::debug!(stage = ?task.stage, on = ?change.on, summary = ?change.summary, "a change");
+            }
+            other => tracing::trace!(event = ?other),
+        }
         if let Some(journal) = self.journal.get().filter(|_| is_history(&event)) {
             journal.record(Record::Event(event.clone()));
         }

@@ -138,7 +138,7 @@ pub(crate) fn exit(mut reply: Reply, invocation: &Invocation) -> Result<Exit> {
     }
     let (stdout, stdout_cut) = match invocation.stdout_limit {
         Some(limit) if stdout.len() > limit => {
-            let advice = "have it write to a file, and download that";
+            let advice = "have it write to a file, and download that, or raise `limits: { output }`";
             return Err(Code::Limit.with(format!("the command printed more than {limit} bytes; {advice}")));
         }
         Some(_) => (stdout, false),

@@ -28,10 +28,11 @@ fn derived(machine: &mut Machine, sources: &[Value], content: Vec<u8>) -> Value 
     if sources.iter().all(|source| matches!(source, Value::Plain(_))) {
         return content.into();
     }
-    let holds_guest_text = sources.iter().any(|source| match source {
-        Value::Plain(bytes) => !bytes.is_empty(),
-        Value::Secret(secret) => machine.vault.entry(secret).holds_guest_text,
-    });
+    let holds_guest_text = sources.len() > 1
+        || sources.iter().any(|source| match source {
+            Value::Plain(bytes) => !bytes.is_empty(),
+            Value::Secret(secret) => machine.vault.entry(secret).holds_guest_text,
+        });
     machine.vault.add(Entry { content, name: None, holds_guest_text }).into()
 }
 

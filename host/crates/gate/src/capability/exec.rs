@@ -3,8 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use garboard_effect::{
-    ANY, Capture, Change, ChangeKind, Code, Command, Error, Gate, Intent, Output, Permission, Place, Result,
-    Value,
+    Capture, Change, ChangeKind, Code, Command, Error, Gate, Intent, Output, Place, Result, Value,
 };
 use garboard_shell::{Exit, Invocation, OnOutput, Stream};
 
@@ -111,18 +110,7 @@ fn permit(guest: &Guest, command: &Command) -> Result<()> {
             kubectl::check_namespace(guest, namespace).and_then(|()| grants.check_command(command))?
         }
         Place::Operator => {
-            grants.check_program(&command.argv)?;
-            let swaps_code =
-                |name: &&String| *name == "PATH" || name.starts_with("LD_") || name.starts_with("DYLD_");
-            if let Some(name) =
-                command.env.iter().chain(&command.scratch_files).map(|(name, _)| name).find(swaps_code)
-            {
-                grants.check_named(
-                    Permission::Process,
-                    &format!("set {name} for a program on this machine"),
-                    ANY,
-                )?;
-            }
+            grants.check_program(command)?;
             if let Some(folder) = &command.cwd {
                 grants.check_local(&guest.gate.fleet.environment, folder, false, true)?;
             }

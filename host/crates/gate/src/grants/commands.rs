@@ -4,12 +4,35 @@ use garboard_effect::{Command, Permission, Result};
 
 use super::Grants;
 
+/// How the variables start by which the loader, a shell or an interpreter runs other code than the
+/// program's. Those with `_` are our own shell's, which starts the program.
+const LOAD_CODE: [&str; 19] = [
+    "PATH=",
+    "HOME=",
+    "XDG_CONFIG_",
+    "LD_",
+    "DYLD_",
+    "GCONV_PATH=",
+    "ENV=",
+    "BASH",
+    "SHELLOPTS=",
+    "PS4=",
+    "ZDOTDIR=",
+    "PYTHON",
+    "PERL",
+    "RUBY",
+    "NODE_OPTIONS=",
+    "NODE_PATH=",
+    "JAVA_TOOL_OPTIONS=",
+    "GIT_",
+    "_",
+];
+
 impl Grants {
     /// Variables such as PATH and LD_PRELOAD decide what a command runs, so an entry has to name
     /// each one that may be set: `TOKEN= ./enrol`. So does the folder, for a relative program.
     pub fn check_command(&self, command: &Command) -> Result<()> {
-        let variables: Vec<_> =
-            command.env.iter().chain(&command.scratch_files).map(|(name, _)| format!("{name}=")).collect();
+        let variables: Vec<_> = variables(command).collect();
         let is_moved = command.cwd.is_some()
             && command.argv.first().is_some_and(|p| p.contains('/') && !p.starts_with('/'));
         let words = crate::shell_words(variables.iter().chain(&command.argv));
@@ -17,27 +40,30 @@ impl Grants {
             Permission::Commands,
             &format!("run `{words}`"),
             if is_moved { "*" } else { &words },
-            |entry| {
-                let words = shlex::split(entry).unwrap_or_default();
-                let (named, prefix) =
-                    words.split_at(words.iter().take_while(|word| word.ends_with('=')).count());
-                !is_moved
-                    && starts(&command.argv, prefix)
-                    && variables.iter().all(|variable| named.contains(variable))
-            },
+            |entry| !is_moved && covers(entry, &variables, &command.argv),
         )
     }
 
-    pub fn check_program(&self, argv: &[String]) -> Result<()> {
-        let program = crate::shell_words(argv.first());
-        self.check(Permission::Process, &format!("run {program} on this machine"), &program, |entry| {
-            starts(argv, &shlex::split(entry).unwrap_or_default())
+    /// Programs take their settings from variables, so an entry has to name only those that load code.
+    pub fn check_program(&self, command: &Command) -> Result<()> {
+        let loads_code = |variable: &String| LOAD_CODE.iter().any(|start| variable.starts_with(start));
+        let variables: Vec<_> = variables(command).filter(loads_code).collect();
+        let words = crate::shell_words(variables.iter().chain(command.argv.first()));
+        self.check(Permission::Process, &format!("run `{words}` on this machine"), &words, |entry| {
+            covers(entry, &variables, &command.argv)
         })
     }
 }
 
-fn starts(argv: &[String], prefix: &[String]) -> bool {
-    !prefix.is_empty() && argv.starts_with(prefix)
+/// Each as `NAME=`.
+fn variables(command: &Command) -> impl Iterator<Item = String> {
+    command.env.iter().chain(&command.scratch_files).map(|(name, _)| format!("{name}="))
+}
+
+fn covers(entry: &str, variables: &[String], argv: &[String]) -> bool {
+    let words = shlex::split(entry).unwrap_or_default();
+    let (named, prefix) = words.split_at(words.iter().take_while(|word| word.ends_with('=')).count());
+    !prefix.is_empty() && argv.starts_with(prefix) && variables.iter().all(|name| named.contains(name))
 }
 
 #[cfg(test)]
@@ -79,6 +105,16 @@ mod tests {
     fn without_the_key_any_command_runs_but_no_program() {
         let grants = grants(false, json!({ "process": ["helm"] }), json!({}));
         assert!(grants.check_command(&command("anything")).is_ok());
-        assert!(grants.check_program(&command("helm list").argv).is_err());
+        assert!(grants.check_program(&command("helm list")).is_err());
+    }
+
+    #[test]
+    fn a_program_gets_a_variable_that_loads_code_only_by_name() {
+        let grants = grants(false, json!({ "process": ["*"] }), json!({ "process": ["HOME= helm"] }));
+        let passes = |name: &str| {
+            grants.check_program(&Command { env: vec![(name.into(), "x".into())], ..command("helm") }).is_ok()
+        };
+        assert!(["HOME", "TF_VAR_size", "ENVIRONMENT", "NODE_NAME"].into_iter().all(passes));
+        assert!(!["PATH", "LD_PRELOAD", "BASH_ENV", "ENV", "PYTHONPATH", "_setsid"].into_iter().any(passes));
     }
 }

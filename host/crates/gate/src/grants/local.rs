@@ -6,10 +6,12 @@
 use std::path::{Component, Path, PathBuf};
 
 use garboard_effect::{Code, Permission, Result};
-use garboard_environment::{Environment, SecretSource};
+use garboard_environment::{Environment, ModuleSource, SecretSource};
 
 use super::Grants;
 use crate::fleet::STATE_FOLDER;
+
+const GUARDED: &str = "holds the environment's own secrets, state or settings";
 
 /// A path that a workflow may use.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,16 +35,20 @@ impl Grants {
     ) -> Result<LocalPath> {
         let locate = |path: &str, follow| resolved(&absolute(&environment.folder, path), follow);
         let full = locate(path, follow);
+        let guarded = guarded(environment, writing);
+        if !follow && writing && guarded.iter().any(|guarded| guarded.starts_with(&full) && *guarded != full)
+        {
+            return Err(Code::Denied.with(format!("{path} {GUARDED}, so it is never removed or replaced")));
+        }
         // The host's own files are never part of a folder's grant: only naming one grants it.
-        let is_guarded = guarded(environment, writing)
-            .iter()
-            .any(|guarded| full.starts_with(guarded) || (!follow && writing && guarded.starts_with(&full)))
+        let is_guarded = guarded.iter().any(|guarded| full.starts_with(guarded))
             || full.components().any(|step| step.as_os_str().eq_ignore_ascii_case(STATE_FOLDER));
+        let remark = if is_guarded { format!(", which {GUARDED}") } else { String::new() };
         let covers = |entry: &str| {
             locate(entry, follow) == full || !is_guarded && full.starts_with(locate(entry, true))
         };
         let check = |key, verb| {
-            self.check(key, &format!("{verb} {path} on this machine"), path, covers).map(|()| key)
+            self.check(key, &format!("{verb} {path} on this machine{remark}"), path, covers).map(|()| key)
         };
         let key = match writing {
             true => check(Permission::Write, "write")?,
@@ -50,8 +56,7 @@ impl Grants {
                 .or_else(|denial| check(Permission::Write, "").or(Err(denial)))?,
         };
         if is_guarded && self.limiting_entries(key).is_none() {
-            let reason = "holds the environment's own secrets, state or settings; only a grant that names it reaches it";
-            return Err(Code::Denied.with(format!("{path} {reason}")));
+            return Err(Code::Denied.with(format!("{path} {GUARDED}; only a grant that names it reaches it")));
         }
         let granted = self.limiting_entries(key).into_iter().flatten().map(|entry| locate(entry, true));
         let deepest = granted
@@ -63,19 +68,37 @@ impl Grants {
     }
 }
 
+/// Nothing may read what holds a credential, or write what decides what a later run does.
 fn guarded(environment: &Environment, writing: bool) -> Vec<PathBuf> {
-    let secrets = environment.secrets.values().filter_map(|source| match source {
-        SecretSource::File(path) => Some(path.clone()),
-        _ => None,
-    });
-    let mut paths: Vec<_> = secrets.chain(environment.kubernetes.kubeconfig.clone()).collect();
-    paths.extend(environment.nodes.iter().flat_map(|node| environment.ssh(&node.name).key));
-    if writing {
-        paths.extend(environment.file.file_name().map(|name| environment.folder.join(name)));
+    let mut paths: Vec<_> = environment.kubernetes.kubeconfig.iter().cloned().collect();
+    let mut settings = environment.bases.clone();
+    settings.extend(environment.file.file_name().map(|name| environment.folder.join(name)));
+    for source in environment.secrets.values() {
+        match source {
+            SecretSource::File(path) => paths.push(path.clone()),
+            SecretSource::Sops { file, .. } => settings.push(file.clone()),
+            SecretSource::Command(argv) => settings.extend(
+                argv.first().filter(|name| name.contains('/')).map(|name| environment.folder.join(name)),
+            ),
+            SecretSource::Env(_) => {}
+        }
     }
+    for ssh in environment.nodes.iter().map(|node| environment.ssh(&node.name)) {
+        paths.extend(ssh.key);
+        settings.extend(ssh.config.into_iter().chain(ssh.known_hosts));
+    }
+    for workflow in &environment.workflows {
+        if let ModuleSource::Path(module) = &workflow.source {
+            settings.push(module.clone());
+        }
+    }
+    let inventory = environment.resolved().get("inventory");
+    settings.extend(inventory.and_then(|tree| Some(absolute(tree.at.folder(), tree.as_str()?))));
+    paths.extend(settings.into_iter().filter(|_| writing));
     paths.sort();
     paths.dedup();
-    paths.iter().map(|path| resolved(path, true)).collect()
+    // Where one is a symlink, both the link and its target count.
+    paths.iter().flat_map(|path| [resolved(path, true), resolved(path, false)]).collect()
 }
 
 fn absolute(folder: &Path, path: &str) -> PathBuf {

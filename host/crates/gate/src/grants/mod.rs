@@ -18,6 +18,8 @@ pub struct Grants {
     wanted: BTreeMap<Permission, Vec<String>>,
     /// A key that is missing here is limited by `wanted` alone.
     allowed: BTreeMap<Permission, Vec<String>>,
+    /// The keys that stand in the operator's `allow`.
+    written: Vec<Permission>,
 }
 
 impl Grants {
@@ -40,15 +42,19 @@ impl Grants {
         };
         let wanted: BTreeMap<_, _> =
             admission.wanted.iter().map(|(key, wants)| (*key, entries(wants))).collect();
-        let mut allowed = BTreeMap::new();
+        let (mut allowed, mut written) = (BTreeMap::new(), Vec::new());
         if let Allow::Keys(keys) = &admission.allow {
             if !admission.bundled {
                 allowed
                     .extend(wanted.keys().filter(|key| !only_narrows(**key)).map(|key| (*key, Vec::new())));
+            } else if let Some(nodes) = keys.get(&Permission::Exec) {
+                // Root includes the login user, so `exec` would narrow nothing while `sudo` stayed wide.
+                allowed.insert(Permission::Sudo, nodes.clone());
             }
             allowed.extend(keys.clone());
+            written.extend(keys.keys());
         }
-        Self { id: admission.id.clone(), file, wanted, allowed }
+        Self { id: admission.id.clone(), file, wanted, allowed, written }
     }
 
     /// The lists that a request must pass: the module's, then the operator's.
@@ -77,8 +83,10 @@ impl Grants {
     ) -> Result<()> {
         let passes =
             |list: Option<&[String]>| list.is_none_or(|list| list.iter().any(|e| e == ANY || covers(e)));
-        let [wanted, allowed] = self.lists(key);
-        if !passes(wanted) {
+        let [is_wanted, is_allowed] = self.lists(key).map(passes);
+        // The attempt is left out: it is a guest's text, and traces are not redacted.
+        tracing::trace!(workflow = self.id, %key, is_wanted, is_allowed, "checked a permission");
+        if !is_wanted {
             return Err(Code::Denied.with(format!(
                 "{} may not {attempt}, since its module doesn't ask for that. Its author can add {} under `{key}` \
                  to the permissions that it asks for",
@@ -86,12 +94,21 @@ impl Grants {
                 yaml_word(cure),
             )));
         }
-        if passes(allowed) { Ok(()) } else { Err(self.denial(key, attempt, cure)) }
+        if is_allowed { Ok(()) } else { Err(self.denial(key, attempt, cure)) }
     }
 
+    /// Its line is the whole new `allow`: one that left out a key could break the workflow, or widen it.
     fn denial(&self, key: Permission, attempt: &str, cure: &str) -> Error {
-        let entries = self.allowed.get(&key).into_iter().flatten().map(String::as_str).chain([cure]);
-        let line = format!("allow: {{ {key}: [{}] }}", entries.map(yaml_word).collect::<Vec<_>>().join(", "));
+        let mut cured = self.allowed.clone();
+        cured.retain(|other, _| *other == key || self.written.contains(other));
+        cured.entry(key).or_default().push(cure.to_owned());
+        let list = |(key, entries): (&Permission, &Vec<String>)| {
+            format!(
+                "{key}: [{}]",
+                entries.iter().map(|entry| yaml_word(entry)).collect::<Vec<_>>().join(", ")
+            )
+        };
+        let line = format!("allow: {{ {} }}", cured.iter().map(list).collect::<Vec<_>>().join(", "));
         let message = format!(
             "{} may not {attempt}. To allow it, give the workflow this in {}:\n{line}",
             self.id, self.file
@@ -201,9 +218,24 @@ pub(crate) mod tests {
 
     #[test]
     fn a_denial_ends_with_a_line_that_keeps_what_was_allowed() {
-        let grants = grants(false, json!({ "kubectl": ["*"] }), json!({ "kubectl": ["a"] }));
+        let wanted = json!({ "kubectl": ["*"], "http": ["*"] });
+        let grants = grants(false, wanted, json!({ "kubectl": ["a"], "paths": [] }));
         let denial = grants.check_named(Permission::Kubectl, "use it", "true").unwrap_err();
-        assert_eq!(denial.message.lines().last(), Some(r#"allow: { kubectl: [a, "true"] }"#));
+        assert_eq!(denial.message.lines().last(), Some(r#"allow: { paths: [], kubectl: [a, "true"] }"#));
+    }
+
+    #[test]
+    fn narrowing_a_bundled_modules_exec_narrows_its_root_too() {
+        let node = |name: &str| Node { name: name.into(), ..Node::default() };
+        let reach = |allow| {
+            let grants = grants(true, json!({ "exec": ["*"], "sudo": ["*"] }), allow);
+            [("a", false), ("a", true), ("b", false), ("b", true)]
+                .map(|(name, sudo)| grants.check_node(&node(name), sudo).is_ok())
+        };
+        assert_eq!(reach(json!({ "exec": ["a"] })), [true, true, false, false]);
+        assert_eq!(reach(json!({ "exec": ["a"], "sudo": ["b"] })), [true, false, true, true]);
+        assert_eq!(reach(json!({ "sudo": ["a"] })), [true, true, true, false]);
+        assert_eq!(reach(json!({ "exec": [] })), [false; 4]);
     }
 
     #[test]

@@ -42,9 +42,8 @@ pub async fn run(
         .map_err(late)??;
     let exit = std::mem::take(&mut *lock(&exit));
     match job.stdout_limit {
-        Some(limit) if exit.stdout_cut => {
-            Err(Code::Limit.with(format!("the command printed more than {limit} bytes")))
-        }
+        Some(limit) if exit.stdout_cut => Err(Code::Limit
+            .with(format!("the command printed more than {limit} bytes; raise `limits: {{ output }}`"))),
         _ => Ok(Exit { status, ..exit }),
     }
 }

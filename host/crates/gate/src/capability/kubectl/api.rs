@@ -105,6 +105,9 @@ fn refusal(answer: &Answer) -> Error {
         500.. => Code::Unknown,
         _ => Code::Failed,
     };
+    if let Some(message) = super::conceal::without_patched_object(said) {
+        return code.with(message);
+    }
     let message = match status {
         Some(_) => said.to_owned(),
         None => format!(

@@ -72,7 +72,7 @@ pub fn essence(object: &Json, with_status: bool) -> Json {
 
 /// Where the new object holds secrets, what it replaces is hidden too: it may be an earlier secret.
 pub fn diff(guest: &Guest, mut old: Option<Json>, mut new: Json, holds_secrets: bool) -> Option<String> {
-    if is_secret(&new) {
+    if is_secret(&new) || old.as_ref().is_some_and(is_secret) {
         for key in ["data", "stringData"] {
             for (name, value) in values_at(&mut new, key) {
                 let was = old.as_ref().and_then(|old| old.get(key)?.get(name));
@@ -89,6 +89,18 @@ pub fn diff(guest: &Guest, mut old: Option<Json>, mut new: Json, holds_secrets: 
     // Before YAML folds and escapes them.
     old.iter_mut().chain([&mut new]).for_each(|object| guest.gate.vault().redactor().redact_json(object));
     crate::diff::objects(old.as_ref(), Some(&new))
+}
+
+/// The server refuses a patch by quoting the whole patched object, which may be a Secret.
+pub fn without_patched_object(message: &str) -> Option<String> {
+    let (before, quoted) = message.split_once("patch: Invalid value: \"")?;
+    let mut characters = quoted.chars();
+    while let Some(character) = characters.next().filter(|&character| character != '"') {
+        if character == '\\' {
+            characters.next();
+        }
+    }
+    Some(format!("{before}patch{}", characters.as_str()))
 }
 
 fn hide_replaced(old: &mut Json, new: &Json) {

@@ -55,11 +55,12 @@ impl Session {
         let (mark, temporary) = (quote::random()?, quote::random()?);
         let (left, right) = mark.split_at(mark.len() / 2);
         let mut script = Script::default();
-        script.code(&*SERVER).code("{ start").words([left, right, &temporary]).words(arguments).code("; }\n");
+        script.code("{ start").words([left, right, &temporary]).words(arguments).code("; }\n");
 
         let waiters = Arc::new(Mutex::default());
         let first_reply = expect(&waiters, 0, None).into();
         let (outgoing, queue) = mpsc::unbounded_channel();
+        let _ = outgoing.send(Outgoing::Shared(&SERVER));
         let _ = outgoing.send(Outgoing::Text(script.0));
         let writer = tokio::spawn(write(channel.stdin, queue, waiters.clone()));
         let reader =

@@ -17,6 +17,8 @@ pub type Source = Box<dyn AsyncRead + Send + Unpin>;
 
 pub enum Outgoing {
     Text(Vec<u8>),
+    /// Text that all shells get, with no copy for each.
+    Shared(&'static str),
     /// So many raw bytes, and then the end of input if the shell waits for that.
     Bulk {
         source: Source,
@@ -34,6 +36,7 @@ pub async fn write(
     while let Some(outgoing) = queue.recv().await {
         match outgoing {
             Outgoing::Text(text) => stdin.write_all(&text).await?,
+            Outgoing::Shared(text) => stdin.write_all(text.as_bytes()).await?,
             Outgoing::Bulk { source, length, then_end } => {
                 let mut file = source.take(length);
                 let mut chunk = Vec::with_capacity(BULK_CHUNK);

@@ -16,7 +16,9 @@ mod memory;
 mod module;
 mod origin;
 mod printed;
+mod registry;
 
 pub use load::Runtime;
 pub use module::WasmModule;
 pub use origin::{Origin, builtin_names};
+pub use registry::Pushed;

@@ -18,6 +18,7 @@ use crate::{
     guest::Guest,
     module::Program,
     origin::Binary,
+    registry::{self, Pushed, Store},
 };
 
 type Slot = Arc<OnceCell<Arc<WasmModule>>>;
@@ -25,18 +26,21 @@ type Slot = Arc<OnceCell<Arc<WasmModule>>>;
 pub struct Runtime {
     linker: Linker<Guest>,
     cache: Cache,
+    store: Store,
     ticker: Arc<Ticker>,
     /// By digest, so that workflows which use the same module share it.
     loaded: Mutex<HashMap<String, Slot>>,
 }
 
 impl Runtime {
-    /// Compiled modules are kept in `compiled` below `cache_folder`, which is made when first needed.
+    /// Modules are kept in `compiled` and `fetched` below `cache_folder`, which is made when first needed.
     pub fn new(cache_folder: impl Into<PathBuf>) -> Result<Self> {
         let attempt = "start the WebAssembly runtime";
         let linker = linker().or_code(Code::Failed, attempt)?;
+        let cache_folder = cache_folder.into();
         Ok(Self {
-            cache: Cache::new(cache_folder.into().join("compiled"), linker.engine().clone()),
+            store: Store(cache_folder.join("fetched")),
+            cache: Cache::new(cache_folder.join("compiled"), linker.engine().clone()),
             ticker: Arc::new(Ticker::start(linker.engine()).or_code(Code::Failed, attempt)?),
             linker,
             loaded: Mutex::default(),
@@ -44,22 +48,38 @@ impl Runtime {
     }
 
     /// `on_slow` gets a line such as `compiling builtin:steps` before work that takes a while, and
-    /// another if that work can't be saved. Every failure is [`Code::Invalid`], and names the module.
+    /// another if that work can't be saved. A failure names the module, and is [`Code::Invalid`]
+    /// unless a registry is [`Code::Unreachable`].
     pub async fn load(
         &self,
         origin: Origin,
         sha256: Option<&str>,
         on_slow: impl Fn(&str),
     ) -> Result<Arc<WasmModule>> {
-        let subject = format!("module {origin}");
-        let origin = &origin;
-        let loading = async move {
-            let binary = origin.fetch().await?;
-            sha256.map_or(Ok(()), |pin| binary.check_pin(pin))?;
-            let slot = self.loaded.lock().await.entry(binary.sha256.clone()).or_default().clone();
-            slot.get_or_try_init(move || self.prepare(origin, binary, on_slow)).await.cloned()
-        };
-        loading.await.map_err(|cause| Error { code: Code::Invalid, ..cause }.context(subject))
+        let binary = origin.fetch(sha256, &self.store, &on_slow).await.map_err(naming(&origin))?;
+        self.share(&origin, binary, on_slow).await
+    }
+
+    /// Publishes a module at `oci://…`, once it has proved to be one that this host can run.
+    pub async fn push(&self, origin: Origin, reference: &str, on_slow: impl Fn(&str)) -> Result<Pushed> {
+        let binary = origin.fetch(None, &self.store, &on_slow).await.map_err(naming(&origin))?;
+        let bytes = binary.bytes.to_vec();
+        let module = self.share(&origin, binary, on_slow).await?;
+        let pushed = registry::push(&module, bytes.into(), reference).await;
+        pushed.map_err(|cause| cause.context(format_args!("pushing to {reference}")))
+    }
+
+    async fn share(
+        &self,
+        origin: &Origin,
+        binary: Binary,
+        on_slow: impl Fn(&str),
+    ) -> Result<Arc<WasmModule>> {
+        let slot = self.loaded.lock().await.entry(binary.sha256.clone()).or_default().clone();
+        slot.get_or_try_init(move || self.prepare(origin, binary, on_slow))
+            .await
+            .cloned()
+            .map_err(naming(origin))
     }
 
     async fn prepare(
@@ -135,6 +155,13 @@ impl Runtime {
                 .with(format!("its exports don't fit the WIT ({cause:#}): rebuild it against this host's"))
         })?;
         Ok(Program { linked, imports, ticker: self.ticker.clone() })
+    }
+}
+
+fn naming(origin: &Origin) -> impl Fn(Error) -> Error {
+    move |cause| {
+        let code = if cause.code == Code::Unreachable { cause.code } else { Code::Invalid };
+        Error { code, ..cause }.context(format_args!("module {origin}"))
     }
 }
 

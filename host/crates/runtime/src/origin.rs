@@ -10,7 +10,9 @@ use std::{
 use garboard_effect::{Code, OrCode, Result};
 use ring::digest::{SHA256, digest};
 
-const MAX_MODULE_MIB: u64 = 128;
+use crate::registry::{self, Store};
+
+pub(crate) const MAX_MODULE_MIB: u64 = 128;
 
 struct Bundled {
     name: &'static str,
@@ -31,6 +33,7 @@ pub enum Origin {
     /// The name after `builtin:`.
     Builtin(String),
     Path(PathBuf),
+    /// The whole reference, `oci://` included.
     Oci(String),
 }
 
@@ -51,17 +54,24 @@ pub(crate) struct Binary {
 }
 
 impl Origin {
-    pub(crate) async fn fetch(&self) -> Result<Binary> {
-        match self {
+    /// Bytes with another digest than `pin` are refused.
+    pub(crate) async fn fetch(
+        &self,
+        pin: Option<&str>,
+        store: &Store,
+        tell: impl Fn(&str),
+    ) -> Result<Binary> {
+        let pin = pin.map(|pin| pin.trim_start_matches("sha256:").to_ascii_lowercase());
+        let binary = match self {
             Self::Builtin(name) => builtin(name),
             Self::Path(path) => {
                 let path = path.clone();
                 tokio::task::spawn_blocking(move || read(&path)).await.or_code(Code::Invalid, "read it")?
             }
-            Self::Oci(_) => Err(Code::Invalid.with(
-                "modules from a registry are not supported: download the .wasm file, and give its path",
-            )),
-        }
+            Self::Oci(reference) => registry::pull(reference, pin.as_deref(), store, tell).await,
+        }?;
+        pin.map_or(Ok(()), |pin| check_pin(&binary.sha256, &pin))?;
+        Ok(binary)
     }
 }
 
@@ -99,14 +109,11 @@ pub(crate) fn sha256_of(bytes: &[u8]) -> String {
     hex::encode(digest(&SHA256, bytes))
 }
 
-impl Binary {
-    pub fn check_pin(&self, pin: &str) -> Result<()> {
-        if pin.trim_start_matches("sha256:").eq_ignore_ascii_case(&self.sha256) {
-            return Ok(());
-        }
-        Err(Code::Invalid.with(format!(
-            "its sha256 is {}, but {pin} is pinned: get the pinned module, or review this one and change `sha256:`",
-            self.sha256
-        )))
+pub(crate) fn check_pin(sha256: &str, pin: &str) -> Result<()> {
+    if pin == sha256 {
+        return Ok(());
     }
+    Err(Code::Invalid.with(format!(
+        "its sha256 is {sha256}, but {pin} is pinned: get the pinned module, or review this one and change `sha256:`"
+    )))
 }

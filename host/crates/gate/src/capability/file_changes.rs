@@ -11,7 +11,7 @@ use crate::diff::{self, LARGEST_DIFFED};
 use crate::instance::Guest;
 use crate::lock;
 use crate::plan::{absolute, new_metadata};
-use crate::world::{Sensitive, Spot, open_local};
+use crate::world::{Sensitive, Spot, has_marker};
 
 /// Above this, a file is hashed only after its size has turned out to be the same.
 const LARGEST_HASHED_ON_SIGHT: u64 = 16 << 20;
@@ -35,7 +35,8 @@ pub async fn converge(guest: &Guest, file: &File, change: FileChange) -> Result<
     let follow = !matches!(change, FileChange::Link { .. } | FileChange::Remove { .. });
     let access = if matches!(change, FileChange::Download { .. }) { Access::Read } else { Access::Write };
     let path = Path { guest, file, target: locate(guest, file, access, follow).await? };
-    if file.hide_diff {
+    // A secret is found and hidden in what it is written to, unless that is compared only by its digest.
+    if file.hide_diff && !matches!(change, FileChange::Write(Value::Secret(_))) {
         guest.gate.world.leave_out(Sensitive::File(&path.target.spot));
     }
     match change {
@@ -72,6 +73,9 @@ impl Path<'_> {
         let is_secret = matches!(content, Value::Secret(_));
         let content = self.guest.gate.vault().bytes(content).await?;
         let size = content.len() as u64;
+        if is_secret && size > LARGEST_DIFFED {
+            self.guest.gate.world.leave_out(Sensitive::File(&self.target.spot));
+        }
         let wish = Look { digest: size > LARGEST_DIFFED, ..comparing(size) };
         let found = self.guest.unless_withheld(look_at_file(self.guest, &self.target, wish).await)?;
         let holds_it = |old: &&Seen| match &old.content {
@@ -107,7 +111,8 @@ impl Path<'_> {
             new.sha256 = ours;
         }
         // A plan opens nothing: the source may itself be only planned.
-        let file = self.guest.gate.plan.is_none().then(|| open_local(&local)).transpose()?;
+        let gate = &self.guest.gate;
+        let file = gate.plan.is_none().then(|| gate.world.open_local(&local)).transpose()?;
         self.replace(found, new, false, |existing| {
             file.map_or(Edit::SetAttributes, |file| Edit::Upload { file, existing })
         })
@@ -140,8 +145,13 @@ impl Path<'_> {
         let old_content = old.as_ref().map_or(Some(&[][..]), |old| old.content.as_deref());
         // The old content is hidden too, since it may hold an earlier secret that this run never read.
         let is_hidden = is_secret || self.file.hide_diff;
-        if is_secret && old.is_some() {
-            self.guest.gate.world.leave_out(Sensitive::File(&self.target.spot));
+        if is_hidden && old.is_some() {
+            let (old, new) = (old_content.unwrap_or_default(), new.content.as_deref().unwrap_or_default());
+            self.guest.gate.world.leave_out(Sensitive::ReplacedFile { spot: &self.target.spot, old, new });
+        }
+        if !is_hidden && self.guest.gate.vault().has_stand_ins() && old_content.is_some_and(has_marker) {
+            let doubt = format!("the recording hides a part of {}, so it may not differ", self.target.shown);
+            self.guest.unless_withheld::<()>(Err(Code::Withheld.with(doubt)))?;
         }
         let contents = old_content
             .zip(new.content.as_deref())

@@ -66,7 +66,7 @@ impl Redactor {
                 random_looking_words(text).for_each(|word| self.add_spellings(word, &label, true));
             }
             Trust::Found if self.hides_short_captures && *label != *Origin::KUBERNETES => {
-                self.add_needle(text, &label, true);
+                self.add_spellings(text, &label, true);
             }
             Trust::Found => {}
         }

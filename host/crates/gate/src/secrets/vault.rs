@@ -18,7 +18,7 @@ use crate::lock;
 pub struct Origin {
     /// The `reveal` entries that reading it takes.
     pub names: BTreeSet<String>,
-    /// Whether a guest chose any of its text.
+    /// Whether a guest chose any of its text, or the order of its parts.
     pub has_guest_text: bool,
 }
 
@@ -105,6 +105,14 @@ impl Vault {
         self.redactor().hides_short_captures = true;
     }
 
+    /// For a recording: text that is too short to be hidden on sight is hidden once it is used as a secret.
+    pub fn hide_if_short(&self, text: &[u8], label: &str) {
+        let mut redactor = self.redactor();
+        if redactor.hides_short_captures && text.len() < super::FRAGMENT {
+            redactor.add(text, label, Trust::Declared);
+        }
+    }
+
     fn issue(&self, text: Text, origin: Origin) -> Result<Secret> {
         let secret = Secret(String::from_utf8_lossy(&random(16, "hex")?).into_owned());
         lock(&self.handles).insert(secret.clone(), (text, origin));
@@ -139,9 +147,14 @@ impl Vault {
     }
 
     pub async fn text(&self, secret: &Secret) -> Result<Arc<[u8]>> {
-        match self.entry(secret)?.0 {
-            Text::Declared(name) => self.declared_text(&name).await,
-            Text::Held(text) => Ok(text),
+        match self.entry(secret)? {
+            (Text::Declared(name), _) => self.declared_text(&name).await,
+            (Text::Held(text), origin) => {
+                if !origin.has_guest_text {
+                    self.hide_if_short(&text, &origin.label());
+                }
+                Ok(text)
+            }
         }
     }
 
@@ -149,6 +162,7 @@ impl Vault {
         let missing = || Code::Invalid.with(format!("there is no secret `{name}`; add it under `secrets`"));
         let declared = self.declared.get(name).ok_or_else(missing)?;
         let fetch = || async {
+            tracing::debug!(name, "reading a secret");
             let text = match self.stand_ins.get() {
                 Some(stand_ins) => {
                     Ok(stand_ins.get(name).cloned().unwrap_or_else(|| super::marker(name).into()))

@@ -14,10 +14,12 @@ use garboard_state::Values;
 
 pub use cluster::{KubeconfigAt, Published};
 pub use live::Live;
-pub use local_files::open as open_local;
-pub use recording::{Recorder, Recording, Replay};
+pub use recording::{Recorder, Recording, Replay, has_marker};
 
 use crate::grants::LocalPath;
+
+/// How a joined secret is derived. Its input is its parts, each with a NUL after it.
+pub const JOIN: &str = "join";
 
 /// A path that has passed the permission check.
 #[derive(Debug, Clone)]
@@ -51,12 +53,17 @@ impl KubeRequest {
 
 /// Something that may hold a secret which this run has never read, and so could not hide.
 pub enum Sensitive<'a> {
+    /// A file whose content is not to be shown.
     File(&'a Spot),
-    /// By its URL path.
+    /// Such a file, or one that holds secrets, which is about to get other content.
+    ReplacedFile { spot: &'a Spot, old: &'a [u8], new: &'a [u8] },
+    /// An object that comes from a secret's text, by its URL path.
     Object(String),
+    /// An object that holds secrets, and is about to change.
+    ReplacedObject { old: &'a serde_json::Value, new: &'a serde_json::Value },
 }
 
-/// A node is named as in the inventory, or is [`crate::fleet::OPERATOR`]. The calls that only change
+/// A node is named as in the inventory, or is [`crate::OPERATOR`]. The calls that only change
 /// things are refused unless a world says otherwise, and those for recordings do nothing.
 #[async_trait]
 pub trait World: Send + Sync {
@@ -82,6 +89,10 @@ pub trait World: Send + Sync {
     async fn download(&self, _from: &Spot, _to: &LocalPath) -> Result<()> {
         only_plans()
     }
+    /// The source of an upload.
+    fn open_local(&self, path: &LocalPath) -> Result<std::fs::File> {
+        local_files::open(path)
+    }
 
     fn publish(&self, connection: Published);
     async fn kube(&self, request: &KubeRequest, body_limit: usize) -> Result<Answer>;
@@ -96,6 +107,8 @@ pub trait World: Send + Sync {
         None
     }
     fn note_derived(&self, _how: &str, _input: &[u8], _output: &[u8]) {}
+    /// A random secret, which another run would not make the same.
+    fn note_generated(&self, _text: &[u8]) {}
     fn leave_out(&self, _sensitive: Sensitive<'_>) {}
 
     /// Called at the end of a run that went well, while its connections are still open.

@@ -8,12 +8,17 @@ use super::locate::{Located, guess, locate};
 use super::write::{Revision, compare, identity, managed, revise};
 use super::{conceal, read};
 use crate::instance::Guest;
+use crate::world::Sensitive;
 
 pub async fn apply(guest: &Guest, manifests: &Manifests) -> Result<bool> {
     let (grants, is_secret) = (&guest.workflow.grants, matches!(manifests.text, Value::Secret(_)));
     // Errors about a secret's text tell something of it, so only a module that could apply it gets them.
     if is_secret && !grants.has_any(Permission::Kubectl) {
         super::check_namespace(guest, manifests.namespace.as_deref().unwrap_or("default"))?;
+    }
+    // Any value in it may be secret, so a recording keeps none of the objects that it describes.
+    if is_secret && guest.gate.vault().has_stand_ins() {
+        return Err(Code::Withheld.with("the recording lacks manifests that are a secret's text"));
     }
     let mut documents = Vec::new();
     for (number, object) in
@@ -54,16 +59,20 @@ pub async fn apply(guest: &Guest, manifests: &Manifests) -> Result<bool> {
 
 /// The objects of every document, with Lists opened.
 fn parse(text: &[u8], is_secret: bool) -> Result<Vec<Json>> {
+    let options = serde_saphyr::options! { legacy_octal_numbers: true };
     // The parser's own message quotes the text, which may be a Secret's.
-    let mut pending: Vec<Json> = serde_saphyr::from_slice_multiple(text).map_err(|error| {
-        let place = error
-            .location()
-            .map(|at| format!(" at line {}, column {}", at.line(), at.column()))
-            .unwrap_or_default();
-        let cause = if is_secret { String::new() } else { format!(": {}", error.without_snippet()) };
-        Code::Invalid
-            .with(format!("the manifests are not valid YAML{}", if cause.is_empty() { place } else { cause }))
-    })?;
+    let mut pending: Vec<Json> =
+        serde_saphyr::from_slice_multiple_with_options(text, options).map_err(|error| {
+            let place = error
+                .location()
+                .map(|at| format!(" at line {}, column {}", at.line(), at.column()))
+                .unwrap_or_default();
+            let cause = if is_secret { String::new() } else { format!(": {}", error.without_snippet()) };
+            Code::Invalid.with(format!(
+                "the manifests are not valid YAML{}",
+                if cause.is_empty() { place } else { cause }
+            ))
+        })?;
     pending.reverse();
     let mut objects = Vec::new();
     while let Some(mut document) = pending.pop() {
@@ -98,6 +107,9 @@ async fn apply_one(
     }
     let holds_secrets =
         guest.gate.vault().fill(&mut object).await? || matches!(manifests.text, Value::Secret(_));
+    if matches!(manifests.text, Value::Secret(_)) {
+        guest.gate.world.leave_out(Sensitive::Object(located.path()?));
+    }
     if conceal::is_secret(&object) {
         conceal::learn(guest, &object);
     }

@@ -78,8 +78,8 @@ pub async fn revise(guest: &Guest, located: &Located, revision: Revision) -> Res
     if before.as_ref() == Some(&after) {
         return Ok(false);
     }
-    if holds_secrets && before.is_some() && !conceal::is_secret(&new) {
-        guest.gate.world.leave_out(Sensitive::Object(located.path()?));
+    if let Some(old) = before.as_ref().filter(|_| holds_secrets && !conceal::is_secret(&new)) {
+        guest.gate.world.leave_out(Sensitive::ReplacedObject { old, new: &after });
     }
     let summary =
         format!("{} {}", verb.unwrap_or(if before.is_some() { "update" } else { "create" }), located.shown);

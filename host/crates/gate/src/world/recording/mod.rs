@@ -3,6 +3,8 @@
 //! Each distinct secret text becomes a numbered marker, the same in questions and answers. A replay
 //! uses the markers as the secrets' text, so what was equal stays equal. docs/ci.md has the format.
 
+mod earlier;
+mod markers;
 mod question;
 mod recorder;
 mod replay;
@@ -21,12 +23,16 @@ pub use replay::Replay;
 const FORMAT: u32 = 1;
 const FILE: &str = "recording.json";
 const LARGEST: u64 = 256 << 20;
+const MARKER_START: &str = "__secret_";
+
+pub fn has_marker(text: &[u8]) -> bool {
+    text.windows(MARKER_START.len()).any(|window| window == MARKER_START.as_bytes())
+}
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
     format: u32,
     environment: String,
-    run: String,
     nodes: Vec<Node>,
     /// Each declared secret's stand-in.
     secrets: BTreeMap<String, question::Bytes>,
@@ -95,6 +101,11 @@ fn save(folder: &Path, stored: &Json) -> Result<()> {
         serde_json::to_writer_pretty(&mut file, stored)?;
         std::io::Write::write_all(&mut file, b"\n")?;
         let file = file.into_inner()?;
+        if file.as_file().metadata()?.len() > LARGEST {
+            return Err(std::io::Error::other(
+                "it would be larger than 256 MiB; narrow it with --nodes or --only",
+            ));
+        }
         file.as_file().sync_all()?;
         file.persist(&path).map(drop).map_err(std::io::Error::from)
     };

@@ -9,6 +9,7 @@ use garboard_net::{Answer, Exchange};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use crate::capability::LAST_APPLIED;
 use crate::world::{Job, KubeRequest};
 
 /// Text where it can be, so that a recording can be read before it is committed.
@@ -81,8 +82,10 @@ impl Answered {
         Self { status: answer.status, headers, json: None, body: Some(Bytes(answer.body.clone())) }
     }
 
+    /// Without what differs from one look to the next, or is a copy that may hold an earlier secret.
     pub fn kube(answer: &Answer) -> Self {
-        let json = serde_json::from_slice(&answer.body).ok().filter(Json::is_object);
+        let mut json = serde_json::from_slice(&answer.body).ok().filter(Json::is_object);
+        json.iter_mut().for_each(steady);
         Self {
             status: answer.status,
             headers: Vec::new(),
@@ -95,6 +98,20 @@ impl Answered {
         let body = self.json.map_or_else(|| self.body.unwrap_or_default().0, |json| json.to_string().into());
         Answer { status: self.status, headers: self.headers, body }
     }
+}
+
+fn steady(object: &mut Json) {
+    let is_list = object["items"].is_array();
+    if let Some(metadata) = object.get_mut("metadata").and_then(Json::as_object_mut) {
+        metadata.remove("managedFields");
+        metadata.get_mut("annotations").and_then(Json::as_object_mut).map(|all| all.remove(LAST_APPLIED));
+        // Only what a dry run has made up has no version.
+        if is_list || !metadata.contains_key("resourceVersion") {
+            metadata
+                .retain(|key, _| !matches!(key.as_str(), "resourceVersion" | "uid" | "creationTimestamp"));
+        }
+    }
+    object.get_mut("items").and_then(Json::as_array_mut).into_iter().flatten().for_each(steady);
 }
 
 /// Namespaces of keys. A secret is null, and its text is a question of its own.
@@ -141,6 +158,13 @@ pub fn path(ask: &str, node: &str, path: &str, sudo: bool) -> Json {
 pub fn kube(request: &KubeRequest) -> Json {
     let body = serde_json::from_slice::<Json>(&request.body).ok();
     json!({ "ask": "kubernetes", "method": request.method, "path": request.path, "type": request.content_type, "body": body })
+}
+
+pub fn is_about_secrets(question: &Json) -> bool {
+    let path = question["path"].as_str().unwrap_or_default().split('?').next().unwrap_or_default();
+    let steps: Vec<_> = path.split('/').collect();
+    question["ask"] == "kubernetes"
+        && matches!(steps[..], ["", "api", _, "secrets"] | ["", "api", _, "namespaces", _, "secrets", ..])
 }
 
 pub fn http(exchange: &Exchange, route: &Route) -> Json {

@@ -1,26 +1,30 @@
 //! The real world, with notes taken. They are redacted only when saved, when every secret is known.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
-use garboard_effect::{Reach, Result, Route};
+use garboard_effect::{Node, Reach, Result, Route};
 use garboard_net::{Answer, Exchange};
 use garboard_shell::{Exit, Look, Note, Recovered, Seen};
 use garboard_state::Values;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use super::markers::{Keep, Markers};
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
-use super::{FORMAT, Observation, Stored};
-use crate::capability::LAST_APPLIED;
-use crate::secrets::Redactor;
-use crate::world::{Job, KubeRequest, Live, Published, Sensitive, Spot, World};
+use super::{FORMAT, Observation, Stored, earlier};
+use crate::secrets::{Origin, Redactor, Trust};
+use crate::world::{JOIN, Job, KubeRequest, Live, Published, Sensitive, Spot, World};
 use crate::{Fleet, lock};
 
 const DISCOVERY_BYTES: usize = 8 << 20;
+/// A file up to this size is read before its digest is kept, to see whether it holds a secret.
+const GUESSABLE_BYTES: u64 = 64 << 10;
+const EARLIER: &str = "earlier";
 
 pub struct Recorder {
     live: Live,
@@ -28,7 +32,16 @@ pub struct Recorder {
     folder: PathBuf,
     /// By the question's text, so that the file's order is stable.
     notes: Mutex<BTreeMap<String, Observation>>,
-    left_out: Mutex<HashSet<String>>,
+    /// By node and absolute path.
+    hidden_files: Mutex<HashMap<(String, String), Keep>>,
+    /// By URL path.
+    hidden_objects: Mutex<HashSet<String>>,
+    /// What was read only to be searched for secrets, by the question's text.
+    peeked: Mutex<HashMap<String, Vec<u8>>>,
+    /// They reach the redactor only at the end, so that the plan reads as any other.
+    earlier: Mutex<BTreeSet<Vec<u8>>>,
+    /// Strings of objects that may be earlier secrets.
+    replaced: Mutex<HashSet<String>>,
 }
 
 impl Recorder {
@@ -39,7 +52,11 @@ impl Recorder {
             fleet,
             folder,
             notes: Mutex::default(),
-            left_out: Mutex::default(),
+            hidden_files: Mutex::default(),
+            hidden_objects: Mutex::default(),
+            peeked: Mutex::default(),
+            earlier: Mutex::default(),
+            replaced: Mutex::default(),
         }
     }
 
@@ -52,6 +69,53 @@ impl Recorder {
         let answer = result.as_ref().map(|seen| json!(answer(seen))).map_err(Clone::clone);
         lock(&self.notes).insert(question.to_string(), Observation { question, answer });
         result
+    }
+
+    fn note_earlier(&self, old: &[u8], new: &[u8]) {
+        let found = earlier::secrets_in(&self.fleet.vault.redactor(), old, new);
+        lock(&self.earlier).extend(found.into_iter().map(Vec::from));
+    }
+
+    /// One key for a file, however it is spelt and whoever reads it.
+    fn file_key(notes: &BTreeMap<String, Observation>, node: &str, path: &str) -> (String, String) {
+        let home =
+            notes.get(&question::home(node).to_string()).and_then(|seen| seen.answer.as_ref().ok()?.as_str());
+        (node.to_owned(), crate::plan::absolute(home.unwrap_or_default(), path))
+    }
+
+    /// The observations, without their secrets.
+    fn redact(&self, secrets: &mut BTreeMap<String, Bytes>, nodes: &mut [Node]) -> Vec<Observation> {
+        let notes = std::mem::take(&mut *lock(&self.notes));
+        let (hidden_files, peeked) = (lock(&self.hidden_files), lock(&self.peeked));
+        let keep = |Observation { question, .. }: &Observation| {
+            let key = Self::file_key(&notes, question["node"].as_str()?, question["path"].as_str()?);
+            hidden_files.get(&key).copied().filter(|_| question["ask"] == "file")
+        };
+        let keeps: Vec<_> = notes.values().map(keep).collect();
+        let (replaced, mut redactor) = (lock(&self.replaced), self.fleet.vault.redactor());
+        lock(&self.earlier).iter().for_each(|text| redactor.add(text, EARLIER, Trust::Found));
+        notes.values().zip(&keeps).for_each(|(seen, keep)| learn(&mut redactor, seen, *keep));
+
+        let mut markers = Markers::new(&redactor, &replaced);
+        secrets.values_mut().for_each(|text| text.0 = markers.hidden(&text.0));
+        nodes.iter_mut().flat_map(|node| node.vars.values_mut()).for_each(|value| markers.hide(value));
+        let hide = |((key, mut seen), keep): ((String, Observation), Option<Keep>)| {
+            let holds_secret =
+                peeked.get(&key).is_some_and(|content| *redactor.redact_bytes(content) != **content);
+            let has_content = seen.answer.as_ref().is_ok_and(|file| !file["content"].is_null());
+            markers.hide_observation(
+                &mut seen,
+                keep.or((holds_secret && !has_content).then_some(Keep::Metadata)),
+            );
+            seen
+        };
+        let hidden_objects = lock(&self.hidden_objects);
+        let is_hidden_object = |Observation { question, .. }: &Observation| {
+            let path = question["path"].as_str().and_then(|path| path.split('?').next());
+            question["ask"] == "kubernetes" && path.is_some_and(|path| hidden_objects.contains(path))
+        };
+        let kept = notes.into_iter().zip(keeps).filter(|((_, seen), _)| !is_hidden_object(seen));
+        kept.map(hide).filter(|seen| !is_plain_join(seen)).collect()
     }
 
     /// A module under review may use a node or a kind that the recorded one didn't.
@@ -120,6 +184,13 @@ impl World for Recorder {
         let seen = self.live.look(spot, look).await;
         let Spot::Node { node, path, sudo } = spot else { return seen };
         let question = question::path(if look.follow { "file" } else { "link" }, node, path, *sudo);
+        if let Ok(Some(Seen { metadata, sha256: Some(_), content: None, .. })) = &seen
+            && metadata.size <= GUESSABLE_BYTES
+        {
+            let peek = Look { digest: false, content_up_to: Some(GUESSABLE_BYTES), ..look };
+            let content = self.live.look(spot, peek).await?.and_then(|seen| seen.content);
+            lock(&self.peeked).insert(question.to_string(), content.unwrap_or_default());
+        }
         let earlier = lock(&self.notes).get(&question.to_string()).and_then(|seen| seen.answer.clone().ok());
         let earlier = earlier.and_then(|answer| serde_json::from_value::<Looked>(answer).ok());
         let (sha256, content) = earlier.map(|earlier| (earlier.sha256, earlier.content)).unwrap_or_default();
@@ -175,16 +246,37 @@ impl World for Recorder {
     }
 
     fn note_derived(&self, how: &str, input: &[u8], output: &[u8]) {
+        if how != JOIN && how != "stored" {
+            self.fleet.vault.hide_if_short(output, "derived");
+        }
         let _ = self.note(question::derived(how, input), Ok(()), |()| Bytes(output.to_vec()));
     }
 
     fn leave_out(&self, sensitive: Sensitive<'_>) {
-        let question = match sensitive {
-            Sensitive::File(Spot::Node { node, path, sudo }) => question::path("file", node, path, *sudo),
-            Sensitive::File(Spot::Local(_)) => return,
-            Sensitive::Object(path) => question::kube(&KubeRequest::get(path)),
+        let (spot, keep) = match sensitive {
+            Sensitive::File(spot) => (spot, Keep::Metadata),
+            Sensitive::ReplacedFile { spot, old, new } => {
+                self.note_earlier(old, new);
+                (spot, Keep::Difference)
+            }
+            Sensitive::Object(path) => {
+                lock(&self.hidden_objects).insert(path);
+                return;
+            }
+            Sensitive::ReplacedObject { old, new } => {
+                let [before, after] = [old, new].map(|object| Vec::from_iter(strings(object)).join("\n"));
+                self.note_earlier(before.as_bytes(), after.as_bytes());
+                let staying: HashSet<_> = strings(new).collect();
+                for text in strings(old).filter(|text| !staying.contains(text)) {
+                    lock(&self.replaced).insert(text.to_owned());
+                }
+                return;
+            }
         };
-        lock(&self.left_out).insert(question.to_string());
+        if let Spot::Node { node, path, .. } = spot {
+            let key = Self::file_key(&lock(&self.notes), node, path);
+            lock(&self.hidden_files).entry(key).and_modify(|kept| *kept = keep.max(*kept)).or_insert(keep);
+        }
     }
 
     async fn close(&self) -> Result<()> {
@@ -198,107 +290,44 @@ impl World for Recorder {
             })?;
             secrets.insert(name.clone(), Bytes(text.to_vec()));
         }
-        let (notes, left_out) = (std::mem::take(&mut *lock(&self.notes)), lock(&self.left_out));
-        let mut observations: Vec<_> =
-            notes.into_iter().filter(|(key, _)| !left_out.contains(key)).map(|(_, seen)| seen).collect();
-
-        let redactor = self.fleet.vault.redactor();
-        let mut markers = Markers { redactor: &redactor, numbers: HashMap::new() };
-        for Observation { question, answer } in &mut observations {
-            markers.hide(question);
-            match answer {
-                Ok(answer) => markers.hide_answer(question, answer),
-                Err(error) => crate::outlet::redact_error(&redactor, error),
-            }
-        }
-        secrets.values_mut().for_each(|text| text.0 = markers.hidden(&text.0));
         let mut nodes = self.fleet.nodes.to_vec();
-        nodes.iter_mut().flat_map(|node| node.vars.values_mut()).for_each(|value| markers.hide(value));
-        let (environment, run) = (self.fleet.environment.name.clone(), self.fleet.run_id.clone());
+        let observations = self.redact(&mut secrets, &mut nodes);
+        let environment = self.fleet.environment.name.clone();
         super::save(
             &self.folder,
-            &json!(Stored { format: FORMAT, environment, run, nodes, secrets, observations }),
+            &json!(Stored { format: FORMAT, environment, nodes, secrets, observations }),
         )
     }
 }
 
-struct Markers<'a> {
-    redactor: &'a Redactor,
-    numbers: HashMap<Vec<u8>, usize>,
+fn strings(json: &Json) -> Box<dyn Iterator<Item = &str> + '_> {
+    match json {
+        Json::Array(items) => Box::new(items.iter().flat_map(strings)),
+        Json::Object(fields) => Box::new(fields.values().flat_map(strings)),
+        _ => Box::new(json.as_str().into_iter()),
+    }
 }
 
-impl Markers<'_> {
-    fn marker(&mut self, text: &[u8]) -> String {
-        let next = self.numbers.len() + 1;
-        format!("[secret #{}]", self.numbers.entry(text.to_vec()).or_insert(next))
+/// An earlier secret that was found in its own place may stand in others too, such as a command's output.
+fn learn(redactor: &mut Redactor, Observation { question, answer }: &Observation, keep: Option<Keep>) {
+    let Ok(answer) = answer else { return };
+    if keep.is_some()
+        && let Ok(Bytes(content)) = Bytes::deserialize(&answer["content"])
+    {
+        redactor.add(&content, EARLIER, Trust::Found);
     }
-
-    fn hidden(&mut self, text: &[u8]) -> Vec<u8> {
-        self.redactor.replace(text, |_, found| self.marker(found)).into_owned()
-    }
-
-    fn hide(&mut self, json: &mut Json) {
-        if json["kind"] == "Secret" {
-            return self.hide_secret(json);
-        }
-        if json["kind"] == "SecretList" {
-            json.get_mut("items")
-                .and_then(Json::as_array_mut)
-                .into_iter()
-                .flatten()
-                .for_each(|item| self.hide_secret(item));
-            return;
-        }
-        match json {
-            Json::Array(items) => items.iter_mut().for_each(|item| self.hide(item)),
-            Json::Object(fields) if !fields.contains_key("$base64") => {
-                fields.values_mut().for_each(|field| self.hide(field))
-            }
-            _ => {
-                if let Ok(Bytes(text)) = serde::Deserialize::deserialize(&*json) {
-                    *json = json!(Bytes(self.hidden(&text)));
-                }
-            }
-        }
-    }
-
-    /// Every value goes, however short, and whether or not a guest ever saw it.
-    fn hide_secret(&mut self, secret: &mut Json) {
-        if let Some(annotations) = secret.pointer_mut("/metadata/annotations").and_then(Json::as_object_mut) {
-            annotations.remove(LAST_APPLIED);
-        }
-        for (key, field) in secret.as_object_mut().into_iter().flatten() {
-            match (key.as_str(), field) {
-                ("data" | "stringData", Json::Object(values)) => {
-                    values.values_mut().for_each(|value| self.hide_whole(value))
-                }
-                (_, other) => self.hide(other),
-            }
-        }
-    }
-
-    fn hide_whole(&mut self, value: &mut Json) {
-        if let Some(text) = value.as_str() {
-            *value = self.marker(text.as_bytes()).into();
-        }
-    }
-
-    fn hide_answer(&mut self, question: &mut Json, answer: &mut Json) {
-        let path = question["path"].as_str().unwrap_or_default().split('?').next().unwrap_or_default();
-        if question["ask"] == "kubernetes"
-            && path.contains("/secrets/")
-            && question["body"]["kind"] != "Secret"
+    if question::is_about_secrets(question) {
+        let secrets = answer["json"]["items"].as_array().into_iter().flatten().chain([&answer["json"]]);
+        for text in secrets.flat_map(|secret| strings(&secret["data"])).flat_map(|text| STANDARD.decode(text))
         {
-            // A patch to a Secret has no shape that tells its data from the rest.
-            question["body"] = if question["body"].is_null() { Json::Null } else { "left out".into() };
-        }
-        let content = answer.get("content").cloned();
-        self.hide(answer);
-        if content.is_some() && content.as_ref() != answer.get("content") {
-            // The digest and size of the real content would help to guess it.
-            let size =
-                serde_json::from_value(answer["content"].clone()).map_or(0, |Bytes(content)| content.len());
-            (answer["sha256"], answer["metadata"]["size"]) = (Json::Null, size.into());
+            redactor.add(&text, Origin::KUBERNETES, Trust::Found);
         }
     }
+}
+
+/// A join is kept only if its result was hidden otherwise than its parts, as a replay could not work that out.
+fn is_plain_join(Observation { question, answer }: &Observation) -> bool {
+    let bytes =
+        |json: &Json| Bytes::deserialize(json).unwrap_or_default().0.into_iter().filter(|byte| *byte != 0);
+    question["how"] == JOIN && answer.as_ref().is_ok_and(|joined| bytes(joined).eq(bytes(&question["of"])))
 }

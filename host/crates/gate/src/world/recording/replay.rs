@@ -60,10 +60,11 @@ impl World for Replay {
             return Ok(None);
         };
         let content = content.map(|Bytes(content)| content);
-        let sha256 = sha256.or_else(|| content.as_deref().map(crate::sha256));
+        let unaltered = content.as_deref().filter(|content| !super::has_marker(content));
+        let sha256 = sha256.or_else(|| unaltered.map(crate::sha256));
         let needs_content = look.content_up_to.is_some_and(|limit| metadata.size <= limit);
         if metadata.kind == FileKind::File
-            && (needs_content && content.is_none() || look.digest && sha256.is_none())
+            && (needs_content && content.is_none() || look.digest && !needs_content && sha256.is_none())
         {
             return Err(lacks(&format!("the content of {path} on {node}")));
         }
@@ -116,9 +117,7 @@ impl World for Replay {
     }
 
     fn recall_derived(&self, how: &str, input: &[u8]) -> Option<Result<Vec<u8>>> {
-        Some(
-            self.recall(question::derived(how, input), &format!("a secret (`{how}`)"))
-                .map(|Bytes(text)| text),
-        )
+        let recalled = self.recall(question::derived(how, input), &format!("a secret (`{how}`)"));
+        Some(recalled.map(|Bytes(text)| text))
     }
 }

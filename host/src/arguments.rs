@@ -3,7 +3,7 @@
 use std::{io::IsTerminal, path::PathBuf, sync::LazyLock};
 
 use clap::{ArgAction, Args, Parser};
-use garboard_effect::{Result, WIT_VERSION};
+use garboard_effect::{Node, Result, WIT_VERSION};
 use garboard_engine::Selection;
 use garboard_environment::Environment;
 
@@ -46,9 +46,12 @@ pub struct Global {
 
 impl Global {
     pub fn environment(&self) -> Result<Environment> {
-        let environment = Environment::load(&self.file)?;
-        environment.warnings.iter().for_each(|warning| crate::view::print_note(warning));
-        Ok(environment)
+        Environment::load(&self.file).inspect(print_warnings)
+    }
+
+    /// With a recording's nodes in place of the inventory.
+    pub fn recorded_environment(&self, nodes: &[Node]) -> Result<Environment> {
+        Environment::load_with_nodes(&self.file, nodes).inspect(print_warnings)
     }
 
     pub fn format(&self) -> Format {
@@ -75,7 +78,11 @@ impl Global {
     }
 }
 
-/// What `apply`, `run` and `plan` share.
+fn print_warnings(environment: &Environment) {
+    environment.warnings.iter().for_each(|warning| crate::view::print_note(warning));
+}
+
+/// What `apply`, `run`, `plan` and `record` share.
 #[derive(Args, Default)]
 pub struct RunFlags {
     /// Only these stages, groups or workflows
@@ -96,6 +103,9 @@ pub struct RunFlags {
     /// Let destructive stages run without asking
     #[arg(short, long)]
     pub yes: bool,
+    /// Write a JUnit report, with a case for each stage and node
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
 }
 
 impl RunFlags {

@@ -5,6 +5,7 @@ mod commands;
 mod consent;
 mod exit;
 mod modules;
+mod reports;
 mod session;
 mod survey;
 mod view;

@@ -7,6 +7,8 @@ use garboard_effect::{Code, Error, Module, Result};
 use garboard_environment::{Environment, ModuleSource, Workflow};
 use garboard_runtime::{Origin, Runtime};
 
+use crate::view;
+
 pub fn runtime() -> Result<Runtime> {
     let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let base = || set("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
@@ -15,6 +17,15 @@ pub fn runtime() -> Result<Runtime> {
         folder
             .ok_or_else(|| Code::Invalid.with("there is no home folder for the cache: set GARBOARD_CACHE"))?,
     )
+}
+
+/// A module as the command line names it.
+pub fn source(text: &str) -> ModuleSource {
+    match text.strip_prefix("builtin:") {
+        Some(name) => ModuleSource::Builtin(name.into()),
+        None if text.starts_with("oci://") => ModuleSource::Oci(text.into()),
+        None => ModuleSource::Path(text.into()),
+    }
 }
 
 pub fn origin(source: &ModuleSource) -> Origin {
@@ -44,6 +55,50 @@ pub async fn load(environment: &Environment, on_slow: impl Fn(&str)) -> Result<V
     }
     let loaded = try_join_all(loads).await?;
     Ok(order.into_iter().map(|place| loaded[place].clone() as Arc<dyn Module>).collect())
+}
+
+/// Puts files in the place of workflows' modules. Each workflow keeps its id, settings and `allow`, but
+/// not its pin, nor what it was granted for being bundled.
+pub async fn swap(environment: &mut Environment, swaps: &[(String, PathBuf)]) -> Result<()> {
+    let known = |workflow: &Workflow| match (&workflow.id, &workflow.source) {
+        (Some(id), _) | (None, ModuleSource::Builtin(id)) => Some(id.clone()),
+        _ => None,
+    };
+    let mut ids: Vec<_> = environment.workflows.iter().map(known).collect();
+    for (place, (id, path)) in swaps.iter().enumerate() {
+        let refuse = |why: String| Err(Code::Invalid.with(format!("--module {id}: {why}")));
+        if swaps[..place].iter().any(|(earlier, _)| earlier == id) {
+            return refuse("it is given twice".into());
+        }
+        if !path.is_file() {
+            return refuse(format!("{} is not a file; give the path of a built .wasm file", path.display()));
+        }
+        if !ids.contains(&Some(id.clone())) {
+            // A workflow without an `id` is called what its present module calls itself.
+            let runtime = runtime()?;
+            for (id, workflow) in ids.iter_mut().zip(&environment.workflows).filter(|(id, _)| id.is_none()) {
+                let module = runtime
+                    .load(origin(&workflow.source), workflow.sha256.as_deref(), view::print_note)
+                    .await;
+                *id = module.ok().map(|module| module.description().name.clone());
+            }
+        }
+        let mut named = environment.workflows.iter_mut().zip(&ids);
+        let Some((workflow, _)) = named.find(|(_, known)| known.as_ref() == Some(id)) else {
+            let names: Vec<_> = ids
+                .iter()
+                .map(|id| id.as_deref().unwrap_or("one that needs an `id`, as its module can't be loaded"))
+                .collect();
+            return refuse(format!(
+                "no workflow has this id; {} has: {}",
+                environment.file.display(),
+                names.join(", ")
+            ));
+        };
+        (workflow.id, workflow.source, workflow.sha256) =
+            (Some(id.clone()), ModuleSource::Path(path.clone()), None);
+    }
+    Ok(())
 }
 
 /// A module that can't be loaded or listed is bad input, unless it is the network's fault.

@@ -16,7 +16,8 @@ use crate::{
     consent::{Operator, hidden_prompt},
     exit::Exit,
     modules,
-    view::{self, View},
+    reports::Reports,
+    view::{self, Format, View},
 };
 
 /// How long a second signal waits for a reader that has stalled.
@@ -25,13 +26,14 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub struct Job {
     pub environment: Environment,
     pub action: String,
-    pub plan: bool,
+    pub mode: Mode,
     pub selection: Selection,
     pub yes: bool,
     /// Stands in for the module of the environment's one workflow, for `exec`.
     pub native: Option<Arc<dyn Module>>,
     /// The arguments that repeat the run or carry out the plan.
     pub again: Option<String>,
+    pub reports: Reports,
 }
 
 impl Job {
@@ -40,16 +42,18 @@ impl Job {
         let started = Instant::now();
         let mut signals = Signals::listen()?;
         let run = garboard_state::new_run_id();
-        let view = View::start(global.format(), self.native.is_some(), global.hints(self.again));
-        let blank =
-            Summary { run: run.clone(), action: self.action.clone(), plan: self.plan, ..Summary::default() };
+        let (reports, plan) = (self.reports, !matches!(self.mode, Mode::Apply));
+        let format = if reports.markdown { Format::Aside } else { global.format() };
+        let view = View::start(format, self.native.is_some(), global.hints(self.again));
+        let blank = Summary { run: run.clone(), action: self.action.clone(), plan, ..Summary::default() };
         let so_far = Arc::new(Mutex::new(blank.clone()));
         let sink = {
-            let (view, so_far) = (view.clone(), so_far.clone());
+            let (view, so_far, reports) = (view.clone(), so_far.clone(), reports.clone());
             move |event: Event| {
                 if let Event::TaskEnded { outcome, .. } = &event {
                     count(&mut so_far.lock().unwrap_or_else(PoisonError::into_inner), *outcome, 1);
                 }
+                reports.take(&event);
                 view.show(event);
             }
         };
@@ -58,7 +62,7 @@ impl Job {
         if let Some(prompt) = hidden_prompt(view.clone()) {
             fleet.ask_with(prompt);
         }
-        let gate = RunGate::new(fleet, if self.plan { Mode::Plan } else { Mode::Apply }, command_line());
+        let gate = RunGate::new(fleet, self.mode, command_line());
         let operator =
             Arc::new(Operator { environment: environment.name.clone(), yes: self.yes, view: view.clone() });
 
@@ -119,6 +123,10 @@ impl Job {
         };
         if let Some(error) = &summary.error {
             view::print_error(error);
+        }
+        if let Err(error) = reports.end(&summary) {
+            view::print_error(&error);
+            return Ok(Exit::Failed);
         }
         Ok(Exit::of(&summary, check))
     }

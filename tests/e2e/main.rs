@@ -23,6 +23,7 @@ mod registry;
 mod reports;
 mod resume;
 mod secrets;
+mod scenarios;
 mod selection;
 mod state;
 mod teams;

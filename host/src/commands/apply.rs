@@ -1,7 +1,7 @@
 use garboard_effect::Result;
 use garboard_engine::APPLY;
 
-use super::run::job;
+use super::run::prepare;
 use crate::{
     arguments::{Global, RunFlags},
     exit::Exit,
@@ -19,6 +19,6 @@ pub struct Apply {
 
 impl Apply {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        job(global, APPLY.into(), &self.flags)?.perform(global, false).await
+        prepare(global, APPLY, &self.flags)?.perform(global, false).await
     }
 }

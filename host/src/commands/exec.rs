@@ -72,7 +72,8 @@ impl Exec {
         let job = Job {
             environment,
             action: EXEC.into(),
-            plan: false,
+            mode: garboard_gate::Mode::Apply,
+            reports: Default::default(),
             selection: Selection {
                 nodes: self.nodes,
                 skip_unreachable: self.skip_unreachable,

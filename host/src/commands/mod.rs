@@ -6,9 +6,12 @@ mod inspect;
 mod inventory;
 mod log;
 mod plan;
+mod push;
+mod record;
 mod run;
 mod stages;
 mod status;
+mod test;
 mod trust;
 mod unlock;
 
@@ -23,6 +26,7 @@ pub enum Command {
     Apply(apply::Apply),
     Run(run::Run),
     Exec(exec::Exec),
+    Record(record::Record),
     Status(status::Status),
     Log(log::Log),
     Unlock(unlock::Unlock),
@@ -30,6 +34,8 @@ pub enum Command {
     Stages(stages::Stages),
     Inventory(inventory::Inventory),
     Inspect(inspect::Inspect),
+    Test(test::Test),
+    Push(push::Push),
 }
 
 impl Command {
@@ -48,6 +54,9 @@ pub async fn dispatch(Arguments { command, global }: Arguments) -> Result<Exit> 
         Command::Plan(command) => command.perform(&global).await,
         Command::Apply(command) => command.perform(&global).await,
         Command::Run(command) => command.perform(&global).await,
+        Command::Record(command) => command.perform(&global).await,
+        Command::Test(command) => command.perform(&global).await,
+        Command::Push(command) => command.perform(&global).await,
         Command::Exec(command) => command.perform(&global).await,
         Command::Status(command) => command.perform(&global).await,
         Command::Log(command) => command.perform(&global).await,

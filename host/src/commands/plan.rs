@@ -1,11 +1,20 @@
-use garboard_effect::Result;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use garboard_effect::{Code, Result};
 use garboard_engine::APPLY;
+use garboard_gate::{Mode, Recording};
 
 use super::run::job;
 use crate::{
     arguments::{Global, RunFlags},
     exit::Exit,
+    modules,
+    reports::Reports,
     session::Job,
+    view::Report,
 };
 
 /// Show what would change, with diffs, and change nothing
@@ -13,7 +22,8 @@ use crate::{
 #[command(after_help = "Examples:
   garboard plan
   garboard plan --check
-  garboard plan reset --nodes wk-3")]
+  garboard plan reset --nodes wk-3
+  garboard plan --against recording --module site-cni=cni.wasm --markdown")]
 pub struct Plan {
     /// The action to plan
     #[arg(default_value = APPLY)]
@@ -21,12 +31,60 @@ pub struct Plan {
     /// Exit with status 3 if something would change, or is known only after the apply
     #[arg(long)]
     check: bool,
+    /// Print Markdown for a pull request, and the usual lines on stderr
+    #[arg(long)]
+    markdown: bool,
+    /// Observe nothing but what `garboard record` saved in this folder
+    #[arg(long, value_name = "DIR")]
+    against: Option<PathBuf>,
+    /// With --against: use this .wasm file for the workflow with this id
+    #[arg(long, value_name = "ID=PATH", value_parser = id_and_path)]
+    module: Vec<(String, PathBuf)>,
     #[command(flatten)]
     flags: RunFlags,
 }
 
+fn id_and_path(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let halves = text.split_once('=').filter(|(id, path)| !id.is_empty() && !path.is_empty());
+    halves.map(|(id, path)| (id.into(), path.into())).ok_or("write it as ID=PATH, such as site-cni=cni.wasm")
+}
+
 impl Plan {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        Job { plan: true, ..job(global, self.action, &self.flags)? }.perform(global, self.check).await
+        if self.markdown && global.json {
+            return Err(Code::Invalid.with("--markdown and --json both want stdout; choose one"));
+        }
+        let report = Report::new(self.check, self.against.is_some());
+        let reports = Reports::begin(self.flags.junit.clone(), self.markdown, report)?;
+        let job = match &self.against {
+            Some(folder) => self.replay(global, folder).await,
+            None if self.module.is_empty() => global
+                .environment()
+                .map(|environment| Job { mode: Mode::Plan, ..job(environment, &self.action, &self.flags) }),
+            None => Err(Code::Invalid.with(
+                "--module needs --against DIR: a live plan runs whatever a module calls an observation, so a \
+                 module under review is planned against a recording, which `garboard record -o DIR` makes",
+            )),
+        };
+        Job { reports: reports.clone(), ..job.inspect_err(|error| reports.refuse(error))? }
+            .perform(global, self.check)
+            .await
+    }
+
+    async fn replay(&self, global: &Global, folder: &Path) -> Result<Job> {
+        let recording = Recording::load(folder)?;
+        let mut environment = global.recorded_environment(&recording.nodes)?;
+        if environment.name != recording.environment {
+            return Err(Code::Invalid.with(format!(
+                "{} is a recording of {}, but {} describes {}; choose the other with -f, or record this one",
+                folder.display(),
+                recording.environment,
+                global.file.display(),
+                environment.name
+            )));
+        }
+        modules::swap(&mut environment, &self.module).await?;
+        let mode = Mode::Against(Arc::new(recording));
+        Ok(Job { mode, again: None, ..job(environment, &self.action, &self.flags) })
     }
 }

@@ -1,10 +1,14 @@
 use garboard_effect::Result;
 use garboard_engine::APPLY;
+use garboard_environment::Environment;
+use garboard_gate::Mode;
 
 use crate::{
     arguments::{Global, RunFlags, quote},
     exit::Exit,
+    reports::Reports,
     session::Job,
+    view::Report,
 };
 
 /// Run another action that a workflow offers
@@ -21,21 +25,29 @@ pub struct Run {
 
 impl Run {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        job(global, self.action, &self.flags)?.perform(global, false).await
+        prepare(global, &self.action, &self.flags)?.perform(global, false).await
     }
 }
 
+/// Loads the environment, and begins the report that the flags ask for.
+pub fn prepare(global: &Global, action: &str, flags: &RunFlags) -> Result<Job> {
+    let reports = Reports::begin(flags.junit.clone(), false, Report::default())?;
+    let environment = global.environment().inspect_err(|error| reports.refuse(error))?;
+    Ok(Job { reports, ..job(environment, action, flags) })
+}
+
 /// An action of the environment's own workflows.
-pub fn job(global: &Global, action: String, flags: &RunFlags) -> Result<Job> {
-    Ok(Job {
-        environment: global.environment()?,
-        again: Some(again(&action, flags)),
-        action,
-        plan: false,
+pub fn job(environment: Environment, action: &str, flags: &RunFlags) -> Job {
+    Job {
+        environment,
+        again: Some(again(action, flags)),
+        action: action.to_owned(),
+        mode: Mode::Apply,
         selection: flags.selection(),
         yes: flags.yes,
         native: None,
-    })
+        reports: Reports::default(),
+    }
 }
 
 pub fn again(action: &str, flags: &RunFlags) -> String {

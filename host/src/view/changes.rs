@@ -38,22 +38,30 @@ impl Changes {
         self.ids.is_empty()
     }
 
-    pub fn write(&self, page: &mut Page) {
+    /// Each change's nodes, summary and diff.
+    pub fn merged(&self) -> Vec<(String, String, Option<&str>)> {
         let entries: HashMap<usize, &Entry> = self.ids.iter().map(|(entry, id)| (*id, entry)).collect();
         let mut tasks: Vec<_> = self.made.iter().collect();
         tasks.sort_unstable_by_key(|(node, _)| (numbered(node), *node));
         let sequences: Vec<&[usize]> = tasks.iter().map(|(_, ids)| ids.as_slice()).collect();
-        let mut heading = String::new();
-        for (id, sharers) in merge(&sequences) {
+        let describe = |(id, sharers): (usize, Vec<usize>)| {
             let list = node_list(&sharers.iter().map(|task| tasks[*task].0).collect::<Vec<_>>(), usize::MAX);
+            let Entry { summary, elsewhere, diff } = entries[&id];
+            let elsewhere = elsewhere.as_ref().map(|node| format!(" (on {node})")).unwrap_or_default();
+            (list, format!("{summary}{elsewhere}"), diff.as_deref())
+        };
+        merge(&sequences).into_iter().map(describe).collect()
+    }
+
+    pub fn write(&self, page: &mut Page) {
+        let mut heading = String::new();
+        for (list, summary, diff) in self.merged() {
             if list != heading {
                 page.led(2, (Tone::Faint, "on "), Tone::Faint, &list);
                 heading = list;
             }
-            let Entry { summary, elsewhere, diff } = entries[&id];
-            let elsewhere = elsewhere.as_ref().map(|node| format!(" (on {node})")).unwrap_or_default();
-            page.led(4, (Tone::Notice, "~ "), Tone::Plain, &format!("{summary}{elsewhere}"));
-            page.diff(8, diff.as_deref().unwrap_or_default());
+            page.led(4, (Tone::Notice, "~ "), Tone::Plain, &summary);
+            page.diff(8, diff.unwrap_or_default());
         }
     }
 }

@@ -171,12 +171,23 @@ pub fn verdict(summary: &Summary) -> (Tone, &'static str) {
 
 fn write_counts(page: &mut Page, summary: &Summary, is_exec: bool) {
     let (tone, word) = verdict(summary);
-    let mut counts = if is_exec {
-        format!("{} succeeded, {} failed", summary.changed + summary.unchanged, summary.failed)
+    let counts = if is_exec {
+        let succeeded = summary.changed + summary.unchanged;
+        format!("{succeeded} succeeded, {} failed{}", summary.failed, rarer_counts(summary))
     } else {
-        let changed = if summary.plan { "to change" } else { "changed" };
-        format!("{} {changed}, {} unchanged, {} failed", summary.changed, summary.unchanged, summary.failed)
+        counts(summary)
     };
+    page.led(0, (tone, &format!("{word} in {}: ", duration(summary.milliseconds))), Tone::Strong, &counts);
+}
+
+pub fn counts(summary: &Summary) -> String {
+    let Summary { changed, unchanged, failed, .. } = summary;
+    let word = if summary.plan { "to change" } else { "changed" };
+    format!("{changed} {word}, {unchanged} unchanged, {failed} failed{}", rarer_counts(summary))
+}
+
+fn rarer_counts(summary: &Summary) -> String {
+    let mut counts = String::new();
     if summary.unknown > 0 {
         counts += &format!(" ({} unknown)", summary.unknown);
     }
@@ -189,7 +200,7 @@ fn write_counts(page: &mut Page, summary: &Summary, is_exec: bool) {
             counts += &format!(", {tasks} {what}");
         }
     }
-    page.led(0, (tone, &format!("{word} in {}: ", duration(summary.milliseconds))), Tone::Strong, &counts);
+    counts
 }
 
 fn write_list(page: &mut Page, title: &str, mut items: Vec<String>) {

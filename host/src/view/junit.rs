@@ -66,7 +66,10 @@ fn totals(cases: &[&Case]) -> String {
     let failures = cases.iter().filter(|case| matches!(case.verdict, Verdict::Failed(_))).count();
     let skipped = cases.iter().filter(|case| matches!(case.verdict, Verdict::Skipped(_))).count();
     let time = seconds(cases.iter().map(|case| case.milliseconds).sum());
-    format!("tests=\"{}\" failures=\"{failures}\" errors=\"0\" skipped=\"{skipped}\" time=\"{time}\"", cases.len())
+    format!(
+        "tests=\"{}\" failures=\"{failures}\" errors=\"0\" skipped=\"{skipped}\" time=\"{time}\"",
+        cases.len()
+    )
 }
 
 fn seconds(milliseconds: u64) -> String {

@@ -5,9 +5,13 @@ mod ending;
 pub mod json;
 pub mod junit;
 mod live;
+pub mod markdown;
 mod page;
 mod printer;
 mod problems;
+mod report;
+#[cfg(test)]
+mod report_tests;
 mod stage;
 mod story;
 #[cfg(test)]
@@ -26,6 +30,7 @@ use garboard_effect::{Error, Event};
 pub use page::{Page, Tone};
 use printer::{Message, Printer};
 pub use printer::{print, print_to_stderr};
+pub use report::Report;
 pub use stage::label;
 pub use story::{Manner, Story};
 
@@ -37,6 +42,8 @@ pub enum Format {
     Json,
     Plain,
     Live,
+    /// Plain lines on stderr, since stdout is a document.
+    Aside,
 }
 
 /// Shows events from any thread, without making the run wait for a slow reader.
@@ -52,10 +59,11 @@ impl View {
         let (format, manner) = match format {
             Format::Json => (format, Manner::Plain),
             _ if only_output => (Format::Plain, Manner::Output),
-            Format::Plain => (format, Manner::Plain),
+            Format::Plain | Format::Aside => (format, Manner::Plain),
             Format::Live => (format, Manner::Live),
         };
-        let printer = Printer::new(format, Story::new(Page::on(&Term::stdout()), manner, hints));
+        let stream = if format == Format::Aside { Term::stderr() } else { Term::stdout() };
+        let printer = Printer::new(format, Story::new(Page::on(&stream), manner, hints));
         let (messages, inbox) = mpsc::channel();
         std::thread::spawn(move || printer.serve(&inbox));
         Self { messages, backlog: Arc::default() }

@@ -114,7 +114,7 @@ impl Printer {
                 self.drawn += 1;
             }
         }
-        print(&text);
+        if self.format == Format::Aside { print_to_stderr(&text) } else { print(&text) }
     }
 }
 

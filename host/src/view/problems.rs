@@ -61,25 +61,31 @@ impl Problems {
 
     pub fn write(&self, page: &mut Page, with_output: bool) {
         for (index, problem) in self.all.iter().enumerate() {
-            let lead = match problem.outcome {
-                Outcome::AfterApply => (Tone::Info, "Known after apply: "),
-                Outcome::Waiting => (Tone::Notice, "Waiting for a person: "),
-                Outcome::Unknown => (Tone::Bad, "Outcome unknown: "),
-                _ => (Tone::Bad, "Failed: "),
-            };
             page.blank();
-            page.led(0, lead, Tone::Strong, &stage_on(&problem.stage, &problem.nodes, usize::MAX));
-            let (node, error) = &problem.example;
-            if problem.varies {
-                page.line(
-                    4,
-                    Tone::Faint,
-                    &format!("as on {node}; the others differ only in names, addresses or times"),
-                );
-            }
-            page.line(4, Tone::Plain, &error.message);
-            write_details(page, error, with_output && index < IN_FULL);
+            problem.write(page, with_output && index < IN_FULL);
         }
+    }
+}
+
+impl Problem {
+    pub fn write(&self, page: &mut Page, with_output: bool) {
+        let lead = match self.outcome {
+            Outcome::AfterApply => (Tone::Info, "Known after apply: "),
+            Outcome::Waiting => (Tone::Notice, "Waiting for a person: "),
+            Outcome::Unknown => (Tone::Bad, "Outcome unknown: "),
+            _ => (Tone::Bad, "Failed: "),
+        };
+        page.led(0, lead, Tone::Strong, &stage_on(&self.stage, &self.nodes, usize::MAX));
+        let (node, error) = &self.example;
+        if self.varies {
+            page.line(
+                4,
+                Tone::Faint,
+                &format!("as on {node}; the others differ only in names, addresses or times"),
+            );
+        }
+        page.line(4, Tone::Plain, &error.message);
+        write_details(page, error, with_output);
     }
 }
 

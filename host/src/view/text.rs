@@ -10,6 +10,11 @@ pub fn is_unsafe(c: char) -> bool {
             | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
 }
 
+/// Whether a `[` after this text would start a command to a CI runner, as these do anywhere in a line.
+pub fn opens_command(text: &str) -> bool {
+    ["##", "##vso", "##teamcity"].iter().any(|start| text.ends_with(start))
+}
+
 /// One line. What is unsafe is spelt out, not dropped, so that a diff hides nothing.
 pub fn clean(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
@@ -19,6 +24,7 @@ pub fn clean(text: &str) -> String {
         match c {
             '\t' => line.extend(std::iter::repeat_n(' ', 8 - column % 8)),
             '\n' | '\r' => line.extend(c.escape_default()),
+            '[' if opens_command(&line) => line += "\\[",
             _ if is_unsafe(c) => line.extend(c.escape_unicode()),
             _ => line.push(c),
         }

@@ -53,11 +53,7 @@ struct ListedStage {
 
 impl Inspect {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        let source = match self.module.strip_prefix("builtin:") {
-            Some(name) => ModuleSource::Builtin(name.into()),
-            None if self.module.starts_with("oci://") => ModuleSource::Oci(self.module.clone()),
-            None => ModuleSource::Path(self.module.clone().into()),
-        };
+        let source = modules::source(&self.module);
         let bundled = matches!(source, ModuleSource::Builtin(_));
         let module = modules::runtime()?.load(modules::origin(&source), None, view::print_note).await;
         let module = module.map_err(modules::as_bad_input)?;

@@ -21,10 +21,11 @@ mod run;
 mod secrets;
 mod world;
 
-pub use fleet::Fleet;
+pub use fleet::{Fleet, OPERATOR};
+pub use grants::LocalPath;
 pub use outlet::Sink;
 pub use run::{Mode, RunGate};
-pub use world::Recording;
+pub use world::{Job, KubeRequest, KubeconfigAt, Published, Recording, Sensitive, Spot, World};
 
 /// No holder of these locks leaves its data half-changed, so a poisoned one is still good.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

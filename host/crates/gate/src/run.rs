@@ -66,7 +66,7 @@ pub struct RunGate {
 impl RunGate {
     /// `command_line` is kept in the journal, so that `status` can say how to finish the run.
     pub fn new(fleet: Arc<Fleet>, mode: Mode, command_line: Vec<String>) -> Arc<Self> {
-        let plan = (!matches!(mode, Mode::Apply)).then(Mutex::default);
+        let is_plan = !matches!(mode, Mode::Apply);
         let world: Arc<dyn World> = match mode {
             Mode::Apply | Mode::Plan => Arc::new(Live::new(fleet.clone())),
             Mode::Record(folder) => Arc::new(Recorder::new(fleet.clone(), folder)),
@@ -75,6 +75,17 @@ impl RunGate {
                 Arc::new(Replay(recording))
             }
         };
+        Self::in_world(fleet, world, is_plan, command_line)
+    }
+
+    /// A run whose effects land in `world`. Its state and secrets are still where the environment says.
+    pub fn in_world(
+        fleet: Arc<Fleet>,
+        world: Arc<dyn World>,
+        is_plan: bool,
+        command_line: Vec<String>,
+    ) -> Arc<Self> {
+        let plan = is_plan.then(Mutex::default);
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             command_line,

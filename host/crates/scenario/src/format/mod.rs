@@ -1,0 +1,185 @@
+//! A scenario file.
+
+mod answer;
+mod expect;
+mod names;
+mod place;
+mod things;
+mod yaml;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub(crate) use answer::{Answer, Condition, Effects};
+pub(crate) use expect::{CLUSTER, Expect, Failure, HTTP, OPERATOR};
+use garboard_effect::{Code, OrCode, Result};
+use garboard_engine::{APPLY, Selection};
+use garboard_environment::{Entry, Tree};
+use names::Names;
+pub(crate) use names::is_path;
+pub(crate) use place::refuse;
+use place::{Fields, text};
+use serde_json::Value as Json;
+pub(crate) use things::{FileSpec, Files, Which};
+
+/// These mean what they do in an environment file.
+pub(crate) const WORKFLOW_KEYS: &[&str] = &["use", "id", "with", "overrides", "skip", "allow", "limits"];
+pub(crate) const NODE_KEYS: &[&str] = &["address", "cluster_address", "groups", "labels", "taints", "vars"];
+
+const RUN_KEYS: &[&str] =
+    &["format", "name", "workflows", "disruption", "action", "chosen", "skip_unreachable", "before"];
+const WORLD_KEYS: &[&str] =
+    &["nodes", "secrets", "files", "commands", "operator", "http", "kubernetes", "expect"];
+const MACHINE_KEYS: &[&str] = &["files", "facts", "commands"];
+const MOST_NODES: usize = 1000;
+
+pub struct Scenario {
+    /// As the user typed it.
+    pub file: PathBuf,
+    pub name: Option<String>,
+    /// Absolute.
+    pub(crate) folder: PathBuf,
+    pub(crate) tree: Tree,
+    pub(crate) action: String,
+    pub(crate) selection: Selection,
+    /// Actions that set the scene.
+    pub(crate) before: Vec<String>,
+    pub(crate) secrets: Vec<(String, String)>,
+    /// What every node has, below its own.
+    pub(crate) files: Files,
+    pub(crate) commands: Vec<Answer>,
+    /// The nodes, and [`OPERATOR`].
+    pub(crate) machines: BTreeMap<String, Machine>,
+    pub(crate) http: Vec<Answer>,
+    pub(crate) kubernetes: Kubernetes,
+    pub(crate) expect: Expect,
+}
+
+#[derive(Default)]
+pub(crate) struct Machine {
+    pub user: Option<String>,
+    pub files: Files,
+    pub facts: Vec<String>,
+    pub commands: Vec<Answer>,
+    pub is_unreachable: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Kubernetes {
+    /// For the API server to answer.
+    pub condition: Condition,
+    pub version: Option<String>,
+    pub objects: Vec<Json>,
+    /// What controllers would report.
+    pub statuses: Vec<(Which, Condition, Json)>,
+    /// By `NAMESPACE/POD`.
+    pub logs: Vec<(String, String)>,
+    pub commands: Vec<Answer>,
+}
+
+impl Scenario {
+    /// Reads this one file, and runs nothing. Every error is `invalid`.
+    pub fn load(file: &Path) -> Result<Self> {
+        let tree = yaml::read(file)?;
+        let fields = Fields::of(&tree, "a scenario", &[WORKFLOW_KEYS, RUN_KEYS, WORLD_KEYS])?;
+        fields.parsed("format", "1 for this Garboard; upgrade it", |text| (text == "1").then_some(()))?;
+        fields.either(&["use", "workflows"])?;
+        for key in WORKFLOW_KEYS.iter().filter(|key| fields.get(key).is_some()) {
+            fields.either(&[key, "workflows"])?;
+        }
+        let names = Names::new(fields.get("nodes"));
+        let mut machines =
+            BTreeMap::from_iter(fields.map("nodes", |name, node| Machine::node(name, node, &names))?);
+        if let Some(nodes) = fields.get("nodes").filter(|_| machines.len() > MOST_NODES) {
+            return refuse(&nodes.at, format!("a scenario has at most {MOST_NODES} nodes; remove some"));
+        }
+        let operator = |tree| Machine::read(Fields::of(tree, "`operator`", &[MACHINE_KEYS])?, &names);
+        machines
+            .insert(OPERATOR.into(), fields.get("operator").map(operator).transpose()?.unwrap_or_default());
+
+        let absolute = std::path::absolute(file).or_code(Code::Invalid, file.display())?;
+        let scenario = Self {
+            file: file.to_owned(),
+            name: fields.text("name")?,
+            folder: absolute.parent().unwrap_or(&absolute).to_owned(),
+            action: fields.text("action")?.unwrap_or_else(|| APPLY.into()),
+            selection: Selection {
+                nodes: fields.list("chosen", |tree| names.selector(&text(tree, "a node")?, &tree.at, &[]))?,
+                skip_unreachable: fields.flag("skip_unreachable")?.unwrap_or(false),
+                ..Selection::default()
+            },
+            before: fields.texts("before")?,
+            secrets: fields.map("secrets", |_, entry| match entry.value.as_str() {
+                Some(text) => Ok(text.to_owned()),
+                None => refuse(
+                    &entry.key_at,
+                    "a scenario reads no real secret; give made-up text, as in `token: s3cr3t-t0ken`",
+                ),
+            })?,
+            files: FileSpec::read_all(fields, "files")?,
+            commands: fields.list("commands", |tree| Answer::command(tree, &names))?,
+            machines,
+            http: fields.list("http", |tree| Answer::http(tree, &names))?,
+            kubernetes: fields
+                .get("kubernetes")
+                .map(|tree| Kubernetes::read(tree, &names))
+                .transpose()?
+                .unwrap_or_default(),
+            expect: fields
+                .get("expect")
+                .map(|tree| Expect::read(tree, &names))
+                .transpose()?
+                .unwrap_or_default(),
+            tree: tree.clone(),
+        };
+        names.check_facts().map(|()| scenario)
+    }
+}
+
+impl Machine {
+    fn node(name: &str, Entry { key_at, value }: &Entry, names: &Names) -> Result<Self> {
+        if expect::PLACES.contains(&name) {
+            return refuse(
+                key_at,
+                format!("`{name}` has a meaning of its own under `expect`; rename the node"),
+            );
+        }
+        if value.as_str().is_some() {
+            return Ok(Self::default());
+        }
+        Self::read(Fields::of(value, "a node", &[NODE_KEYS, MACHINE_KEYS, &["user", "unreachable"]])?, names)
+    }
+
+    fn read(fields: Fields, names: &Names) -> Result<Self> {
+        Ok(Self {
+            user: fields.text("user")?,
+            files: FileSpec::read_all(fields, "files")?,
+            facts: names.facts_set(fields, "facts")?,
+            commands: fields.list("commands", |tree| Answer::command(tree, names))?,
+            is_unreachable: fields.flag("unreachable")?.unwrap_or(false),
+        })
+    }
+}
+
+impl Kubernetes {
+    fn read(tree: &Tree, names: &Names) -> Result<Self> {
+        let own = ["version", "objects", "statuses", "logs", "commands"];
+        let fields = Fields::of(tree, "`kubernetes`", &[&own, Condition::KEYS])?;
+        Ok(Self {
+            condition: Condition::read(fields, names)?,
+            version: fields.text("version")?,
+            objects: things::objects(fields, "objects")?,
+            statuses: fields.list("statuses", |tree| {
+                let fields =
+                    Fields::of(tree, "each of `statuses`", &[Which::KEYS, Condition::KEYS, &["status"]])?;
+                Ok((
+                    Which::read(fields)?,
+                    Condition::read(fields, names)?,
+                    fields.either(&["status"])?.1.to_json(),
+                ))
+            })?,
+            logs: fields.map("logs", |_, entry| text(&entry.value, "a log"))?,
+            commands: fields.list("commands", |tree| Answer::command(tree, names))?,
+        })
+    }
+}

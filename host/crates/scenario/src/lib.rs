@@ -1,0 +1,25 @@
+//! Runs modules against scenario files. docs/testing.md describes the format and the checks.
+//!
+//! The runtime, engine and gate are the real ones; only what lies below the gate is simulated.
+//!
+//! | module | job |
+//! |---|---|
+//! | `format` | the file, as types |
+//! | `site` | its environment, in a temporary folder |
+//! | `world` | nodes, programs, servers and a cluster, in memory |
+//! | `trial` | one run in that world, which can be cut off |
+//! | `checks`, `expected` | what is demanded of the runs |
+
+mod checks;
+mod expected;
+mod find;
+mod format;
+mod site;
+mod text;
+mod trial;
+mod world;
+
+pub use checks::{Check, Fault, Standing, check};
+pub use find::find;
+pub use format::Scenario;
+pub use site::Site;

@@ -1,0 +1,83 @@
+//! Patterns, quoting and diffs.
+
+use std::time::Duration;
+
+/// Whether `text` is `pattern`, in which `*` stands for any text.
+pub fn fits(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(mut rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    for part in parts {
+        let Some((_, after)) = rest.split_once(part) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last)
+}
+
+pub fn fits_any(patterns: &[String], text: &str) -> bool {
+    patterns.iter().any(|pattern| fits(pattern, text))
+}
+
+pub fn for_node(text: &str, node: &str) -> String {
+    text.replace("{node}", node)
+}
+
+/// YAML for this text, in a block or between brackets.
+pub fn quoted(text: &str) -> String {
+    let mut yaml = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' | '\n' | '\t' => yaml.extend(c.escape_default()),
+            _ if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}'..='\u{ffff}') => {
+                yaml += &format!("\\u{:04x}", u32::from(c));
+            }
+            _ => yaml.push(c),
+        }
+    }
+    yaml + "\""
+}
+
+/// Hunks of a unified diff.
+pub fn diff(expected: &str, seen: &str) -> String {
+    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(expected, seen);
+    diff.unified_diff().context_radius(3).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every text of up to `longest` of these letters.
+    fn texts(letters: &str, longest: usize) -> Vec<String> {
+        let longer = |shorter: Vec<String>, _| {
+            let grown = shorter.iter().flat_map(|text| letters.chars().map(move |c| format!("{text}{c}")));
+            grown.chain([String::new()]).collect()
+        };
+        (0..longest).fold(vec![String::new()], longer)
+    }
+
+    #[test]
+    fn every_short_pattern_agrees_with_its_definition() {
+        fn by_definition(pattern: &[u8], text: &[u8]) -> bool {
+            match pattern {
+                [] => text.is_empty(),
+                [b'*', rest @ ..] => (0..=text.len()).any(|skip| by_definition(rest, &text[skip..])),
+                [first, rest @ ..] => text.first() == Some(first) && by_definition(rest, &text[1..]),
+            }
+        }
+        let all = texts("ab", 5);
+        for pattern in texts("ab*", 5) {
+            for text in &all {
+                let expected = by_definition(pattern.as_bytes(), text.as_bytes());
+                assert_eq!(fits(&pattern, text), expected, "{pattern} {text}");
+            }
+        }
+    }
+
+    #[test]
+    fn every_short_quoted_text_reads_back() {
+        for text in texts("a \"'\\\n\r#\u{0}\u{7f}\u{85}\u{2028}\u{feff}é", 3) {
+            assert_eq!(serde_saphyr::from_str::<String>(&quoted(&text)).unwrap(), text);
+        }
+    }
+}

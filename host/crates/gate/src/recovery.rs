@@ -5,10 +5,11 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use garboard_effect::{Code, Gate, Result};
+use garboard_effect::{Code, Gate, OrCode, Result};
 use garboard_shell::{Earlier, EarlierResult};
 use garboard_state::{ChangeOutcome, Record, Run, Unfinished};
 use tokio::sync::OnceCell;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{RunGate, lock};
 
@@ -33,7 +34,11 @@ impl RunGate {
     }
 
     async fn recover(&self, node: &str, standing: &Standing) -> Result<()> {
-        let recovered = self.world.recover(node, !self.is_plan()).await?;
+        // In a task of its own: a handshake needs a deep stack, and each guest would keep those pages.
+        let (world, name, claim) = (self.world.clone(), node.to_owned(), !self.is_plan());
+        let recovering =
+            AbortOnDropHandle::new(tokio::spawn(async move { world.recover(&name, claim).await }));
+        let recovered = recovering.await.or_code(Code::Failed, format_args!("connecting to {node}"))??;
         *lock(&standing.owed) = recovered.owed;
         let Some(journal) = self.journal() else {
             for Earlier { run, summary, .. } in

@@ -1,6 +1,6 @@
 # Each target first installs what it needs and this machine lacks, and says so.
 .NOTPARALLEL:
-.PHONY: build setup test lint demo bench
+.PHONY: build setup test lint demo bench test-cluster demo-cluster
 
 # Leaves target/release/garboard.
 build:
@@ -29,3 +29,15 @@ bench:
 	@tools/setup bench
 	@tools/build
 	@tools/bench $(ARGS)
+
+# kubeadm on virtual machines, which is slow. `make test-cluster ONLY='bring-up converged'`; see docs/cluster-bed.md.
+test-cluster:
+	@tools/setup cluster
+	@tools/build
+	@tools/cluster test $(ONLY)
+
+# Leaves a cluster of virtual machines running, until `tools/cluster stop`.
+demo-cluster:
+	@tools/setup cluster
+	@tools/build
+	@tools/cluster demo

@@ -1,0 +1,1 @@
+"""Virtual machines, and the tests of builtin:kubeadm that run on them."""

@@ -1,0 +1,146 @@
+"""Guests in one folder: their disks, ports and keys."""
+
+import contextlib
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .qemu import CACHE, Failure, Process, guest_arguments, switch_arguments, wait_for
+
+HOST_NUMBERS = {"cp-1": 11, "cp-2": 12, "cp-3": 13, "wk-1": 21, "wk-2": 22}
+
+
+def say(text: str) -> None:
+    print(time.strftime("%H:%M:%S"), text, flush=True)
+
+
+def run(command: Sequence[str | Path], stdin: str = "", seconds: float = 3600) -> str:
+    """The command's output. It must succeed."""
+    try:
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=seconds, check=False)
+    except subprocess.TimeoutExpired as error:
+        raise Failure(str(error)) from error
+    if done.returncode != 0:
+        words = " ".join(map(str, command))
+        raise Failure(f"{words} exited {done.returncode}\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return done.stdout
+
+
+def free_ports(count: int) -> list[int]:
+    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [listener.getsockname()[1] for listener in listeners]
+    for listener in listeners:
+        listener.close()
+    return ports
+
+
+class Guest:
+    def __init__(self, bed: "Bed", name: str, ssh_port: int, api_port: int) -> None:
+        self.bed = bed
+        self.name = name
+        self.ssh_port = ssh_port
+        self.api_port = api_port
+        self.address = f"192.168.77.{HOST_NUMBERS[name]}"
+        self.is_control_plane = name.startswith("cp-")
+        self.folder = bed.folder / name
+        self.folder.mkdir(exist_ok=True)
+        self.disk = self.folder / "disk.qcow2"
+        self.process = Process(self.folder / "qemu.pid")
+
+    def sh(self, script: str, stdin: str = "", seconds: float = 3600) -> str:
+        """Runs a script as root, through OpenSSH and not through Garboard."""
+        quoted = script.replace("'", "'\\''")
+        return run(["ssh", "-F", self.bed.ssh_config, self.name, f"sudo sh -ec '{quoted}'"], stdin, seconds)
+
+    def boot_id(self) -> str:
+        return self.sh("cat /proc/sys/kernel/random/boot_id", seconds=120)
+
+    def start(self) -> None:
+        """Switches it on, if it is off. With no disk, it gets a blank one."""
+        if self.process.pid():
+            return
+        if not self.disk.exists():
+            self.replace_disk(None)
+        identity = {"name": self.name, "address": self.address, "key": self.bed.public_key}
+        # kubeadm asks two processors of a control plane. One is cheaper to emulate.
+        cores = 2 if self.is_control_plane else 1
+        ports = {22: self.ssh_port, 6443: self.api_port}
+        self.process.start(guest_arguments(self.folder, identity, cores, ports), self.bed.leash)
+
+    def switch_off(self) -> None:
+        if self.process.pid():
+            self.sh("sync")
+            self.process.stop()
+
+    def replace_disk(self, snapshot: Path | None) -> None:
+        """Ends the guest, and gives it a copy-on-write disk over the snapshot or the bare image."""
+        self.process.stop()
+        base, kind = (snapshot, "qcow2") if snapshot else (CACHE / "disk/root.img", "raw")
+        run(["qemu-img", "create", "-q", "-f", "qcow2", "-b", base, "-F", kind, self.disk])
+        (self.folder / "known_hosts").unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Meanwhile it answers nothing, as if its cable were pulled."""
+        self.process.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.signal(signal.SIGCONT)
+
+    def snapshot(self, path: Path) -> None:
+        """Copies the running guest's disk. Any guest can start from the copy, under its own identity."""
+        self.sh("sync")
+        draft = path.with_suffix(".part")
+        with self.frozen():
+            shutil.copyfile(self.disk, draft)
+        draft.rename(path)
+
+
+class Bed:
+    """Opening a folder again finds its guests as they were left."""
+
+    def __init__(self, folder: Path, leash: list[str]) -> None:
+        self.folder = folder
+        self.leash = leash
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        key, ports_file = folder / "key", folder / "ports.json"
+        if not ports_file.exists():
+            run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key])
+            ports_file.write_text(json.dumps(free_ports(2 * len(HOST_NUMBERS))))
+        ports = iter(json.loads(ports_file.read_text()))
+        self.public_key = key.with_suffix(".pub").read_text().split()[1]
+        self.guests = {name: Guest(self, name, next(ports), next(ports)) for name in HOST_NUMBERS}
+        self.switch = Process(folder / "switch.pid")
+        self.ssh_config = folder / "ssh_config"
+        hosts = [
+            f'Host {name}\n  Port {guest.ssh_port}\n  UserKnownHostsFile "{guest.folder}/known_hosts"\n'
+            for name, guest in self.guests.items()
+        ]
+        self.ssh_config.write_text(
+            "".join(hosts) + f'Host *\n  HostName 127.0.0.1\n  User ops\n  IdentityFile "{key}"\n'
+            "  IdentitiesOnly yes\n  BatchMode yes\n  StrictHostKeyChecking accept-new\n  LogLevel ERROR\n"
+            "  ConnectTimeout 60\n  ServerAliveInterval 30\n  ServerAliveCountMax 40\n"
+            "  Ciphers chacha20-poly1305@openssh.com\n  KexAlgorithms curve25519-sha256\n"
+        )
+
+    def start(self, *names: str) -> None:
+        """Returns when each of these guests answers."""
+        if not self.switch.pid():
+            sockets = [guest.folder / "link" for guest in self.guests.values()]
+            self.switch.start(switch_arguments(sockets), self.leash)
+        for name in names:
+            self.guests[name].start()
+        for name in names:
+            guest = self.guests[name]
+            wait_for(f"{name} to boot; see {guest.folder}/console.log", guest.boot_id)
+
+    def stop(self) -> None:
+        for guest in self.guests.values():
+            guest.process.stop()
+        self.switch.stop()

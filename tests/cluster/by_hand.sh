@@ -1,0 +1,70 @@
+#!/bin/sh
+# Runs in a bare guest: makes a one-node cluster as a person would, without Garboard.
+# VERSION and ADDRESS are set, and the bundle is at the URL in BUNDLE.
+set -eu
+export DEBIAN_FRONTEND=noninteractive
+fetch() { /usr/lib/apt/apt-helper -qq download-file "$1" "$2"; }
+
+swapoff -a
+sed -i '/ swap /s/^/#/' /etc/fstab
+printf 'overlay\nbr_netfilter\n' >/etc/modules-load.d/k8s.conf
+modprobe -a overlay br_netfilter
+printf 'net.ipv4.ip_forward=1\nnet.bridge.bridge-nf-call-iptables=1\n' >/etc/sysctl.d/k8s.conf
+sysctl -q --system
+
+repository=http://10.0.2.100/core:/stable:/v${VERSION%.*}/deb/
+fetch "${repository}Release.key" /etc/apt/keyrings/kubernetes-apt-keyring.asc
+echo "deb [signed-by=/etc/apt/keyrings/kubernetes-apt-keyring.asc] $repository /" >/etc/apt/sources.list.d/kubernetes.list
+apt-get update
+apt-get install --yes --no-install-recommends containerd containernetworking-plugins conntrack kubelet kubeadm kubectl
+apt-mark hold kubelet kubeadm kubectl
+
+mkdir -p /opt/cni/bin /etc/cni/net.d
+cp /usr/lib/cni/* /opt/cni/bin/
+containerd config default >/tmp/config.toml
+sed -e 's/SystemdCgroup = false/SystemdCgroup = true/' -e 's/pause:3\.[0-9]*/pause:3.10/' \
+    /tmp/config.toml >/etc/containerd/config.toml
+cat >/etc/cni/net.d/10-pods.conflist <<'CNI'
+{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
+  "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}]}
+CNI
+systemctl restart containerd
+systemctl enable kubelet
+for image in pause etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy coredns busybox; do
+    fetch "$BUNDLE/images/$image.tar" "/tmp/$image.tar"
+    ctr -n k8s.io images import "/tmp/$image.tar"
+    rm "/tmp/$image.tar"
+done
+
+# Emulated, the components answer too slowly for kubeadm's probes and leader elections.
+mkdir -p /root/patches
+for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+    cat >"/root/patches/$component.yaml" <<PATCH
+spec:
+  containers:
+    - name: $component
+      startupProbe: { failureThreshold: 120 }
+      livenessProbe: { failureThreshold: 60, timeoutSeconds: 60 }
+PATCH
+done
+cat >/root/kubeadm.yaml <<CONFIG
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint: { advertiseAddress: $ADDRESS }
+nodeRegistration:
+  kubeletExtraArgs: [{ name: node-ip, value: $ADDRESS }]
+patches: { directory: /root/patches }
+timeouts: { controlPlaneComponentHealthCheck: 20m, kubeletHealthCheck: 20m, kubernetesAPICall: 10m }
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v$VERSION
+controlPlaneEndpoint: $ADDRESS:6443
+encryptionAlgorithm: ECDSA-P256
+networking: { podSubnet: 10.244.0.0/16 }
+controllerManager:
+  extraArgs: [{ name: leader-elect, value: "false" }]
+scheduler:
+  extraArgs: [{ name: leader-elect, value: "false" }]
+CONFIG
+kubeadm init --config /root/kubeadm.yaml

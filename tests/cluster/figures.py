@@ -1,0 +1,64 @@
+"""What Garboard itself adds to the nodes' work."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from .garboard import Environment, Run
+from .relay import relay_to
+
+Span = tuple[float, float]
+
+
+def seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def changes(journal: list[Any]) -> Iterator[Span]:
+    begun = {}
+    for entry in journal:
+        if intent := entry["record"].get("intent"):
+            begun[intent["id"]] = seconds(entry["at"])
+        elif (result := entry["record"].get("result")) and result["id"] in begun:
+            yield begun[result["id"]], seconds(entry["at"])
+
+
+def waits(done: Run) -> Iterator[Span]:
+    """A task waits from a `waiting` event to its next event."""
+    waiting: dict[tuple[Any, Any], float] = {}
+    for event in done.events:
+        task = (event.get("stage"), event.get("node"))
+        if task in waiting:
+            yield waiting.pop(task), event["at"]
+        if event["event"] == "waiting":
+            waiting[task] = event["at"]
+
+
+def share_outside_changes(done: Run, journal: list[Any]) -> float:
+    """The part of a run with no change running and no wait.
+
+    Observations are the nodes' commands too, but aren't journalled, so they count against Garboard here.
+    """
+    covered, reached = 0.0, 0.0
+    for start, end in sorted([*changes(journal), *waits(done)]):
+        covered += max(0.0, end - max(start, reached))
+        reached = max(reached, end)
+    return 1 - covered * 1000 / float(done.events[-1]["milliseconds"])
+
+
+def count_trips(environment: Environment, names: Sequence[str], *arguments: str) -> tuple[Run, dict[str, int]]:
+    """Each node's sequential round trips in one run, connecting included."""
+    with contextlib.ExitStack() as stack:
+        relays = {name: stack.enter_context(relay_to(environment.bed.guests[name].ssh_port)) for name in names}
+        stack.callback(environment.write, names)
+        environment.write(names, {name: relay.port for name, relay in relays.items()})
+        done = environment.succeed(*arguments)
+    return done, {name: relay.trips for name, relay in relays.items()}
+
+
+def trips_of_apply(environment: Environment, names: Sequence[str]) -> tuple[Run, dict[str, int]]:
+    """An apply's round trips after connecting. Connecting is all but one trip of a run of one command as root."""
+    _, least = count_trips(environment, names, "exec", "--sudo", "--", "true")
+    done, trips = count_trips(environment, names, "apply")
+    return done, {name: trips[name] - (least[name] - 1) for name in names}

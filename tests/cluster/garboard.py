@@ -1,0 +1,101 @@
+"""Runs Garboard against the guests, as an operator would."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .bed import Bed, run, say
+from .kubernetes import Object, expect
+from .qemu import TIED
+from .settings import kubeadm_settings
+
+
+@dataclass
+class Run:
+    """Each event has gained `at`, the time when it was read."""
+
+    status: int
+    events: list[Object]
+
+    def of_kind(self, kind: str) -> list[Object]:
+        return [event for event in self.events if event["event"] == kind]
+
+    def changes(self) -> list[str]:
+        return [f"{each['stage']} on {each['on']}: {each['summary']}" for each in self.of_kind("change")]
+
+    def errors(self) -> str:
+        return json.dumps([event["error"] for event in self.events if event.get("error")])
+
+
+def show(event: Object) -> None:
+    text = event.get("summary") or event.get("text") or event.get("outcome")
+    if event["event"] == "waiting":
+        text = f"waiting for {event['what']}: {event['last_seen']}"
+    if error := event.get("error"):
+        text = f"{text or ''} {error['message']}\n{json.dumps(error.get('details'), indent=1)}".replace("\\n", "\n")
+    if text and text != "unchanged":
+        say(f"  {event.get('stage', '')} {event.get('node') or ''}: {text}")
+
+
+class Environment:
+    """An environment file in a folder of its own, with its state."""
+
+    def __init__(self, bed: Bed, name: str, program: Path, module: str, version: str) -> None:
+        self.bed = bed
+        self.name = name
+        self.program = program
+        self.folder = bed.folder / name
+        self.folder.mkdir(exist_ok=True)
+        self.file = self.folder / "garboard.yaml"
+        self.settings = kubeadm_settings(version)
+        self.overrides: Object = {}
+        kubeadm = {"use": module, "id": "kubeadm", "allow": "requested", "with": self.settings}
+        self.workflows: list[Object] = [kubeadm | {"overrides": self.overrides}]
+
+    def write(self, names: Sequence[str], ports: dict[str, int] | None = None) -> None:
+        """`ports` take the place of these nodes' SSH ports."""
+        nodes: dict[str, Object] = {}
+        for name in names:
+            guest = self.bed.guests[name]
+            nodes[name] = {
+                "cluster_address": guest.address,
+                "groups": ["control-plane" if guest.is_control_plane else "worker"],
+                "ssh": {"port": (ports or {}).get(name, guest.ssh_port)},
+            }
+        if "cp-1" in names:
+            # So that one cluster shows both ways to install Kubernetes.
+            self.overrides["cp-1"] = {"packages": "apt"}
+        ssh = {"config": str(self.bed.ssh_config)}
+        document = {"name": self.name, "nodes": nodes, "ssh": ssh, "workflows": self.workflows}
+        self.file.write_text(json.dumps(document, indent=2) + "\n")
+
+    def run(self, *arguments: str, kill_if: Callable[[Object], bool] = lambda _: False) -> Run:
+        """`kill_if` sees each event as it comes, and Garboard gets SIGKILL when it says so."""
+        say(f"garboard {' '.join(arguments)}")
+        command = [*TIED, str(self.program), "-f", str(self.file), "--json", *arguments]
+        events = []
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as host:
+            try:
+                for line in host.stdout or []:
+                    events.append(json.loads(line) | {"at": time.time()})
+                    show(events[-1])
+                    if kill_if(events[-1]):
+                        host.kill()
+                        break
+            except BaseException:
+                host.kill()
+                raise
+        return Run(host.returncode, events)
+
+    def succeed(self, *arguments: str) -> Run:
+        done = self.run(*arguments)
+        expect(done.status == 0, f"garboard {' '.join(arguments)} exited {done.status}")
+        return done
+
+    def journal(self) -> list[Any]:
+        """The latest run's."""
+        return [json.loads(line) for line in run([self.program, "-f", self.file, "--json", "log"]).splitlines()]

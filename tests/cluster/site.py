@@ -1,0 +1,85 @@
+"""The clusters that scenarios share."""
+
+import json
+import shutil
+from pathlib import Path
+
+from .bed import Bed, Guest, say
+from .garboard import Environment, Run
+from .kubernetes import Cluster, Object, expect
+
+
+class Site:
+    """The bed holds one cluster at a time. What it holds is kept in its folder, so a later run can go on with it."""
+
+    def __init__(self, bed: Bed, program: Path, module: str, cni_module: Path, version: str, resume: bool) -> None:
+        self.bed = bed
+        self.program = program
+        self.module = module
+        self.cni_module = cni_module
+        self.version = version
+        self.resume = resume
+        self.figures: list[str] = []
+        self.prepared = bed.folder / "prepared.qcow2"
+        self.record = bed.folder / "cluster.json"
+
+    def environment(self, name: str) -> Environment:
+        return Environment(self.bed, name, self.program, self.module, self.version)
+
+    def cluster(self, name: str = "cp-1") -> Cluster:
+        return Cluster(self.bed.guests[name], self.version)
+
+    def guests(self, names: list[str]) -> list[Guest]:
+        return [self.bed.guests[name] for name in names]
+
+    def members(self, environment: str) -> list[str]:
+        """The nodes of this environment's cluster; none if the bed holds another, or half of one."""
+        held = json.loads(self.record.read_text()) if self.record.exists() else {}
+        return list(held.get(environment, []))
+
+    def holds(self, environment: Environment, names: list[str]) -> None:
+        self.record.write_text(json.dumps({environment.name: names}))
+
+    def clear(self, environment: str) -> Environment:
+        """Ends the cluster that the bed holds, and gives an environment with no state."""
+        if not self.resume:
+            self.record.unlink(missing_ok=True)
+            self.bed.stop()
+            shutil.rmtree(self.bed.folder / environment, ignore_errors=True)
+        return self.environment(environment)
+
+    def start_new(self, *names: str, disk: Path | None = None) -> None:
+        """Starts these guests from a snapshot, or bare. A resumed run takes those that are running as they are."""
+        for guest in self.guests(list(names)):
+            if not (self.resume and guest.process.pid()):
+                guest.replace_disk(disk if disk and disk.exists() else None)
+        self.bed.start(*names)
+
+    def keep_prepared_worker(self, event: Object) -> bool:
+        """Watches an apply. Later guests start from the disk of this prepared worker, which saves minutes each."""
+        if event["event"] == "stage-started" and event["stage"] == "kubeadm/init" and not self.prepared.exists():
+            self.bed.guests["wk-1"].snapshot(self.prepared)
+        return False
+
+    def bring_up(self, environment: Environment, names: list[str]) -> Run:
+        done = environment.run("apply", kill_if=self.keep_prepared_worker)
+        expect(done.status == 0, f"apply exited {done.status}")
+        self.holds(environment, names)
+        return done
+
+    def running(self) -> tuple[Environment, list[str]]:
+        """The main cluster and its nodes. It is brought up if no earlier scenario has left it."""
+        if names := self.members("main"):
+            environment = self.environment("main")
+            environment.write(names)
+            self.bed.start(*names)
+        else:
+            environment, names = self.clear("main"), ["cp-1", "wk-1"]
+            environment.write(names)
+            self.start_new(*names)
+            self.bring_up(environment, names)
+        return environment, names
+
+    def figure(self, text: str, meets_target: bool) -> None:
+        self.figures.append(f"{text}: {'meets' if meets_target else 'MISSES'} its target")
+        say(self.figures[-1])

@@ -48,6 +48,7 @@ pub mod care;
 mod command;
 mod error;
 mod file;
+pub mod helm;
 pub mod http;
 pub mod inventory;
 pub mod kubectl;

@@ -95,6 +95,15 @@ impl Value {
     pub fn pointer(&self, pointer: &str) -> Result<Self> {
         sys::transform(self, &format!("pointer:{pointer}"))
     }
+
+    /// A JSON or YAML document with `patch` merged into it, as YAML; as it was, if nothing differs.
+    ///
+    /// Maps merge, and `null` removes a key. In a list, an item with a `name` merges into the one
+    /// with that name, or is added. Secrets may stand in the patch wherever a string does. If
+    /// there is any secret, the result is one, and counts as joined.
+    pub fn merged(&self, patch: &Json) -> Result<Self> {
+        sys::transform(self, &format!("merge:{patch}"))
+    }
 }
 
 impl Secret {

@@ -2,7 +2,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use crate::{
-    Code, Json, Permission, Result, Secret, Value, bail, ensure,
+    Code, Json, Permission, Result, Secret, Value, bail, ensure, json,
     testing::{
         machine::{Machine, call},
         vault::Entry,
@@ -42,7 +42,56 @@ pub fn join(parts: &[Value]) -> Result<Value> {
     })
 }
 
+fn merge(target: &mut Json, patch: &Json) {
+    match (patch, &mut *target) {
+        (Json::Object(fields), Json::Object(existing)) => {
+            for (key, value) in fields {
+                match value {
+                    Json::Null => drop(existing.remove(key)),
+                    _ => merge(existing.entry(key).or_insert(Json::Null), value),
+                }
+            }
+        }
+        (Json::Object(_), _) => {
+            *target = json!({});
+            merge(target, patch);
+        }
+        (Json::Array(items), _) if !items.is_empty() && items.iter().all(|item| item["name"].is_string()) => {
+            let mut list = if let Json::Array(list) = target.take() { list } else { Vec::new() };
+            for item in items {
+                if !list.iter().any(|old| old["name"] == item["name"]) {
+                    list.push(json!({ "name": item["name"] }));
+                }
+                list.iter_mut().filter(|old| old["name"] == item["name"]).for_each(|old| merge(old, item));
+            }
+            *target = list.into();
+        }
+        _ => *target = patch.clone(),
+    }
+}
+
+fn merged(machine: &mut Machine, input: &Value, written: &str) -> Result<Value> {
+    let is_joined = matches!(input, Value::Secret(secret) if machine.vault.entry(secret).holds_guest_text);
+    ensure!(!is_joined, Code::Denied, "`merge` can't be used on a joined secret");
+    let (text, mut patch) = (machine.vault.text(input), serde_json::from_str(written)?);
+    machine.vault.fill(&mut patch);
+    let parsed = serde_saphyr::from_str::<Json>(&text).ok();
+    let Some(before) = parsed.filter(|document| document.is_object() || document.is_null()) else {
+        bail!(Code::Invalid, "`merge` needs a map in JSON or YAML")
+    };
+    let mut after = before.clone();
+    merge(&mut after, &patch);
+    let content = if after == before { text } else { serde_saphyr::to_string(&after)? }.into_bytes();
+    if matches!(input, Value::Plain(_)) && !written.contains(r#"{"$secret":"#) {
+        return Ok(content.into());
+    }
+    Ok(machine.vault.add(Entry { content, name: None, holds_guest_text: true }).into())
+}
+
 pub fn transform(input: &Value, how: &str) -> Result<Value> {
+    if let Some(patch) = how.strip_prefix("merge:") {
+        return call(|machine| merged(machine, input, patch));
+    }
     call(|machine| {
         let (bytes, text) = (machine.vault.bytes(input), machine.vault.text(input));
         let content: Vec<u8> = match how {

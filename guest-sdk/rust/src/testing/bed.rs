@@ -40,6 +40,10 @@ pub struct Bed {
     pub overrides: Vec<(String, Json)>,
     /// What `--nodes` chose.
     pub chosen: Option<Vec<String>>,
+    /// The stages or groups that `--only` chose; all if it is empty.
+    pub only: Vec<&'static str>,
+    /// The stages or groups that `--skip` left out.
+    pub skip: Vec<&'static str>,
     /// The operator doesn't consent to destruction.
     pub refuses_consent: bool,
     pub(super) module: Rc<dyn Module>,
@@ -63,6 +67,8 @@ impl Bed {
             settings,
             overrides: Vec::new(),
             chosen: None,
+            only: Vec::new(),
+            skip: Vec::new(),
             refuses_consent: false,
             module: Rc::new(workflow),
             wants: description["permissions"].take(),

@@ -32,6 +32,12 @@ struct Listed {
     keep_going: bool,
 }
 
+impl Listed {
+    fn is_among(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.name == *name || self.group.as_deref() == Some(name))
+    }
+}
+
 /// In natural order: `wk-2` before `wk-10`.
 pub(super) fn selected(world: &World, selectors: &[impl AsRef<str>]) -> Vec<Node> {
     let all = world.nodes.values().map(|node| &node.info);
@@ -141,7 +147,12 @@ impl<'a> Run<'a> {
 
     fn all(mut self) -> Result<()> {
         let list = self.list()?;
-        let stages = Vec::<Listed>::deserialize(&list["stages"])?;
+        let mut stages = Vec::<Listed>::deserialize(&list["stages"])?;
+        let Bed { only, skip, .. } = self.bed;
+        for name in only.iter().chain(skip) {
+            assert!(stages.iter().any(|stage| stage.is_among(&[name])), "no stage or group is `{name}`");
+        }
+        stages.retain(|stage| (only.is_empty() || stage.is_among(only)) && !stage.is_among(skip));
         let groups: Vec<_> = stages.chunk_by(|a, b| a.group.is_some() && a.group == b.group).collect();
         let (mut stage_names, mut group_names) = (BTreeSet::new(), BTreeSet::new());
         for Listed { name, .. } in &stages {
@@ -237,6 +248,7 @@ impl<'a> Run<'a> {
                 machine.open_follow_ups.clear();
                 machine.in_flight.clear();
                 machine.looked_at.clear();
+                machine.files_seen.clear();
             });
             request["attempt"] = attempt.into();
             match self.bed.module.run(&request) {

@@ -36,8 +36,12 @@ pub struct Machine {
     pub open_follow_ups: BTreeSet<(String, String)>,
     /// The nodes that have a request on its way, which others can share a round trip with.
     pub in_flight: BTreeSet<String>,
-    /// Where this instance has looked: nodes, and `None` for the cluster, programs and URLs.
+    /// Where this instance has asked: nodes, and `None` for the cluster, programs and URLs.
     pub looked_at: BTreeSet<Option<String>>,
+    /// The nodes whose files this instance has used.
+    pub files_seen: BTreeSet<String>,
+    /// The nodes that were given a changing command, whose effect on files a plan can't show.
+    pub commanded: BTreeSet<String>,
 }
 
 pub fn with<T>(work: impl FnOnce(&mut Machine) -> T) -> T {
@@ -85,7 +89,9 @@ impl Machine {
             matches!(code, Code::Failed | Code::Exited | Code::NotFound | Code::Timeout | Code::Busy);
         let was_seen =
             |change: &Change| self.looked_at.contains(&None) || self.looked_at.contains(&change.node);
-        self.is_plan() && is_about_the_world && self.outcome.changes.iter().any(was_seen)
+        let is_behind =
+            self.outcome.changes.iter().any(was_seen) || !self.files_seen.is_disjoint(&self.commanded);
+        self.is_plan() && is_about_the_world && is_behind
     }
 
     /// Checks the permission for a node, and counts the round trip.

@@ -115,3 +115,22 @@ fn a_failure_lets_its_stage_finish_unless_it_is_disruptive() {
         assert_eq!(bed.apply().order().join(", "), order);
     }
 }
+
+#[test]
+fn only_and_skip_take_stages_and_groups() {
+    let mut bed = bed!(each("a", work).group("first"), each("b", work).group("first"), each("c", work));
+    (bed.only, bed.skip) = (vec!["first"], vec!["a"]);
+    assert_eq!(bed.apply().ok().order(), ["b on wk-1"]);
+}
+
+#[test]
+fn only_a_withheld_command_excuses_a_missing_file() {
+    fn needs(node: &Node) -> Result<Vec<u8>> {
+        node.file("made").read()?.context("it is missing")
+    }
+    let mut bed =
+        bed!(each("write", |node| node.file("other").write("")), each("run", work), each("read", needs));
+    assert_eq!(bed.plan("apply").ok().known_after_apply(), ["read on wk-1"]);
+    bed.skip = vec!["run"];
+    assert_eq!(bed.plan("apply").failure().message, "it is missing");
+}

@@ -70,6 +70,7 @@ fn run(machine: &mut Machine, spec: &CommandSpec) -> Result<RawOutput> {
         Some(machine.observe(&words, |machine| answer(machine, spec)))
     } else {
         if let Some(node) = node {
+            machine.commanded.insert(node.into());
             machine.owe(node, &spec.owes);
             machine.open_follow_ups.retain(|(on, follow_up)| on != node || !spec.settles.contains(follow_up));
         }

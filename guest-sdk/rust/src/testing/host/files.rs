@@ -15,7 +15,7 @@ fn admit(machine: &mut Machine, spec: &FileSpec, writing: bool) -> Result<()> {
     machine.vault.assert_no_leak("a path", &spec.path);
     if let Some(node) = &spec.node {
         machine.wanted.require_path(Permission::Paths, &spec.path);
-        machine.looked_at.insert(Some(node.clone()));
+        machine.files_seen.insert(node.clone());
         return machine.reach(node, spec.sudo);
     }
     ensure!(!spec.sudo && spec.owes.is_empty(), Code::Invalid, "a local file has no sudo or follow-ups");

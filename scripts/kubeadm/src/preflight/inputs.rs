@@ -1,0 +1,106 @@
+//! What is wrong with the settings or the inventory, whatever the nodes say.
+
+use std::{collections::BTreeMap, net::IpAddr, ops::RangeInclusive};
+
+use garboard_sdk::prelude::*;
+
+use crate::{
+    Settings,
+    addresses::{self, is_dns_name},
+    roles,
+    settings::Problem,
+};
+
+const MINORS: RangeInclusive<u32> = 28..=37;
+
+pub fn problems(settings: &Settings) -> Result<Vec<Problem>> {
+    let nodes = inventory::nodes("all")?;
+    let mut found = Vec::new();
+    let mut add = |at: &str, text| found.push(Problem { at: at.into(), text });
+
+    let version = settings.version;
+    if version.major != 1 || !MINORS.contains(&version.minor) {
+        let (oldest, newest) = MINORS.into_inner();
+        add(
+            "/version",
+            format!("Kubernetes {version} is not supported; choose from 1.{oldest} to 1.{newest}"),
+        );
+    }
+    check_ranges(settings, &nodes, &mut add);
+    check_roles(settings, &nodes, &mut add);
+
+    for node in &nodes {
+        if !is_dns_name(&roles::kubernetes_name(node)) || node.name.len() > 63 {
+            add("", format!("`{}` can't name a node; use up to 63 letters, digits, `-` and `.`", node.name));
+        }
+        if node.reach == garboard_sdk::Reach::None {
+            add("", format!("{} has `ssh: false`, but kubeadm must run on it", node.name));
+        }
+    }
+    for (name, sharers) in shared(nodes.iter().map(|node| (roles::kubernetes_name(node), &node.name))) {
+        add("", format!("{sharers} would share the name `{name}` in Kubernetes; rename one"));
+    }
+    let spelt_alike = |text: &str| text.parse().map_or(text.to_lowercase(), |ip: IpAddr| ip.to_string());
+    for (address, sharers) in
+        shared(nodes.iter().map(|node| (spelt_alike(&node.cluster_address), &node.name)))
+    {
+        add("", format!("{sharers} share the address {address}; give each its own `cluster_address`"));
+    }
+    Ok(found)
+}
+
+/// Of (value, node) pairs, the values that several nodes have, with those nodes as a phrase.
+pub fn shared<'a>(pairs: impl Iterator<Item = (String, &'a String)>) -> Vec<(String, String)> {
+    let mut by_value = BTreeMap::<_, Vec<&str>>::new();
+    pairs.for_each(|(value, node)| by_value.entry(value).or_default().push(node));
+    by_value.retain(|_, nodes| nodes.len() > 1);
+    by_value.into_iter().map(|(value, nodes)| (value, nodes.join(" and "))).collect()
+}
+
+fn check_ranges(settings: &Settings, nodes: &[Node], add: &mut impl FnMut(&str, String)) {
+    let both = [("pod_cidr", &settings.pod_cidr), ("service_cidr", &settings.service_cidr)];
+    let [pods, services] = both.map(|(key, text)| {
+        let at = format!("/{key}");
+        let ranges = addresses::ranges(text).inspect_err(|why| add(&at, format!("{key}: {why}")));
+        let ranges = ranges.unwrap_or_default();
+        for node in nodes {
+            let Ok(address) = node.cluster_address.parse::<IpAddr>() else { continue };
+            for range in ranges.iter().filter(|range| range.contains(&address)) {
+                add(
+                    &at,
+                    format!("{key} {range} holds {}'s address {address}; choose a free range", node.name),
+                );
+            }
+        }
+        ranges
+    });
+    for pod in &pods {
+        for service in services.iter().filter(|service| addresses::overlap(pod, service)) {
+            add("/pod_cidr", format!("pod_cidr {pod} and service_cidr {service} overlap; move one"));
+        }
+    }
+    if let [pod, ..] = pods[..]
+        && !services.is_empty()
+        && !services.iter().any(|service| pods.iter().any(|pod| addresses::is_same_family(pod, service)))
+    {
+        add("/service_cidr", format!("service_cidr has no range of the IP family of pod_cidr {pod}"));
+    }
+}
+
+fn check_roles(settings: &Settings, nodes: &[Node], add: &mut impl FnMut(&str, String)) {
+    let (control_planes, workers): (Vec<_>, Vec<_>) =
+        nodes.iter().partition(|node| roles::is_control_plane(node));
+    if control_planes.is_empty() {
+        add("", "no node is a control plane; put one in the group `control-plane`".into());
+    } else if workers.is_empty() && !settings.preflight.allow_no_workers {
+        add("", "no node is a worker; add one, or set `allow_no_workers: true` if that is meant".into());
+    }
+    if let Some(first) = &settings.first_control_plane
+        && !control_planes.iter().any(|node| node.name == *first)
+    {
+        let names: Vec<_> = control_planes.iter().map(|node| node.name.as_str()).collect();
+        let text =
+            format!("first_control_plane `{first}` is not among the control planes ({})", names.join(", "));
+        add("/first_control_plane", text);
+    }
+}

@@ -1,0 +1,142 @@
+//! The stage `kubernetes`: kubeadm, the kubelet and kubectl at the exact version.
+
+use garboard_sdk::prelude::*;
+
+use super::{
+    MARK, Packages,
+    apt::{Apt, package},
+    architecture,
+    bundle::{self, Bundle},
+    repository::Upstream,
+    script, units,
+};
+use crate::{Settings, facts::Facts, version::Version};
+
+pub const PROGRAMS: [&str; 3] = ["kubeadm", "kubelet", "kubectl"];
+
+const RELOAD: &str = "reload-kubelet-unit";
+
+const UNIT: &str = "[Unit]
+Description=The Kubernetes node agent
+Wants=network-online.target
+After=network-online.target containerd.service
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=/usr/local/bin/kubelet
+Restart=always
+RestartSec=10
+
+[Install]
+WantedBy=multi-user.target
+";
+
+/// How the kubelet finds what kubeadm writes for it.
+const DROP_IN: &str = "[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/default/kubelet
+ExecStart=
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml \\
+    --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
+    $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+";
+
+pub fn kubernetes(node: &Node, settings: &Settings) -> Result<()> {
+    let look = || Facts::of(Facts::command(node, "look at Kubernetes' programs", script!("kubernetes.sh")));
+    let mut facts = look()?;
+    refuse_upgrade(&facts, settings.version)?;
+    let changed = match settings.prepare.packages() {
+        Packages::Existing => return require_version(&facts, settings.version),
+        Packages::Apt => from_apt(node, settings, &facts)?,
+        Packages::Bundle => from_bundle(node, settings, &facts)?,
+    };
+    if changed && !run::is_plan() {
+        facts = look()?;
+        require_version(&facts, settings.version)?;
+    }
+    // On a new node, kubeadm starts it once it has a config.
+    if !units::is_enabled(&facts, "kubelet") {
+        let enable =
+            units::systemctl(node, ["enable", "kubelet"]).args(facts.has("joined").then_some("--now"));
+        units::explained(node, "kubelet", enable.run())?;
+    }
+    Ok(())
+}
+
+/// A member's kubelet must never be swapped as a new node's is.
+pub fn refuse_upgrade(facts: &Facts, wanted: Version) -> Result<()> {
+    match version_of(facts, "kubelet") {
+        Some(running) if facts.has("joined") && running != wanted => bail!(
+            "it is in a cluster at {running}, and this workflow can't change a member's version to {wanted}; \
+             set `version: {running}`"
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn version_of(facts: &Facts, program: &str) -> Option<Version> {
+    facts.get(program).split_whitespace().find_map(Version::parse)
+}
+
+fn require_version(facts: &Facts, wanted: Version) -> Result<()> {
+    let wrong = PROGRAMS.iter().filter_map(|program| match version_of(facts, program) {
+        Some(found) if found == wanted => None,
+        Some(found) => Some(format!("{program} is {found}")),
+        None => Some(format!("{program} is missing or doesn't run")),
+    });
+    let wrong = wrong.collect::<Vec<_>>().join(", ");
+    ensure!(wrong.is_empty(), "`version` is {wanted}, but on root's PATH {wrong}");
+    Ok(())
+}
+
+/// A program that is right already stays, wherever it came from.
+fn from_apt(node: &Node, settings: &Settings, facts: &Facts) -> Result<bool> {
+    let (apt, version) = (Apt { node, settings }, settings.version);
+    let those = |test: &dyn Fn(&str) -> bool| -> Vec<&str> {
+        PROGRAMS.into_iter().filter(|name| test(name)).collect()
+    };
+    let wrong = those(&|name| version_of(facts, name) != Some(version) || package(facts, name).is_broken);
+    if !wrong.is_empty() {
+        let upstream = Upstream {
+            name: "kubernetes",
+            url: "https://pkgs.k8s.io/core:/stable:/v{minor}/deb",
+            key: "Release.key",
+            placeholder: ("{minor}", &format!("{}.{}", version.major, version.minor)),
+            layout: "Suites: /",
+        };
+        settings.prepare.apt.kubernetes.add(&apt, &upstream)?;
+        apt.mark("unhold", &those(&|name| wrong.contains(&name) && package(facts, name).is_held))?;
+        // The package's revision varies. One that dpkg has, although its program is gone, is installed again.
+        let mut arguments = vec!["--allow-downgrades".to_owned()];
+        let is_damaged = |name: &&str| Version::parse(package(facts, name).version) == Some(version);
+        arguments.extend(wrong.iter().any(is_damaged).then(|| "--reinstall".into()));
+        arguments.extend(wrong.iter().map(|name| format!("{name}={version}-*")));
+        apt.install(&arguments, false)?;
+    }
+    let is_loose = |name: &str| package(facts, name).is_installed && !package(facts, name).is_held;
+    apt.mark("hold", &those(&|name| wrong.contains(&name) || is_loose(name)))?;
+    Ok(!wrong.is_empty())
+}
+
+/// A member keeps the programs that are at the right version, and its kubelet's unit.
+fn from_bundle(node: &Node, settings: &Settings, facts: &Facts) -> Result<bool> {
+    let is_kept = |name: &str| facts.has("joined") && version_of(facts, name) == Some(settings.version);
+    let path = settings.prepare.bundle.as_ref().context("`packages` is `bundle`, but no `bundle` is set")?;
+    let bundle = Bundle::open(&bundle::folder(path, architecture(facts.get("machine"))?))?;
+    let mut changed = false;
+    if !is_kept("kubelet") {
+        let file = |name: &str| node.file(format!("/etc/systemd/system/{name}")).sudo().owes(RELOAD);
+        write_all([
+            (file("kubelet.service"), format!("{MARK}\n{UNIT}")),
+            (file("kubelet.service.d/10-kubeadm.conf"), format!("{MARK}\n{DROP_IN}")),
+        ])?;
+        node.if_owed(RELOAD, || units::systemctl(node, ["daemon-reload"]).run())?;
+        node.file("/etc/kubernetes/manifests").sudo().make_directory()?;
+    }
+    for name in PROGRAMS.into_iter().filter(|name| !is_kept(name)) {
+        let file = node.file(format!("/usr/local/bin/{name}")).sudo().mode(0o755);
+        changed |= bundle.upload(&format!("bin/{name}"), &file)?
+            || version_of(facts, name) != Some(settings.version);
+    }
+    Ok(changed)
+}

@@ -17,6 +17,23 @@ need_programs() {
     done
 }
 
+# Each as kubeadm-MAJOR.MINOR. The tests only let them read config files.
+need_kubeadms() {
+    for release; do
+        name=kubeadm-${release%.*}
+        [ ! -x "$cache/tools/bin/$name" ] || continue
+        if from_conda_forge "$scratch/$name" --no-deps "kubernetes-node=$release"; then
+            keep_program "$scratch/$name/bin/kubeadm" "$name"
+        else
+            find_platform
+            [ "$os" = linux ] || die "kubeadm is released for Linux only: build it as $cache/tools/bin/$name"
+            url=https://dl.k8s.io/release/v$release/bin/$os/$arch/kubeadm
+            download "$url" "$url.sha256"
+            keep_program "$scratch/kubeadm" "$name"
+        fi
+    done
+}
+
 link_program() {
     [ -x "$1" ] && mkdir -p "$cache/tools/bin" && ln -sf "$1" "$cache/tools/bin/$2"
 }

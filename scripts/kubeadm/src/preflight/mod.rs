@@ -34,10 +34,3 @@ impl Default for Checks {
         Self { any_os: false, clock_skew: secs(30).into(), timeout: mins(10).into() }
     }
 }
-
-pub fn stages() -> Vec<Stage> {
-    vec![
-        Stage::each("survey", survey).summary("Ask each node what it is"),
-        Stage::once("preflight", preflight).summary("Report every problem of every node"),
-    ]
-}

@@ -70,17 +70,3 @@ fn local_text(path: &str) -> Result<String> {
     let text = File::local(path).read_text()?.with_context(|| format!("{path} does not exist"))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
-
-pub fn stages() -> Vec<Stage> {
-    [
-        Stage::each("host", host).summary("Hostname, /etc/hosts, DNS, apt's proxy and volume folders"),
-        Stage::each("packages", packages).summary("Install the missing packages"),
-        Stage::each("kernel", kernel).summary("Swap, modules and sysctls"),
-        Stage::each("kubernetes", kubernetes).summary("Install kubeadm, the kubelet and kubectl"),
-        Stage::each("containerd", containerd).summary("Install and configure containerd"),
-        Stage::each("cni-plugins", cni_plugins).summary("Put the CNI plugins in /opt/cni/bin"),
-        Stage::each("images", images).summary("Import the bundle's images"),
-    ]
-    .map(|stage| stage.group("prepare"))
-    .into()
-}

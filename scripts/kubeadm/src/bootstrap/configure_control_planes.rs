@@ -1,0 +1,192 @@
+//! Bringing changed settings to a live control plane's static pods, or putting the old ones back.
+
+use garboard_sdk::prelude::*;
+
+use super::{
+    cluster_config,
+    connect::{self, Cluster},
+    documents, etcd, health, loopback, node_config, patches, program,
+    records::{self, CONTROL_PLANE, ControlPlane},
+    settings::Component,
+    traces::{ADMIN_CONF, Traces},
+    vip,
+};
+use crate::{Settings, roles};
+
+/// Holds the manifests from before a change until the new ones are known to work.
+const PREVIOUS: &str = "/etc/kubernetes/garboard/previous";
+
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    let cluster = connect::cluster(settings)?;
+    let mut traces = Traces::of(node)?;
+    if !traces.is_control_plane() {
+        ensure!(!run::is_plan(), Code::Withheld, "{} has not joined yet", node.name);
+        bail!("{} has not joined; apply with the stage `join-control-planes`", node.name);
+    }
+    // An adopted cluster may keep them elsewhere.
+    let has_our_paths = cluster.config["etcd"]["external"]["keyFile"] == etcd::CLIENT_KEY;
+    if let Some(external) = settings.bootstrap.external_etcd.as_ref().filter(|_| has_our_paths) {
+        etcd::place_certificates(node, external)?;
+    }
+    if converge_manifests(node, &traces, &cluster, settings)? {
+        traces = Traces::of(node)?;
+    }
+    if settings.bootstrap.loopback {
+        loopback::converge(node, &traces, settings)?;
+    }
+    vip::converge(node, &traces, ADMIN_CONF, settings)
+}
+
+/// Returns whether they were made again.
+fn converge_manifests(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) -> Result<bool> {
+    let (fields, _) = cluster_config::split_asked(settings)?;
+    let mut wanted = ControlPlane::new(fields, node, settings)?;
+    let record: Option<ControlPlane> = records::read(traces, CONTROL_PLANE)?;
+    let digests = records::manifest_digests(traces);
+    let is_ours =
+        record.as_ref().is_some_and(|was| was.manifests.as_ref().is_none_or(|made| *made == digests));
+    let is_as_wanted = match &record {
+        Some(was) => {
+            !was.is_changing
+                && was.patches == wanted.patches
+                && was.fields.is_object()
+                && documents::is_equivalent(&was.fields, &wanted.fields)
+        }
+        None => wanted.patches.is_empty() && cluster.has(&wanted.fields),
+    };
+    if is_as_wanted && (is_ours || has_arguments(traces, &wanted.fields)?) {
+        match record {
+            Some(ControlPlane { manifests: None, .. }) => wanted.manifests = Some(digests),
+            None if wanted.fields != json!({}) => wanted.manifests = Some(Default::default()),
+            _ => return Ok(false),
+        }
+        records::write(node, CONTROL_PLANE, &wanted)?;
+        return Ok(false);
+    }
+    ensure!(
+        is_ours || settings.bootstrap.kubeadm.overwrite_manifests,
+        Code::Waiting,
+        "the settings change the control plane of {}, but its manifests were made or edited by other means, \
+         and making them again would lose any edit. Put each edit in `kubeadm.extra_args` or \
+         `kubeadm.patches`, and set `kubeadm.overwrite_manifests`",
+        node.name
+    );
+
+    care::disrupt(node)?;
+    let mut live = cluster.config.clone();
+    if let Some(was) = &record {
+        documents::withdraw(&mut live, &was.fields, &wanted.fields, &cluster_config::kept(cluster));
+    }
+    let mut init = node_config::for_phase(node, settings, cluster.api_version(), traces.advertised()?);
+    if !wanted.patches.is_empty() {
+        documents::put(&mut init, "/patches/directory", patches::FOLDER);
+    }
+    let config = [init, cluster_config::for_kubeadm(&cluster_config::update(live, cluster, &wanted.fields))];
+    program::validate(node, &config)?;
+    patches::write(node, settings)?;
+    let during = ControlPlane { manifests: None, is_changing: true, ..record.unwrap_or_default() };
+    records::write(node, CONTROL_PLANE, &during)?;
+    regenerate(node, traces, &documents::stream(&config)?, cluster, settings)?;
+    if run::is_plan() {
+        records::write(node, CONTROL_PLANE, &wanted)?;
+        return Ok(false);
+    }
+    wanted.manifests = Some(records::manifest_digests(&Traces::of(node)?));
+    records::write(node, CONTROL_PLANE, &wanted)?;
+    Ok(true)
+}
+
+fn has_arguments(traces: &Traces, fields: &Json) -> Result<bool> {
+    for component in Component::ALL {
+        let Some(arguments) = fields.pointer(&format!("{}/extraArgs", component.section())) else { continue };
+        let command = traces.command(component)?;
+        if documents::pairs(arguments)
+            .iter()
+            .any(|(name, value)| !command.contains(&format!("--{name}={value}")))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn regenerate(
+    node: &Node,
+    before: &Traces,
+    config: &Value,
+    cluster: &Cluster,
+    settings: &Settings,
+) -> Result<()> {
+    let present: Vec<_> = Component::ALL.into_iter().filter(|part| before.has(&part.manifest())).collect();
+    let copy = |part: &Component| node.file(format!("{PREVIOUS}/{}.yaml", part.name())).sudo().mode(0o600);
+    let mut pods = Vec::new();
+    for part in &present {
+        // A copy that is there already is from a run that was cut off, and is the last that worked.
+        if !copy(part).exists()? {
+            copy(part).hide_diff().write(before.text(&part.manifest()).unwrap_or_default())?;
+        }
+        pods.push(mirror_pod(node, *part)?);
+    }
+    let attempt = || -> Result<()> {
+        let mut output = program::kubeadm(node, &["init", "phase", "control-plane", "all"], config).run()?;
+        if present.contains(&Component::Etcd)
+            && !cluster.has_external_etcd()
+            && concerns_etcd(node, before, settings)?
+        {
+            output = program::kubeadm(node, &["init", "phase", "etcd", "local"], config).run()?;
+        }
+        if output.is_withheld() {
+            return Ok(());
+        }
+        let after = Traces::of(node)?;
+        for (part, old) in present.iter().zip(&pods) {
+            let has_changed = before.text(&part.manifest()) != after.text(&part.manifest());
+            health::patiently(format!("the new {} of {}", part.name(), node.name), settings).until(|| {
+                let pod = mirror_pod(node, *part)?;
+                if has_changed && manifest_hash(&pod) == manifest_hash(old) {
+                    return Ok(Look::NotYet("the kubelet still has the old pod".into()));
+                }
+                let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+                let is_ready = conditions.any(|it| it["type"] == "Ready" && it["status"] == "True");
+                Ok(Look::when(
+                    is_ready,
+                    format!("not ready: {}", pod["status"]["containerStatuses"][0]["state"]),
+                ))
+            })?;
+        }
+        health::wait_for_api(node, &after.api_url()?, settings)
+    };
+    let result = match attempt() {
+        Err(error) if matches!(error.code, Code::Failed | Code::Exited | Code::Timeout) => {
+            for part in &present {
+                let old = copy(part).read()?.context("the copy of the old manifest has gone")?;
+                node.file(part.manifest()).sudo().write(old)?;
+            }
+            Err(health::explain(node, "The old manifests are back in place", error))
+        }
+        Err(error) => return Err(error.context(format_args!("the old manifests are in {PREVIOUS}"))),
+        Ok(()) => Ok(()),
+    };
+    node.file(PREVIOUS).sudo().remove_all()?;
+    result
+}
+
+/// kubeadm writes a joined member's manifest differently the second time, which would restart it for nothing.
+fn concerns_etcd(node: &Node, traces: &Traces, settings: &Settings) -> Result<bool> {
+    let of_etcd = |fields: &Json, patches: &patches::Patches| {
+        let patches: Vec<_> = patches.iter().filter(|(name, _)| name.starts_with("etcd")).collect();
+        json!([fields["etcd"], patches])
+    };
+    let wanted = of_etcd(&cluster_config::split_asked(settings)?.0, &patches::of_pods(node, settings)?);
+    let record: Option<ControlPlane> = records::read(traces, CONTROL_PLANE)?;
+    Ok(wanted != record.map_or(json!([null, []]), |was| of_etcd(&was.fields, &was.patches)))
+}
+
+fn mirror_pod(node: &Node, part: Component) -> Result<Json> {
+    let name = format!("{}-{}", part.name(), roles::kubernetes_name(node));
+    Ok(kubectl::objects("v1", "Pod").namespace("kube-system").name(name).get()?.unwrap_or_default())
+}
+
+fn manifest_hash(pod: &Json) -> &Json {
+    &pod["metadata"]["annotations"]["kubernetes.io/config.hash"]
+}

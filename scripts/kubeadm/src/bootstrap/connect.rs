@@ -1,0 +1,167 @@
+//! The way to the cluster for later stages, and what the cluster says of itself.
+
+use garboard_sdk::{kubectl::Objects, prelude::*};
+
+use super::{
+    address,
+    cluster_config::{self, ANNOTATION, ETCD_PREFIX, SANS},
+    discover::{self, Discovery, Live},
+    documents, health,
+    traces::{ADMIN_CONF, Traces},
+};
+use crate::Settings;
+
+const KEY: &str = "cluster";
+
+/// A setting that contradicts one of these means another cluster than this.
+const IDENTITY: [&str; 6] = [
+    "/clusterName",
+    "/controlPlaneEndpoint",
+    "/networking/podSubnet",
+    "/networking/serviceSubnet",
+    "/networking/dnsDomain",
+    ETCD_PREFIX,
+];
+
+#[derive(Serialize, Deserialize)]
+pub struct Cluster {
+    pub live: Live,
+    /// Its ClusterConfiguration, in the form of [`cluster_config`].
+    pub config: Json,
+    /// The changeable fields that the settings had when it was last uploaded.
+    pub earlier_fields: Json,
+    pub host: String,
+    pub port: u16,
+}
+
+impl Cluster {
+    /// Whether its configuration is what these changeable fields would make it.
+    pub fn has(&self, fields: &Json) -> bool {
+        documents::is_equivalent(&cluster_config::updated(self, fields), &self.config)
+    }
+
+    pub fn has_external_etcd(&self) -> bool {
+        self.config["etcd"]["external"].is_object()
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.config["apiVersion"].as_str().unwrap_or(documents::V1BETA4)
+    }
+}
+
+/// A live cluster's own values, which win over the settings' defaults.
+pub struct Facts {
+    pub host: String,
+    pub port: u16,
+    pub pod_cidr: String,
+}
+
+/// In a plan for a new cluster, they are what it would have.
+pub fn facts(settings: &Settings) -> Result<Facts> {
+    let (config, (host, port)) = match discover::found(settings)? {
+        Discovery::New(name) | Discovery::Unfinished(name) if run::is_plan() => {
+            let config = cluster_config::new(settings, &inventory::first(&name)?.cluster_address)?;
+            let endpoint = endpoint_of(&config, 6443).context("the cluster has no endpoint")?;
+            (config, endpoint)
+        }
+        _ => cluster(settings).map(|cluster| (cluster.config, (cluster.host, cluster.port)))?,
+    };
+    let pod_cidr = config["networking"]["podSubnet"].as_str().unwrap_or(&settings.pod_cidr).into();
+    Ok(Facts { host, port, pod_cidr })
+}
+
+pub fn config_map(name: &str) -> Objects {
+    kubectl::objects("v1", "ConfigMap").namespace("kube-system").name(name)
+}
+
+pub fn run(settings: &Settings) -> Result<()> {
+    cluster(settings).map(drop)
+}
+
+/// The cluster, connecting first if no stage of this run has.
+pub fn cluster(settings: &Settings) -> Result<Cluster> {
+    if let Some(cluster) = state::this_run().get_json(KEY)? {
+        return Ok(cluster);
+    }
+    let live = discover::live(settings)?;
+    let node = live.node()?;
+    publish(&node, &live.url)?;
+    let map = health::patiently("kubeadm's ConfigMap", settings)
+        .until(|| config_map("kubeadm-config").get().map(Look::Done))?
+        .with_context(|| {
+            format!(
+                "the cluster on {} has no ConfigMap kubeadm-config, so its init never finished",
+                node.name
+            )
+        })?;
+    let config = documents::parse(map["data"][cluster_config::KIND].as_str().unwrap_or_default());
+    let config = cluster_config::from_kubeadm(config.context("parse the ConfigMap kubeadm-config")?);
+    let earlier = map["metadata"]["annotations"][ANNOTATION].as_str().unwrap_or("{}");
+    let own_port = live.url.rsplit(':').next().and_then(|port| port.parse().ok()).unwrap_or(6443);
+    let (host, port) = match endpoint_of(&config, own_port) {
+        Some(endpoint) => endpoint,
+        None => Traces::of(&node)?.advertised()?,
+    };
+    compare(settings, &config, &address::with_port(&host, port))?;
+    let earlier_fields =
+        documents::parse(earlier).with_context(|| format!("parse the annotation {ANNOTATION}"))?;
+    let cluster = Cluster { live, config, earlier_fields, host, port };
+    state::this_run().set_json(KEY, &cluster)?;
+    Ok(cluster)
+}
+
+/// Dials that node's own API server, since the endpoint may be a dead node's address or a virtual IP
+/// that is moving.
+pub fn publish(node: &Node, url: &str) -> Result<()> {
+    kubectl::Connection::from_file(node.file(ADMIN_CONF).sudo()).via(node).server(url).publish()
+}
+
+fn endpoint_of(config: &Json, default_port: u16) -> Option<(String, u16)> {
+    address::split(config["controlPlaneEndpoint"].as_str()?, default_port)
+}
+
+/// Reports each setting that differs from the cluster, and that no stage can bring to it.
+fn compare(settings: &Settings, live: &Json, endpoint: &str) -> Result<()> {
+    let mut live = live.clone();
+    documents::put(&mut live, "/controlPlaneEndpoint", endpoint);
+    let (changeable, mut fixed) = cluster_config::split_asked(settings)?;
+    let mut conflicts = Vec::new();
+    let version = live["kubernetesVersion"].as_str().and_then(crate::version::Version::parse);
+    if let Some(version) = version.filter(|version| *version != settings.version) {
+        conflicts
+            .push(format!("its version is {version}, not {}, and apply doesn't upgrade", settings.version));
+    }
+    let is_external = live["etcd"]["external"].is_object();
+    if changeable["etcd"][if is_external { "local" } else { "external" }].is_object() {
+        conflicts.push(format!("its etcd is {}external", if is_external { "" } else { "not " }));
+    }
+
+    let sans = documents::take(&mut fixed, SANS).unwrap_or_default();
+    let has = |name: &Json| {
+        live.pointer(SANS).and_then(Json::as_array).is_some_and(|all| all.contains(name))
+            || endpoint_of(&live, 1).is_some_and(|(host, _)| *name == host)
+    };
+    for name in sans.as_array().into_iter().flatten().filter(|name| !has(name)) {
+        report::warn(format!(
+            "the API's certificate was made without {name}. Add it to certSANs in the ConfigMap kubeadm-config; \
+             then, on each control plane, move /etc/kubernetes/pki/apiserver.crt and .key away, and run \
+             `kubeadm init phase certs apiserver` with that configuration"
+        ));
+    }
+    for pointer in documents::differences(&fixed, &live) {
+        let [wanted, actual] = [&fixed, &live].map(|config| config.pointer(&pointer).unwrap_or(&Json::Null));
+        let text = format!("its {} is {actual}, not {wanted}", pointer.trim_start_matches('/'));
+        match pointer.as_str() {
+            // Without one, the network hands out pods' addresses by itself.
+            "/networking/podSubnet" if actual.is_null() => {}
+            pointer if IDENTITY.contains(&pointer) => conflicts.push(text),
+            _ => report::warn(format!("the cluster keeps what it was made with: {text}")),
+        }
+    }
+    ensure!(
+        conflicts.is_empty(),
+        "the live cluster contradicts the settings: {}. Set what it has, or check the inventory",
+        conflicts.join("; ")
+    );
+    Ok(())
+}

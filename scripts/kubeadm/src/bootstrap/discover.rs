@@ -1,0 +1,197 @@
+//! Whether a cluster lives. Only control planes that are all known to be blank mean "no".
+
+use garboard_sdk::prelude::*;
+
+use super::{
+    address, cluster_config, health, init,
+    traces::{self, Traces},
+};
+use crate::{Settings, roles};
+
+const KEY: &str = "discovery";
+
+#[derive(Serialize, Deserialize)]
+pub enum Discovery {
+    /// This control plane is to be initialised.
+    New(String),
+    /// An init of ours on this control plane did not succeed, and no other has joined.
+    Unfinished(String),
+    Live(Live),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Live {
+    /// The control plane through which the cluster is used.
+    pub node: String,
+    /// Its own API server.
+    pub url: String,
+    /// Every control plane that served the cluster, and had a kubelet's kubeconfig, when asked.
+    pub serving: Vec<String>,
+    /// See [`Traces::authority`].
+    pub authority: Option<String>,
+}
+
+impl Live {
+    pub fn on(node: &Node, traces: &Traces, serving: Vec<String>) -> Result<Self> {
+        Ok(Self { node: node.name.clone(), url: traces.api_url()?, serving, authority: traces.authority() })
+    }
+
+    pub fn node(&self) -> Result<Node> {
+        named(&self.node)
+    }
+}
+
+fn named(name: &str) -> Result<Node> {
+    let found = inventory::nodes(name)?.into_iter().find(|node| node.name == name);
+    found.with_context(|| format!("{name} has left the inventory"))
+}
+
+pub fn run(settings: &Settings) -> Result<()> {
+    found(settings).map(drop)
+}
+
+/// What this run has found, looking first if no stage has.
+pub fn found(settings: &Settings) -> Result<Discovery> {
+    if let Some(discovery) = state::this_run().get_json(KEY)? {
+        return Ok(discovery);
+    }
+    let discovery = look(settings)?;
+    remember(&discovery)?;
+    Ok(discovery)
+}
+
+pub fn remember(discovery: &Discovery) -> Result<()> {
+    state::this_run().set_json(KEY, discovery)
+}
+
+/// The cluster, for the stages after `init`.
+pub fn live(settings: &Settings) -> Result<Live> {
+    match found(settings)? {
+        Discovery::Live(live) => Ok(live),
+        Discovery::New(name) | Discovery::Unfinished(name) => {
+            ensure!(!run::is_plan(), Code::Withheld, "the cluster exists once {name} is initialised");
+            bail!("there is no cluster yet; apply with the stage `init` and the node {name}")
+        }
+    }
+}
+
+/// A control plane that is known to serve the cluster. In a plan, it may be the one to be initialised.
+pub fn live_control_plane() -> Result<Node> {
+    match state::this_run().get_json(KEY)? {
+        Some(Discovery::Live(live)) => return live.node(),
+        Some(Discovery::New(name) | Discovery::Unfinished(name)) if run::is_plan() => return named(&name),
+        _ => {}
+    }
+    let timeout = super::settings::Timeouts::default().probe;
+    for node in roles::control_planes()? {
+        let Ok(traces) = Traces::of(&node) else { continue };
+        if traces.is_control_plane() && health::api(&node, &traces.api_url()?, timeout)? == Look::Done(()) {
+            return Ok(node);
+        }
+    }
+    bail!("no control plane serves a cluster; apply with the stages `discover` and `init`")
+}
+
+fn look(settings: &Settings) -> Result<Discovery> {
+    let mut control_planes = roles::control_planes()?;
+    let preferred = settings.first_control_plane.as_deref().unwrap_or_default();
+    control_planes.sort_by_key(|node| !node.name.eq_ignore_ascii_case(preferred));
+    let (mut used, mut unknown) = (Vec::new(), Vec::new());
+    for node in &control_planes {
+        match Traces::of(node) {
+            Ok(traces) if traces.is_blank() => {}
+            Ok(traces) => used.push((node, traces)),
+            Err(error) if error.may_pass() => unknown.push(error.context(format_args!("ask {}", node.name))),
+            Err(error) => return Err(error),
+        }
+    }
+    let is_unfinished = match &used[..] {
+        [(node, _)] => node.is_owed(init::FOLLOW_UP)?,
+        _ => false,
+    };
+    let members: Vec<_> = used.iter().filter(|(_, traces)| traces.is_control_plane()).collect();
+    if !members.is_empty() && !is_unfinished {
+        let live = serving(&members, settings)?;
+        unknown.iter().for_each(|error| report::warn(format!("{error}; {} serves the cluster", live.node)));
+        return Ok(Discovery::Live(live));
+    }
+    if let Some(first) = unknown.first() {
+        let causes: Vec<_> = unknown.iter().map(Error::to_string).collect();
+        let advice = "a cluster may live there, so none is initialised until every control plane answers";
+        bail!(first.code, "{}; {advice}", causes.join("; "));
+    }
+    match used.first() {
+        Some((node, _)) if is_unfinished => Ok(Discovery::Unfinished(node.name.clone())),
+        Some(_) => Err(stale(&used)),
+        None => {
+            let first = control_planes.first().context("the inventory has no control plane")?;
+            refuse_other_signs_of_life(first, settings)?;
+            Ok(Discovery::New(first.name.clone()))
+        }
+    }
+}
+
+/// Waits for at least one of them, as after a reboot.
+fn serving(members: &[&(&Node, Traces)], settings: &Settings) -> Result<Live> {
+    for pair in members.windows(2) {
+        if let [(a, of_a), (b, of_b)] = pair {
+            ensure!(
+                of_a.authority() == of_b.authority(),
+                "{} and {} have different CAs, and so belong to different clusters; check the inventory",
+                a.name,
+                b.name
+            );
+        }
+    }
+    let timeouts = &settings.bootstrap.kubeadm.timeouts;
+    let found = Wait::new("an API server on any control plane", timeouts.wait).every(secs(2)).until(|| {
+        let (mut up, mut seen) = (Vec::new(), Vec::new());
+        for (node, traces) in members {
+            match health::api(node, &traces.api_url()?, timeouts.probe)? {
+                Look::Done(()) => up.push((node, traces)),
+                Look::NotYet(answer) => seen.push(format!("{}: {answer}", node.name)),
+            }
+        }
+        let Some((node, traces)) = up.first() else { return Ok(Look::NotYet(seen.join("; "))) };
+        let joined = up.iter().filter(|(_, traces)| traces.has(traces::KUBELET_CONF));
+        Live::on(node, traces, joined.map(|(node, _)| node.name.clone()).collect()).map(Look::Done)
+    });
+    found.map_err(|error| match members.first() {
+        Some((node, _)) => {
+            let advice = "The cluster is down, and none is initialised over it: bring it back";
+            health::explain(node, &format!("{advice}. {}", traces::remedy(node)), error)
+        }
+        None => error,
+    })
+}
+
+fn stale(used: &[(&Node, Traces)]) -> Error {
+    let lines = used.iter().map(|(node, traces)| {
+        format!("\n{} has {}. {}", node.name, traces.leftovers().join(", "), traces::remedy(node))
+    });
+    Code::Failed
+        .with(format!("no cluster lives, but one has left files behind:{}", lines.collect::<String>()))
+}
+
+/// Blank control planes may also mean that the inventory lists the wrong ones.
+fn refuse_other_signs_of_life(first: &Node, settings: &Settings) -> Result<()> {
+    if let Some((host, port)) = cluster_config::chosen_endpoint(settings)? {
+        let url = address::url(&host, port);
+        ensure!(
+            health::api(first, &url, settings.bootstrap.kubeadm.timeouts.probe)? != Look::Done(()),
+            "every control plane is blank, but an API server answers at {url}; \
+             add one of its control planes to the inventory, or choose another endpoint"
+        );
+    }
+    let workers = roles::workers()?;
+    let mut used = Vec::new();
+    for node in &workers {
+        match Traces::of(node) {
+            Ok(traces) if traces.has(traces::KUBELET_CONF) => used.push((node, traces)),
+            // Its own stage reports a worker that doesn't answer.
+            Err(error) if !error.may_pass() => return Err(error),
+            _ => {}
+        }
+    }
+    if used.is_empty() { Ok(()) } else { Err(stale(&used)) }
+}

@@ -1,0 +1,82 @@
+//! Joining a control plane. The stage ends once its etcd member votes and its API server answers.
+
+use garboard_sdk::prelude::*;
+
+use super::{
+    address, cluster_config,
+    connect::{self, Cluster},
+    discover::{self, Discovery},
+    etcd::Etcd,
+    health,
+    join::{self, FOLLOW_UP, Join},
+    loopback, records,
+    traces::{ADMIN_CONF, KUBELET_CONF, Traces},
+    vip,
+};
+use crate::Settings;
+
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    join::announce(node, "control plane", settings)?;
+    if run::is_plan() && !matches!(discover::found(settings)?, Discovery::Live(_)) {
+        return Ok(());
+    }
+    let cluster = connect::cluster(settings)?;
+    let is_unfinished = node.is_owed(FOLLOW_UP)?;
+    if cluster.live.serving.contains(&node.name) && !is_unfinished {
+        return Ok(());
+    }
+    let mut traces = Traces::of(node)?;
+    join::refuse_stranger(node, &traces, &cluster)?;
+    if is_unfinished || !traces.is_control_plane() || !traces.has(KUBELET_CONF) {
+        if !join(node, &traces, &cluster, settings)? {
+            return Ok(());
+        }
+        traces = join::confirm(node)?;
+    }
+    let explain = |error| health::explain(node, "It stays a member of the cluster", error);
+    if !cluster.has_external_etcd() {
+        let (ip, _) = traces.advertised()?;
+        Etcd::on(cluster.live.node()?)?.wait_for_voter(node, &ip, settings).map_err(explain)?;
+    }
+    health::wait_for_api(node, &traces.api_url()?, settings).map_err(explain)?;
+    if settings.bootstrap.loopback {
+        loopback::converge(node, &traces, settings)?;
+    }
+    vip::converge(node, &traces, ADMIN_CONF, settings)?;
+    health::wait_for_kubelet(node, &traces, settings).map_err(explain)
+}
+
+fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) -> Result<bool> {
+    ensure!(
+        traces.is_control_plane() || !traces.has(KUBELET_CONF),
+        "{} has joined as a worker, but the inventory has it as a control plane. {}",
+        node.name,
+        join::mend(node)
+    );
+    let is_resumed = join::is_resumed(node, traces, settings)?;
+    ensure!(
+        cluster.config["controlPlaneEndpoint"].as_str().is_some_and(|endpoint| !endpoint.is_empty()),
+        "the cluster was made without a controlPlaneEndpoint, so kubeadm can't add {} as a control plane",
+        node.name
+    );
+    let own = address::of_control_plane(node, settings)?;
+    ensure!(
+        is_resumed || ![own.ip.to_string(), node.cluster_address.clone()].contains(&cluster.host),
+        "the cluster's endpoint is the address of {}, which is blank, so no node can join. Give the cluster \
+         an endpoint on {} first: in the ConfigMaps kubeadm-config, cluster-info and kube-proxy, and in \
+         each node's kubeconfigs",
+        node.name,
+        cluster.live.node
+    );
+    if !cluster.has_external_etcd() {
+        Etcd::on(cluster.live.node()?)?.make_room(node, &own.ip.to_string(), !is_resumed, settings)?;
+    }
+    // kubeadm makes the manifests from the cluster's configuration, which may be behind the settings.
+    let (fields, _) = cluster_config::split_asked(settings)?;
+    let fields = if cluster.has(&fields) { fields } else { Json::Null };
+    if !traces.has(KUBELET_CONF) {
+        let record = records::ControlPlane::new(fields, node, settings)?;
+        records::write(node, records::CONTROL_PLANE, &record)?;
+    }
+    Join { node, own: &own, traces, cluster, settings }.run()
+}

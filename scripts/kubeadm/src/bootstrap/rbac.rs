@@ -1,0 +1,19 @@
+//! A new API server takes a moment to make its default roles, and a join before then is refused.
+
+use garboard_sdk::prelude::*;
+
+use super::{connect, health};
+use crate::Settings;
+
+pub fn run(settings: &Settings) -> Result<()> {
+    connect::cluster(settings)?;
+    let review = json!({
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "spec": { "user": "system:kube-scheduler", "resourceAttributes": { "verb": "list", "resource": "pods" } },
+    });
+    health::patiently("RBAC to settle", settings).until(|| {
+        let is_allowed = kubectl::review(&review)?["status"]["allowed"] == true;
+        Ok(Look::when(is_allowed, "the scheduler may not list pods"))
+    })
+}

@@ -1,0 +1,135 @@
+//! What kubeadm has left on a node.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use garboard_sdk::prelude::*;
+
+use super::{address, documents, records, settings::Component, vip};
+
+pub const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
+pub const SUPER_ADMIN_CONF: &str = "/etc/kubernetes/super-admin.conf";
+pub const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
+pub const CONTROLLER_MANAGER_CONF: &str = "/etc/kubernetes/controller-manager.conf";
+pub const SCHEDULER_CONF: &str = "/etc/kubernetes/scheduler.conf";
+pub const CA: &str = "/etc/kubernetes/pki/ca.crt";
+pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
+pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+pub const TRUSTED_CA: &str = "/usr/local/share/ca-certificates/garboard-kubernetes.crt";
+
+/// These hold keys or data, and so are never read.
+const PRIVATE: [&str; 7] = [
+    ADMIN_CONF,
+    SUPER_ADMIN_CONF,
+    KUBELET_CONF,
+    CONTROLLER_MANAGER_CONF,
+    SCHEDULER_CONF,
+    "/etc/kubernetes/bootstrap-kubelet.conf",
+    "/var/lib/etcd/member",
+];
+
+/// Prints each path that exists, and after it a kubeconfig's server.
+const LIST: &str = r#"for path; do
+    if [ -f "$path" ]; then
+        echo "$path $(sed -n 's/^ *server: *//p' "$path" | head -n 1)"
+    elif [ -e "$path" ]; then
+        echo "$path"
+    fi
+done"#;
+
+pub struct Traces {
+    /// The private paths that exist, each with its server if it has one.
+    private: BTreeMap<String, String>,
+    files: BTreeMap<String, String>,
+}
+
+impl Traces {
+    /// One round trip.
+    pub fn of(node: &Node) -> Result<Self> {
+        let mut paths = Vec::from(Component::ALL.map(Component::manifest));
+        let others = [CA, KUBELET_CONFIG, KUBELET_FLAGS, TRUSTED_CA, vip::MANIFEST];
+        paths.extend(others.into_iter().chain([records::CONTROL_PLANE, records::KUBELET]).map(String::from));
+        let listing = node.observe_sh(LIST).args(PRIVATE).sudo().label("look for kubeadm's files");
+        let listing = listing.capture().start();
+        let contents = read_all(paths.iter().map(|path| node.file(path).sudo()));
+        let listing = listing.wait()?.text()?;
+        let private = listing.lines().map(|line| line.split_once(' ').unwrap_or((line, "")));
+        let files = paths.into_iter().zip(contents?);
+        let files = files.filter_map(|(path, bytes)| Some((path, String::from_utf8_lossy(&bytes?).into())));
+        Ok(Self {
+            private: private.map(|(path, server)| (path.into(), server.trim().into())).collect(),
+            files: files.collect(),
+        })
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.private.contains_key(path) || self.files.contains_key(path)
+    }
+
+    pub fn text(&self, path: &str) -> Option<&str> {
+        self.files.get(path).map(String::as_str)
+    }
+
+    pub fn server_of(&self, kubeconfig: &str) -> Option<&str> {
+        self.private.get(kubeconfig).map(String::as_str)
+    }
+
+    /// What shows that the node is, or was, part of a cluster. Certificates alone don't, since
+    /// operators place them before an init.
+    pub fn leftovers(&self) -> Vec<String> {
+        let others = Component::ALL.map(Component::manifest).into_iter().chain([KUBELET_FLAGS.into()]);
+        let all: BTreeSet<_> =
+            self.private.keys().cloned().chain(others.filter(|path| self.has(path))).collect();
+        all.into_iter().collect()
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.leftovers().is_empty()
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        self.has(ADMIN_CONF) && self.has(&Component::KubeApiserver.manifest())
+    }
+
+    /// The cluster's CA, without the spelling of its file.
+    pub fn authority(&self) -> Option<String> {
+        self.text(CA).map(|pem| documents::digest(pem.split_whitespace().collect::<String>()))
+    }
+
+    fn container(&self, component: Component) -> Result<Json> {
+        let path = component.manifest();
+        let Some(manifest) = self.text(&path) else { return Ok(Json::Null) };
+        let pod = documents::parse(manifest).with_context(|| format!("parse {path}"))?;
+        Ok(pod["spec"]["containers"][0].clone())
+    }
+
+    /// A static pod's command line.
+    pub fn command(&self, component: Component) -> Result<Vec<String>> {
+        let container = self.container(component)?;
+        let words = [&container["command"], &container["args"]].into_iter().filter_map(Json::as_array);
+        Ok(words.flatten().filter_map(Json::as_str).map(String::from).collect())
+    }
+
+    /// The address and port that the API server advertises.
+    pub fn advertised(&self) -> Result<(String, u16)> {
+        let command = self.command(Component::KubeApiserver)?;
+        let flag = |name: &str| command.iter().rev().find_map(|word| word.strip_prefix(name));
+        let address =
+            flag("--advertise-address=").context("kube-apiserver.yaml has no --advertise-address")?;
+        Ok((address.into(), flag("--secure-port=").and_then(|port| port.parse().ok()).unwrap_or(6443)))
+    }
+
+    /// Where the node reaches its own API server: as the kubelet's probes do.
+    pub fn api_url(&self) -> Result<String> {
+        let (advertised, port) = self.advertised()?;
+        let container = self.container(Component::KubeApiserver)?;
+        Ok(address::url(container["livenessProbe"]["httpGet"]["host"].as_str().unwrap_or(&advertised), port))
+    }
+}
+
+/// What a person can do about a node's leftovers.
+pub fn remedy(node: &Node) -> String {
+    format!(
+        "If nothing of it is needed, run `sudo kubeadm reset -f` on {}, which wipes it, and apply again",
+        node.name
+    )
+}

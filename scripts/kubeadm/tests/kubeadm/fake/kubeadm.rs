@@ -1,0 +1,391 @@
+//! kubeadm, and what it starts: API servers, kubelets and etcd's members.
+//!
+//! A node's facts steer it: `fails at` names the phase at which init or join gives up, and `api down`
+//! and `kubelet down` keep those from answering.
+
+use garboard_sdk::{
+    Code, Json, json,
+    testing::{Bed, Call, FakeNode, HttpCall, HttpReply, Reply, World},
+};
+
+pub const CA: &str = include_str!("../bootstrap/ca.crt");
+pub const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+pub const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
+pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
+pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+/// An argument or a kubelet field with this in its name keeps the component from starting.
+pub const FATAL: &str = "no-such";
+
+const PODS: [(&str, &str); 4] = [
+    ("kube-apiserver", "/apiServer"),
+    ("kube-controller-manager", "/controllerManager"),
+    ("kube-scheduler", "/scheduler"),
+    ("etcd", "/etcd/local"),
+];
+
+pub fn install(bed: &mut Bed) {
+    bed.on_label("look for kubeadm's files", |call| {
+        let paths = call.argv[4..].to_vec();
+        let node = call.node();
+        let line = |path: &String| {
+            let text = node.text(path).unwrap_or_default();
+            let server = text.lines().find_map(|line| line.trim().strip_prefix("server: "));
+            format!("{path} {}\n", server.unwrap_or_default())
+        };
+        Reply::out(paths.iter().filter(|path| node.exists(path)).map(line).collect::<String>())
+    });
+    bed.on_label("list the node's addresses", |call| {
+        let node = call.node();
+        let own = node.fact("eth1").as_str().unwrap_or(&node.info.cluster_address);
+        let line = |name: &str, ip: &str| {
+            format!("2: {name}    inet {ip}/24 scope global {name}\\       valid_lft forever\n")
+        };
+        Reply::out(line("eth0", "10.0.2.15") + &line("eth1", own))
+    });
+    bed.on_label("resolve the node's address", |call| {
+        Reply::out(call.node().fact("resolves to").as_str().unwrap())
+    });
+    bed.on_label("read the control plane's clock", |_| Reply::out("1800000000\n"));
+    bed.on_label("gather the kubelet's status and log", |_| {
+        Reply::out("kubelet[812]: failed to run Kubelet\n")
+    });
+    bed.on_label("point kubeconfigs at loopback", |call| {
+        let (server, paths) = (call.argv[4].clone(), call.argv[5..].to_vec());
+        for path in paths {
+            call.node().write(&path, kubeconfig(&server));
+        }
+        Reply::ok()
+    });
+    bed.on_label("restart the kubeconfigs' users", |_| Reply::ok());
+    bed.on_label("stop trusting the cluster's CA", |call| {
+        let path = call.argv[4].clone();
+        call.node().remove(&path);
+        Reply::ok()
+    });
+    bed.on(["update-ca-certificates"], |_| Reply::ok());
+    bed.on(["systemctl", "restart", "kubelet"], |_| Reply::ok());
+    bed.on(["kubeadm", "config", "validate"], |_| Reply::out("ok\n"));
+    bed.on(["kubeadm", "init"], init);
+    bed.on(["kubeadm", "join"], join);
+    bed.on(["kubeadm", "init", "phase"], phase);
+    bed.on_create("SubjectAccessReview", |_, _| json!({ "status": { "allowed": true } }));
+    bed.on_http("GET", "http://127.0.0.1:10248/healthz", |call| {
+        let node = call.world.node(call.via.unwrap());
+        let is_broken = node.fact("kubelet down") == true
+            || node.text(KUBELET_CONFIG).is_none_or(|it| it.contains(FATAL));
+        if is_broken { HttpReply::error(Code::Unreachable) } else { HttpReply::new(200, "ok") }
+    });
+    bed.on_http("GET", "https://192.0.2.", livez);
+    bed.on_http("GET", "https://127.0.0.1:", livez);
+    bed.on_http("POST", "https://127.0.0.1:2379/v3/cluster/member/", etcd);
+    bed.controller(mirror_pods);
+    // Each attempt has secrets of its own, and a later run deletes those that a cut-off one left.
+    bed.repeatable("apply Secret kube-system/bootstrap-token-");
+    bed.repeatable("kubeadm init phase upload-certs");
+}
+
+/// The documents of the file for `--config`.
+pub fn documents(call: &Call) -> Vec<Json> {
+    call.scratch_files["CONFIG"].split("\n---\n").map(|text| serde_saphyr::from_str(text).unwrap()).collect()
+}
+
+pub fn cluster_config(world: &World) -> Json {
+    let map = world.cluster.get("ConfigMap", "kube-system", "kubeadm-config").unwrap();
+    serde_saphyr::from_str(map["data"]["ClusterConfiguration"].as_str().unwrap()).unwrap()
+}
+
+/// As after a plain `kubeadm init` by hand, with these fields in its configuration.
+pub fn init_by_hand(world: &mut World, name: &str, mut cluster: Json) {
+    cluster["apiVersion"] = "kubeadm.k8s.io/v1beta4".into();
+    cluster["kind"] = "ClusterConfiguration".into();
+    let node = world.node(name);
+    let ours =
+        json!({ "localAPIEndpoint": { "advertiseAddress": node.info.cluster_address, "bindPort": 6443 } });
+    write_credentials(node, &cluster, true);
+    write_manifests(node, &ours, &cluster, &PODS);
+    write_kubelet(node, &ours);
+    add_member(world, name, false);
+    upload(world, name, &cluster, "");
+}
+
+fn kubeconfig(server: &str) -> String {
+    format!(
+        "apiVersion: v1\nclusters:\n- cluster:\n    certificate-authority-data: VGhlIGNsdXN0ZXIncyBDQQ==\n    \
+         server: {server}\n  name: kubernetes\nkind: Config\nusers:\n- name: kubernetes-admin\n  user:\n    \
+         client-certificate-data: QWRtaW4ncyBjZXJ0aWZpY2F0ZQ==\n    client-key-data: QWRtaW4ncyBrZXkgZm9yIHRlc3Rz\n"
+    )
+}
+
+fn keep_or_write(node: &mut FakeNode, path: &str, content: &str) {
+    if !node.exists(path) {
+        node.write(path, content).mode = 0o600;
+    }
+}
+
+fn write_credentials(node: &mut FakeNode, cluster: &Json, is_first: bool) {
+    let own = format!("{}:6443", node.info.cluster_address);
+    let config = kubeconfig(&format!("https://{}", cluster["controlPlaneEndpoint"].as_str().unwrap_or(&own)));
+    for name in ["admin", "controller-manager", "scheduler", "super-admin", "kubelet"]
+        .iter()
+        .take(if is_first { 5 } else { 3 })
+    {
+        keep_or_write(node, &format!("/etc/kubernetes/{name}.conf"), &config);
+    }
+    keep_or_write(node, "/etc/kubernetes/pki/ca.crt", CA);
+    for name in ["etcd/ca.crt", "apiserver-etcd-client.crt", "apiserver-etcd-client.key"] {
+        keep_or_write(node, &format!("/etc/kubernetes/pki/{name}"), &format!("PEM of {name}"));
+    }
+}
+
+fn flags(arguments: Option<&Json>) -> Vec<String> {
+    let flag = |name: &str, value: &Json| format!("--{name}={}", value.as_str().unwrap());
+    match arguments {
+        Some(Json::Array(all)) => {
+            all.iter().map(|it| flag(it["name"].as_str().unwrap(), &it["value"])).collect()
+        }
+        Some(Json::Object(all)) => all.iter().map(|(name, value)| flag(name, value)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn patches(node: &FakeNode, ours: &Json, target: &str) -> Vec<Json> {
+    let Some(folder) = ours["patches"]["directory"].as_str() else { return Vec::new() };
+    assert!(node.exists(folder), "kubeadm refuses a folder of patches that doesn't exist");
+    let names = node.entries(folder).into_iter().filter(|name| name.starts_with(target));
+    names
+        .map(|name| serde_json::from_str(&node.text(&format!("{folder}/{name}")).unwrap()).unwrap())
+        .collect()
+}
+
+/// Patches are listed in the manifest, and of their effects only that on the probe's host is shown.
+fn write_manifests(node: &mut FakeNode, ours: &Json, cluster: &Json, pods: &[(&str, &str)]) {
+    let endpoint = ours.get("localAPIEndpoint").unwrap_or(&ours["controlPlane"]["localAPIEndpoint"]);
+    let address = endpoint["advertiseAddress"].as_str().unwrap();
+    for (name, section) in pods.iter().filter(|pod| pod.0 != "etcd" || cluster["etcd"]["external"].is_null())
+    {
+        let mut command = vec![name.to_string(), format!("--advertise-address={address}")];
+        command.push(format!("--secure-port={}", endpoint["bindPort"]));
+        command.extend(flags(cluster.pointer(&format!("{section}/extraArgs"))));
+        let patches = patches(node, ours, name);
+        let host =
+            patches.iter().find_map(|patch| patch.pointer("/spec/containers/0/livenessProbe/httpGet/host"));
+        let probe = json!({ "httpGet": { "host": host.unwrap_or(&json!(address)) } });
+        let pod = json!({ "spec": { "containers": [{ "command": command, "livenessProbe": probe }] }, "patches": patches });
+        node.write(&format!("/etc/kubernetes/manifests/{name}.yaml"), pod.to_string()).mode = 0o600;
+    }
+}
+
+fn write_kubelet(node: &mut FakeNode, ours: &Json) {
+    let mut config = json!({ "kind": "KubeletConfiguration", "healthzPort": 10248, "syncFrequency": "1m0s" });
+    for patch in patches(node, ours, "kubeletconfiguration") {
+        config.as_object_mut().unwrap().extend(patch.as_object().unwrap().clone());
+    }
+    node.write(KUBELET_CONFIG, config.to_string());
+    let flags = flags(ours.pointer("/nodeRegistration/kubeletExtraArgs")).join(" ");
+    node.write(KUBELET_FLAGS, format!("KUBELET_KUBEADM_ARGS=\"{flags}\"\n"));
+}
+
+fn object(kind: &str, namespace: &str, name: &str, data: Json) -> Json {
+    json!({ "apiVersion": "v1", "kind": kind, "metadata": { "namespace": namespace, "name": name }, "data": data })
+}
+
+fn register(world: &mut World, name: &str, is_control_plane: bool) {
+    let mut node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name.to_lowercase() } });
+    if is_control_plane {
+        let role = "node-role.kubernetes.io/control-plane";
+        node["metadata"]["labels"] = json!({ role: "" });
+        node["spec"]["taints"] = json!([{ "key": role, "effect": "NoSchedule" }]);
+    }
+    world.cluster.insert(node);
+}
+
+fn upload(world: &mut World, name: &str, cluster: &Json, skipped: &str) {
+    world.cluster.unreachable = false;
+    register(world, name, true);
+    let mut add = |kind, namespace, name, data| world.cluster.insert(object(kind, namespace, name, data));
+    add("ConfigMap", "kube-system", "kubeadm-config", json!({ "ClusterConfiguration": cluster.to_string() }));
+    add(
+        "ConfigMap",
+        "kube-system",
+        "kubelet-config",
+        json!({ "kubelet": "healthzPort: 10248\nsyncFrequency: 1m0s\n" }),
+    );
+    add("ConfigMap", "kube-public", "cluster-info", json!({}));
+    add("Deployment", "kube-system", "coredns", json!({}));
+    if !skipped.contains("addon/kube-proxy") {
+        add("DaemonSet", "kube-system", "kube-proxy", json!({}));
+    }
+}
+
+pub fn members(world: &mut World) -> &mut Vec<Json> {
+    world.facts.entry("etcd".into()).or_insert(json!([])).as_array_mut().unwrap()
+}
+
+fn add_member(world: &mut World, name: &str, is_learner: bool) {
+    let node = world.node(name);
+    node.write("/var/lib/etcd/member/wal", "");
+    let address = node.info.cluster_address.clone();
+    let id = format!("10{}", address.rsplit('.').next().unwrap());
+    members(world).retain(|member| member["ID"] != id);
+    let mut member = json!({ "ID": id, "name": name, "peerURLs": [format!("https://{address}:2380")] });
+    if is_learner {
+        member["isLearner"] = true.into();
+    }
+    members(world).push(member);
+}
+
+/// The preflight checks that an earlier attempt's files fail.
+fn refusal(call: &mut Call, checks: &[(&str, &str)]) -> Option<Reply> {
+    let ignored = call.option("--ignore-preflight-errors").unwrap_or_default();
+    let is_off = ignored == "all" || call.option("--skip-phases").is_some_and(|it| it.contains("preflight"));
+    let failed =
+        checks.iter().find(|(path, check)| call.node().exists(path) && !is_off && !ignored.contains(check));
+    failed.map(|(path, check)| Reply::fail(1, format!("\t[ERROR {check}]: {path} already exists\n")))
+}
+
+fn gives_up(call: &mut Call, phase: &str) -> Option<Reply> {
+    (call.node().fact("fails at") == phase)
+        .then(|| Reply::fail(1, format!("error execution phase {phase}\n")))
+}
+
+const MANIFEST_CHECK: (&str, &str) =
+    (API_SERVER, "FileAvailable--etc-kubernetes-manifests-kube-apiserver.yaml");
+
+pub fn init(call: &mut Call) -> Reply {
+    let (all, name) = (documents(call), call.node_name.unwrap());
+    let (ours, cluster) = (&all[0], &all[1]);
+    let skipped = call.option("--skip-phases").unwrap_or(ours["skipPhases"].to_string());
+    if let Some(reply) = refusal(call, &[MANIFEST_CHECK, ("/var/lib/etcd", "DirAvailable--var-lib-etcd")]) {
+        return reply;
+    }
+    write_credentials(call.node(), cluster, true);
+    write_manifests(call.node(), ours, cluster, &PODS);
+    write_kubelet(call.node(), ours);
+    if cluster["etcd"]["external"].is_null() {
+        add_member(call.world, name, false);
+    }
+    call.world.cluster.unreachable = false;
+    if let Some(reply) = gives_up(call, "wait-control-plane") {
+        return reply;
+    }
+    if !skipped.contains("upload-config") {
+        upload(call.world, name, cluster, &skipped);
+        let id = &ours["bootstrapTokens"][0]["token"].as_str().unwrap()[..6];
+        let mut token = object("Secret", "kube-system", &format!("bootstrap-token-{id}"), json!({}));
+        token["type"] = "bootstrap.kubernetes.io/token".into();
+        call.world.cluster.insert(token);
+    }
+    Reply::out("Your Kubernetes control-plane has initialized successfully!\n")
+}
+
+pub fn phase(call: &mut Call) -> Reply {
+    let all = documents(call);
+    match call.argv[3].as_str() {
+        "certs" => {}
+        "kubeconfig" => write_credentials(call.node(), &all[1], true),
+        "control-plane" => write_manifests(call.node(), &all[0], &all[1], &PODS[..3]),
+        "etcd" => write_manifests(call.node(), &all[0], &all[1], &PODS[3..]),
+        "upload-certs" => {
+            assert!(call.argv.contains(&"--skip-certificate-key-print".into()));
+            let mut secret = object("Secret", "kube-system", "kubeadm-certs", json!({}));
+            secret["key"] = all[0]["certificateKey"].clone();
+            call.world.cluster.insert(secret);
+        }
+        other => panic!("the fake kubeadm has no phase `{other}`"),
+    }
+    Reply::ok()
+}
+
+pub fn join(call: &mut Call) -> Reply {
+    let (ours, name) = (documents(call).remove(0), call.node_name.unwrap());
+    let (cluster, is_control_plane) = (cluster_config(call.world), ours["controlPlane"].is_object());
+    let id = &ours["discovery"]["tlsBootstrapToken"].as_str().unwrap()[..6];
+    assert!(call.world.cluster.get("Secret", "kube-system", &format!("bootstrap-token-{id}")).is_some());
+    assert!(call.node().exists(ours["discovery"]["file"]["kubeConfigPath"].as_str().unwrap()));
+    if call.argv.get(2).is_none_or(|word| word != "phase") {
+        let checks = [MANIFEST_CHECK, (KUBELET_CONF, "FileAvailable--etc-kubernetes-kubelet.conf")];
+        if let Some(reply) = refusal(call, &checks).or_else(|| gives_up(call, "preflight")) {
+            return reply;
+        }
+        if is_control_plane {
+            let uploaded = call.world.cluster.get("Secret", "kube-system", "kubeadm-certs").unwrap();
+            assert_eq!(uploaded["key"], ours["controlPlane"]["certificateKey"]);
+            write_credentials(call.node(), &cluster, false);
+            write_manifests(call.node(), &ours, &cluster, &PODS);
+        }
+        keep_or_write(call.node(), "/etc/kubernetes/pki/ca.crt", CA);
+        write_kubelet(call.node(), &ours);
+        if let Some(reply) = gives_up(call, "kubelet-start") {
+            return reply;
+        }
+        call.node().write(KUBELET_CONF, kubeconfig("https://192.0.2.1:6443")).mode = 0o600;
+    }
+    if is_control_plane && cluster["etcd"]["external"].is_null() {
+        assert!(
+            !members(call.world).iter().any(|it| it["isLearner"] == true && it["name"] != name),
+            "one learner at a time"
+        );
+        let is_slow = call.node().fact("stays a learner") == true;
+        add_member(call.world, name, is_slow);
+    }
+    if let Some(reply) = gives_up(call, "control-plane-join") {
+        return reply;
+    }
+    register(call.world, name, is_control_plane);
+    Reply::out("This node has joined the cluster\n")
+}
+
+fn livez(call: &mut HttpCall) -> HttpReply {
+    let host = call.url.trim_start_matches("https://").split(':').next().unwrap();
+    let learners: Vec<_> = call.world.facts.get("etcd").and_then(Json::as_array).cloned().unwrap_or_default();
+    let serves = |node: &FakeNode| {
+        let is_there = match host {
+            "127.0.0.1" => call.via == Some(&node.info.name),
+            _ => {
+                let vip = node.text("/etc/kubernetes/manifests/kube-vip.yaml").unwrap_or_default();
+                node.text(API_SERVER).is_some_and(|it| it.contains(&format!("={host}\"")))
+                    || vip.contains(&format!("\"{host}\""))
+            }
+        };
+        let is_learner = learners.iter().any(|it| it["name"] == node.info.name && it["isLearner"] == true);
+        let is_up = !node.unreachable && node.fact("api down").is_null() && !is_learner;
+        is_there && is_up && node.text(API_SERVER).is_some_and(|manifest| !manifest.contains(FATAL))
+    };
+    if call.world.nodes.values().any(serves) {
+        HttpReply::new(200, "ok")
+    } else {
+        HttpReply::error(Code::Unreachable)
+    }
+}
+
+fn etcd(call: &mut HttpCall) -> HttpReply {
+    assert!(call.trust.is_some() && call.client_certificate.is_some());
+    let asked: Json = serde_json::from_str(&call.body).unwrap();
+    let members = members(call.world);
+    match call.url.rsplit('/').next().unwrap() {
+        "remove" => members.retain(|member| member["ID"] != asked["ID"]),
+        "promote" => {
+            let member = members.iter_mut().find(|member| member["ID"] == asked["ID"]).unwrap();
+            member.as_object_mut().unwrap().remove("isLearner");
+        }
+        _ => {}
+    }
+    HttpReply::new(200, json!({ "header": { "raft_term": "2" }, "members": members }).to_string())
+}
+
+/// The manifest's text stands for its hash.
+fn mirror_pods(world: &mut World) {
+    for node in world.nodes.values() {
+        for (name, _) in PODS {
+            let Some(manifest) = node.text(&format!("/etc/kubernetes/manifests/{name}.yaml")) else {
+                continue;
+            };
+            let mut pod = object("Pod", "kube-system", &format!("{name}-{}", node.info.name), json!({}));
+            let ready = if manifest.contains(FATAL) { "False" } else { "True" };
+            pod["metadata"]["annotations"] = json!({ "kubernetes.io/config.hash": manifest });
+            pod["status"] =
+                json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": ready }] });
+            world.cluster.insert(pod);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! What the commands on a node answer. All state is in the fake world.
+pub mod kubeadm;
+pub mod network;
+
+pub mod machine;

@@ -1,0 +1,40 @@
+//! Every stage together, with only `version` set.
+
+use garboard_sdk::{json, testing::Bed};
+
+use crate::fake;
+
+fn bare() -> Bed {
+    let mut bed = Bed::new(garboard_kubeadm::workflow, json!({ "version": "1.34.3" }));
+    bed.add_node("cp-1", ["control-plane"]);
+    bed.add_node("wk-1", ["worker"]);
+    bed.world.cluster.unreachable = true;
+    fake::machine::install(&mut bed);
+    fake::kubeadm::install(&mut bed);
+    fake::network::install(&mut bed);
+    bed
+}
+
+#[test]
+fn a_plan_on_bare_machines_succeeds_and_shows_the_init() {
+    let changes = bare().plan("apply").ok().changed();
+    assert!(changes.iter().any(|change| change.starts_with("cp-1: kubeadm init")), "{changes:#?}");
+}
+
+#[test]
+fn bare_machines_become_ready_nodes_wherever_the_run_is_cut() {
+    let mut bed = bare();
+    bed.sweep("apply");
+    let ready =
+        bed.world.cluster.all("Node").filter(|node| node["status"]["conditions"][0]["status"] == "True");
+    assert_eq!(ready.count(), 2);
+}
+
+#[test]
+fn a_converged_cluster_is_left_in_peace_within_thirty_round_trips() {
+    let mut bed = bare();
+    bed.apply().ok();
+    bed.plan("apply").assert_unchanged();
+    let trips = bed.apply().assert_unchanged().round_trips;
+    assert!(trips.values().all(|trips| *trips <= 30), "{trips:?}");
+}

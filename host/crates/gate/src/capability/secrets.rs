@@ -1,11 +1,14 @@
 //! Making, comparing and reading secrets.
 
 use garboard_effect::{Code, Permission, Result, Secret, SecretOp, Value};
+use serde_json::Value as Json;
 
 use crate::instance::Guest;
 use crate::lock;
-use crate::secrets::{Origin, Trust, random, transform};
+use crate::secrets::{Origin, Trust, merged, random, transform};
 use crate::world::JOIN;
+
+const MERGE: &str = "merge:";
 
 /// Shorter text could be in a command by chance.
 const SHORTEST_GUARDED: usize = 4;
@@ -68,6 +71,10 @@ pub async fn derive(guest: &Guest, op: SecretOp) -> Result<Value> {
             }
             (guest.gate.world.recall_derived(JOIN, &apart).and_then(Result::ok).unwrap_or(text), origin, None)
         }
+        SecretOp::Transform { input, how } if how.starts_with(MERGE) => {
+            let (text, origin) = merge(guest, &input, &how[MERGE.len()..]).await?;
+            (text, origin, Some(Trust::Found))
+        }
         SecretOp::Transform { input: Value::Plain(text), how } => {
             return Ok(Value::Plain(transform(&text, &how)?));
         }
@@ -81,7 +88,8 @@ pub async fn derive(guest: &Guest, op: SecretOp) -> Result<Value> {
             }
             let is_recognised = origin.has_guest_text && !matches!(how.as_str(), "base64" | "hex");
             let trust = (!is_recognised).then(|| origin.trust());
-            (transformed(guest, &vault.text(&secret).await?, &how)?, origin, trust)
+            let text = vault.text(&secret).await?;
+            (transformed(guest, &text, &how, || transform(&text, &how))?, origin, trust)
         }
     };
     Ok(if origin.names.is_empty() {
@@ -91,10 +99,47 @@ pub async fn derive(guest: &Guest, op: SecretOp) -> Result<Value> {
     })
 }
 
-fn transformed(guest: &Guest, input: &[u8], how: &str) -> Result<Vec<u8>> {
+async fn merge(guest: &Guest, document: &Value, patch: &str) -> Result<(Vec<u8>, Origin)> {
+    let vault = guest.gate.vault();
+    let mut origin = match document {
+        Value::Plain(_) => Origin::default(),
+        Value::Secret(secret) => vault.origin(secret)?,
+    };
+    if origin.has_guest_text {
+        return Err(Code::Denied
+            .with("`merge` can't be used on a joined secret, since that would let a module guess it"));
+    }
+    origin.has_guest_text = true;
+    let mut patch: Json =
+        serde_json::from_str(patch).map_err(|_| Code::Invalid.with("`merge:` is followed by JSON"))?;
+    let mut pending = vec![&patch];
+    while let Some(json) = pending.pop() {
+        match (Secret::from_json(json), json) {
+            (Some(secret), _) => origin.names.extend(vault.origin(&secret)?.names),
+            (None, Json::Array(items)) => pending.extend(items),
+            (None, Json::Object(fields)) => pending.extend(fields.values()),
+            _ => {}
+        }
+    }
+    vault.fill(&mut patch).await?;
+    let document = vault.bytes(document).await?;
+    if origin.names.is_empty() {
+        return Ok((merged(&document, &patch)?, origin));
+    }
+    let both = [document.as_slice(), &[0], patch.to_string().as_bytes()].concat();
+    Ok((transformed(guest, &both, "merge", || merged(&document, &patch))?, origin))
+}
+
+/// A recording's secrets are stand-ins, so it has to hold the result.
+fn transformed(
+    guest: &Guest,
+    input: &[u8],
+    how: &str,
+    compute: impl FnOnce() -> Result<Vec<u8>>,
+) -> Result<Vec<u8>> {
     let world = &guest.gate.world;
     match world.recall_derived(how, input) {
-        None => transform(input, how).inspect(|output| world.note_derived(how, input, output)),
+        None => compute().inspect(|output| world.note_derived(how, input, output)),
         // The plan goes on with a new stand-in, and ends as not known.
         Some(recalled) => {
             Ok(guest.unless_withheld(recalled)?.unwrap_or_else(|| [input, b"_as_", how.as_bytes()].concat()))

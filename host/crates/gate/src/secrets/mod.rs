@@ -7,5 +7,5 @@ mod transform;
 mod vault;
 
 pub use redact::{FRAGMENT, Redactor, Trust, marker};
-pub use transform::{random, transform};
+pub use transform::{merged, random, transform};
 pub use vault::{Origin, Vault};

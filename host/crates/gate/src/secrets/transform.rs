@@ -3,6 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use garboard_effect::{Code, Result};
 use ring::rand::{SecureRandom, SystemRandom};
+use serde_json::{Value as Json, json};
 
 use super::encodings::URL_RESERVED;
 
@@ -47,10 +48,53 @@ pub fn transform(input: &[u8], how: &str) -> Result<Vec<u8>> {
         "json" => serde_json::Value::from(text()?).to_string().into(),
         "shell" => crate::shell_quoted(text()?).into(),
         _ => {
-            let known = "trim, last-line, base64, from-base64, hex, url, json, shell and pointer:/PATH";
+            let known =
+                "trim, last-line, base64, from-base64, hex, url, json, shell, pointer:/PATH and merge:JSON";
             return Err(Code::Invalid.with(format!("`{how}` is no transform; there are {known}")));
         }
     })
+}
+
+/// The document as YAML, or as it was if the patch changes nothing. Whether this fails depends on the
+/// document alone, so a guest learns nothing by choosing the patch.
+pub fn merged(document: &[u8], patch: &Json) -> Result<Vec<u8>> {
+    let unfit = || Code::Invalid.with("`merge` needs a map in JSON or YAML");
+    let parsed = serde_saphyr::from_slice::<Json>(document).ok();
+    let before = parsed.filter(|parsed| parsed.is_object() || parsed.is_null()).ok_or_else(unfit)?;
+    let mut after = before.clone();
+    merge(&mut after, patch);
+    if after == before {
+        return Ok(document.into());
+    }
+    Ok(serde_saphyr::to_string(&after).unwrap_or_else(|_| after.to_string()).into())
+}
+
+fn merge(target: &mut Json, patch: &Json) {
+    match (patch, &mut *target) {
+        (Json::Object(fields), Json::Object(existing)) => {
+            for (key, value) in fields {
+                match value {
+                    Json::Null => drop(existing.remove(key)),
+                    _ => merge(existing.entry(key).or_insert(Json::Null), value),
+                }
+            }
+        }
+        (Json::Object(_), _) => {
+            *target = json!({});
+            merge(target, patch);
+        }
+        (Json::Array(items), _) if !items.is_empty() && items.iter().all(|item| item["name"].is_string()) => {
+            let mut list = if let Json::Array(list) = target.take() { list } else { Vec::new() };
+            for item in items {
+                if !list.iter().any(|old| old["name"] == item["name"]) {
+                    list.push(json!({ "name": item["name"] }));
+                }
+                list.iter_mut().filter(|old| old["name"] == item["name"]).for_each(|old| merge(old, item));
+            }
+            *target = list.into();
+        }
+        _ => *target = patch.clone(),
+    }
 }
 
 #[cfg(test)]
@@ -72,6 +116,31 @@ mod tests {
             ("pointer:/a", r#"{"a": {"b": 1}}"#, r#"{"b":1}"#),
         ] {
             assert_eq!(transform(input.as_bytes(), how).unwrap(), output.as_bytes(), "{how}");
+        }
+    }
+
+    #[test]
+    fn a_merge_goes_by_name_and_keeps_the_rest() {
+        let document = "\u{feff}# Mine\r\nusers:\r\n- {name: a, user: {id: '012', flag: 'yes'}}\r\n\
+                        - {name: b, user: {token: x, note: kept}}\r\nclusters: null\r\n";
+        let patch = json!({
+            "users": [{ "name": "b", "user": { "token": null, "key": "k" } }],
+            "clusters": [{ "name": "c", "gone": null }],
+        });
+        let output = merged(document.as_bytes(), &patch).unwrap();
+        let users = json!([
+            { "name": "a", "user": { "id": "012", "flag": "yes" } },
+            { "name": "b", "user": { "note": "kept", "key": "k" } },
+        ]);
+        let parsed: Json = serde_saphyr::from_slice(&output).unwrap();
+        assert_eq!(parsed, json!({ "users": users, "clusters": [{ "name": "c" }] }));
+        assert_eq!(
+            merged(document.as_bytes(), &json!({ "users": [{ "name": "a" }] })).unwrap(),
+            document.as_bytes()
+        );
+        assert_eq!(merged(b"", &json!({ "a": 1 })).unwrap(), b"a: 1\n");
+        for other in ["{hunter2: [", "hunter2", "- hunter2"] {
+            assert!(!merged(other.as_bytes(), &patch).unwrap_err().message.contains("hunter2"));
         }
     }
 

@@ -1,0 +1,202 @@
+//! The stage `addons`: manifests, charts, patches and scripts, in the environment's order.
+
+use std::collections::BTreeMap;
+
+use garboard_sdk::prelude::*;
+
+use super::{ADMIN_CONF, helm, manifest};
+use crate::{bootstrap::live_control_plane, settings::Problem};
+
+/// Has one of `manifest`, `objects`, `helm`, `patch` and `script`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Addon {
+    /// What messages call it, and a chart's release.
+    name: String,
+    /// For objects that name none, a release, or the object to patch.
+    #[serde(default = "namespace")]
+    namespace: String,
+    /// For a chart, a script, or the wait for an object to patch.
+    #[serde(default = "timeout")]
+    timeout: TimeSpan,
+    /// A file, a folder or a URL to apply.
+    manifest: Option<String>,
+    /// Objects to apply. A secret may stand wherever a string does.
+    objects: Option<Vec<serde_json::Map<String, Json>>>,
+    /// A chart to install or upgrade.
+    helm: Option<Chart>,
+    /// A change to an object that something else makes.
+    patch: Option<Patch>,
+    /// Shell, run as root on a control plane, with KUBECONFIG set.
+    script: Option<Script>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Chart {
+    /// A name in `repository`, an `oci://` URL, or a path on the machine where Helm runs.
+    chart: String,
+    /// The repository's URL.
+    repository: Option<String>,
+    /// The chart's version [the newest, whenever anything else differs].
+    version: Option<String>,
+    /// Files of values, merged in order.
+    #[serde(default)]
+    values_files: Vec<String>,
+    /// Values, merged over those. A secret may stand wherever a string does.
+    #[serde(default)]
+    values: serde_json::Map<String, Json>,
+    /// Whether the next add-on waits until this one's workloads are ready [unless `cni` is `none`].
+    wait: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "AddonPatch")]
+struct Patch {
+    /// Such as `apps/v1`.
+    #[serde(default = "api_version")]
+    api_version: String,
+    /// Such as `Service`.
+    kind: String,
+    /// The object's name.
+    name: String,
+    /// The fields to set; `null` removes one.
+    with: serde_json::Map<String, Json>,
+    /// Whether lists, such as containers, merge by their keys. Only for built-in kinds.
+    #[serde(default)]
+    strategic: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "AddonScript")]
+struct Script {
+    /// What to do.
+    run: String,
+    /// Succeeds if that is done already. It runs in a plan too, so it must only look.
+    unless: String,
+    /// Variables for both.
+    #[serde(default)]
+    env: BTreeMap<String, Value>,
+}
+
+fn namespace() -> String {
+    "default".into()
+}
+
+fn timeout() -> TimeSpan {
+    mins(10).into()
+}
+
+fn api_version() -> String {
+    "v1".into()
+}
+
+pub fn problems(addons: &[Addon]) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (index, addon) in addons.iter().enumerate() {
+        let Addon { name, namespace, manifest, objects, helm, patch, script, .. } = addon;
+        let mut add = |text: &str| {
+            problems.push(Problem {
+                at: format!("/addons/{index}"),
+                text: format!("the add-on `{name}` {text}"),
+            });
+        };
+        let kinds =
+            [manifest.is_some(), objects.is_some(), helm.is_some(), patch.is_some(), script.is_some()];
+        if kinds.iter().filter(|given| **given).count() != 1 {
+            add("needs exactly one of manifest, objects, helm, patch and script");
+        }
+        if addons.iter().take(index).any(|other| other.name == *name && other.namespace == *namespace) {
+            add("is listed twice");
+        }
+        let is_allowed = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '.');
+        if helm.is_some() && !((1..=53).contains(&name.len()) && name.chars().all(is_allowed)) {
+            add("names a Helm release, which takes at most 53 lower-case letters, digits, `-` and `.`");
+        }
+        if script.as_ref().is_some_and(|script| script.unless.trim().is_empty()) {
+            add("has an empty `unless`, so it would never run");
+        }
+    }
+    problems
+}
+
+pub fn run(settings: &crate::Settings) -> Result<()> {
+    let addons = &settings.finish.addons;
+    let about = |addon: &Addon| format!("the add-on `{}`", addon.name);
+    // A missing file stops the stage before any add-on has changed.
+    let load = |addon: &Addon| {
+        addon
+            .helm
+            .iter()
+            .flat_map(|chart| &chart.values_files)
+            .try_for_each(|path| manifest::read_local(path).map(drop))?;
+        addon.manifest.as_deref().map_or(Ok(Vec::new()), manifest::load)
+    };
+    let files =
+        addons.iter().map(|addon| load(addon).with_context(|| about(addon))).collect::<Result<Vec<_>>>()?;
+
+    let mut unknown = None;
+    for (addon, files) in addons.iter().zip(files) {
+        report::step(&addon.name);
+        match converge(settings, addon, files).with_context(|| about(addon)) {
+            // A plan goes on, to show as much as it can.
+            Err(error) if error.code == Code::Withheld => drop(unknown.get_or_insert(error)),
+            result => result?,
+        }
+    }
+    unknown.map_or(Ok(()), Err)
+}
+
+fn converge(settings: &crate::Settings, addon: &Addon, files: Vec<(String, String)>) -> Result<()> {
+    manifest::apply(files, &addon.namespace)?;
+    if let Some(objects) = addon.objects.as_ref().filter(|objects| !objects.is_empty()) {
+        let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
+        kubectl::manifests(list.to_string()).namespace(&addon.namespace).apply()?;
+    }
+    addon.helm.iter().try_for_each(|chart| install(settings, addon, chart))?;
+    addon.patch.iter().try_for_each(|fields| patch(addon, fields))?;
+    addon.script.iter().try_for_each(|script| run_script(settings, addon, script))
+}
+
+fn install(settings: &crate::Settings, addon: &Addon, chart: &Chart) -> Result<()> {
+    let mut release = helm::release(settings, &addon.name, &chart.chart)?
+        .namespace(&addon.namespace)
+        .wait(chart.wait.unwrap_or(!super::cni::is_none(settings)))
+        .timeout(addon.timeout);
+    if let Some(url) = &chart.repository {
+        release = release.repository(url);
+    }
+    if let Some(version) = &chart.version {
+        release = release.version(version);
+    }
+    helm::with_values(release, &chart.values_files, &chart.values)?.converge().map(drop)
+}
+
+fn patch(addon: &Addon, patch: &Patch) -> Result<()> {
+    let object =
+        kubectl::objects(&patch.api_version, &patch.kind).namespace(&addon.namespace).name(&patch.name);
+    object.wait("exists", addon.timeout)?;
+    let fields = patch.with.clone().into();
+    if patch.strategic { object.strategic_patch(&fields) } else { object.merge_patch(&fields) }.map(drop)
+}
+
+fn run_script(settings: &crate::Settings, addon: &Addon, script: &Script) -> Result<()> {
+    let node = live_control_plane()?;
+    let proxy = crate::prepare::proxy_variables(settings)?;
+    let prepared = |command: Command| {
+        let command = command.sudo().timeout(addon.timeout).env("KUBECONFIG", ADMIN_CONF);
+        let command = proxy.iter().fold(command, |command, (name, value)| command.env(name, value));
+        script.env.iter().fold(command, |command, (name, value)| command.env(name, value))
+    };
+    let is_done = || prepared(node.observe_sh(&script.unless)).succeeds();
+    if is_done()? {
+        return Ok(());
+    }
+    // kubectl gives one status for "not found" and for "no answer".
+    kubectl::server_info("/livez").context("its check failed, but so does the API")?;
+    if !prepared(node.change_sh(&script.run)).run()?.is_withheld() && !is_done()? {
+        report::warn(format!(
+            "the check of `{}` still fails, so the next apply may run it again",
+            addon.name
+        ));
+    }
+    Ok(())
+}

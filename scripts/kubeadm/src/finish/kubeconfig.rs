@@ -1,0 +1,148 @@
+//! The group `kubeconfig`: an administrator's credentials, here and for users on the control planes.
+//!
+//! The host does the merging, so neither our key nor those in an existing file are ever text here.
+
+use garboard_sdk::prelude::*;
+
+use super::ADMIN_CONF;
+use crate::{
+    bootstrap::{endpoint, live_control_plane},
+    roles::is_control_plane,
+    settings::Problem,
+};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(rename = "Kubeconfig")]
+pub struct Settings {
+    /// Whether one is written on this machine.
+    local: bool,
+    /// That file. Its other contexts stay.
+    path: String,
+    /// The API's address in it: a URL, `HOST` or `HOST:PORT` [the cluster's endpoint].
+    server: Option<String>,
+    /// The name to expect in the API's certificate, if `server` is not among them; `kubernetes` always is.
+    tls_server_name: Option<String>,
+    /// The name of the context and of its cluster [the cluster's name].
+    context: Option<String>,
+    /// Whether it also becomes the current context of a file that exists already.
+    make_current: bool,
+    /// Accounts on the control planes, such as `root`, that get it in ~/.kube/config.
+    users: Vec<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            local: true,
+            path: "kubeconfig".into(),
+            server: None,
+            tls_server_name: None,
+            context: None,
+            make_current: false,
+            users: Vec::new(),
+        }
+    }
+}
+
+pub fn problems(settings: &Settings) -> Vec<Problem> {
+    let is_bad = |server: &&String| {
+        let rest = server.strip_prefix("https://").unwrap_or(server);
+        rest.is_empty() || rest.contains("://") || rest.contains(char::is_whitespace)
+    };
+    Vec::from_iter(settings.server.as_ref().filter(is_bad).map(|server| Problem {
+        at: "/kubeconfig/server".into(),
+        text: format!("the kubeconfig's server `{server}` is none of https://HOST:PORT, HOST:PORT and HOST"),
+    }))
+}
+
+fn url(host: &str, port: u16) -> String {
+    if host.parse::<std::net::Ipv6Addr>().is_ok() {
+        format!("https://[{host}]:{port}")
+    } else if host.contains(':') && !host.ends_with(']') {
+        format!("https://{host}")
+    } else {
+        format!("https://{host}:{port}")
+    }
+}
+
+pub fn local(settings: &crate::Settings) -> Result<()> {
+    let own = &settings.finish.kubeconfig;
+    if !own.local {
+        return Ok(());
+    }
+    let admin = read_admin_conf(&live_control_plane()?)?;
+    let (host, port) = endpoint(settings)?;
+    let server = match &own.server {
+        Some(server) if server.starts_with("https://") => server.clone(),
+        server => url(server.as_ref().unwrap_or(&host), port),
+    };
+    let cluster = json!({ "server": server, "tls-server-name": own.tls_server_name });
+    if merge_into(File::local(&own.path), settings, &admin, cluster)? && !run::is_plan() {
+        report::note(format!("{} holds an administrator's key: keep it out of version control", own.path));
+    }
+    Ok(())
+}
+
+pub fn for_users(node: &Node, settings: &crate::Settings) -> Result<()> {
+    let users = &settings.finish.kubeconfig.users;
+    if users.is_empty() || !is_control_plane(node) {
+        return Ok(());
+    }
+    let admin = read_admin_conf(node)?;
+    // The node's own way to the API, which may be loopback.
+    let cluster = json!({ "server": admin.pointer("/clusters/0/cluster/server")? });
+    let script = r#"id -gn -- "$1" && getent passwd -- "$1" | cut -d: -f6"#;
+    let accounts =
+        run_all(users.iter().map(|user| node.observe_sh(script).arg(user).label("look up an account")));
+    for (user, account) in users.iter().zip(accounts) {
+        let account = account?.stdout_text()?;
+        let Some((group, home)) = account.split_once('\n').filter(|(_, home)| home.starts_with('/')) else {
+            bail!("{} has no account `{user}` with a home; see `kubeconfig.users`", node.name)
+        };
+        let owned = |path: &str| node.file(format!("{home}/{path}")).sudo().owner(user).group(group);
+        owned(".kube").make_directory()?;
+        merge_into(owned(".kube/config"), settings, &admin, cluster.clone())?;
+    }
+    Ok(())
+}
+
+fn read_admin_conf(node: &Node) -> Result<Secret> {
+    let code = if run::is_plan() { Code::Withheld } else { Code::Failed };
+    let missing =
+        || code.with(format!("{} gets its {ADMIN_CONF} when it becomes a control plane", node.name));
+    node.file(ADMIN_CONF).sudo().read_secret()?.ok_or_else(missing)
+}
+
+fn merge_into(file: File, settings: &crate::Settings, admin: &Secret, mut cluster: Json) -> Result<bool> {
+    let own = &settings.finish.kubeconfig;
+    let name = own.context.clone().unwrap_or_else(|| settings.cluster_name());
+    // Every kubeadm cluster calls its user kubernetes-admin, so that name can't be shared.
+    let user = format!("admin@{name}");
+    let part = |pointer: &str| admin.pointer(pointer).with_context(|| format!("read {ADMIN_CONF}"));
+    cluster["certificate-authority-data"] = json!(part("/clusters/0/cluster/certificate-authority-data")?);
+    // kubectl refuses an entry that has these beside the inline ones.
+    cluster["certificate-authority"] = Json::Null;
+    cluster["insecure-skip-tls-verify"] = Json::Null;
+    let credentials = json!({
+        "client-certificate": null,
+        "client-key": null,
+        "client-certificate-data": part("/users/0/user/client-certificate-data")?,
+        "client-key-data": part("/users/0/user/client-key-data")?,
+    });
+    let mut patch = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{ "name": name, "cluster": cluster }],
+        "contexts": [{ "name": name, "context": { "cluster": name, "user": user } }],
+        "users": [{ "name": user, "user": credentials }],
+    });
+
+    let existing = file.read_secret()?.map(Value::from);
+    if existing.is_none() || own.make_current {
+        patch["current-context"] = name.as_str().into();
+    }
+    let merged = existing.unwrap_or_default().merged(&patch);
+    let merged = merged.with_context(|| format!("add the cluster to the kubeconfig {}", file.path()))?;
+    file.mode(0o600).write(merged)
+}

@@ -1,0 +1,111 @@
+//! The group `verify`: every node is Ready, and the network has rolled out.
+
+use garboard_sdk::prelude::*;
+
+use super::{
+    cni,
+    node_object::{NodeObject, ROLE, items, text},
+};
+use crate::roles::kubernetes_name;
+
+/// The most pods that a failure lists.
+const MOST_SHOWN: usize = 10;
+
+pub fn ready(node: &Node, settings: &crate::Settings) -> Result<()> {
+    let needs_ready = !cni::is_none(settings);
+    let what = format!("{} to {}", node.name, if needs_ready { "be Ready" } else { "register" });
+    let waited = Wait::new(what, settings.finish.ready_timeout).every(secs(2)).through_errors().until(|| {
+        Ok(match NodeObject::of(node).get_as::<NodeObject>()? {
+            Some(object) => {
+                object.why_not_ready().filter(|_| needs_ready).map_or(Look::Done(()), Look::NotYet)
+            }
+            None => Look::NotYet(format!("the cluster has no Node {}", kubernetes_name(node))),
+        })
+    });
+    waited.map_err(|error| {
+        with_evidence(error, || {
+            let pods =
+                kubectl::objects("v1", "Pod").fields(format!("spec.nodeName={}", kubernetes_name(node)));
+            [troubled_pods(pods.items()), kubelet(node)].concat()
+        })
+    })
+}
+
+pub fn summary(settings: &crate::Settings) -> Result<()> {
+    if let Some((namespace, name)) = cni::daemon_set(settings)? {
+        let daemon_set = kubectl::objects("apps/v1", "DaemonSet").namespace(&namespace).name(&name);
+        daemon_set.wait("rollout", settings.finish.ready_timeout).map_err(|error| {
+            let is_its = |pod: &Json| {
+                items(&pod["metadata"]["ownerReferences"]).iter().any(|owner| owner["name"] == *name)
+            };
+            let pods = || kubectl::objects("v1", "Pod").namespace(&namespace).items();
+            with_evidence(error, || {
+                troubled_pods(pods().map(|pods| pods.into_iter().filter(is_its).collect()))
+            })
+        })?;
+    }
+    let objects = NodeObject::all()?;
+    let listed: Vec<_> = inventory::nodes("all")?.iter().map(kubernetes_name).collect();
+    let row = |object: &NodeObject| {
+        let mut status = String::from(if object.why_not_ready().is_none() { "Ready" } else { "NotReady" });
+        if object.spec.unschedulable {
+            status += ", cordoned";
+        }
+        if !listed.contains(&object.metadata.name) {
+            status += ", not in the inventory";
+        }
+        let roles: Vec<_> = object.metadata.labels.keys().filter_map(|key| key.strip_prefix(ROLE)).collect();
+        [
+            object.metadata.name.clone(),
+            status,
+            roles.join(","),
+            text(&object.status.node_info["kubeletVersion"]).into(),
+            object.internal_addresses().collect::<Vec<_>>().join(","),
+        ]
+    };
+    report::table("Nodes", ["name", "status", "roles", "version", "address"], objects.iter().map(row));
+    Ok(())
+}
+
+fn with_evidence(mut error: Error, gather: impl FnOnce() -> Vec<String>) -> Error {
+    if matches!(error.code, Code::Timeout | Code::Failed) {
+        error.message = [vec![error.message], gather()].concat().join("\n");
+    }
+    error
+}
+
+/// The pods that aren't ready, each with why and its latest warning.
+fn troubled_pods(pods: Result<Vec<Json>>) -> Vec<String> {
+    let pods = match pods {
+        Ok(pods) => pods,
+        Err(error) => return vec![format!("the pods can't be listed: {error}")],
+    };
+    let is_troubled = |pod: &&Json| {
+        let is_ready = |condition: &Json| condition["type"] == "Ready" && condition["status"] == "True";
+        pod["status"]["phase"] != "Succeeded" && !items(&pod["status"]["conditions"]).iter().any(is_ready)
+    };
+    let describe = |pod: &Json| {
+        let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
+        let mut line = format!("pod {namespace}/{name} is {}", text(&pod["status"]["phase"]));
+        let containers =
+            ["initContainerStatuses", "containerStatuses"].iter().flat_map(|key| items(&pod["status"][key]));
+        if let Some(waiting) = containers.filter_map(|container| container["state"].get("waiting")).next() {
+            line += format!(": {} {}", text(&waiting["reason"]), text(&waiting["message"])).trim_end();
+        }
+        let warnings = kubectl::objects("v1", "Event").namespace(namespace);
+        let warnings =
+            warnings.fields(format!("involvedObject.name={name},type=Warning")).items().unwrap_or_default();
+        if let Some(latest) = warnings.iter().max_by_key(|event| text(&event["lastTimestamp"])) {
+            line += &format!("\n  {}: {}", text(&latest["reason"]), text(&latest["message"]));
+        }
+        line
+    };
+    pods.iter().filter(is_troubled).take(MOST_SHOWN).map(describe).collect()
+}
+
+fn kubelet(node: &Node) -> Vec<String> {
+    let script = "systemctl status --no-pager --full --lines=15 kubelet 2>&1";
+    let status = node.observe_sh(script).sudo().timeout(mins(1)).label("show the kubelet's status").output();
+    let status = status.and_then(|status| status.stdout_text());
+    vec![status.unwrap_or_else(|error| format!("the kubelet's status can't be read: {error}"))]
+}

@@ -1,0 +1,134 @@
+//! The bridge's commands, Helm, and the controllers that give nodes their ranges and make them Ready.
+
+use garboard_sdk::{
+    Json, json,
+    testing::{Bed, Call, Reply, World},
+};
+
+const FOLDER: &str = "/etc/cni/net.d";
+
+pub fn install(bed: &mut Bed) {
+    bed.on_label("list the CNI configs", |call| Reply::out(call.node().entries(FOLDER).join("\n")));
+    bed.on_label("check the pods' routes and rules", |call| {
+        let table = call.stdin.clone();
+        Reply::out(if *call.node().fact("routes") == *table { "" } else { "replace_chain nat\n" })
+    });
+    bed.on_label("set the pods' routes and rules", |call| {
+        let (script, table) = (call.argv[1].clone(), call.argv[3].clone());
+        let node = call.node();
+        assert!(node.exists(&script));
+        node.set("routes", node.text(&table).unwrap());
+        Reply::ok()
+    });
+    bed.on_label("look at the bridge's unit", |call| match call.node().fact("bridge unit").as_bool() {
+        Some(_) => Reply::out("ActiveState=active\nUnitFileState=enabled\n"),
+        None => Reply::out("ActiveState=inactive\nUnitFileState=\n"),
+    });
+    bed.on_label("start the bridge's unit", |call| {
+        assert!(call.node().exists("/etc/systemd/system/garboard-bridge.service"));
+        call.node().set("bridge unit", true);
+        Reply::ok()
+    });
+    bed.on_label("show the kubelet's status", |_| Reply::out("kubelet.service: active (running)\n"));
+    bed.on_label("look up an account", |call| match call.argv[4].as_str() {
+        "root" => Reply::out("root\n/root\n"),
+        "ops" => Reply::out("staff\n/home/ops\n"),
+        user => Reply::fail(1, format!("id: '{user}': no such user\n")),
+    });
+    bed.on(["helm"], helm);
+    bed.on_program(["helm"], helm);
+    bed.controller(register);
+}
+
+/// A node's range follows from its address, so that it doesn't depend on the order of joining.
+pub fn register(world: &mut World) {
+    let has_cilium = world.cluster.get("DaemonSet", "kube-system", "cilium").is_some();
+    for node in world.nodes.values() {
+        let Some(object) = world.cluster.get_mut("Node", "", &node.info.name.to_lowercase()) else {
+            continue;
+        };
+        if object["spec"]["podCIDRs"].is_null() {
+            let number = node.info.cluster_address.rsplit(['.', ':']).next().unwrap();
+            object["spec"]["podCIDRs"] = json!([format!("10.244.{number}.0/24")]);
+        }
+        if object["status"]["addresses"].is_null() {
+            object["status"]["addresses"] =
+                json!([{ "type": "InternalIP", "address": node.info.cluster_address }]);
+        }
+        object["status"]["conditions"] = if has_cilium || !node.entries(FOLDER).is_empty() {
+            json!([{ "type": "Ready", "status": "True", "reason": "KubeletReady" }])
+        } else {
+            let message = "container runtime network not ready: cni plugin not initialized";
+            json!([{ "type": "Ready", "status": "False", "reason": "KubeletNotReady", "message": message }])
+        };
+    }
+}
+
+/// As Helm does, it keeps each revision in a Secret.
+pub fn record(namespace: &str, name: &str, release: Json) -> Json {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {
+            "namespace": namespace,
+            "name": format!("sh.helm.release.v1.{name}.v{}", release["revision"]),
+            "labels": { "name": name },
+        },
+        "release": release,
+    })
+}
+
+pub fn latest(world: &World, namespace: &str, name: &str) -> Option<Json> {
+    let is_its = |secret: &&Json| {
+        secret["metadata"]["namespace"] == namespace && secret["metadata"]["labels"]["name"] == name
+    };
+    let releases = world.cluster.all("Secret").filter(is_its).map(|secret| secret["release"].clone());
+    releases.max_by_key(|release| release["revision"].as_u64())
+}
+
+pub fn helm(call: &mut Call) -> Reply {
+    let namespace = call.option("--namespace").unwrap();
+    let words: Vec<_> = call.argv.iter().skip_while(|word| *word != "--").skip(1).collect();
+    let latest = latest(call.world, &namespace, words[0]);
+    match (call.argv[1].as_str(), latest) {
+        ("history" | "get", None) => Reply::fail(1, "Error: release: not found\n"),
+        ("history", Some(latest)) => {
+            let shown = ["revision", "status", "chart", "description"].map(|key| (key, latest[key].clone()));
+            Reply::out(json!([Json::from_iter(shown)]).to_string())
+        }
+        ("get", Some(latest)) => Reply::out(latest["values"].to_string()),
+        ("upgrade", Some(latest)) if latest["status"].as_str().unwrap().starts_with("pending") => {
+            Reply::fail(
+                1,
+                "Error: UPGRADE FAILED: another operation (install/upgrade/rollback) is in progress\n",
+            )
+        }
+        ("upgrade", latest) => {
+            let release = json!({
+                "revision": latest.map_or(1, |latest| latest["revision"].as_u64().unwrap() + 1),
+                "status": "deployed",
+                "chart": format!("{}-{}", words[1], call.option("--version").unwrap_or("0.1.0".into())),
+                "description": call.option("--description"),
+                "values": serde_json::from_str::<Json>(&call.stdin).unwrap(),
+                "files": call.scratch_files.values().collect::<Vec<_>>(),
+            });
+            call.world.cluster.insert(record(&namespace, words[0], release));
+            if words[1] == "cilium" {
+                call.world.cluster.insert(daemon_set("cilium", 1));
+            }
+            Reply::ok()
+        }
+        (other, _) => panic!("the fake Helm has no `{other}`"),
+    }
+}
+
+/// A network's DaemonSet in kube-system, which wants one pod.
+pub fn daemon_set(name: &str, available: u32) -> Json {
+    json!({
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": { "namespace": "kube-system", "name": name },
+        "spec": { "template": { "spec": { "volumes": [{ "hostPath": { "path": FOLDER } }] } } },
+        "status": { "desiredNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": available },
+    })
+}

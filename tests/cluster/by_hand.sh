@@ -1,9 +1,14 @@
 #!/bin/sh
 # Runs in a bare guest: makes a one-node cluster as a person would, without Garboard.
-# VERSION and ADDRESS are set, and the bundle is at the URL in BUNDLE.
+# VERSION and ADDRESS are set.
 set -eu
 export DEBIAN_FRONTEND=noninteractive
-fetch() { /usr/lib/apt/apt-helper -qq download-file "$1" "$2"; }
+
+# get PATH prints a file of the bed's server. A bare system has no curl.
+get() {
+    bash -c 'exec 3<>/dev/tcp/10.0.2.100/80; printf "GET %s HTTP/1.0\r\n\r\n" "$0" >&3
+        while read -r header <&3 && [ ${#header} -gt 1 ]; do :; done; cat <&3' "$1"
+}
 
 swapoff -a
 sed -i '/ swap /s/^/#/' /etc/fstab
@@ -12,9 +17,10 @@ modprobe -a overlay br_netfilter
 printf 'net.ipv4.ip_forward=1\nnet.bridge.bridge-nf-call-iptables=1\n' >/etc/sysctl.d/k8s.conf
 sysctl -q --system
 
-repository=http://10.0.2.100/core:/stable:/v${VERSION%.*}/deb/
-fetch "${repository}Release.key" /etc/apt/keyrings/kubernetes-apt-keyring.asc
-echo "deb [signed-by=/etc/apt/keyrings/kubernetes-apt-keyring.asc] $repository /" >/etc/apt/sources.list.d/kubernetes.list
+repository=/core:/stable:/v${VERSION%.*}/deb/
+get "${repository}Release.key" >/etc/apt/keyrings/kubernetes-apt-keyring.asc
+echo "deb [signed-by=/etc/apt/keyrings/kubernetes-apt-keyring.asc] http://10.0.2.100$repository /" \
+    >/etc/apt/sources.list.d/kubernetes.list
 apt-get update
 apt-get install --yes --no-install-recommends containerd containernetworking-plugins conntrack kubelet kubeadm kubectl
 apt-mark hold kubelet kubeadm kubectl
@@ -31,9 +37,7 @@ CNI
 systemctl restart containerd
 systemctl enable kubelet
 for image in pause etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy coredns busybox; do
-    fetch "$BUNDLE/images/$image.tar" "/tmp/$image.tar"
-    ctr -n k8s.io images import "/tmp/$image.tar"
-    rm "/tmp/$image.tar"
+    get "/bundle-$VERSION/amd64/images/$image.tar" | ctr -n k8s.io images import -
 done
 
 # Emulated, the components answer too slowly for kubeadm's probes and leader elections.

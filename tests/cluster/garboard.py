@@ -11,7 +11,9 @@ from typing import Any
 from .bed import Bed, run, say
 from .kubernetes import Object, expect
 from .qemu import TIED
-from .settings import kubeadm_settings
+from .settings import kubeadm_settings, overrides
+
+Host = subprocess.Popen[str]
 
 
 @dataclass
@@ -52,9 +54,8 @@ class Environment:
         self.folder.mkdir(exist_ok=True)
         self.file = self.folder / "garboard.yaml"
         self.settings = kubeadm_settings(version)
-        self.overrides: Object = {}
-        kubeadm = {"use": module, "id": "kubeadm", "allow": "requested", "with": self.settings}
-        self.workflows: list[Object] = [kubeadm | {"overrides": self.overrides}]
+        self.overrides = overrides(version)
+        self.workflows: list[Object] = [{"use": module, "id": "kubeadm", "allow": "requested", "with": self.settings}]
 
     def write(self, names: Sequence[str], ports: dict[str, int] | None = None) -> None:
         """`ports` take the place of these nodes' SSH ports."""
@@ -66,15 +67,13 @@ class Environment:
                 "groups": ["control-plane" if guest.is_control_plane else "worker"],
                 "ssh": {"port": (ports or {}).get(name, guest.ssh_port)},
             }
-        if "cp-1" in names:
-            # So that one cluster shows both ways to install Kubernetes.
-            self.overrides["cp-1"] = {"packages": "apt"}
+        self.workflows[0]["overrides"] = {name: own for name, own in self.overrides.items() if name in names}
         ssh = {"config": str(self.bed.ssh_config)}
         document = {"name": self.name, "nodes": nodes, "ssh": ssh, "workflows": self.workflows}
         self.file.write_text(json.dumps(document, indent=2) + "\n")
 
-    def run(self, *arguments: str, kill_if: Callable[[Object], bool] = lambda _: False) -> Run:
-        """`kill_if` sees each event as it comes, and Garboard gets SIGKILL when it says so."""
+    def run(self, *arguments: str, watch: Callable[[Object, Host], None] = lambda *_: None) -> Run:
+        """`watch` sees each event as it comes, with the process that it came from."""
         say(f"garboard {' '.join(arguments)}")
         command = [*TIED, str(self.program), "-f", str(self.file), "--json", *arguments]
         events = []
@@ -83,9 +82,7 @@ class Environment:
                 for line in host.stdout or []:
                     events.append(json.loads(line) | {"at": time.time()})
                     show(events[-1])
-                    if kill_if(events[-1]):
-                        host.kill()
-                        break
+                    watch(events[-1], host)
             except BaseException:
                 host.kill()
                 raise

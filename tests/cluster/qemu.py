@@ -14,8 +14,9 @@ REPOSITORIES = "http://10.0.2.100"
 # The kernel ends a program that runs under this when the thread that started it ends.
 TIED = ["setpriv", "--pdeathsig", "KILL"]
 
+# With random addresses, QEMU would translate each program anew every time that it starts.
 KERNEL_OPTIONS = (
-    "console=ttyS0 quiet mitigations=off net.ifnames=0 nokaslr audit=0 apparmor=0 selinux=0 nowatchdog "
+    "console=ttyS0 quiet mitigations=off net.ifnames=0 nokaslr norandmaps audit=0 apparmor=0 selinux=0 nowatchdog "
     "tsc=reliable no_timer_check init_on_alloc=0 cryptomgr.notests rcupdate.rcu_cpu_stall_suppress=1 "
     "systemd.default_timeout_start_sec=900 systemd.service_watchdogs=0 panic=1"
 )

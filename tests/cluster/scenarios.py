@@ -5,9 +5,9 @@ from pathlib import Path
 
 from .bed import Guest, say
 from .figures import share_outside_changes, trips_of_apply
-from .garboard import Environment, Run
+from .garboard import Environment, Host, Run
 from .kubernetes import Object, containers, expect, life_signs
-from .qemu import REPOSITORIES, wait_for
+from .qemu import wait_for
 from .site import Site
 
 HERE = Path(__file__).resolve().parent
@@ -140,15 +140,14 @@ def three_control_planes(site: Site) -> None:
 
 def kill_during(environment: Environment, guest: Guest, verb: str) -> None:
     """Applies, and kills the host once `kubeadm VERB` is seen running on the guest."""
-    command = f"kubeadm {verb} --config"
+    command = f"kubeadm {verb} --"
 
-    def is_running(event: Object) -> bool:
-        if event["event"] != "change" or event["on"] != guest.name or command not in event["summary"]:
-            return False
-        wait_for(f"{command} to start", lambda: guest.sh(f"pgrep -f '^[^ ]*{command}'"), seconds=300, every=0.2)
-        return True
+    def kill(event: Object, host: Host) -> None:
+        if event["event"] == "change" and event["on"] == guest.name and command in event["summary"]:
+            wait_for(f"{command} to start", lambda: guest.sh(f"pgrep -f '^[^ ]*{command}'"), seconds=300, every=0.2)
+            host.kill()
 
-    done = environment.run("apply", kill_if=is_running)
+    done = environment.run("apply", watch=kill)
     expect(done.status == -9, f"apply exited {done.status} before it ran kubeadm {verb}")
     say(f"killed the host during kubeadm {verb}")
 
@@ -203,7 +202,7 @@ def adopt(site: Site) -> None:
     site.start_new(guest.name, disk=by_hand)
     if not by_hand.exists():
         say("making a cluster by hand")
-        variables = f"VERSION={site.version} ADDRESS={guest.address} BUNDLE={REPOSITORIES}/bundle-{site.version}/amd64"
+        variables = f"VERSION={site.version} ADDRESS={guest.address}"
         guest.sh(f"cat >by_hand.sh; {variables} sh by_hand.sh </dev/null", (HERE / "by_hand.sh").read_text())
         guest.snapshot(by_hand)
     cluster = site.cluster(guest.name)
@@ -212,7 +211,8 @@ def adopt(site: Site) -> None:
     cluster.settle()
     identity, before = cluster.identity(), {guest: life_signs(guest)}
 
-    environment.settings |= {"cni": None, "packages": "apt", "bundle": None, "allow_no_workers": True}
+    environment.settings.clear()
+    environment.settings |= {"version": site.version, "allow_no_workers": True}
     environment.write([guest.name])
     restarts = [change for change in environment.succeed("plan").changes() if "restart" in change]
     expect(not restarts, f"the plan proposes {restarts}")

@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import signal
 from pathlib import Path
 
 from .bed import Bed, Guest, say
-from .garboard import Environment, Run
+from .garboard import Environment, Host, Run
 from .kubernetes import Cluster, Object, expect
 
 
@@ -55,14 +56,16 @@ class Site:
                 guest.replace_disk(disk if disk and disk.exists() else None)
         self.bed.start(*names)
 
-    def keep_prepared_worker(self, event: Object) -> bool:
-        """Watches an apply. Later guests start from the disk of this prepared worker, which saves minutes each."""
-        if event["event"] == "stage-started" and event["stage"] == "kubeadm/init" and not self.prepared.exists():
-            self.bed.guests["wk-1"].snapshot(self.prepared)
-        return False
+    def keep_prepared_disk(self, event: Object, host: Host) -> None:
+        """Watches an apply. Later guests start from a copy of cp-1's disk before init, which saves minutes each."""
+        seen = [event.get(field) for field in ("event", "stage", "node", "outcome")]
+        if seen == ["task-ended", "kubeadm/images", "cp-1", "changed"] and not self.prepared.exists():
+            host.send_signal(signal.SIGSTOP)
+            self.bed.guests["cp-1"].snapshot(self.prepared)
+            host.send_signal(signal.SIGCONT)
 
     def bring_up(self, environment: Environment, names: list[str]) -> Run:
-        done = environment.run("apply", kill_if=self.keep_prepared_worker)
+        done = environment.run("apply", watch=self.keep_prepared_disk)
         expect(done.status == 0, f"apply exited {done.status}")
         self.holds(environment, names)
         return done

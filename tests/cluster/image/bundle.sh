@@ -81,3 +81,8 @@ cd "$out"
 rm -r "$work"
 cp "$binaries/kubeadm" "$binaries/kubelet" "$binaries/kubectl" bin/
 sha256sum bin/* images/* >SHA256SUMS
+
+# The same without the control plane's images, each of which takes an emulated worker a minute to import.
+mkdir -p ../worker/amd64/bin ../worker/amd64/images
+grep -Ev 'etcd|apiserver|controller-manager|scheduler' SHA256SUMS | tee ../worker/amd64/SHA256SUMS |
+    while read -r _ file; do ln "$file" "../worker/amd64/$file"; done

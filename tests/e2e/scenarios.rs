@@ -188,6 +188,7 @@ fn bad_input_names_its_line_and_exits_2() {
     let project = Project::new("");
     project.run(&["test"]).exits(2).says("there is no scenario");
     for (line, place, message) in [
+        ("name:\u{a0}x", "2:1", "no-break space"),
         ("comands: []", "2:1", "did you mean `commands`?"),
         ("commands: [{ run: id, stdot: x }]", "2:23", "did you mean `stdout`?"),
         ("commands: [{ run: id, when: redy, sets: ready }]", "2:29", "did you mean `ready`?"),

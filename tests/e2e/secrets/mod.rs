@@ -2,6 +2,7 @@
 
 mod handles;
 mod kubernetes;
+mod merge;
 mod search;
 mod sources;
 

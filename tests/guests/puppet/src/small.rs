@@ -47,11 +47,17 @@ pub fn others(call: &mut Call) -> Answer {
     let Some((verb, subject)) = call.verb(verbs) else { return Ok(None) };
     match verb {
         "nodes" => {
-            return Ok(Some(inventory::nodes(&text(subject))?.iter().map(|node| call::parse(node)).collect()));
+            return Ok(Some(
+                inventory::nodes(&text(subject))?.iter().map(|node| call::parse(node)).collect(),
+            ));
         }
         "echo" => return Ok(Some(subject)),
         "fail" => {
-            return Err(Error { code: call.text_or("code", "failed"), message: text(subject), details: None });
+            return Err(Error {
+                code: call.text_or("code", "failed"),
+                message: text(subject),
+                details: None,
+            });
         }
         "step" => report::step(&text(subject)),
         "note" => report::note(&text(subject)),

@@ -33,7 +33,18 @@ pub fn read(path: &Path) -> Result<Tree> {
     if is_malformed || text.contains('\0') {
         return refuse(&whole, "this is not UTF-8 text; save the file as UTF-8");
     }
+    if let Some(line) = text.lines().position(|line| line.split_once(':').is_some_and(has_hard_space)) {
+        whole.line = line + 1;
+        whole.column = 1;
+        return refuse(&whole, "a no-break space follows this line's `:`; type a plain space");
+    }
     Reader { events: Parser::new_from_str(&text), whole, anchors: HashMap::new(), size: 0 }.document()
+}
+
+/// As a key has that was pasted from a web page.
+fn has_hard_space((key, rest): (&str, &str)) -> bool {
+    let is_key = key.trim_start_matches([' ', '-']).chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    is_key && rest.starts_with('\u{a0}')
 }
 
 struct Reader<'a> {

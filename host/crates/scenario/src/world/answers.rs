@@ -3,7 +3,7 @@
 use garboard_effect::{Code, Place, Result, Route};
 use garboard_gate::Job;
 use garboard_net::Exchange;
-use garboard_shell::{Exit, Stream};
+use garboard_shell::Exit;
 
 use super::{Inner, Simulation};
 use crate::format::{Answer, OPERATOR};
@@ -57,10 +57,7 @@ impl Simulation {
             }
         }
         if let Some(show) = &job.invocation.on_output {
-            inner.to_show.push((
-                show.clone(),
-                [(Stream::Stdout, exit.stdout.clone()), (Stream::Stderr, exit.stderr.clone())],
-            ));
+            inner.to_show.push((show.clone(), exit.clone()));
         }
         Ok(exit)
     }

@@ -61,7 +61,7 @@ struct Inner {
     /// The change that the next call makes.
     announced: Option<Made>,
     /// Shown once the lock is free, since showing leads back here.
-    to_show: Vec<(OnOutput, [(Stream, Vec<u8>); 2])>,
+    to_show: Vec<(OnOutput, Exit)>,
 }
 
 pub struct Simulation {
@@ -131,8 +131,9 @@ impl Simulation {
         inner.record.is_killed = cut.is_some();
         let to_show = std::mem::take(&mut inner.to_show);
         drop(inner);
-        for (show, outputs) in to_show {
-            outputs.iter().for_each(|(stream, bytes)| show(*stream, bytes));
+        for (show, exit) in to_show {
+            show(Stream::Stdout, &exit.stdout);
+            show(Stream::Stderr, &exit.stderr);
         }
         cut.is_none().then_some(result)
     }

@@ -14,6 +14,9 @@ pub use server::Server;
 
 use crate::format::Which;
 
+/// A real server's limit on a request, and on what one patch may copy.
+const LARGEST_OBJECT: usize = 3 << 20;
+
 /// Group, kind, namespace and name.
 type Key = [String; 4];
 

@@ -63,13 +63,18 @@ pub fn prune(object: &mut Json, before: &Json, now: &Json) {
 
 /// A JSON patch. `None` if a step can't be taken, or a test fails.
 pub fn steps(object: &mut Json, patch: &Json) -> Option<()> {
+    let mut copied = 0;
     for step in patch.as_array()? {
         let (path, from) = (step["path"].as_str()?, step["from"].as_str());
         match step["op"].as_str()? {
             "add" => add(object, path, step.get("value")?.clone())?,
             "remove" => drop(take(object, path)?),
             "replace" => *object.pointer_mut(path)? = step.get("value")?.clone(),
-            "copy" => add(object, path, object.pointer(from?)?.clone())?,
+            "copy" => {
+                let value = object.pointer(from?)?.clone();
+                copied += value.to_string().len();
+                add(object, path, Some(value).filter(|_| copied <= super::LARGEST_OBJECT)?)?;
+            }
             "move" => take(object, from?).and_then(|value| add(object, path, value))?,
             "test" if object.pointer(path).unwrap_or(&Json::Null) == &step["value"] => {}
             _ => return None,

@@ -62,6 +62,9 @@ impl Server<'_> {
         let query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
         let call = Call { request, query, body: serde_json::from_slice(&request.body).unwrap_or_default() };
         let reply = match &steps.iter().map(AsRef::as_ref).collect::<Vec<&str>>()[..] {
+            _ if request.body.len() > super::LARGEST_OBJECT => {
+                Err(refusal(413, "the request is over 3 MiB".into()))
+            }
             ["version"] => {
                 let version = self.given.version.as_deref().unwrap_or(VERSION).trim_start_matches('v');
                 Ok(

@@ -33,7 +33,9 @@ fn kubectl_reads_a_merged_kubeconfig_and_no_plan_or_recording_shows_it() {
     project.run(&["record", "-o", "recording"]).exits(0).never_says("hunter");
     let recording = project.read("recording/recording.json");
     assert!(!recording.contains("hunter") && !recording.contains("WnE3eEsybVZ3"), "{recording}");
-    project.run(&["--json", "plan", "--against", "recording"]).exits(0).counts([1, 0, 0]);
+    // A replay reads the real local file, and has only a stand-in to merge into it.
+    let replay = project.run(&["--json", "plan", "--against", "recording"]).exits(0).never_says("hunter");
+    assert_eq!(replay.tasks("after-apply"), ["puppet/merge -"]);
     project.run(&["--json", "apply"]).as_expected().exits(0).never_says("hunter").counts([1, 0, 0]);
     project.run(&["--json", "apply"]).exits(0).counts([0, 1, 0]);
 

@@ -2,4 +2,4 @@
 extends: denied.yaml
 workflows:
   - use: site_workloads.wasm
-    allow: { kubectl: [site] }
+    allow: { kubectl: [site], cluster_kinds: [Namespace] }

@@ -174,9 +174,11 @@ end_tree() {
 	done
 	signal_tree STOP
 	signal_tree KILL
-	for _ in 1 2 3 4 5 6 7 8 9 10; do
-		tree_alive || break
+	# On a busy machine a killed process can wait seconds for its turn to die.
+	_naps=150
+	while [ "$_naps" -gt 0 ] && tree_alive; do
 		nap 0.1
+		_naps=$((_naps - 1))
 	done
 }
 

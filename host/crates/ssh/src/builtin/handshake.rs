@@ -72,28 +72,33 @@ impl Attempt {
         async move {
             let server = (self.target.host.clone(), self.target.port);
             let startups = self.shared.startups.get(server, || Semaphore::new(STARTUPS as usize));
-            let mut first_dropped = None;
+            // Only the server's time counts, not the wait for our own other handshakes.
+            let mut spent = Duration::ZERO;
             let mut retries = 0;
             loop {
                 // The jump host may be this very server, so its login comes before our turn.
                 let hop = self.hop().await?;
                 // A server that has dropped us gets one handshake at a time.
                 let turn = startups.acquire_many(if retries == 0 { 1 } else { STARTUPS }).await;
+                let began = Instant::now();
+                if retries > 0 {
+                    // Within the turn, so that the server has freed the place of the login before.
+                    sleep(Duration::from_millis(10 << retries)).await;
+                }
                 match self.handshake(hop, self.key_check()).await {
                     Ok(mut established) => {
                         login::log_in(&self, &mut established).await?;
                         return Ok(Arc::new(Connection::new(established, self.target.clone())));
                     }
                     Err(failure) => {
-                        let patient =
-                            first_dropped.get_or_insert_with(Instant::now).elapsed() < self.target.timeout;
+                        spent += began.elapsed();
+                        let patient = spent < self.target.timeout;
                         if failure.kind != Kind::Dropped || retries == DROPPED_RETRIES || !patient {
                             return Err(failure);
                         }
                     }
                 }
                 drop(turn);
-                sleep(Duration::from_millis(20 << retries)).await;
                 retries += 1;
             }
         }

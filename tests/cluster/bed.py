@@ -67,10 +67,8 @@ class Guest:
         if not self.disk.exists():
             self.replace_disk(None)
         identity = {"name": self.name, "address": self.address, "key": self.bed.public_key}
-        # kubeadm asks two processors of a control plane. One is cheaper to emulate.
-        cores = 2 if self.is_control_plane else 1
         ports = {22: self.ssh_port, 6443: self.api_port}
-        self.process.start(guest_arguments(self.folder, identity, cores, ports), self.bed.leash)
+        self.process.start(guest_arguments(self.folder, identity, ports), self.bed.leash)
 
     def switch_off(self) -> None:
         if self.process.pid():

@@ -71,4 +71,4 @@ controllerManager:
 scheduler:
   extraArgs: [{ name: leader-elect, value: "false" }]
 CONFIG
-kubeadm init --config /root/kubeadm.yaml
+kubeadm init --ignore-preflight-errors=NumCPU --config /root/kubeadm.yaml

@@ -10,6 +10,9 @@ from .relay import relay_to
 
 Span = tuple[float, float]
 
+# The fewest round trips of an SSH login: versions, key exchange, service, authentication and a channel.
+CONNECTING = 5
+
 
 def seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
@@ -47,18 +50,11 @@ def share_outside_changes(done: Run, journal: list[Any]) -> float:
     return 1 - covered * 1000 / float(done.events[-1]["milliseconds"])
 
 
-def count_trips(environment: Environment, names: Sequence[str], *arguments: str) -> tuple[Run, dict[str, int]]:
-    """Each node's sequential round trips in one run, connecting included."""
+def trips_of_apply(environment: Environment, names: Sequence[str]) -> tuple[Run, dict[str, int]]:
+    """An apply, and at most how many sequential round trips each node took after connecting."""
     with contextlib.ExitStack() as stack:
         relays = {name: stack.enter_context(relay_to(environment.bed.guests[name].ssh_port)) for name in names}
         stack.callback(environment.write, names)
         environment.write(names, {name: relay.port for name, relay in relays.items()})
-        done = environment.succeed(*arguments)
-    return done, {name: relay.trips for name, relay in relays.items()}
-
-
-def trips_of_apply(environment: Environment, names: Sequence[str]) -> tuple[Run, dict[str, int]]:
-    """An apply's round trips after connecting. Connecting is all but one trip of a run of one command as root."""
-    _, least = count_trips(environment, names, "exec", "--sudo", "--", "true")
-    done, trips = count_trips(environment, names, "apply")
-    return done, {name: trips[name] - (least[name] - 1) for name in names}
+        done = environment.succeed("apply")
+    return done, {name: relay.trips - CONNECTING for name, relay in relays.items()}

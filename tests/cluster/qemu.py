@@ -87,12 +87,13 @@ def switch_arguments(sockets: list[Path]) -> list[str]:
     return arguments
 
 
-def guest_arguments(folder: Path, identity: dict[str, str], cores: int, ports: dict[int, int]) -> list[str]:
+def guest_arguments(folder: Path, identity: dict[str, str], ports: dict[int, int]) -> list[str]:
     """`identity` is for image/boot.sh; `ports` maps the guest's to ports on loopback."""
     if os.environ.get("KVM") == "1":
-        processor = ["-accel", "kvm", "-cpu", "host"]
+        processor = ["-accel", "kvm", "-cpu", "host", "-smp", "2"]
     else:
         # Vector instructions are slower to emulate than the plain code that programs use without them.
+        # A second processor spins whenever a busy machine has set the first aside.
         processor = ["-accel", "tcg,tb-size=1024", "-cpu", "qemu64"]
     machine_id = uuid.uuid5(uuid.NAMESPACE_DNS, identity["name"])
     words = " ".join(f"bed.{key}={value}" for key, value in identity.items())
@@ -101,7 +102,6 @@ def guest_arguments(folder: Path, identity: dict[str, str], cores: int, ports: d
     host_number = int(identity["address"].rpartition(".")[2])
     options = [
         ("-machine", "pc"),
-        ("-smp", str(cores)),
         ("-m", "2560"),
         ("-uuid", str(machine_id)),
         ("-kernel", str(CACHE / "disk/vmlinuz")),

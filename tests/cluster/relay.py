@@ -42,12 +42,19 @@ class Relay:
                 self.answered = max(self.answered, trip)
                 to_client.write(data)
 
-        others = asyncio.gather(replies(), deliveries(), return_exceptions=True)
+        others = [asyncio.create_task(replies()), asyncio.create_task(deliveries())]
         with contextlib.suppress(ConnectionError):
             await requests()
-        others.cancel()
+        for task in others:
+            task.cancel()
         to_server.close()
         to_client.close()
+
+
+async def close(server: asyncio.Server) -> None:
+    """Returns once the clients, which have ended by now, are seen to have gone."""
+    server.close()
+    await asyncio.gather(*(asyncio.all_tasks() - {asyncio.current_task()}), return_exceptions=True)
 
 
 @contextlib.contextmanager
@@ -61,6 +68,7 @@ def relay_to(target: int) -> Iterator[Relay]:
     try:
         yield relay
     finally:
-        loop.call_soon_threadsafe(server.close)
+        asyncio.run_coroutine_threadsafe(close(server), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
+        loop.close()

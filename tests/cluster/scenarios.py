@@ -81,6 +81,8 @@ def add_worker(site: Site) -> None:
     site.bed.guests["wk-2"].process.stop()
     cluster.kubectl("delete", "pod", "web-wk-2", "--force")
     cluster.kubectl("delete", "node", "wk-2")
+    environment.write(names)
+    environment.succeed("apply", "--only", "kubeadm/cni")
     site.holds(environment, names)
 
 
@@ -90,7 +92,6 @@ def unreachable(site: Site) -> None:
     site.start_new("cp-2", disk=site.prepared)
     live, blank, worker = site.guests(["cp-1", "cp-2", "wk-1"])
     identity, kubelet_conf = site.cluster().identity(), worker.sh("cat /etc/kubernetes/kubelet.conf")
-    environment.settings["first_control_plane"] = "cp-2"
     environment.write([*names, "cp-2"])
     with live.frozen():
         for flags in [], ["--skip-unreachable"], ["--nodes", "cp-2", "--from", "kubeadm/discover"]:

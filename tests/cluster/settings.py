@@ -28,13 +28,16 @@ def kubeadm_settings(version: str) -> Object:
         "packages": "apt",
         "bundle": str(CACHE / f"bundle-{version}"),
         "ready_timeout": "30m",
-        "probes": {"startup": {"failures": 120}, "liveness": {"failures": 60, "timeout": "60s"}},
+        "containerd": {"timeout": "30m"},
+        "probes": {"startup": {"failures": 120}, "liveness": {"failures": 60, "timeout": "60s", "period": "60s"}},
         "kubeadm": {
             "timeouts": dict.fromkeys(waits, "20m") | {"probe": "60s"},
             # RSA keys take minutes to make.
             "cluster_configuration": {"encryptionAlgorithm": "ECDSA-P256"},
             "kubelet_configuration": {"runtimeRequestTimeout": "10m"},
+            "ignore_preflight": "NumCPU",
             "extra_args": {
+                "kubelet": {"housekeeping-interval": "60s"},
                 "controller_manager": leases | {"node-monitor-grace-period": "5m"},
                 "scheduler": leases,
                 "etcd": {"heartbeat-interval": 1000, "election-timeout": 10000},

@@ -39,6 +39,13 @@ pub struct Job {
 impl Job {
     /// `check` makes drift an exit status.
     pub async fn perform(self, global: &Global, check: bool) -> Result<Exit> {
+        // Going on would run every later stage without the inventory's nodes.
+        if let Some(late) = &self.environment.late_inventory {
+            return Err(Code::Invalid.with(format!(
+                "{}: a run can't read its inventory after a stage; make the machines first, and remove `after`",
+                late.at
+            )));
+        }
         let started = Instant::now();
         let mut signals = Signals::listen()?;
         let run = garboard_state::new_run_id();

@@ -59,3 +59,10 @@ fn an_unknown_stage_node_action_or_run() {
     refused(&project, &["log", "261225-112606-7kq2m"], &["261225-112606-7kq2m"]);
     refused(&project, &["trust", "there"], &["there"]);
 }
+
+#[test]
+fn an_inventory_that_waits_for_a_stage() {
+    let project =
+        Project::new("name: lab\ninventory:\n  command: [touch, touched]\n  after: machines/create\n");
+    refused(&project, &["apply"], &["garboard.yaml:4", "remove `after`"]);
+}

@@ -58,7 +58,7 @@ impl Job {
             let (view, so_far, reports) = (view.clone(), so_far.clone(), reports.clone());
             move |event: Event| {
                 if let Event::TaskEnded { outcome, .. } = &event {
-                    count(&mut so_far.lock().unwrap_or_else(PoisonError::into_inner), *outcome, 1);
+                    so_far.lock().unwrap_or_else(PoisonError::into_inner).count(*outcome, 1);
                 }
                 reports.take(&event);
                 view.show(event);
@@ -120,7 +120,7 @@ impl Job {
             }
             Err(error) => {
                 let mut summary = so_far.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                count(&mut summary, Outcome::Unknown, list_running(&gate));
+                summary.count(Outcome::Unknown, list_running(&gate));
                 (summary.interrupted, summary.error) = (error.is_none(), error);
                 summary.milliseconds = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
                 view.show(Event::Summary(summary.clone()));
@@ -169,21 +169,6 @@ fn list_running(gate: &RunGate) -> usize {
         warn(gate, format!("still running{place}, for {}: {}", task.stage, change.summary));
     }
     running.chunk_by(|a, b| a.0 == b.0).count()
-}
-
-fn count(summary: &mut Summary, outcome: Outcome, tasks: usize) {
-    *match outcome {
-        Outcome::Unchanged => &mut summary.unchanged,
-        Outcome::Changed => &mut summary.changed,
-        Outcome::AfterApply => &mut summary.after_apply,
-        Outcome::Waiting => &mut summary.waiting,
-        Outcome::Skipped => &mut summary.skipped,
-        Outcome::Failed => &mut summary.failed,
-        Outcome::Unknown => {
-            summary.unknown += tasks;
-            &mut summary.failed
-        }
-    } += tasks;
 }
 
 async fn flush(view: &View, give_up: impl Future<Output = ()>) {

@@ -74,6 +74,24 @@ pub struct Summary {
     pub error: Option<Error>,
 }
 
+impl Summary {
+    /// Adds tasks that ended this way. An unknown one counts as failed too.
+    pub fn count(&mut self, outcome: Outcome, tasks: usize) {
+        *match outcome {
+            Outcome::Unchanged => &mut self.unchanged,
+            Outcome::Changed => &mut self.changed,
+            Outcome::AfterApply => &mut self.after_apply,
+            Outcome::Waiting => &mut self.waiting,
+            Outcome::Skipped => &mut self.skipped,
+            Outcome::Failed => &mut self.failed,
+            Outcome::Unknown => {
+                self.unknown += tasks;
+                &mut self.failed
+            }
+        } += tasks;
+    }
+}
+
 /// Text in an event is redacted, but may hold any character: each view escapes it for its medium.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]

@@ -135,17 +135,7 @@ impl Run {
         error: Option<Error>,
     ) {
         let mut progress = self.progress();
-        let summary = &mut progress.summary;
-        summary.failed += usize::from(outcome == Outcome::Unknown);
-        *match outcome {
-            Outcome::Unchanged => &mut summary.unchanged,
-            Outcome::Changed => &mut summary.changed,
-            Outcome::AfterApply => &mut summary.after_apply,
-            Outcome::Waiting => &mut summary.waiting,
-            Outcome::Skipped => &mut summary.skipped,
-            Outcome::Failed => &mut summary.failed,
-            Outcome::Unknown => &mut summary.unknown,
-        } += 1;
+        progress.summary.count(outcome, 1);
         match outcome {
             Outcome::Unchanged | Outcome::Changed => {}
             Outcome::AfterApply => _ = progress.uncertain.insert(step.member.id.clone()),

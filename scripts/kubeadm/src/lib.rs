@@ -6,6 +6,7 @@ mod addresses;
 mod bootstrap;
 mod facts;
 mod finish;
+mod node_object;
 mod preflight;
 mod prepare;
 mod roles;
@@ -58,6 +59,7 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
         Stage::once("addons", addons::run),
         Stage::once("local-kubeconfig", kubeconfig::local).group("kubeconfig"),
         Stage::each("user-kubeconfigs", kubeconfig::for_users).group("kubeconfig"),
+        Stage::once("roll-call", verify::roll_call).group("verify"),
         Stage::each("ready", verify::ready).group("verify"),
         Stage::once("summary", verify::summary).group("verify"),
     ])

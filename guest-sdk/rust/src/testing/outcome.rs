@@ -62,6 +62,8 @@ pub struct Outcome {
     pub reports: Vec<String>,
     /// For each node, the requests that were waited for one after another.
     pub round_trips: BTreeMap<String, usize>,
+    /// How many calls went to the Kubernetes API.
+    pub api_requests: usize,
     pub(super) was_interrupted: bool,
 }
 

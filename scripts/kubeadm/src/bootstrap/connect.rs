@@ -7,11 +7,15 @@ use super::{
     cluster_config::{self, ANNOTATION, ETCD_PREFIX, SANS},
     discover::{self, Discovery, Live},
     documents, health,
-    traces::{ADMIN_CONF, Traces},
+    traces::{self, ADMIN_CONF, Traces},
 };
 use crate::Settings;
 
 const KEY: &str = "cluster";
+
+/// kubeadm's add-ons, each by its phase, kind and name.
+pub const ADD_ONS: [(&str, &str, &str); 2] =
+    [("addon/coredns", "Deployment", "coredns"), ("addon/kube-proxy", "DaemonSet", "kube-proxy")];
 
 /// A setting that contradicts one of these means another cluster than this.
 const IDENTITY: [&str; 6] = [
@@ -106,6 +110,7 @@ pub fn cluster(settings: &Settings) -> Result<Cluster> {
     let earlier_fields =
         documents::parse(earlier).with_context(|| format!("parse the annotation {ANNOTATION}"))?;
     let cluster = Cluster { live, config, earlier_fields, host, port };
+    warn_of_settings_for_init(settings, &cluster, own_port)?;
     state::this_run().set_json(KEY, &cluster)?;
     Ok(cluster)
 }
@@ -163,5 +168,26 @@ fn compare(settings: &Settings, live: &Json, endpoint: &str) -> Result<()> {
         "the live cluster contradicts the settings: {}. Set what it has, or check the inventory",
         conflicts.join("; ")
     );
+    Ok(())
+}
+
+/// These settings are for a new cluster, and would otherwise seem to have been applied.
+fn warn_of_settings_for_init(settings: &Settings, cluster: &Cluster, own_port: u16) -> Result<()> {
+    let keeps = |text: String| report::warn(format!("the cluster keeps what it was made with: {text}"));
+    let kubeadm = &settings.bootstrap.kubeadm;
+    if kubeadm.api_port != own_port && kubeadm.api_port != 6443 {
+        keeps(format!("the API server of {} listens on {own_port}, not `api_port`", cluster.live.node));
+    }
+    if let Some(Value::Plain(pem)) = settings.bootstrap.ca.as_ref().map(|ca| &ca.certificate)
+        && Some(traces::fingerprint(&String::from_utf8_lossy(pem))) != cluster.live.authority
+    {
+        keeps("its CA is not `ca`".into());
+    }
+    for (phase, kind, name) in ADD_ONS {
+        let add_on = kubectl::objects("apps/v1", kind).namespace("kube-system").name(name);
+        if kubeadm.skip_phases.iter().any(|skipped| phase.starts_with(skipped)) && add_on.get()?.is_some() {
+            keeps(format!("`skip_phases` doesn't remove the {kind} {name}"));
+        }
+    }
     Ok(())
 }

@@ -69,9 +69,19 @@ pub fn live(settings: &Settings) -> Result<Live> {
     match found(settings)? {
         Discovery::Live(live) => Ok(live),
         Discovery::New(name) | Discovery::Unfinished(name) => {
-            ensure!(!run::is_plan(), Code::Withheld, "the cluster exists once {name} is initialised");
+            withhold_before_init()?;
             bail!("there is no cluster yet; apply with the stage `init` and the node {name}")
         }
+    }
+}
+
+/// Ends a plan's stage if this run has found no cluster to ask.
+pub fn withhold_before_init() -> Result<()> {
+    match state::this_run().get_json(KEY)? {
+        Some(Discovery::New(name) | Discovery::Unfinished(name)) if run::is_plan() => {
+            bail!(Code::Withheld, "the cluster exists once {name} is initialised")
+        }
+        _ => Ok(()),
     }
 }
 

@@ -202,15 +202,14 @@ fn is_complete(node: &Node, traces: &Traces, settings: &Settings) -> Result<bool
     let kubeconfig = node.file(kubeconfig).sudo().read_secret()?.context("the kubeconfig has gone")?;
     kubectl::Connection::from_value(kubeconfig).via(node).server(url).publish()?;
     let skipped = skipped_phases(settings)?;
-    let add_on =
-        |kind: &str, name: &str| kubectl::objects("apps/v1", kind).namespace("kube-system").name(name);
+    let add_ons = connect::ADD_ONS.map(|(phase, kind, name)| {
+        (phase, kubectl::objects("apps/v1", kind).namespace("kube-system").name(name))
+    });
     let products = [
         ("upload-config/kubeadm", connect::config_map("kubeadm-config")),
         ("bootstrap-token", connect::config_map("cluster-info").namespace("kube-public")),
-        ("addon/coredns", add_on("Deployment", "coredns")),
-        ("addon/kube-proxy", add_on("DaemonSet", "kube-proxy")),
     ];
-    for (phase, product) in products {
+    for (phase, product) in products.into_iter().chain(add_ons) {
         if !skipped.iter().any(|skipped| phase.starts_with(skipped)) && product.get()?.is_none() {
             return Ok(false);
         }

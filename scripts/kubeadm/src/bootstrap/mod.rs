@@ -28,7 +28,7 @@ use garboard_sdk::prelude::*;
 
 pub use self::{
     connect::{Facts, facts},
-    discover::live_control_plane,
+    discover::{live_control_plane, withhold_before_init},
     settings::{Settings, problems},
     vip::Vip,
 };

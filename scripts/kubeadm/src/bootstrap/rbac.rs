@@ -3,10 +3,15 @@
 use garboard_sdk::prelude::*;
 
 use super::{connect, health};
-use crate::Settings;
+use crate::{Settings, node_object::RollCall};
 
 pub fn run(settings: &Settings) -> Result<()> {
     connect::cluster(settings)?;
+    health::patiently("the cluster's nodes", settings)
+        .until(|| RollCall::BeforeJoins.take().map(Look::Done))?;
+    if RollCall::BeforeJoins.whole()?.is_some() {
+        return Ok(());
+    }
     let review = json!({
         "apiVersion": "authorization.k8s.io/v1",
         "kind": "SubjectAccessReview",

@@ -90,9 +90,9 @@ impl Traces {
         self.has(ADMIN_CONF) && self.has(&Component::KubeApiserver.manifest())
     }
 
-    /// The cluster's CA, without the spelling of its file.
+    /// The [`fingerprint`] of the cluster's CA.
     pub fn authority(&self) -> Option<String> {
-        self.text(CA).map(|pem| documents::digest(pem.split_whitespace().collect::<String>()))
+        self.text(CA).map(fingerprint)
     }
 
     fn container(&self, component: Component) -> Result<Json> {
@@ -124,6 +124,11 @@ impl Traces {
         let container = self.container(Component::KubeApiserver)?;
         Ok(address::url(container["livenessProbe"]["httpGet"]["host"].as_str().unwrap_or(&advertised), port))
     }
+}
+
+/// Tells certificates apart, whatever the spelling of their files.
+pub fn fingerprint(pem: &str) -> String {
+    documents::digest(pem.trim_start_matches('\u{feff}').split_whitespace().collect::<String>())
 }
 
 /// What a person can do about a node's leftovers.

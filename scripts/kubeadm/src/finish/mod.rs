@@ -5,7 +5,6 @@ pub mod cni;
 mod helm;
 pub mod kubeconfig;
 mod manifest;
-mod node_object;
 pub mod nodes;
 pub mod verify;
 

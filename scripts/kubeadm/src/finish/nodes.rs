@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use garboard_sdk::prelude::*;
 
-use super::node_object::{NodeObject, ROLE, text};
 use crate::{
+    node_object::{NodeObject, ROLE, RollCall, text},
     roles::{is_control_plane, workers},
     settings::Problem,
 };
@@ -71,6 +71,11 @@ pub fn problems(settings: &Settings) -> Vec<Problem> {
 }
 
 pub fn run(node: &Node, settings: &crate::Settings) -> Result<()> {
+    if let Some(earlier) = RollCall::BeforeJoins.of(node)?
+        && patch(node, &settings.finish.nodes, &earlier)?.is_none()
+    {
+        return Ok(());
+    }
     let mut tries_left = 10;
     loop {
         let object = NodeObject::once_registered(node, settings.finish.ready_timeout)?;

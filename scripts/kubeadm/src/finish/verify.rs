@@ -2,16 +2,26 @@
 
 use garboard_sdk::prelude::*;
 
-use super::{
-    cni,
-    node_object::{NodeObject, ROLE, items, text},
+use super::cni;
+use crate::{
+    bootstrap::withhold_before_init,
+    node_object::{NodeObject, ROLE, RollCall, items, text},
+    roles::kubernetes_name,
 };
-use crate::roles::kubernetes_name;
 
 /// The most pods that a failure lists.
 const MOST_SHOWN: usize = 10;
 
+pub fn roll_call(settings: &crate::Settings) -> Result<()> {
+    let wait = Wait::new("the cluster's nodes", settings.finish.ready_timeout).every(secs(2));
+    wait.through_errors().until(|| RollCall::AtTheEnd.take().map(Look::Done))
+}
+
 pub fn ready(node: &Node, settings: &crate::Settings) -> Result<()> {
+    withhold_before_init()?;
+    if RollCall::AtTheEnd.of(node)?.is_some_and(|object| object.why_not_ready().is_none()) {
+        return Ok(());
+    }
     let needs_ready = !cni::is_none(settings);
     let what = format!("{} to {}", node.name, if needs_ready { "be Ready" } else { "register" });
     let waited = Wait::new(what, settings.finish.ready_timeout).every(secs(2)).through_errors().until(|| {
@@ -32,6 +42,7 @@ pub fn ready(node: &Node, settings: &crate::Settings) -> Result<()> {
 }
 
 pub fn summary(settings: &crate::Settings) -> Result<()> {
+    withhold_before_init()?;
     if let Some((namespace, name)) = cni::daemon_set(settings)? {
         let daemon_set = kubectl::objects("apps/v1", "DaemonSet").namespace(&namespace).name(&name);
         daemon_set.wait("rollout", settings.finish.ready_timeout).map_err(|error| {
@@ -44,7 +55,8 @@ pub fn summary(settings: &crate::Settings) -> Result<()> {
             })
         })?;
     }
-    let objects = NodeObject::all()?;
+    let all_ready = |objects: &Vec<NodeObject>| objects.iter().all(|it| it.why_not_ready().is_none());
+    let objects = RollCall::AtTheEnd.whole()?.filter(all_ready).map_or_else(NodeObject::all, Ok)?;
     let listed: Vec<_> = inventory::nodes("all")?.iter().map(kubernetes_name).collect();
     let row = |object: &NodeObject| {
         let mut status = String::from(if object.why_not_ready().is_none() { "Ready" } else { "NotReady" });

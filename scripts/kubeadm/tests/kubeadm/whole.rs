@@ -38,3 +38,27 @@ fn a_converged_cluster_is_left_in_peace_within_thirty_round_trips() {
     let trips = bed.apply().assert_unchanged().round_trips;
     assert!(trips.values().all(|trips| *trips <= 30), "{trips:?}");
 }
+
+#[test]
+fn more_nodes_ask_no_more_of_a_converged_cluster() {
+    let requests = |workers: usize| {
+        let mut bed = bare();
+        for number in 2..=workers {
+            bed.add_node(&format!("wk-{number}"), ["worker"]);
+        }
+        bed.apply().ok();
+        bed.apply().assert_unchanged().api_requests
+    };
+    assert_eq!(requests(1), requests(12));
+}
+
+#[test]
+fn a_plan_on_bare_machines_blames_only_the_missing_cluster() {
+    let outcome = bare().plan("apply").ok();
+    let later = outcome
+        .stages
+        .iter()
+        .filter(|run| ["registered", "network", "nodes", "ready"].contains(&&*run.stage));
+    let reasons: Vec<_> = later.map(|run| run.result.clone().unwrap_err().message).collect();
+    assert_eq!(reasons, ["the cluster exists once cp-1 is initialised"; 7]);
+}

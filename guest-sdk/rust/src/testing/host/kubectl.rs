@@ -14,6 +14,7 @@ use crate::{
 fn call<T>(work: impl FnOnce(&mut Machine) -> T) -> T {
     machine::call(|machine| {
         machine.looked_at.insert(None);
+        machine.outcome.api_requests += 1;
         work(machine)
     })
 }

@@ -7,8 +7,11 @@ mod ranges;
 
 use garboard_sdk::prelude::*;
 
-use super::{manifest, node_object::NodeObject};
-use crate::settings::Problem;
+use super::manifest;
+use crate::{
+    node_object::{NodeObject, RollCall},
+    settings::Problem,
+};
 
 /// The output in which a module that takes the place of `cni` gives its [`Traits`].
 const MODULE_OUTPUT: &str = "cni";
@@ -128,7 +131,10 @@ pub fn problems(cni: Option<&Cni>) -> Vec<Problem> {
 /// A join can end before its Node exists, and the other nodes need to know of it. This runs for
 /// each node, so that one whose join failed is not waited for.
 pub fn registered(node: &Node, settings: &crate::Settings) -> Result<()> {
-    NodeObject::once_registered(node, settings.finish.ready_timeout).map(drop)
+    if RollCall::BeforeJoins.of(node)?.is_none() {
+        NodeObject::once_registered(node, settings.finish.ready_timeout)?;
+    }
+    Ok(())
 }
 
 /// The part that is done once for the cluster.

@@ -3,8 +3,8 @@
 use garboard_sdk::prelude::*;
 
 use crate::{
-    bootstrap::live_control_plane,
-    finish::node_object::{items, text},
+    bootstrap::{live_control_plane, withhold_before_init},
+    node_object::{items, text},
 };
 
 pub const FOLDER: &str = "/etc/cni/net.d";
@@ -49,12 +49,13 @@ impl Configs {
 /// Readiness tells nothing here, since nodes are also not Ready while a network is broken. Our own
 /// config goes first, since plugins that only add to a network have DaemonSets too.
 pub fn find() -> Result<Network> {
-    let daemon_sets = kubectl::objects("apps/v1", "DaemonSet").items()?;
+    withhold_before_init()?;
     let control_plane = live_control_plane()?;
     let configs = Configs::parse(&Configs::look(&control_plane).output()?)?;
     if configs.has_ours() {
         return Ok(Network::OurBridge);
     }
+    let daemon_sets = kubectl::objects("apps/v1", "DaemonSet").items()?;
     let installs_configs = |daemon_set: &&Json| {
         let volumes = items(&daemon_set["spec"]["template"]["spec"]["volumes"]);
         volumes.iter().any(|volume| text(&volume["hostPath"]["path"]).trim_end_matches('/') == FOLDER)

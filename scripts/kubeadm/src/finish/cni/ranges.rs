@@ -4,7 +4,10 @@ use std::net::IpAddr;
 
 use garboard_sdk::prelude::*;
 
-use crate::{finish::node_object::NodeObject, roles::kubernetes_name};
+use crate::{
+    node_object::{NodeObject, RollCall},
+    roles::kubernetes_name,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct Range {
@@ -16,11 +19,12 @@ pub struct Range {
 
 /// Those of every registered node, in the inventory or not, once the cluster has given them out.
 pub fn all(timeout: TimeSpan) -> Result<Vec<Range>> {
+    let mut earlier = RollCall::BeforeJoins.whole()?;
     let objects = Wait::new("each node to be given its pods' addresses", timeout)
         .every(secs(2))
         .through_errors()
         .until(|| {
-            let objects = NodeObject::all()?;
+            let objects = earlier.take().map_or_else(NodeObject::all, Ok)?;
             let lacks = |object: &&NodeObject| object.spec.pod_cidrs.is_empty();
             Ok(match objects.iter().find(lacks) {
                 Some(object) => Look::NotYet(format!(

@@ -139,3 +139,16 @@ fn bad_settings_come_in_one_report() {
     let parts = ["HOST:PORT", "the address of wk-1", "`a b`", "without dashes", "can't fill in"];
     assert_refused(&mut blank(&["cp-1", "wk-1"], settings), &parts);
 }
+
+#[test]
+fn settings_that_only_a_new_cluster_gets_are_warned_of() {
+    let mut bed = live(&["cp-1", "wk-1"], json!({}));
+    bed.secret("key", "the key of another authority");
+    bed.settings["ca"] = json!({ "certificate": "another", "key": { "secret": "key" } });
+    bed.settings["kubeadm"]["api_port"] = 7443.into();
+    bed.settings["kubeadm"]["skip_phases"] = json!(["addon/kube-proxy"]);
+    let reports = bed.apply().assert_unchanged().reports.join("\n");
+    for part in ["listens on 6443", "its CA is not `ca`", "doesn't remove the DaemonSet kube-proxy"] {
+        assert!(reports.contains(part), "{reports}");
+    }
+}

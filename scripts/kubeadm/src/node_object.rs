@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, time::Duration};
 
 use garboard_sdk::{kubectl::Objects, prelude::*};
 
-use crate::roles::kubernetes_name;
+use crate::{bootstrap::withhold_before_init, roles::kubernetes_name};
 
 /// The prefix of the labels that `kubectl get nodes` shows as roles.
 pub const ROLE: &str = "node-role.kubernetes.io/";
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NodeObject {
     pub metadata: Metadata,
@@ -17,7 +17,7 @@ pub struct NodeObject {
     pub status: Status,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub name: String,
@@ -26,7 +26,7 @@ pub struct Metadata {
     pub annotations: BTreeMap<String, String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spec {
     #[serde(rename = "podCIDRs")]
@@ -35,7 +35,7 @@ pub struct Spec {
     pub unschedulable: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub addresses: Vec<Json>,
@@ -45,6 +45,7 @@ pub struct Status {
 
 impl NodeObject {
     pub fn all() -> Result<Vec<Self>> {
+        withhold_before_init()?;
         kubectl::objects("v1", "Node").items_as()
     }
 
@@ -53,6 +54,7 @@ impl NodeObject {
     }
 
     pub fn once_registered(node: &Node, timeout: impl Into<Duration>) -> Result<Self> {
+        withhold_before_init()?;
         let missing = || Look::NotYet(format!("the cluster has no Node {}", kubernetes_name(node)));
         Wait::new(format!("{} to register", node.name), timeout)
             .every(secs(2))
@@ -72,6 +74,56 @@ impl NodeObject {
             Some(ready) => Some(format!("{}: {}", text(&ready["reason"]), text(&ready["message"]))),
             None => Some("its kubelet has not reported yet".into()),
         }
+    }
+}
+
+/// One list of the Nodes, kept for a later stage. A node that it shows to need nothing then costs no
+/// request; any other is looked at afresh.
+#[derive(Clone, Copy)]
+pub enum RollCall {
+    BeforeJoins,
+    AtTheEnd,
+}
+
+impl RollCall {
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::BeforeJoins => "nodes-before-joins/",
+            Self::AtTheEnd => "nodes-at-the-end/",
+        }
+    }
+
+    /// A quarter of a store's default limit. Nodes beyond it are asked about one by one.
+    const MOST_BYTES: usize = 1 << 20;
+
+    pub fn take(self) -> Result<()> {
+        let mut bytes = 0;
+        for mut object in NodeObject::all()? {
+            object.status.conditions.retain(|condition| condition["type"] == "Ready");
+            object.metadata.annotations.retain(|key, _| key.starts_with("garboard"));
+            let text = serde_json::to_string(&object)?;
+            bytes += text.len();
+            if bytes > Self::MOST_BYTES {
+                return Ok(());
+            }
+            state::this_run().set(&format!("{}{}", self.prefix(), object.metadata.name), text)?;
+        }
+        state::this_run().set(self.prefix(), "whole")
+    }
+
+    /// Every Node, if all were kept and the inventory has no other.
+    pub fn whole(self) -> Result<Option<Vec<NodeObject>>> {
+        let store = state::this_run();
+        let keys = store.keys(self.prefix())?;
+        let is_kept = |name: &str| keys.binary_search(&format!("{}{name}", self.prefix())).is_ok();
+        if !is_kept("") || !inventory::nodes("all")?.iter().all(|node| is_kept(&kubernetes_name(node))) {
+            return Ok(None);
+        }
+        keys.iter().skip(1).map(|key| store.get_json(key)).collect()
+    }
+
+    pub fn of(self, node: &Node) -> Result<Option<NodeObject>> {
+        state::this_run().get_json(&format!("{}{}", self.prefix(), kubernetes_name(node)))
     }
 }
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FrameType
 
 from .bed import Bed, say
+from .capture import capture
 from .qemu import CACHE, TIED, Failure
 from .scenarios import SCENARIOS
 from .site import Site
@@ -18,7 +19,7 @@ from .site import Site
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/cluster", description=__doc__)
-    parser.add_argument("command", choices=["test", "demo", "stop"])
+    parser.add_argument("command", choices=["test", "demo", "capture", "stop"])
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"{', '.join(SCENARIOS)}; all by default")
     parser.add_argument("--garboard", type=Path, default="target/release/garboard", help="the program to test")
     parser.add_argument("--module", type=Path, help="a .wasm file to use in place of builtin:kubeadm")
@@ -70,18 +71,20 @@ def main() -> int:
     for number in signal.SIGALRM, signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
         signal.signal(number, give_up)
     signal.alarm(60 * options.minutes)
-    kept = options.keep or (None if options.command == "test" else CACHE / "demo")
+    kept = options.keep or (None if options.command in ("test", "capture") else CACHE / "demo")
     folder = kept.resolve() if kept else Path(tempfile.mkdtemp(prefix="garboard-cluster-"))
     if folder.exists() and any(folder.iterdir()) and not (folder / "ports.json").exists():
         sys.exit(f"{folder} holds other files than a bed's: name a new folder")
-    leashes = {"test": ["timeout", f"{options.minutes}m"] if kept else TIED}
-    bed = Bed(folder, leashes.get(options.command, []))
+    leash = ["timeout", f"{options.minutes}m"] if kept else TIED
+    bed = Bed(folder, [] if options.command == "demo" else leash)
     module = str(options.module.resolve()) if options.module else "builtin:kubeadm"
-    version = (os.environ.get("KUBERNETES") or "1.33.4").split()[0]
+    version = (os.environ.get("KUBERNETES") or "1.32.3").split()[0]
     site = Site(bed, options.garboard.resolve(), module, options.cni_module.resolve(), version, options.resume)
     try:
         if options.command == "test":
             return test(site, options.scenarios or list(SCENARIOS))
+        if options.command == "capture":
+            capture(site)
         return demo(site) if options.command == "demo" else 0
     except Failure as failure:
         sys.exit(str(failure))

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from .qemu import CACHE, Failure, Process, guest_arguments, switch_arguments, wait_for
 
-HOST_NUMBERS = {"cp-1": 11, "cp-2": 12, "cp-3": 13, "wk-1": 21, "wk-2": 22}
+# One address starts with another, which a careless search among etcd's members would mix up.
+HOST_NUMBERS = {"cp-1": 2, "cp-2": 21, "cp-3": 23, "wk-1": 31, "wk-2": 32}
 
 
 def say(text: str) -> None:

@@ -10,9 +10,6 @@ from .relay import relay_to
 
 Span = tuple[float, float]
 
-# The fewest round trips of an SSH login: versions, key exchange, service, authentication and a channel.
-CONNECTING = 5
-
 
 def seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
@@ -50,11 +47,17 @@ def share_outside_changes(done: Run, journal: list[Any]) -> float:
     return 1 - covered * 1000 / float(done.events[-1]["milliseconds"])
 
 
-def trips_of_apply(environment: Environment, names: Sequence[str]) -> tuple[Run, dict[str, int]]:
-    """An apply, and at most how many sequential round trips each node took after connecting."""
+def trips_of(environment: Environment, names: Sequence[str], *arguments: str) -> tuple[Run, dict[str, int]]:
+    """A run, and at most how many sequential round trips each node's connection took."""
     with contextlib.ExitStack() as stack:
         relays = {name: stack.enter_context(relay_to(environment.bed.guests[name].ssh_port)) for name in names}
         stack.callback(environment.write, names)
         environment.write(names, {name: relay.port for name, relay in relays.items()})
-        done = environment.succeed("apply")
-    return done, {name: relay.trips - CONNECTING for name, relay in relays.items()}
+        done = environment.succeed(*arguments)
+    return done, {name: relay.trips for name, relay in relays.items()}
+
+
+def trips_of_connecting(environment: Environment, names: Sequence[str]) -> dict[str, int]:
+    """The login, sudo, the look for unfinished changes and the farewell: a run of one command, less that one."""
+    _, trips = trips_of(environment, names, "apply", "--only", "kubeadm/survey")
+    return {name: count - 1 for name, count in trips.items()}

@@ -38,7 +38,8 @@ def show(event: Object) -> None:
     if event["event"] == "waiting":
         text = f"waiting for {event['what']}: {event['last_seen']}"
     if error := event.get("error"):
-        text = f"{text or ''} {error['message']}\n{json.dumps(error.get('details'), indent=1)}".replace("\\n", "\n")
+        details = json.dumps(error["details"], indent=1).replace("\\n", "\n") if error.get("details") else ""
+        text = f"{text or ''} {error['message']}\n{details}".rstrip()
     if text and text != "unchanged":
         say(f"  {event.get('stage', '')} {event.get('node') or ''}: {text}")
 

@@ -18,7 +18,7 @@ TIED = ["setpriv", "--pdeathsig", "KILL"]
 KERNEL_OPTIONS = (
     "console=ttyS0 quiet mitigations=off net.ifnames=0 nokaslr norandmaps audit=0 apparmor=0 selinux=0 nowatchdog "
     "tsc=reliable no_timer_check init_on_alloc=0 cryptomgr.notests rcupdate.rcu_cpu_stall_suppress=1 "
-    "systemd.default_timeout_start_sec=900 systemd.service_watchdogs=0 panic=1"
+    "systemd.default_timeout_start_sec=900 systemd.service_watchdogs=0 preempt=none panic=1"
 )
 
 
@@ -102,7 +102,7 @@ def guest_arguments(folder: Path, identity: dict[str, str], ports: dict[int, int
     host_number = int(identity["address"].rpartition(".")[2])
     options = [
         ("-machine", "pc"),
-        ("-m", "2560"),
+        ("-m", "3072"),
         ("-uuid", str(machine_id)),
         ("-kernel", str(CACHE / "disk/vmlinuz")),
         ("-initrd", str(CACHE / "disk/initrd")),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .bed import Guest, say
-from .figures import share_outside_changes, trips_of_apply
+from .figures import share_outside_changes, trips_of, trips_of_connecting
 from .garboard import Environment, Host, Run
 from .kubernetes import Object, containers, expect, life_signs
 from .qemu import wait_for
@@ -53,9 +53,11 @@ def converged(site: Site) -> None:
     environment, names = site.running()
     site.cluster().settle()
     before = {guest: life_signs(guest) for guest in site.guests(names)}
-    done, trips = trips_of_apply(environment, names)
+    connecting = trips_of_connecting(environment, names)
+    done, whole = trips_of(environment, names, "apply")
+    trips = {name: whole[name] - connecting[name] for name in names}
     expect_no_change(done)
-    site.figure(f"round trips of an apply with no change, {trips}", max(trips.values()) <= 30)
+    site.figure(f"round trips of an apply with no change, {trips} after {connecting} to connect", max(trips.values()) <= 30)
     environment.succeed("plan", "--check")
     expect_undisturbed(before)
 

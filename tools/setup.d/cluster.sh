@@ -37,7 +37,7 @@ need_cluster_bed() {
     once disk "$as_owner" "$image/disk.sh" "$cluster_cache/debian"
     once www/debian "$image/repository.sh" "$cluster_cache/debian"
     need_cluster_programs coredns coredns coredns=1.8.4
-    for version in ${KUBERNETES:-1.33.4}; do
+    for version in ${KUBERNETES:-1.32.3 1.33.4}; do
         need_cluster_programs "kubernetes-$version" kubeadm \
             "kubernetes-server=$version" "kubernetes-node=$version" "kubernetes-client=$version"
         binaries=$cluster_cache/conda/kubernetes-$version/bin

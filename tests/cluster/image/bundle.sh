@@ -26,7 +26,7 @@ image() {
         layers="$layers,{$descriptor}"
         ids="$ids,$(echo "$descriptor" | grep -o '"sha256:[0-9a-f]*"')"
     done
-    printf '{"architecture":"amd64","os":"linux","config":{"Env":["PATH=%s"],"Entrypoint":%s},%s}' \
+    printf '{"architecture":"amd64","os":"linux","config":{"Env":["PATH=%s","GOGC=off","GOMEMLIMIT=400MiB"],"Entrypoint":%s},%s}' \
         /usr/local/bin:/usr/sbin:/usr/bin:/bin "$entrypoint" "\"rootfs\":{\"type\":\"layers\",\"diff_ids\":[${ids#,}]}" >config
     printf '{"schemaVersion":2,"mediaType":"application/vnd.oci.image.manifest.v1+json","config":{%s},"layers":[%s]}' \
         "$(blob config config.v1+json)" "${layers#,}" >manifest

@@ -2,7 +2,7 @@
 
 use garboard_sdk::{json, testing::Bed};
 
-use crate::fake;
+use crate::fake::{self, printed};
 
 fn bare() -> Bed {
     let mut bed = Bed::new(garboard_kubeadm::workflow, json!({ "version": "1.34.3" }));
@@ -61,4 +61,31 @@ fn a_plan_on_bare_machines_blames_only_the_missing_cluster() {
         .filter(|run| ["registered", "network", "nodes", "ready"].contains(&&*run.stage));
     let reasons: Vec<_> = later.map(|run| run.result.clone().unwrap_err().message).collect();
     assert_eq!(reasons, ["the cluster exists once cp-1 is initialised"; 7]);
+}
+
+#[test]
+fn a_control_plane_with_a_real_ones_files_and_objects_is_adopted_without_a_change() {
+    let mut bed = bare();
+    bed.world.nodes.remove("wk-1");
+    bed.settings = json!({ "version": "1.33.4", "allow_no_workers": true, "cni": "existing" });
+    bed.settings["nodes"] = json!({ "schedulable_control_planes": false });
+    bed.apply();
+    let address = bed.node("cp-1").info.cluster_address.clone();
+    let node = bed.node("cp-1");
+    node.remove("/etc/kubernetes/garboard");
+    node.write("/etc/cni/net.d/10-pods.conflist", "");
+    for (name, text) in printed::MANIFESTS {
+        node.write(&format!("/etc/kubernetes/manifests/{name}.yaml"), printed::at(&address, text));
+    }
+    node.write(fake::kubeadm::KUBELET_CONFIG, printed::KUBELET_CONFIG);
+    node.write(fake::kubeadm::KUBELET_FLAGS, printed::at(&address, printed::KUBELET_FLAGS));
+    for sample in [printed::CONFIG_MAP, printed::NODE] {
+        let mut object = printed::json(&address, sample);
+        object["metadata"]["annotations"]
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| !key.starts_with("garboard"));
+        bed.world.cluster.insert(object);
+    }
+    bed.apply().assert_unchanged();
 }

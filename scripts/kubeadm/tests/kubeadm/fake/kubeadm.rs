@@ -8,6 +8,8 @@ use garboard_sdk::{
     testing::{Bed, Call, FakeNode, HttpCall, HttpReply, Reply, World},
 };
 
+use super::printed;
+
 pub const CA: &str = include_str!("../bootstrap/ca.crt");
 pub const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 pub const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
@@ -37,10 +39,7 @@ pub fn install(bed: &mut Bed) {
     bed.on_label("list the node's addresses", |call| {
         let node = call.node();
         let own = node.fact("eth1").as_str().unwrap_or(&node.info.cluster_address);
-        let line = |name: &str, ip: &str| {
-            format!("2: {name}    inet {ip}/24 scope global {name}\\       valid_lft forever\n")
-        };
-        Reply::out(line("eth0", "10.0.2.15") + &line("eth1", own))
+        Reply::out(printed::at(own, printed::ADDRESSES))
     });
     bed.on_label("resolve the node's address", |call| {
         Reply::out(call.node().fact("resolves to").as_str().unwrap())
@@ -109,11 +108,7 @@ pub fn init_by_hand(world: &mut World, name: &str, mut cluster: Json) {
 }
 
 fn kubeconfig(server: &str) -> String {
-    format!(
-        "apiVersion: v1\nclusters:\n- cluster:\n    certificate-authority-data: VGhlIGNsdXN0ZXIncyBDQQ==\n    \
-         server: {server}\n  name: kubernetes\nkind: Config\nusers:\n- name: kubernetes-admin\n  user:\n    \
-         client-certificate-data: QWRtaW4ncyBjZXJ0aWZpY2F0ZQ==\n    client-key-data: QWRtaW4ncyBrZXkgZm9yIHRlc3Rz\n"
-    )
+    printed::ADMIN_CONF.replace("https://ADDRESS:6443", server)
 }
 
 fn keep_or_write(node: &mut FakeNode, path: &str, content: &str) {
@@ -163,14 +158,19 @@ fn write_manifests(node: &mut FakeNode, ours: &Json, cluster: &Json, pods: &[(&s
     let address = endpoint["advertiseAddress"].as_str().unwrap();
     for (name, section) in pods.iter().filter(|pod| pod.0 != "etcd" || cluster["etcd"]["external"].is_null())
     {
-        let mut command = vec![name.to_string(), format!("--advertise-address={address}")];
-        command.push(format!("--secure-port={}", endpoint["bindPort"]));
-        command.extend(flags(cluster.pointer(&format!("{section}/extraArgs"))));
+        let mut container = printed::container(name, address);
+        let command = container["command"].as_array_mut().unwrap();
+        command.push(format!("--secure-port={}", endpoint["bindPort"]).into());
+        command.extend(flags(cluster.pointer(&format!("{section}/extraArgs"))).into_iter().map(Json::from));
+        if let Some(version) = cluster["kubernetesVersion"].as_str() {
+            container["image"] = container["image"].as_str().unwrap().replace("v1.33.4", version).into();
+        }
         let patches = patches(node, ours, name);
-        let host =
-            patches.iter().find_map(|patch| patch.pointer("/spec/containers/0/livenessProbe/httpGet/host"));
-        let probe = json!({ "httpGet": { "host": host.unwrap_or(&json!(address)) } });
-        let pod = json!({ "spec": { "containers": [{ "command": command, "livenessProbe": probe }] }, "patches": patches });
+        let host = "/spec/containers/0/livenessProbe/httpGet/host";
+        if let Some(host) = patches.iter().find_map(|patch| patch.pointer(host)) {
+            container["livenessProbe"]["httpGet"]["host"] = host.clone();
+        }
+        let pod = json!({ "spec": { "containers": [container] }, "patches": patches });
         node.write(&format!("/etc/kubernetes/manifests/{name}.yaml"), pod.to_string()).mode = 0o600;
     }
 }
@@ -202,8 +202,10 @@ fn register(world: &mut World, name: &str, is_control_plane: bool) {
 fn upload(world: &mut World, name: &str, cluster: &Json, skipped: &str) {
     world.cluster.unreachable = false;
     register(world, name, true);
+    let mut whole = printed::cluster_defaults();
+    whole.as_object_mut().unwrap().extend(cluster.as_object().unwrap().clone());
     let mut add = |kind, namespace, name, data| world.cluster.insert(object(kind, namespace, name, data));
-    add("ConfigMap", "kube-system", "kubeadm-config", json!({ "ClusterConfiguration": cluster.to_string() }));
+    add("ConfigMap", "kube-system", "kubeadm-config", json!({ "ClusterConfiguration": whole.to_string() }));
     add(
         "ConfigMap",
         "kube-system",
@@ -227,20 +229,29 @@ fn add_member(world: &mut World, name: &str, is_learner: bool) {
     let address = node.info.cluster_address.clone();
     let id = format!("10{}", address.rsplit('.').next().unwrap());
     members(world).retain(|member| member["ID"] != id);
-    let mut member = json!({ "ID": id, "name": name, "peerURLs": [format!("https://{address}:2380")] });
+    let mut member = printed::json(&address, printed::ETCD_MEMBERS)["members"][0].take();
+    (member["ID"], member["name"]) = (id.into(), name.into());
     if is_learner {
         member["isLearner"] = true.into();
     }
     members(world).push(member);
 }
 
-/// The preflight checks that an earlier attempt's files fail.
-fn refusal(call: &mut Call, checks: &[(&str, &str)]) -> Option<Reply> {
+/// The preflight checks that an earlier attempt fails: on a control plane, all that the real one did.
+fn refusal(call: &mut Call) -> Option<Reply> {
     let ignored = call.option("--ignore-preflight-errors").unwrap_or_default();
-    let is_off = ignored == "all" || call.option("--skip-phases").is_some_and(|it| it.contains("preflight"));
-    let failed =
-        checks.iter().find(|(path, check)| call.node().exists(path) && !is_off && !ignored.contains(check));
-    failed.map(|(path, check)| Reply::fail(1, format!("\t[ERROR {check}]: {path} already exists\n")))
+    if ignored == "all" || call.option("--skip-phases").is_some_and(|it| it.contains("preflight")) {
+        return None;
+    }
+    let is_join = call.argv[1] == "join";
+    let node = call.node();
+    let mut lines: Vec<_> = printed::PREFLIGHT.lines().filter(|_| node.exists(API_SERVER)).collect();
+    lines.extend(
+        (is_join && node.exists(KUBELET_CONF))
+            .then_some("\t[ERROR FileAvailable--etc-kubernetes-kubelet.conf]: exists"),
+    );
+    lines.retain(|line| !ignored.split(',').any(|check| line.contains(&format!("[ERROR {check}]"))));
+    (!lines.is_empty()).then(|| Reply::fail(1, lines.join("\n")))
 }
 
 fn gives_up(call: &mut Call, phase: &str) -> Option<Reply> {
@@ -248,14 +259,11 @@ fn gives_up(call: &mut Call, phase: &str) -> Option<Reply> {
         .then(|| Reply::fail(1, format!("error execution phase {phase}\n")))
 }
 
-const MANIFEST_CHECK: (&str, &str) =
-    (API_SERVER, "FileAvailable--etc-kubernetes-manifests-kube-apiserver.yaml");
-
 pub fn init(call: &mut Call) -> Reply {
     let (all, name) = (documents(call), call.node_name.unwrap());
     let (ours, cluster) = (&all[0], &all[1]);
     let skipped = call.option("--skip-phases").unwrap_or(ours["skipPhases"].to_string());
-    if let Some(reply) = refusal(call, &[MANIFEST_CHECK, ("/var/lib/etcd", "DirAvailable--var-lib-etcd")]) {
+    if let Some(reply) = refusal(call) {
         return reply;
     }
     write_credentials(call.node(), cluster, true);
@@ -303,8 +311,7 @@ pub fn join(call: &mut Call) -> Reply {
     assert!(call.world.cluster.get("Secret", "kube-system", &format!("bootstrap-token-{id}")).is_some());
     assert!(call.node().exists(ours["discovery"]["file"]["kubeConfigPath"].as_str().unwrap()));
     if call.argv.get(2).is_none_or(|word| word != "phase") {
-        let checks = [MANIFEST_CHECK, (KUBELET_CONF, "FileAvailable--etc-kubernetes-kubelet.conf")];
-        if let Some(reply) = refusal(call, &checks).or_else(|| gives_up(call, "preflight")) {
+        if let Some(reply) = refusal(call).or_else(|| gives_up(call, "preflight")) {
             return reply;
         }
         if is_control_plane {
@@ -343,8 +350,10 @@ fn livez(call: &mut HttpCall) -> HttpReply {
             "127.0.0.1" => call.via == Some(&node.info.name),
             _ => {
                 let vip = node.text("/etc/kubernetes/manifests/kube-vip.yaml").unwrap_or_default();
-                node.text(API_SERVER).is_some_and(|it| it.contains(&format!("={host}\"")))
-                    || vip.contains(&format!("\"{host}\""))
+                node.text(API_SERVER).is_some_and(|it| {
+                    it.split(['"', ' ', '\n'])
+                        .any(|word| word.strip_prefix("--advertise-address=") == Some(host))
+                }) || vip.contains(&format!("\"{host}\""))
             }
         };
         let is_learner = learners.iter().any(|it| it["name"] == node.info.name && it["isLearner"] == true);
@@ -370,7 +379,9 @@ fn etcd(call: &mut HttpCall) -> HttpReply {
         }
         _ => {}
     }
-    HttpReply::new(200, json!({ "header": { "raft_term": "2" }, "members": members }).to_string())
+    let mut answer = printed::json("", printed::ETCD_MEMBERS);
+    answer["members"] = members.clone().into();
+    HttpReply::new(200, answer.to_string())
 }
 
 /// The manifest's text stands for its hash.

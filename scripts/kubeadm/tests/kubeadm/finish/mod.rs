@@ -9,7 +9,7 @@ use garboard_sdk::{Json, json, testing::Bed};
 
 use crate::fake;
 
-const KEY: &str = "QWRtaW4ncyBrZXkgZm9yIHRlc3Rz";
+const KEY: &str = "Y2xpZW50LWtleS1kYXRh";
 
 /// cp-1 and wk-1, registered and with no network yet.
 fn joined(stages: &[&'static str], mut settings: Json) -> Bed {

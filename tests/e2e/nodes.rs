@@ -1,6 +1,6 @@
 //! Nodes as they are: odd logins, strict sshd settings, sudo, and the ways to reach them.
 
-use std::{fs, os::unix::fs::MetadataExt, process::Command};
+use std::{fs, net::TcpListener, os::unix::fs::MetadataExt, process::Command};
 
 use garboard_bed::http_server::{HttpServer, Reply};
 use garboard_bed::sshd::{Bed, Spec, output_of};
@@ -180,6 +180,19 @@ fn an_unreachable_node_fails_the_run_unless_it_is_skipped() {
     project.run(&["apply"]).exits(1).says(&attempt).says("refused");
     project.run(&["apply", "--skip-unreachable"]).exits(0).says("gone");
     assert_done(&bed, "alive");
+}
+
+#[test]
+fn a_batch_for_a_silent_node_waits_for_one_timeout() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = silent.local_addr().unwrap().port();
+    let top = format!("ssh: {{ connect_timeout: 2s }}\nnodes:\n  mute: {{ address: 127.0.0.1, ssh: {{ port: {port} }} }}");
+    let files = ["{ path: a, node: mute }"; 8].join(", ");
+    let failures = ["{ error: { code: unreachable } }"; 8].join(", ");
+    let stages = format!("- name: read\n  calls: [{{ read_all: [{files}], gives: [{failures}] }}]");
+    Project::with_puppet(&top, &stages).play(&["plan"]);
+    silent.set_nonblocking(true).unwrap();
+    assert_eq!(silent.incoming().map_while(Result::ok).count(), 1);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Every other crate of the host depends on this one, and on as few others as it can: the runtime
 //! sees a [`Host`], the engine sees [`Module`]s and a [`Gate`], and the node shell sees a [`Link`].
 
+mod attempts;
 mod command;
 mod error;
 mod event;
@@ -17,6 +18,7 @@ mod node;
 mod permissions;
 mod value;
 
+pub use attempts::*;
 pub use command::*;
 pub use error::*;
 pub use event::*;

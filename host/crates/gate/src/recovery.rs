@@ -4,8 +4,9 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use garboard_effect::{Code, Gate, OrCode, Result};
+use garboard_effect::{Attempts, Code, Gate, OrCode, Result};
 use garboard_shell::{Earlier, EarlierResult};
 use garboard_state::{ChangeOutcome, Record, Run, Unfinished};
 use tokio::sync::OnceCell;
@@ -17,6 +18,7 @@ use crate::{RunGate, lock};
 #[derive(Default)]
 pub struct Standing {
     recovered: OnceCell<()>,
+    attempts: Attempts,
     /// Follow-ups, as the node has them or a plan would leave them.
     pub owed: Mutex<BTreeSet<String>>,
 }
@@ -26,7 +28,9 @@ impl RunGate {
     pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
         let standing = lock(&self.standings).entry(node.to_owned()).or_default().clone();
         if !standing.recovered.initialized() {
-            let recovering = standing.recovered.get_or_try_init(|| self.recover(node, &standing));
+            let asked = Instant::now();
+            let attempt = || standing.attempts.make(asked, self.recover(node, &standing));
+            let recovering = standing.recovered.get_or_try_init(attempt);
             let stopped = || Code::Stopped.with(format!("the run was stopped before {node} was ready"));
             self.stop.run_until_cancelled(recovering).await.ok_or_else(stopped)??;
         }

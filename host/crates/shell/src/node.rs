@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use garboard_effect::{Code, Error, Link, Result};
+use garboard_effect::{Attempts, Code, Error, Link, Result};
 use tokio::sync::OnceCell;
 
 use crate::frame::Reply;
@@ -18,6 +18,7 @@ const FAREWELL_PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(crate) struct Shell {
     session: tokio::sync::Mutex<Option<Arc<Session>>>,
+    attempts: Attempts,
     /// Names of this run's collected changes, oldest first, whose notes can be deleted.
     pub collected: Mutex<Vec<String>>,
 }
@@ -177,10 +178,11 @@ impl NodeShell {
 
 impl Shell {
     async fn session(&self, open: impl Future<Output = Result<Session>>) -> Result<Arc<Session>> {
+        let asked = Instant::now();
         let mut slot = self.session.lock().await;
         match slot.as_ref().filter(|session| session.is_open()) {
             Some(session) => Ok(session.clone()),
-            None => Ok(slot.insert(Arc::new(Box::pin(open).await?)).clone()),
+            None => Ok(slot.insert(Arc::new(self.attempts.make(asked, Box::pin(open)).await?)).clone()),
         }
     }
 

@@ -81,6 +81,7 @@ start_minder() {
 
 # Holds a running command to its deadline, and its spools to their size.
 mind() {
+	_rounds=0
 	while alive "$_pid"; do
 		_since=${_born-}
 		clock
@@ -89,7 +90,9 @@ mind() {
 			end_tree
 			return
 		fi
-		_pause=0.25
+		# Each round starts up to three programs, which a small node would feel all through a long command.
+		_pause=0.25 _rounds=$((_rounds + 1))
+		if [ "$_rounds" -gt 4 ] && { [ -z "$_timeout" ] || [ $((_deadline - _now)) -gt 200 ]; }; then _pause=2; fi
 		trim "$_spool.err"
 		trim "$_spool.out"
 		# Nobody wants an observation whose shell has gone, or whose output is too long.
@@ -109,6 +112,7 @@ measure() {
 # Frees all but the end of a spool. Where holes can't be punched, its writers pause while it is cut.
 trim() {
 	measure "$1"
+	[ "$_size" -le $((_window / 16)) ] || [ "$_pause" != 2 ] || _pause=0.25
 	[ "$_size" -gt $((2 * _window)) ] || return 0
 	_pause=0.05
 	fallocate -p -o 0 -l $((_size - _window)) "$1" && return

@@ -207,9 +207,11 @@ survey() {
 await() {
 	_note=$_notes/change.$1 _spool=$_notes/spool.$1
 	[ -s "$_note" ] || sleep 1
+	_rounds=0
 	while read_note "$_note" && [ "$_result" = running ]; do
 		alive $$ || exit
-		nap 0.1
+		_rounds=$((_rounds + 1))
+		if [ "$_rounds" -le 50 ]; then nap 0.1; else nap 1; fi
 	done
 	[ -n "$_limit" ] || [ "$_kind" != captured ] || _limit=none
 	report

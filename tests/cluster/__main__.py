@@ -78,8 +78,8 @@ def main() -> int:
     leash = ["timeout", f"{options.minutes}m"] if kept else TIED
     bed = Bed(folder, [] if options.command == "demo" else leash)
     module = str(options.module.resolve()) if options.module else "builtin:kubeadm"
-    version = (os.environ.get("KUBERNETES") or "1.32.3").split()[0]
-    site = Site(bed, options.garboard.resolve(), module, options.cni_module.resolve(), version, options.resume)
+    versions = (os.environ.get("KUBERNETES") or "1.32.3 1.33.4").split()
+    site = Site(bed, options.garboard.resolve(), module, options.cni_module.resolve(), versions, options.resume)
     try:
         if options.command == "test":
             return test(site, options.scenarios or list(SCENARIOS))

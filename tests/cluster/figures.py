@@ -1,6 +1,7 @@
 """What Garboard itself adds to the nodes' work."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -35,16 +36,24 @@ def waits(done: Run) -> Iterator[Span]:
             waiting[task] = event["at"]
 
 
-def share_outside_changes(done: Run, journal: list[Any]) -> float:
-    """The part of a run with no change running and no wait.
+def observations(trace: str) -> Iterator[Span]:
+    """Commands that only look, which the journal leaves out."""
+    for end, length in re.findall(r"^(\S+) .* an observation .* milliseconds=(\d+)", trace, re.MULTILINE):
+        yield seconds(end) - int(length) / 1000, seconds(end)
 
-    Observations are the nodes' commands too, but aren't journalled, so they count against Garboard here.
+
+def share_outside_commands(done: Run, environment: Environment, pauses: list[Span]) -> float:
+    """The part of the latest run with no command or change running on a node, and no wait.
+
+    Reading files and asking the API count against Garboard. `pauses` are when the bed had stopped it.
     """
+    spans = [*changes(environment.journal()), *observations(environment.trace.read_text()), *waits(done), *pauses]
     covered, reached = 0.0, 0.0
-    for start, end in sorted([*changes(journal), *waits(done)]):
+    for start, end in sorted(spans):
         covered += max(0.0, end - max(start, reached))
         reached = max(reached, end)
-    return 1 - covered * 1000 / float(done.events[-1]["milliseconds"])
+    length = float(done.events[-1]["milliseconds"]) / 1000
+    return (length - covered) / (length - sum(end - start for start, end in pauses))
 
 
 def trips_of(environment: Environment, names: Sequence[str], *arguments: str) -> tuple[Run, dict[str, int]]:

@@ -37,6 +37,8 @@ def show(event: Object) -> None:
     text = event.get("summary") or event.get("text") or event.get("outcome")
     if event["event"] == "waiting":
         text = f"waiting for {event['what']}: {event['last_seen']}"
+    if event["event"] == "table":
+        text = "".join("\n    " + " | ".join(row) for row in [event["header"], *event["rows"]])
     if error := event.get("error"):
         details = json.dumps(error["details"], indent=1).replace("\\n", "\n") if error.get("details") else ""
         text = f"{text or ''} {error['message']}\n{details}".rstrip()
@@ -54,9 +56,15 @@ class Environment:
         self.folder = bed.folder / name
         self.folder.mkdir(exist_ok=True)
         self.file = self.folder / "garboard.yaml"
+        self.trace = self.folder / "trace.log"
+        self.secrets: Object = {}
         self.settings = kubeadm_settings(version)
         self.overrides = overrides(version)
         self.workflows: list[Object] = [{"use": module, "id": "kubeadm", "allow": "requested", "with": self.settings}]
+
+    def set_version(self, version: str) -> None:
+        self.settings |= {key: kubeadm_settings(version)[key] for key in ("version", "bundle")}
+        self.overrides = overrides(version)
 
     def write(self, names: Sequence[str], ports: dict[str, int] | None = None) -> None:
         """`ports` take the place of these nodes' SSH ports."""
@@ -70,15 +78,20 @@ class Environment:
             }
         self.workflows[0]["overrides"] = {name: own for name, own in self.overrides.items() if name in names}
         ssh = {"config": str(self.bed.ssh_config)}
-        document = {"name": self.name, "nodes": nodes, "ssh": ssh, "workflows": self.workflows}
+        document = {"name": self.name, "nodes": nodes, "ssh": ssh, "secrets": self.secrets, "workflows": self.workflows}
         self.file.write_text(json.dumps(document, indent=2) + "\n")
 
     def run(self, *arguments: str, watch: Callable[[Object, Host], None] = lambda *_: None) -> Run:
         """`watch` sees each event as it comes, with the process that it came from."""
         say(f"garboard {' '.join(arguments)}")
-        command = [*TIED, str(self.program), "-f", str(self.file), "--json", *arguments]
+        command = [*TIED, str(self.program), "-f", str(self.file), "--json", "-v", *arguments]
         events = []
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as host:
+        with (
+            self.trace.open("w") as trace,
+            subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=trace, text=True
+            ) as host,
+        ):
             try:
                 for line in host.stdout or []:
                     events.append(json.loads(line) | {"at": time.time()})
@@ -92,6 +105,14 @@ class Environment:
     def succeed(self, *arguments: str) -> Run:
         done = self.run(*arguments)
         expect(done.status == 0, f"garboard {' '.join(arguments)} exited {done.status}")
+        return done
+
+    def refuse(self, *arguments: str, saying: str) -> Run:
+        """The run must fail with these words, and change nothing."""
+        done = self.run(*arguments)
+        expect(done.status in (1, 2), f"garboard {' '.join(arguments)} exited {done.status}")
+        expect(saying in done.errors(), f"the failure doesn't say {saying!r}: {done.errors()}")
+        expect(not done.changes(), f"there were changes: {done.changes()}")
         return done
 
     def journal(self) -> list[Any]:

@@ -105,3 +105,14 @@ class Cluster:
         patience = ["--dial-timeout=60s", "--command-timeout=120s"]
         etcdctl = ["exec", "-n", "kube-system", f"etcd-{self.guest.name}", "--", "etcdctl", "-w", "json"]
         return json.loads(self.kubectl(*etcdctl, *login, *patience, *arguments))
+
+    def expect_voters(self, *names: str) -> None:
+        members = self.etcdctl("member", "list")["members"]
+        voters = sorted(each["name"] for each in members if not each.get("isLearner"))
+        expect(voters == sorted(names) and len(members) == len(names), f"etcd's members are {members}")
+        health = self.etcdctl("endpoint", "health", "--cluster")
+        expect([each["health"] for each in health] == [True] * len(names), f"etcd's health is {health}")
+        say(f"etcd's voters are {', '.join(names)}, all healthy")
+
+    def is_cordoned(self, node: str) -> bool:
+        return bool(self.get("nodes")[node]["spec"].get("unschedulable"))

@@ -4,7 +4,9 @@ from .kubernetes import Object
 from .qemu import CACHE, REPOSITORIES
 
 # No scenario has volumes, quotas or autoscalers, and each of these controllers wakes many times a second.
-IDLE_CONTROLLERS = "attachdetach persistentvolume-binder persistentvolume-expander horizontalpodautoscaling resourcequota"
+IDLE_CONTROLLERS = (
+    "attachdetach persistentvolume-binder persistentvolume-expander horizontalpodautoscaling resourcequota"
+)
 
 
 def overrides(version: str) -> Object:
@@ -51,6 +53,7 @@ def kubeadm_settings(version: str) -> Object:
         "cni": "bridge",
         "packages": "apt",
         "bundle": str(CACHE / f"bundle-{version}"),
+        "drain": {"delete_unmanaged": True, "timeout": "20m"},
         "ready_timeout": "30m",
         "containerd": {"timeout": "30m"},
         "probes": {

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import time
 from pathlib import Path
 
 from .bed import Bed, Guest, say
@@ -13,16 +14,27 @@ from .kubernetes import Cluster, Object, expect
 class Site:
     """The bed holds one cluster at a time. What it holds is kept in its folder, so a later run can go on with it."""
 
-    def __init__(self, bed: Bed, program: Path, module: str, cni_module: Path, version: str, resume: bool) -> None:
+    def __init__(
+        self, bed: Bed, program: Path, module: str, cni_module: Path, versions: list[str], resume: bool
+    ) -> None:
         self.bed = bed
         self.program = program
         self.module = module
         self.cni_module = cni_module
-        self.version = version
+        self.versions = versions
         self.resume = resume
         self.figures: list[str] = []
+        self.pauses: list[tuple[float, float]] = []
         self.prepared = bed.folder / "prepared.qcow2"
         self.record = bed.folder / "cluster.json"
+
+    @property
+    def version(self) -> str:
+        """That of the cluster that the bed holds; a new one gets the first."""
+        return str(self.held().get("version", self.versions[0]))
+
+    def held(self) -> Object:
+        return json.loads(self.record.read_text()) if self.record.exists() else {}
 
     def environment(self, name: str) -> Environment:
         return Environment(self.bed, name, self.program, self.module, self.version)
@@ -35,11 +47,10 @@ class Site:
 
     def members(self, environment: str) -> list[str]:
         """The nodes of this environment's cluster; none if the bed holds another, or half of one."""
-        held = json.loads(self.record.read_text()) if self.record.exists() else {}
-        return list(held.get(environment, []))
+        return list(self.held().get(environment, []))
 
     def holds(self, environment: Environment, names: list[str]) -> None:
-        self.record.write_text(json.dumps({environment.name: names}))
+        self.record.write_text(json.dumps({environment.name: names, "version": environment.settings["version"]}))
 
     def clear(self, environment: str) -> Environment:
         """Ends the cluster that the bed holds, and gives an environment with no state."""
@@ -60,9 +71,11 @@ class Site:
         """Watches an apply. Later guests start from a copy of cp-1's disk before init, which saves minutes each."""
         seen = [event.get(field) for field in ("event", "stage", "node", "outcome")]
         if seen == ["task-ended", "kubeadm/images", "cp-1", "changed"] and not self.prepared.exists():
+            started = time.time()
             host.send_signal(signal.SIGSTOP)
             self.bed.guests["cp-1"].snapshot(self.prepared)
             host.send_signal(signal.SIGCONT)
+            self.pauses.append((started, time.time()))
 
     def bring_up(self, environment: Environment, names: list[str]) -> Run:
         done = environment.run("apply", watch=self.keep_prepared_disk)
@@ -82,6 +95,20 @@ class Site:
             self.start_new(*names)
             self.bring_up(environment, names)
         return environment, names
+
+    def running_with(self, *wanted: str) -> tuple[Environment, list[str]]:
+        """The main cluster with just these nodes."""
+        environment, names = self.running()
+        if extra := [name for name in names if name not in wanted]:
+            environment.succeed("run", "remove-node", "--nodes", ",".join(extra), "--yes")
+            for guest in self.guests(extra):
+                guest.process.stop()
+        missing = [name for name in wanted if name not in names]
+        self.start_new(*missing, disk=self.prepared)
+        environment.write(wanted)
+        if extra or missing:
+            self.bring_up(environment, list(wanted))
+        return environment, list(wanted)
 
     def figure(self, text: str, meets_target: bool) -> None:
         self.figures.append(f"{text}: {'meets' if meets_target else 'MISSES'} its target")

@@ -3,8 +3,9 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
+use std::process::Command;
 
-use garboard_bed::sshd::{Bed, Spec};
+use garboard_bed::sshd::{Bed, Spec, output_of};
 
 use crate::harness::{Project, nodes_of};
 
@@ -195,4 +196,46 @@ fn owners_are_set_and_kept_needs_root() {
     assert_eq!([owners("private/key"), owners("private/copy")], [(4243, 0), (0, 0)]);
     assert_eq!(fs::read(home.join("theirs")).unwrap(), b"b");
     assert_eq!(fs::read(home.join("private/copy")).unwrap(), b"k");
+}
+
+#[test]
+fn copies_pass_through_the_real_age_and_damage_is_refused() {
+    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let home = bed.node("n1").home();
+    let content = b"the cluster's keys\n".repeat(50_000);
+    fs::write(home.join("plain"), &content).unwrap();
+    let project = Project::new("");
+    let keygen = |arguments: &[&str]| {
+        output_of(Command::new("age-keygen").args(arguments).current_dir(project.path(""))).unwrap()
+    };
+    keygen(&["-o", "key"]);
+    keygen(&["-o", "other"]);
+    let stages = r#"
+- name: seal
+  nodes: n1
+  calls:
+    - { download: plain, to: sealed, through: [{ program: [age, -r, RECIPIENT], intent: observe }], gives: true }
+    - { download: plain, to: none, through: [{ program: [age, -r, nobody], intent: observe }], fails: exited, saying: nobody }
+    - { download: plain, to: none, through: [{ program: [age] }], fails: invalid, saying: observing }
+- name: open
+  nodes: n1
+  action: reset
+  calls:
+    - { read_secret: key, local: true, as: key }
+    - { upload: opened, from: sealed, through: [{ program: [age, -d, -i, "{{KEY}}"], scratch: { KEY: { result: key } }, intent: observe }] }
+    - { upload: opened, from: sealed, through: [{ program: [age, -d, -i, key], intent: observe }], gives: false }
+    - { upload: none, from: sealed, through: [{ program: [age, -d, -i, other], intent: observe }], fails: exited, saying: no identity }
+    - { upload: none, from: cut, through: [{ program: [age, -d, -i, key], intent: observe }], fails: exited }
+"#;
+    project.set_puppet(&nodes_of(&bed), &stages.replace("RECIPIENT", keygen(&["-y", "key"]).trim()));
+    project.play(&["apply"]);
+    let sealed = fs::read(project.path("sealed")).unwrap();
+    assert!(sealed.starts_with(b"age-encryption.org/v1\n") && !project.has("none"));
+    project.write("cut", &sealed[..sealed.len() - 1]);
+
+    project.play(&["plan", "reset"]);
+    assert!(!home.join("opened").exists());
+    project.play(&["run", "reset", "--yes"]);
+    assert!(fs::read(home.join("opened")).unwrap() == content && !home.join("none").exists());
+    assert_eq!(fs::metadata(home.join("opened")).unwrap().mode() & 0o777, 0o600);
 }

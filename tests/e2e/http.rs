@@ -108,7 +108,7 @@ fn tls_is_verified_unless_a_request_says_otherwise() {
     - { http: OPEN, trust: not a certificate, fails: invalid }
     - { http: OPEN, trust: { result: ca }, gives: { body: hello } }
     - { http: OPEN, trust: { result: ca }, via: n1, gives: { body: hello } }
-    - { http: OPEN, insecure: true, gives: { body: hello } }
+    - { http: OPEN, insecure: true, gives: { body: hello }, as: open }
     - { http: OPEN, insecure: true, via: closed, fails: unreachable, saying: closed }
     - { http: MUTUAL, trust: { result: ca }, try: true, saying: ertificate }
     - { http: MUTUAL, trust: { result: ca }, client_certificate: [{ result: client }, { result: key }], gives: { body: hello } }
@@ -120,6 +120,8 @@ fn tls_is_verified_unless_a_request_says_otherwise() {
     project.write("other.pem", Authority::new().unwrap().pem());
     project.write("client.pem", client.certificate);
     project.write("client.key", client.key);
-    project.play(&["apply"]).counts([0, 1, 0]);
+    let served = project.play(&["apply"]).counts([0, 1, 0]).result("open");
+    // The server's certificate names 127.0.0.1 as an address, and the authority's doesn't.
+    assert!(served["certificate"].as_str().unwrap().contains("87047f000001"), "{served}");
     assert_eq!([open.requests().len(), mutual.requests().len()], [3, 1]);
 }

@@ -14,6 +14,7 @@ mod harness;
 mod http;
 mod interruption;
 mod kubeadm_addons;
+mod kubeadm_bundle;
 mod kubectl;
 mod nodes;
 mod output;

@@ -186,7 +186,9 @@ fn an_unreachable_node_fails_the_run_unless_it_is_skipped() {
 fn a_batch_for_a_silent_node_waits_for_one_timeout() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = silent.local_addr().unwrap().port();
-    let top = format!("ssh: {{ connect_timeout: 2s }}\nnodes:\n  mute: {{ address: 127.0.0.1, ssh: {{ port: {port} }} }}");
+    let top = format!(
+        "ssh: {{ connect_timeout: 2s }}\nnodes:\n  mute: {{ address: 127.0.0.1, ssh: {{ port: {port} }} }}"
+    );
     let files = ["{ path: a, node: mute }"; 8].join(", ");
     let failures = ["{ error: { code: unreachable } }"; 8].join(", ");
     let stages = format!("- name: read\n  calls: [{{ read_all: [{files}], gives: [{failures}] }}]");

@@ -26,7 +26,7 @@ need_cluster_programs() {
 need_cluster_bed() {
     [ "$(uname -sm)" = 'Linux x86_64' ] || die "the virtual machines' bed needs Linux on x86-64"
     need_packages qemu-system-x86_64=qemu-system-x86 qemu-img=qemu-utils mmdebstrap mke2fs=e2fsprogs fakeroot \
-        busybox gpg gpg-agent ar=binutils dpkg-scanpackages=dpkg-dev xz=xz-utils python3 ssh=openssh-client \
+        age busybox gpg gpg-agent ar=binutils dpkg-scanpackages=dpkg-dev xz=xz-utils python3 ssh=openssh-client \
         /usr/share/keyrings/debian-archive-keyring.gpg=debian-archive-keyring
     [ "$(id -u)" = 0 ] || need_packages newuidmap=uidmap
     image=$PWD/tests/cluster/image

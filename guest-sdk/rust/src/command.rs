@@ -12,7 +12,7 @@ use crate::{
 /// A command that has not run yet. [`Node::observe`](crate::Node::observe) and its like make one.
 #[derive(Debug, Clone)]
 #[must_use = "a command does nothing until it is run"]
-pub struct Command(CommandSpec);
+pub struct Command(pub(crate) CommandSpec);
 
 impl Command {
     pub(crate) fn new(place: Place, open: Opener, intent: Intent) -> Self {

@@ -1,7 +1,7 @@
 //! Files on nodes, and in granted folders of the operator's machine.
 
 use crate::{
-    Context, Mode, Result, Secret, Value,
+    Command, Context, Mode, Result, Secret, Value,
     sys::{self, FileSpec},
 };
 
@@ -147,6 +147,18 @@ impl File {
     /// Streams the file to the operator's machine, where it is replaced atomically, 0600.
     pub fn download(&self, local_path: &str) -> Result<bool> {
         sys::download(&self.0, local_path)
+    }
+
+    /// Uploads what a program of [`process::observe`](crate::process::observe) makes of the local file,
+    /// from its stdin to its stdout. A plan runs the program too. A new file gets 0o600.
+    pub fn upload_through(&self, local_path: &str, program: &Command) -> Result<bool> {
+        sys::upload_through(&self.0, local_path, &program.0)
+    }
+
+    /// Saves what such a program makes of the file. The file's own content gets no name on the
+    /// operator's disk. It is always a change.
+    pub fn download_through(&self, local_path: &str, program: &Command) -> Result<bool> {
+        sys::download_through(&self.0, local_path, &program.0)
     }
 
     /// Makes the path a folder.

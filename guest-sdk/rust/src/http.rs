@@ -176,6 +176,11 @@ impl Response {
         Ok(found.map(|(_, value)| value.as_str()))
     }
 
+    /// The server's own certificate, in DER; empty without TLS.
+    pub fn certificate(&self) -> Result<&[u8]> {
+        Ok(&self.known()?.certificate)
+    }
+
     /// The body, whatever the status.
     pub fn bytes(&self) -> Result<Vec<u8>> {
         self.known()?.body.clone().into_bytes()

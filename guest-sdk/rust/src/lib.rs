@@ -46,6 +46,7 @@
 
 pub mod care;
 mod command;
+pub mod drain;
 mod error;
 mod file;
 pub mod helm;

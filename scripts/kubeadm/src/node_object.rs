@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use garboard_sdk::{kubectl::Objects, prelude::*};
 
-use crate::{bootstrap::withhold_before_init, roles::kubernetes_name};
+use crate::{bootstrap::withhold_before_init, roles::kubernetes_name, version::Version};
 
 /// The prefix of the labels that `kubectl get nodes` shows as roles.
 pub const ROLE: &str = "node-role.kubernetes.io/";
@@ -62,14 +62,36 @@ impl NodeObject {
             .until(|| Ok(Self::of(node).get_as()?.map_or_else(missing, Look::Done)))
     }
 
+    pub fn is(&self, node: &Node) -> bool {
+        self.metadata.name == kubernetes_name(node)
+    }
+
+    pub fn has_annotation(&self, key: &str) -> bool {
+        self.metadata.annotations.contains_key(key)
+    }
+
+    pub fn kubelet_version(&self) -> Option<Version> {
+        Version::parse(text(&self.status.node_info["kubeletVersion"]))
+    }
+
+    pub fn ready_condition(&self) -> Option<&Json> {
+        self.status.conditions.iter().find(|condition| condition["type"] == "Ready")
+    }
+
     pub fn internal_addresses(&self) -> impl Iterator<Item = &str> {
         let internal = self.status.addresses.iter().filter(|address| address["type"] == "InternalIP");
         internal.map(|address| text(&address["address"]))
     }
 
+    /// As tables show it.
+    pub fn status(&self) -> String {
+        let readiness = if self.why_not_ready().is_none() { "Ready" } else { "NotReady" };
+        format!("{readiness}{}", if self.spec.unschedulable { ", cordoned" } else { "" })
+    }
+
     /// `None` if it is Ready.
     pub fn why_not_ready(&self) -> Option<String> {
-        match self.status.conditions.iter().find(|condition| condition["type"] == "Ready") {
+        match self.ready_condition() {
             Some(ready) if ready["status"] == "True" => None,
             Some(ready) => Some(format!("{}: {}", text(&ready["reason"]), text(&ready["message"]))),
             None => Some("its kubelet has not reported yet".into()),
@@ -120,6 +142,10 @@ impl RollCall {
             return Ok(None);
         }
         keys.iter().skip(1).map(|key| store.get_json(key)).collect()
+    }
+
+    pub fn forget(self, node: &Node) -> Result<()> {
+        state::this_run().delete(&format!("{}{}", self.prefix(), kubernetes_name(node)))
     }
 
     pub fn of(self, node: &Node) -> Result<Option<NodeObject>> {

@@ -24,3 +24,17 @@ pub fn control_planes() -> Result<Vec<Node>> {
 pub fn workers() -> Result<Vec<Node>> {
     Ok(inventory::nodes("all")?.into_iter().filter(|node| !is_control_plane(node)).collect())
 }
+
+/// Those that `--nodes` chose, or all; control planes first.
+pub fn chosen() -> Result<Vec<Node>> {
+    let mut nodes = inventory::nodes("all")?;
+    if let Some(chosen) = run::chosen() {
+        nodes.retain(|node| chosen.iter().any(|selector| node.matches(selector)));
+    }
+    nodes.sort_by_key(|node| !is_control_plane(node));
+    Ok(nodes)
+}
+
+pub fn names<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<String> {
+    nodes.into_iter().map(|node| node.name.clone()).collect()
+}

@@ -41,6 +41,8 @@ pub struct Settings {
     pub bootstrap: crate::bootstrap::Settings,
     #[serde(flatten)]
     pub finish: crate::finish::Settings,
+    #[serde(flatten)]
+    pub maintain: crate::maintain::Settings,
 }
 
 fn pod_cidr() -> String {
@@ -83,6 +85,7 @@ pub fn check(settings: &Settings) -> Result<()> {
     problems.extend(crate::prepare::problems(settings));
     problems.extend(crate::bootstrap::problems(settings));
     problems.extend(crate::finish::problems(settings));
+    problems.extend(crate::maintain::problems(settings));
     let Some(first) = problems.first() else { return Ok(()) };
     let lines: Vec<_> = problems.iter().map(|problem| problem.text.as_str()).collect();
     Err(Error::in_settings(&first.at, lines.join("\n")))

@@ -22,6 +22,16 @@ impl Version {
             _ => None,
         }
     }
+
+    /// By its tag, as in `registry.k8s.io/etcd:3.5.21-0`.
+    pub fn of_image(image: &str) -> Option<Self> {
+        Self::parse(image.split('@').next()?.rsplit_once(':')?.1.split('_').next()?)
+    }
+
+    /// The first in what a program printed.
+    pub fn among(words: &str) -> Option<Self> {
+        words.split_whitespace().find_map(Self::parse)
+    }
 }
 
 impl TryFrom<String> for Version {

@@ -50,7 +50,7 @@ echo '/swapfile none swap sw 0 0' >"$root/etc/fstab"
 
 # Emulation makes each wake-up and each of Go's collections dear, so timers are bunched and heaps may grow.
 mkdir -p "$root/etc/systemd/system.conf.d"
-printf '%s\n' '[Manager]' TimerSlackNSec=10ms 'DefaultEnvironment=GOGC=off GOMEMLIMIT=200MiB' \
+printf '%s\n' '[Manager]' TimerSlackNSec=10ms DefaultTimeoutStopSec=15s 'DefaultEnvironment=GOGC=off GOMEMLIMIT=200MiB' \
     >"$root/etc/systemd/system.conf.d/bed.conf"
 echo GOGC=400 >>"$root/etc/environment"
 

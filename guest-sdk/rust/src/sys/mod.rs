@@ -142,6 +142,7 @@ pub struct RawResponse {
     pub status: u16,
     pub headers: Vec<(String, String)>,
     pub body: Value,
+    pub certificate: Vec<u8>,
     pub withheld: bool,
 }
 

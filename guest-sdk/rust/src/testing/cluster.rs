@@ -108,8 +108,21 @@ impl Cluster {
     }
 
     pub(super) fn snapshot(&self) -> Vec<(String, String)> {
-        let mut all: Vec<_> =
-            self.objects.iter().map(|(key, object)| (title(key), object.to_string())).collect();
+        // Decoded, so that random texts in a Secret are recognised.
+        let shown = |(key, object): (&Key, &Json)| {
+            if key.0 != "Secret" {
+                return (title(key), object.to_string());
+            }
+            let mut object = object.clone();
+            let data = object.get_mut("data").and_then(Json::as_object_mut);
+            for value in data.into_iter().flat_map(|data| data.values_mut()) {
+                if let Some(Ok(bytes)) = value.as_str().map(|text| BASE64_STANDARD.decode(text)) {
+                    *value = bytes.escape_ascii().to_string().into();
+                }
+            }
+            (title(key), object.to_string())
+        };
+        let mut all: Vec<_> = self.objects.iter().map(shown).collect();
         all.push(("the API is unreachable".into(), self.unreachable.to_string()));
         all.extend(self.published.clone().map(|kubeconfig| ("the published connection".into(), kubeconfig)));
         all

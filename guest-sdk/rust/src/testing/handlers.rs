@@ -135,6 +135,7 @@ pub struct HttpReply {
     pub(super) status: u16,
     pub(super) headers: Vec<(String, String)>,
     pub(super) body: Vec<u8>,
+    pub(super) certificate: Vec<u8>,
     pub(super) error: Option<Error>,
 }
 
@@ -150,6 +151,12 @@ impl HttpReply {
             error: Some(code.with(format!("the request's outcome is {}", code.as_str()))),
             ..Self::default()
         }
+    }
+
+    /// Sets the server's certificate.
+    pub fn certificate(mut self, der: impl Into<Vec<u8>>) -> Self {
+        self.certificate = der.into();
+        self
     }
 
     /// Adds a header.

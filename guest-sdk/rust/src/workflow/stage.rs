@@ -46,6 +46,11 @@ impl Stage {
         Self { name: name.into(), body: None, batch: None, options: serde_json::Map::new() }
     }
 
+    /// Its name, for taking a part of a list.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// One line for `stages` and `inspect`.
     pub fn summary(self, summary: impl Into<String>) -> Self {
         self.set("summary", summary.into().into())

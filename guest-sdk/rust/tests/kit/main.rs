@@ -15,6 +15,7 @@ macro_rules! bed {
 }
 
 mod calls;
+mod drain;
 mod guards;
 mod stages;
 mod sweep;

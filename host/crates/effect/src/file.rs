@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Value;
+use crate::{Command, Value};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct File {
@@ -13,6 +13,8 @@ pub struct File {
     pub attributes: Attributes,
     pub owes: Vec<String>,
     pub hide_diff: bool,
+    /// What its uploads and downloads pass through.
+    pub filter: Option<Box<Command>>,
 }
 
 /// What isn't set is left as it is.

@@ -39,5 +39,6 @@ pub struct Response {
     pub status: u16,
     pub headers: Vec<(String, String)>,
     pub body: Value,
+    pub certificate: Vec<u8>,
     pub withheld: bool,
 }

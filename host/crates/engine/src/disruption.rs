@@ -116,8 +116,12 @@ impl Places {
     }
 }
 
+pub fn is_control_plane(node: &Node) -> bool {
+    node.groups.iter().any(|group| group == CONTROL_PLANE)
+}
+
 fn control_planes(nodes: &[Node]) -> impl Iterator<Item = &String> {
-    nodes.iter().filter(|node| node.groups.iter().any(|group| group == CONTROL_PLANE)).map(|node| &node.name)
+    nodes.iter().filter(|node| is_control_plane(node)).map(|node| &node.name)
 }
 
 /// Its places are given up when it is dropped.

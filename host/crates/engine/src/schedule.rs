@@ -10,7 +10,7 @@ use garboard_effect::{Code, Error, Event, Node, OrCode, Outcome, Result};
 use tokio::task::JoinSet;
 
 use crate::{
-    disruption::Holder,
+    disruption::{Holder, is_control_plane},
     run::Run,
     step::{Rolling, Step},
 };
@@ -62,7 +62,10 @@ impl Run {
         let mut rest = &queue[..];
         while !rest.is_empty() {
             let holder = self.places.holder();
-            let fits = |node: &&Arc<Node>| !disrupts || holder.try_take(&node.name);
+            let kind = rest.first().map(|first| is_control_plane(first));
+            let fits = |node: &&Arc<Node>| {
+                !disrupts || Some(is_control_plane(node)) == kind && holder.try_take(&node.name)
+            };
             let size = rest.iter().take(group.batch).take_while(fits).count();
             // Only a failure keeps places from a new batch, and then no stage starts.
             self.progress().halted |= size == 0;

@@ -15,6 +15,8 @@ pub struct Answer {
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
+    /// The server's own, in DER. Only a request on a connection of its own has it.
+    pub certificate: Vec<u8>,
 }
 
 impl Answer {
@@ -26,7 +28,7 @@ impl Answer {
         let (head, mut stream) = response.into_parts();
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
         let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect();
-        let mut answer = Self { status: head.status.as_u16(), headers, body: Vec::new() };
+        let mut answer = Self { status: head.status.as_u16(), headers, ..Self::default() };
         let Some(limit) = body_limit else { return Ok(answer) };
 
         let too_large = || Code::Limit.with(format!("the answer is larger than the limit of {limit} bytes"));

@@ -125,8 +125,8 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    /// No failure here is `unknown`, since nothing has been sent.
-    pub async fn open(&self, timeout: Duration) -> Result<Box<dyn ByteStream>> {
+    /// Also gives the server's certificate. No failure here is `unknown`, since nothing has been sent.
+    pub async fn open(&self, timeout: Duration) -> Result<(Box<dyn ByteStream>, Vec<u8>)> {
         let late = |_| Code::Unreachable.with(format!("no connection within {timeout:?}"));
         let opened = tokio::time::timeout(timeout, self.handshake()).await.map_err(late)?;
         opened.map_err(|error| match error.code {
@@ -135,11 +135,15 @@ impl Endpoint {
         })
     }
 
-    async fn handshake(&self) -> Result<Box<dyn ByteStream>> {
+    async fn handshake(&self) -> Result<(Box<dyn ByteStream>, Vec<u8>)> {
         let stream = self.dialer.dial(&self.address.host, self.address.port).await?;
-        let Some((config, name)) = self.tls.clone() else { return Ok(stream) };
+        let Some((config, name)) = self.tls.clone() else { return Ok((stream, Vec::new())) };
         match TlsConnector::from(config).connect(name, stream).await {
-            Ok(stream) => Ok(Box::new(stream)),
+            Ok(stream) => {
+                let chain = stream.get_ref().1.peer_certificates().unwrap_or_default();
+                let certificate = chain.first().map(|own| own.to_vec()).unwrap_or_default();
+                Ok((Box::new(stream), certificate))
+            }
             Err(error) => Err(Code::Unreachable.with(format!("TLS failed: {}", root_cause(&error)))),
         }
     }

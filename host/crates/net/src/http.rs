@@ -81,13 +81,14 @@ async fn send_to(address: Address, exchange: Exchange) -> Result<Answer> {
         endpoint.tls = Some((config, server_name(&endpoint.address.host)?));
     }
 
-    let stream = endpoint.open(timeout).await.map_err(|error| match target.starts_with('/') {
-        true => error,
-        false => error.context(format_args!("the proxy {}", endpoint.address)),
-    })?;
+    let (stream, certificate) =
+        endpoint.open(timeout).await.map_err(|error| match target.starts_with('/') {
+            true => error,
+            false => error.context(format_args!("the proxy {}", endpoint.address)),
+        })?;
     let left = timeout.saturating_sub(started.elapsed());
     let answer = tokio::time::timeout(left, converse(stream, request, exchange.body_limit));
-    answer.await.map_err(|_| failure::late(timeout))?
+    Ok(Answer { certificate, ..answer.await.map_err(|_| failure::late(timeout))?? })
 }
 
 fn basic_authentication(url: &Url) -> Option<HeaderValue> {

@@ -11,7 +11,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::{
     failure,
-    held::{Budget, Held, Weight},
+    held::{Budget, Charge, Held, Weight},
     jobs::Jobs,
     memory::Memory,
     printed::Printed,
@@ -101,6 +101,12 @@ impl Guest {
     /// Changes a resource in a way that costs no memory.
     pub fn edit<T: 'static>(&mut self, handle: &Handle<T>, change: impl FnOnce(&mut T)) -> Result<()> {
         change(&mut self.table.get_mut(handle)?.value);
+        Ok(())
+    }
+
+    /// Charges a resource for a copy that it keeps.
+    pub fn absorb<T: 'static>(&mut self, handle: &Handle<T>, copy: Charge) -> Result<()> {
+        self.table.get_mut(handle)?.charge.absorb(copy);
         Ok(())
     }
 

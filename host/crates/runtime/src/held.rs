@@ -46,6 +46,10 @@ impl Charge {
         Ok(())
     }
 
+    pub fn absorb(&mut self, mut other: Self) {
+        self.bytes += std::mem::take(&mut other.bytes);
+    }
+
     pub fn refund(&mut self, bytes: usize) {
         let bytes = bytes.min(self.bytes);
         self.bytes -= bytes;
@@ -145,6 +149,6 @@ impl Weight for Output {
 
 impl Weight for Response {
     fn weight(&self) -> usize {
-        self.headers.weight() + self.body.weight()
+        self.headers.weight() + self.body.weight() + self.certificate.weight()
     }
 }

@@ -8,7 +8,7 @@ use garboard_sdk::prelude::*;
 use super::{
     address, connect,
     documents::{self, V1BETA3, V1BETA4, merge, put, take},
-    etcd,
+    etcd, external_etcd,
     settings::{Arguments, Component, Fields},
 };
 use crate::Settings;
@@ -94,7 +94,7 @@ pub fn asked(settings: &Settings) -> Result<Json> {
     if let Some(external) = &ours.external_etcd {
         put(&mut config, "/etcd/external/endpoints", external.endpoints.clone());
         if external.prefix.is_some() {
-            put(&mut config, ETCD_PREFIX, [etcd::prefix(external, "")]);
+            put(&mut config, ETCD_PREFIX, [external_etcd::prefix(external, "")]);
         }
     }
     if ours.loopback {
@@ -171,7 +171,7 @@ pub fn new(settings: &Settings, first_address: &str) -> Result<Json> {
             json!({ "caFile": etcd::CA, "certFile": etcd::CLIENT_CERTIFICATE, "keyFile": etcd::CLIENT_KEY });
         put(&mut config, "/etcd/external", files);
         if config.pointer(ETCD_PREFIX).is_none() {
-            let prefix = etcd::prefix(external, config["clusterName"].as_str().unwrap_or_default());
+            let prefix = external_etcd::prefix(external, config["clusterName"].as_str().unwrap_or_default());
             put(&mut config, ETCD_PREFIX, [prefix]);
         }
     }

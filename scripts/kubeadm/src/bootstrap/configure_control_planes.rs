@@ -5,7 +5,7 @@ use garboard_sdk::prelude::*;
 use super::{
     cluster_config,
     connect::{self, Cluster},
-    documents, etcd, health, loopback, node_config, patches, program,
+    documents, etcd, external_etcd, health, loopback, node_config, patches, program,
     records::{self, CONTROL_PLANE, ControlPlane},
     settings::Component,
     traces::{ADMIN_CONF, Traces},
@@ -26,7 +26,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     // An adopted cluster may keep them elsewhere.
     let has_our_paths = cluster.config["etcd"]["external"]["keyFile"] == etcd::CLIENT_KEY;
     if let Some(external) = settings.bootstrap.external_etcd.as_ref().filter(|_| has_our_paths) {
-        etcd::place_certificates(node, external)?;
+        external_etcd::place_certificates(node, external)?;
     }
     if converge_manifests(node, &traces, &cluster, settings)? {
         traces = Traces::of(node)?;
@@ -37,26 +37,74 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     vip::converge(node, &traces, ADMIN_CONF, settings)
 }
 
+/// Where a control plane's manifests stand.
+struct Standing {
+    wanted: ControlPlane,
+    record: Option<ControlPlane>,
+    /// Nobody else made or edited them.
+    is_ours: bool,
+    is_converged: bool,
+}
+
+impl Standing {
+    fn of(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) -> Result<Self> {
+        let (fields, _) = cluster_config::split_asked(settings)?;
+        let wanted = ControlPlane::new(fields, node, settings)?;
+        let record: Option<ControlPlane> = records::read(traces, CONTROL_PLANE)?;
+        let digests = records::manifest_digests(traces);
+        let is_ours =
+            record.as_ref().is_some_and(|was| was.manifests.as_ref().is_none_or(|made| *made == digests));
+        let is_as_wanted = match &record {
+            Some(was) => {
+                !was.is_changing
+                    && was.patches == wanted.patches
+                    && was.fields.is_object()
+                    && documents::is_equivalent(&was.fields, &wanted.fields)
+            }
+            None => wanted.patches.is_empty() && cluster.has(&wanted.fields),
+        };
+        let is_converged = is_as_wanted && (is_ours || has_arguments(traces, &wanted.fields)?);
+        Ok(Self { wanted, record, is_ours, is_converged })
+    }
+}
+
+fn edits_would_be_lost(node: &Node) -> String {
+    format!(
+        "the manifests of {} were made or edited by other means, and making them again would lose any edit. \
+         Put each edit in `kubeadm.extra_args` or `kubeadm.patches`, and set `kubeadm.overwrite_manifests`",
+        node.name
+    )
+}
+
+/// Why an upgrade, which makes the manifests again from what the cluster has, would go against the settings.
+pub fn obstacle_to_upgrade(
+    node: &Node,
+    traces: &Traces,
+    cluster: &Cluster,
+    settings: &Settings,
+) -> Result<Option<String>> {
+    let standing = Standing::of(node, traces, cluster, settings)?;
+    Ok(if !standing.is_converged || !cluster.has(&standing.wanted.fields) {
+        Some(format!(
+            "other settings change the control plane of {} too; apply those at the old `version` first",
+            node.name
+        ))
+    } else if !standing.is_ours && !settings.bootstrap.kubeadm.overwrite_manifests {
+        Some(edits_would_be_lost(node))
+    } else {
+        None
+    })
+}
+
 /// Returns whether they were made again.
 fn converge_manifests(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) -> Result<bool> {
-    let (fields, _) = cluster_config::split_asked(settings)?;
-    let mut wanted = ControlPlane::new(fields, node, settings)?;
-    let record: Option<ControlPlane> = records::read(traces, CONTROL_PLANE)?;
-    let digests = records::manifest_digests(traces);
-    let is_ours =
-        record.as_ref().is_some_and(|was| was.manifests.as_ref().is_none_or(|made| *made == digests));
-    let is_as_wanted = match &record {
-        Some(was) => {
-            !was.is_changing
-                && was.patches == wanted.patches
-                && was.fields.is_object()
-                && documents::is_equivalent(&was.fields, &wanted.fields)
-        }
-        None => wanted.patches.is_empty() && cluster.has(&wanted.fields),
-    };
-    if is_as_wanted && (is_ours || has_arguments(traces, &wanted.fields)?) {
+    let Standing { mut wanted, record, is_ours, is_converged } =
+        Standing::of(node, traces, cluster, settings)?;
+    if is_converged {
         match record {
-            Some(ControlPlane { manifests: None, .. }) => wanted.manifests = Some(digests),
+            Some(ControlPlane { manifests: None, .. }) => {
+                wanted.manifests = Some(records::manifest_digests(traces))
+            }
             None if wanted.fields != json!({}) => wanted.manifests = Some(Default::default()),
             _ => return Ok(false),
         }
@@ -66,11 +114,10 @@ fn converge_manifests(node: &Node, traces: &Traces, cluster: &Cluster, settings:
     ensure!(
         is_ours || settings.bootstrap.kubeadm.overwrite_manifests,
         Code::Waiting,
-        "the settings change the control plane of {}, but its manifests were made or edited by other means, \
-         and making them again would lose any edit. Put each edit in `kubeadm.extra_args` or \
-         `kubeadm.patches`, and set `kubeadm.overwrite_manifests`",
-        node.name
+        "the settings change the control plane, but {}",
+        edits_would_be_lost(node)
     );
+    cluster.require_version(settings)?;
 
     care::disrupt(node)?;
     let mut live = cluster.config.clone();

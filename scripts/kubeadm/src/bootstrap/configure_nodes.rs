@@ -9,7 +9,7 @@ use super::{
 };
 use crate::Settings;
 
-const RESTART: &str = "kubelet-settings";
+pub const RESTART: &str = "kubelet-settings";
 const TRUST: &str = "trust-store";
 const VARIABLE: &str = "KUBELET_KUBEADM_ARGS=";
 

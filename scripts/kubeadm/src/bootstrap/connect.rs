@@ -9,7 +9,7 @@ use super::{
     documents, health,
     traces::{self, ADMIN_CONF, Traces},
 };
-use crate::Settings;
+use crate::{Settings, version::Version};
 
 const KEY: &str = "cluster";
 
@@ -42,6 +42,18 @@ impl Cluster {
     /// Whether its configuration is what these changeable fields would make it.
     pub fn has(&self, fields: &Json) -> bool {
         documents::is_equivalent(&cluster_config::updated(self, fields), &self.config)
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        Version::parse(self.config["kubernetesVersion"].as_str()?)
+    }
+
+    /// For work by a kubeadm of `version`, which must not get ahead of the cluster.
+    pub fn require_version(&self, settings: &Settings) -> Result<()> {
+        let wanted = settings.version;
+        let Some(version) = self.version().filter(|version| *version != wanted) else { return Ok(()) };
+        ensure!(!run::is_plan(), Code::Withheld, "this is known once the cluster is at {wanted}");
+        bail!("the cluster is at {version}, not {wanted}; upgrade it by an apply with all stages and nodes")
     }
 
     pub fn has_external_etcd(&self) -> bool {
@@ -115,6 +127,11 @@ pub fn cluster(settings: &Settings) -> Result<Cluster> {
     Ok(cluster)
 }
 
+/// After kubeadm has changed its configuration.
+pub fn forget() -> Result<()> {
+    state::this_run().delete(KEY)
+}
+
 /// Dials that node's own API server, since the endpoint may be a dead node's address or a virtual IP
 /// that is moving.
 pub fn publish(node: &Node, url: &str) -> Result<()> {
@@ -131,11 +148,6 @@ fn compare(settings: &Settings, live: &Json, endpoint: &str) -> Result<()> {
     documents::put(&mut live, "/controlPlaneEndpoint", endpoint);
     let (changeable, mut fixed) = cluster_config::split_asked(settings)?;
     let mut conflicts = Vec::new();
-    let version = live["kubernetesVersion"].as_str().and_then(crate::version::Version::parse);
-    if let Some(version) = version.filter(|version| *version != settings.version) {
-        conflicts
-            .push(format!("its version is {version}, not {}, and apply doesn't upgrade", settings.version));
-    }
     let is_external = live["etcd"]["external"].is_object();
     if changeable["etcd"][if is_external { "local" } else { "external" }].is_object() {
         conflicts.push(format!("its etcd is {}external", if is_external { "" } else { "not " }));

@@ -3,12 +3,14 @@
 use garboard_sdk::prelude::*;
 
 use super::{
-    address, cluster_config, health, init,
+    address, cluster_config, health, init, join,
     traces::{self, Traces},
 };
 use crate::{Settings, roles};
 
 const KEY: &str = "discovery";
+/// Owed on each control plane from its stop for a restore until its start.
+pub const RESTORE: &str = "restore";
 
 #[derive(Serialize, Deserialize)]
 pub enum Discovery {
@@ -41,7 +43,7 @@ impl Live {
     }
 }
 
-fn named(name: &str) -> Result<Node> {
+pub fn named(name: &str) -> Result<Node> {
     let found = inventory::nodes(name)?.into_iter().find(|node| node.name == name);
     found.with_context(|| format!("{name} has left the inventory"))
 }
@@ -58,6 +60,27 @@ pub fn found(settings: &Settings) -> Result<Discovery> {
     let discovery = look(settings)?;
     remember(&discovery)?;
     Ok(discovery)
+}
+
+/// Finds the cluster on the control planes that are to stay in it, for the rest of the run.
+pub fn without(leaving: &[Node], settings: &Settings) -> Result<()> {
+    let (mut members, mut causes) = (Vec::new(), String::new());
+    let staying: Vec<_> =
+        roles::control_planes()?.into_iter().filter(|node| !leaving.contains(node)).collect();
+    for node in &staying {
+        match Traces::of(node) {
+            Ok(traces) if traces.is_control_plane() => members.push((node, traces)),
+            Err(error) if !error.may_pass() => return Err(error),
+            Err(error) => causes += &format!(" ({error})"),
+            Ok(_) => {}
+        }
+    }
+    ensure!(
+        !members.is_empty(),
+        "no other control plane would be left to hold the cluster{causes}; `reset` ends a cluster, and \
+         `restore` brings one back"
+    );
+    remember(&Discovery::Live(serving(&members.iter().collect::<Vec<_>>(), settings)?))
 }
 
 pub fn remember(discovery: &Discovery) -> Result<()> {
@@ -92,14 +115,19 @@ pub fn live_control_plane() -> Result<Node> {
         Some(Discovery::New(name) | Discovery::Unfinished(name)) if run::is_plan() => return named(&name),
         _ => {}
     }
-    let timeout = super::settings::Timeouts::default().probe;
+    let found = first_that_serves(super::settings::Timeouts::default().probe)?;
+    found.context("no control plane serves a cluster; apply with the stages `discover` and `init`")
+}
+
+/// Asks each once. `None` doesn't mean that no cluster lives.
+pub fn first_that_serves(timeout: TimeSpan) -> Result<Option<Node>> {
     for node in roles::control_planes()? {
         let Ok(traces) = Traces::of(&node) else { continue };
         if traces.is_control_plane() && health::api(&node, &traces.api_url()?, timeout)? == Look::Done(()) {
-            return Ok(node);
+            return Ok(Some(node));
         }
     }
-    bail!("no control plane serves a cluster; apply with the stages `discover` and `init`")
+    Ok(None)
 }
 
 fn look(settings: &Settings) -> Result<Discovery> {
@@ -115,11 +143,16 @@ fn look(settings: &Settings) -> Result<Discovery> {
             Err(error) => return Err(error),
         }
     }
+    for (node, _) in &used {
+        ensure!(!node.is_owed(RESTORE)?, "a restore was cut off on {}; run `restore` again", node.name);
+    }
     let is_unfinished = match &used[..] {
         [(node, _)] => node.is_owed(init::FOLLOW_UP)?,
         _ => false,
     };
-    let members: Vec<_> = used.iter().filter(|(_, traces)| traces.is_control_plane()).collect();
+    let mut members: Vec<_> = used.iter().filter(|(_, traces)| traces.is_control_plane()).collect();
+    // One that is still joining may answer through its detour.
+    members.sort_by_key(|(node, _)| node.is_owed(join::FOLLOW_UP).unwrap_or(true));
     if !members.is_empty() && !is_unfinished {
         let live = serving(&members, settings)?;
         unknown.iter().for_each(|error| report::warn(format!("{error}; {} serves the cluster", live.node)));
@@ -168,8 +201,9 @@ fn serving(members: &[&(&Node, Traces)], settings: &Settings) -> Result<Live> {
     });
     found.map_err(|error| match members.first() {
         Some((node, _)) => {
-            let advice = "The cluster is down, and none is initialised over it: bring it back";
-            health::explain(node, &format!("{advice}. {}", traces::remedy(node)), error)
+            let advice = "The cluster is down, and none is initialised over it: bring it back. `garboard run \
+                          status` shows whether certificates have ended, and `restore` takes a backup";
+            health::explain(node, advice, error)
         }
         None => error,
     })

@@ -16,16 +16,23 @@ pub struct Member {
     id: String,
     /// Empty until it has started.
     #[serde(default)]
-    name: String,
+    pub name: String,
     #[serde(default, rename = "peerURLs")]
     peer_urls: Vec<String>,
+    #[serde(default, rename = "clientURLs")]
+    client_urls: Vec<String>,
     #[serde(default, rename = "isLearner")]
-    is_learner: bool,
+    pub is_learner: bool,
 }
 
 impl Member {
-    fn is(&self, node: &Node, ip: &str) -> bool {
+    /// By its whole name or its whole address.
+    pub fn is(&self, node: &Node, ip: &str) -> bool {
         self.name == roles::kubernetes_name(node) || self.peer_urls.contains(&address::url(ip, 2380))
+    }
+
+    pub fn title(&self) -> String {
+        if self.name.is_empty() { self.peer_urls.join(", ") } else { self.name.clone() }
     }
 }
 
@@ -48,19 +55,59 @@ impl Etcd {
         Ok(Self { via: node, url: "https://127.0.0.1:2379".into(), ca, certificate, key })
     }
 
-    fn send(
+    pub fn external(via: &Node, url: &str, external: &ExternalEtcd) -> Self {
+        let ExternalEtcd { ca, certificate, key, .. } = external;
+        let (ca, certificate, key) = (ca.clone(), certificate.clone(), key.clone());
+        Self { via: via.clone(), url: url.trim_end_matches('/').into(), ca, certificate, key }
+    }
+
+    pub fn send(
         &self,
         request: fn(&str, String) -> http::Request,
         path: &str,
         body: Json,
     ) -> Result<http::Response> {
-        let request = request("POST", format!("{}/v3/{path}", self.url)).via(&self.via).trust(&self.ca);
-        let response = request.client_certificate(&self.certificate, &self.key).json(&body)?.send()?;
+        let response =
+            self.as_client(request("POST", format!("{}/v3/{path}", self.url))).json(&body)?.send()?;
         response.check()?;
         Ok(response)
     }
 
-    fn members(&self) -> Result<Vec<Member>> {
+    fn as_client(&self, request: http::Request) -> http::Request {
+        request.via(&self.via).trust(&self.ca).client_certificate(&self.certificate, &self.key)
+    }
+
+    /// What this control plane's member presents to clients.
+    pub fn served_certificate(&self) -> Result<Vec<u8>> {
+        Ok(self.as_client(http::get(format!("{}/version", self.url))).send()?.certificate()?.to_vec())
+    }
+
+    /// For each member, what is wrong with it, if anything. They are asked side by side.
+    pub fn troubles(&self, members: &[Member], timeout: TimeSpan) -> Result<Vec<Option<String>>> {
+        let ask = |member: &Member| {
+            let request = http::get(format!("{}/health", member.client_urls.first()?));
+            Some(self.as_client(request).timeout(timeout).start())
+        };
+        let trouble = |exchange: Option<http::Exchange>| {
+            let Some(exchange) = exchange else { return Ok(Some("has never started".into())) };
+            match exchange.wait().and_then(|answer| Ok(serde_json::from_slice::<Json>(&answer.bytes()?)?)) {
+                Ok(said) if said["health"] == "true" => Ok(None),
+                Ok(said) => {
+                    Ok(Some(format!("is unhealthy: {}", said["reason"].as_str().unwrap_or_default())))
+                }
+                Err(error) if error.may_pass() => Ok(Some(format!("doesn't answer: {error}"))),
+                Err(error) => Err(error),
+            }
+        };
+        members.iter().map(ask).collect::<Vec<_>>().into_iter().map(trouble).collect()
+    }
+
+    pub fn remove(&self, member: &Member) -> Result<()> {
+        report::note(format!("etcd's member {} at {} goes", member.title(), member.peer_urls.join(", ")));
+        self.send(http::change, "cluster/member/remove", json!({ "ID": member.id })).map(drop)
+    }
+
+    pub fn members(&self) -> Result<Vec<Member>> {
         #[derive(Deserialize)]
         struct List {
             members: Vec<Member>,
@@ -84,14 +131,11 @@ impl Etcd {
             match (member.is(node, ip), is_blank) {
                 (true, false) => {}
                 // A failed join left it, and it has never held data or a vote.
-                (true, true) if member.is_learner && !is_started => {
-                    self.send(http::change, "cluster/member/remove", json!({ "ID": member.id }))?;
-                }
+                (true, true) if member.is_learner && !is_started => self.remove(&member)?,
                 (true, true) => bail!(
-                    "{} is blank, but etcd still has a member for it. If its data is gone for good, run \
-                     `{removal}` and `kubectl delete node {}`, and apply again",
-                    node.name,
-                    roles::kubernetes_name(node)
+                    "{0} is blank, but etcd still has a member for it. If its data is gone for good, run \
+                     `garboard run rejoin --nodes {0}`",
+                    node.name
                 ),
                 (false, _) => ensure!(
                     is_started && !member.is_learner,
@@ -127,46 +171,4 @@ impl Etcd {
             Ok(Look::NotYet(seen))
         })
     }
-}
-
-pub fn prefix(external: &ExternalEtcd, cluster_name: &str) -> String {
-    format!("/{}", external.prefix.as_deref().unwrap_or(cluster_name).trim_matches('/'))
-}
-
-/// A new cluster would take an old one's objects for its own.
-pub fn refuse_old_keys(node: &Node, external: &ExternalEtcd, prefix: &str) -> Result<()> {
-    // `0` follows `/`, so the range holds `/prod/…` and not `/prod-2/…`.
-    let [key, range_end] = ['/', '0'].map(|last| Value::from(format!("{prefix}{last}")).base64());
-    let range = json!({ "key": key?, "range_end": range_end?, "count_only": true });
-    let mut failures = Vec::new();
-    for url in &external.endpoints {
-        let ExternalEtcd { ca, certificate, key, .. } = external;
-        let (ca, certificate, key) = (ca.clone(), certificate.clone(), key.clone());
-        let etcd = Etcd { via: node.clone(), url: url.trim_end_matches('/').into(), ca, certificate, key };
-        match etcd.send(http::observe, "kv/range", range.clone()).and_then(|answer| answer.json::<Json>()) {
-            Ok(answer) if answer["header"].is_object() => {
-                let count = answer["count"].as_str().unwrap_or("0");
-                ensure!(
-                    count == "0",
-                    "etcd has {count} keys of an earlier cluster under {prefix}/. Choose another \
-                     `external_etcd.prefix` or, if that cluster is gone for good, run `etcdctl del --prefix {prefix}/`"
-                );
-                return Ok(());
-            }
-            Ok(_) => failures.push(format!("{url} did not answer as etcd does")),
-            Err(error) if error.may_pass() => failures.push(error.message),
-            Err(error) => return Err(error),
-        }
-    }
-    bail!("no member of etcd said whether {prefix}/ is free: {}", failures.join("; "))
-}
-
-/// The API server reads its client certificate for each connection, so a renewed one needs no restart.
-pub fn place_certificates(node: &Node, external: &ExternalEtcd) -> Result<()> {
-    let files = [
-        (CA, 0o644, external.ca.clone()),
-        (CLIENT_CERTIFICATE, 0o644, external.certificate.clone()),
-        (CLIENT_KEY, 0o600, Value::from(&external.key)),
-    ];
-    write_all(files.map(|(path, mode, content)| (node.file(path).sudo().mode(mode), content))).map(drop)
 }

@@ -7,7 +7,7 @@ use super::{
     cluster_config, configure_nodes, connect,
     discover::{self, Discovery, Live},
     documents::{self, merge, put},
-    etcd, health, loopback,
+    external_etcd, health, loopback,
     node_config::{self, INIT, KUBELET},
     patches, program, records, tokens,
     traces::{self, ADMIN_CONF, SUPER_ADMIN_CONF, Traces},
@@ -81,7 +81,7 @@ fn config(node: &Node, own: &Own, settings: &Settings) -> Result<Vec<Json>> {
     Ok(all)
 }
 
-fn skipped_phases(settings: &Settings) -> Result<Vec<String>> {
+pub fn skipped_phases(settings: &Settings) -> Result<Vec<String>> {
     let mut phases = settings.bootstrap.kubeadm.skip_phases.clone();
     let own = cluster_config::own_document(settings, INIT)?;
     phases.extend(
@@ -123,9 +123,9 @@ fn place_files(
     if let Some(external) = &ours.external_etcd {
         if !is_resumed {
             let prefix = cluster.pointer(cluster_config::ETCD_PREFIX).and_then(|values| values[0].as_str());
-            etcd::refuse_old_keys(node, external, prefix.unwrap_or("/registry"))?;
+            external_etcd::refuse_old_keys(node, external, prefix.unwrap_or("/registry"))?;
         }
-        etcd::place_certificates(node, external)?;
+        external_etcd::place_certificates(node, external)?;
     }
     if let Some(ca) = &ours.ca {
         let certificate = (node.file(traces::CA).sudo().mode(0o644), ca.certificate.clone());

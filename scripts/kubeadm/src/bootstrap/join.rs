@@ -11,7 +11,7 @@ use super::{
     health, node_config, patches, program, tokens,
     traces::{self, KUBELET_CONF, KUBELET_CONFIG, Traces},
 };
-use crate::{Settings, roles};
+use crate::{Settings, certificate::Certificate, node_object::RollCall, roles};
 
 /// Owed from the start of a join until its success. It marks what the node holds as ours to finish.
 pub const FOLLOW_UP: &str = "join";
@@ -42,11 +42,7 @@ pub fn refuse_stranger(node: &Node, traces: &Traces, cluster: &Cluster) -> Resul
 }
 
 pub fn mend(node: &Node) -> String {
-    format!(
-        "To join it afresh, run `sudo kubeadm reset -f` on {} and `kubectl delete node {}`, and apply again",
-        node.name,
-        roles::kubernetes_name(node)
-    )
+    format!("`garboard run rejoin --nodes {}` wipes it and joins it afresh", node.name)
 }
 
 /// The site's own program for this node, if there is one.
@@ -84,6 +80,7 @@ impl Join<'_> {
     /// Runs it, and returns whether it did; a plan doesn't.
     pub fn run(&self) -> Result<bool> {
         let Self { node, cluster, settings, .. } = *self;
+        cluster.require_version(settings)?;
         let endpoint = address::url(&cluster.host, cluster.port);
         health::wait_for_api(node, &endpoint, settings).context("reach the cluster's endpoint")?;
         let first = cluster.live.node()?;
@@ -95,6 +92,7 @@ impl Join<'_> {
         patches::write(node, settings)?;
         configure_nodes::record(node, self.traces, settings)?;
 
+        RollCall::BeforeJoins.forget(node)?;
         report::step("kubeadm join");
         let joined = self.command(&ca).and_then(|command| command.owes(FOLLOW_UP).settles(FOLLOW_UP).run());
         match &joined {
@@ -118,7 +116,7 @@ impl Join<'_> {
         let Self { node, own, traces, cluster, settings } = *self;
         let is_control_plane = roles::is_control_plane(node);
         let mut config = node_config::new("JoinConfiguration", node, own, settings)?;
-        let token = tokens::issue(node, cluster, settings)?;
+        let token = tokens::issue(&node.name, tokens::lifetime(settings), cluster)?;
         documents::take(&mut config, "/discovery/bootstrapToken");
         documents::take(&mut config, "/controlPlane");
         put(&mut config, "/discovery/file/kubeConfigPath", DISCOVERY);
@@ -137,7 +135,7 @@ impl Join<'_> {
                 ("NAME", roles::kubernetes_name(node)),
                 ("ADDRESS", own.ip.to_string()),
                 ("ENDPOINT", address::with_port(&cluster.host, cluster.port)),
-                ("CA_HASH", program::ca_hash(ca)?),
+                ("CA_HASH", Certificate::from_pem(ca)?.key_hash()?),
             ];
             files.push(("CONFIG", config));
             return Ok(program::wrapper(node, words, &values, files));

@@ -5,6 +5,7 @@ use garboard_sdk::prelude::*;
 use super::{
     address, cluster_config,
     connect::{self, Cluster},
+    detour,
     discover::{self, Discovery},
     etcd::Etcd,
     health,
@@ -22,7 +23,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     }
     let cluster = connect::cluster(settings)?;
     let is_unfinished = node.is_owed(FOLLOW_UP)?;
-    if cluster.live.serving.contains(&node.name) && !is_unfinished {
+    if cluster.live.serving.contains(&node.name) && !is_unfinished && !node.is_owed(detour::FOLLOW_UP)? {
         return Ok(());
     }
     let mut traces = Traces::of(node)?;
@@ -33,6 +34,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         }
         traces = join::confirm(node)?;
     }
+    detour::close(node, &traces)?;
     let explain = |error| health::explain(node, "It stays a member of the cluster", error);
     if !cluster.has_external_etcd() {
         let (ip, _) = traces.advertised()?;
@@ -60,14 +62,6 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
         node.name
     );
     let own = address::of_control_plane(node, settings)?;
-    ensure!(
-        is_resumed || ![own.ip.to_string(), node.cluster_address.clone()].contains(&cluster.host),
-        "the cluster's endpoint is the address of {}, which is blank, so no node can join. Give the cluster \
-         an endpoint on {} first: in the ConfigMaps kubeadm-config, cluster-info and kube-proxy, and in \
-         each node's kubeconfigs",
-        node.name,
-        cluster.live.node
-    );
     if !cluster.has_external_etcd() {
         Etcd::on(cluster.live.node()?)?.make_room(node, &own.ip.to_string(), !is_resumed, settings)?;
     }
@@ -78,5 +72,6 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
         let record = records::ControlPlane::new(fields, node, settings)?;
         records::write(node, records::CONTROL_PLANE, &record)?;
     }
+    detour::open_if_needed(node, own.ip, cluster)?;
     Join { node, own: &own, traces, cluster, settings }.run()
 }

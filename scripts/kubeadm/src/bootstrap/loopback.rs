@@ -8,7 +8,7 @@ use super::{
 };
 use crate::Settings;
 
-const FOLLOW_UP: &str = "loopback";
+pub const FOLLOW_UP: &str = "loopback";
 
 const POINT: &str = r#"set -e
 server=$1

@@ -1,28 +1,31 @@
 //! Finding a live cluster or making one, joining nodes to it, and keeping their configuration.
 
-mod address;
+pub mod address;
 pub mod cluster_config;
 pub mod configure_control_planes;
 pub mod configure_nodes;
 pub mod connect;
+pub mod detour;
 pub mod discover;
-mod documents;
-mod etcd;
-mod health;
+pub mod documents;
+pub mod etcd;
+pub mod external_etcd;
+pub mod health;
 pub mod init;
-mod join;
+pub mod join;
 pub mod join_control_planes;
 pub mod join_workers;
-mod loopback;
-mod node_config;
-mod patches;
-mod program;
+pub mod loopback;
+pub mod node_config;
+pub mod patches;
+pub mod program;
+pub mod quorum;
 pub mod rbac;
-mod records;
-mod settings;
+pub mod records;
+pub mod settings;
 pub mod tokens;
-mod traces;
-mod vip;
+pub mod traces;
+pub mod vip;
 
 use garboard_sdk::prelude::*;
 

@@ -126,34 +126,3 @@ pub fn problems(kubeadm: &Kubeadm) -> Vec<Problem> {
     }
     problems
 }
-
-/// What `--discovery-token-ca-cert-hash` takes: the digest of a certificate's public key.
-pub fn ca_hash(pem: &str) -> Result<String> {
-    let body = pem.split("-----").nth(2).unwrap_or_default();
-    let der = Value::from(body.split_whitespace().collect::<String>()).decode_base64()?.into_bytes()?;
-    let key = public_key(&der).context("the cluster's CA is not an X.509 certificate")?;
-    Ok(format!("sha256:{}", documents::digest(key)))
-}
-
-fn public_key(certificate: &[u8]) -> Option<&[u8]> {
-    let mut fields = element(element(certificate)?.1)?.1;
-    let has_version = fields.first() == Some(&0xa0);
-    // The serial number, the algorithm, the issuer, the validity and the subject come first.
-    for _ in 0..5 + usize::from(has_version) {
-        fields = fields.get(element(fields)?.0.len()..)?;
-    }
-    Some(element(fields)?.0)
-}
-
-/// The first DER element, and its content.
-fn element(der: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (start, length) = match usize::from(*der.get(1)?) {
-        short @ 0..=0x7f => (2, short),
-        long @ 0x81..=0x83 => {
-            let digits = der.get(2..2 + long - 0x80)?;
-            (2 + digits.len(), digits.iter().fold(0, |length, digit| length << 8 | usize::from(*digit)))
-        }
-        _ => return None,
-    };
-    Some((der.get(..start + length)?, der.get(start..start + length)?))
-}

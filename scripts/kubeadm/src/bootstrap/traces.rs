@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use garboard_sdk::prelude::*;
 
 use super::{address, documents, records, settings::Component, vip};
+use crate::version::Version;
 
 pub const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
 pub const SUPER_ADMIN_CONF: &str = "/etc/kubernetes/super-admin.conf";
@@ -109,6 +110,23 @@ impl Traces {
         Ok(words.flatten().filter_map(Json::as_str).map(String::from).collect())
     }
 
+    /// The last value of one of its flags, such as `--data-dir`.
+    pub fn flag(&self, component: Component, name: &str) -> Result<Option<String>> {
+        let command = self.command(component)?;
+        Ok(command.iter().rev().find_map(|word| Some(word.strip_prefix(name)?.strip_prefix('=')?.into())))
+    }
+
+    pub fn image(&self, component: Component) -> Result<Option<String>> {
+        Ok(self.container(component)?["image"].as_str().map(String::from))
+    }
+
+    /// Those of the API server, the controller manager and the scheduler.
+    pub fn versions(&self) -> Result<Vec<Version>> {
+        let parts = [Component::KubeApiserver, Component::KubeControllerManager, Component::KubeScheduler];
+        let images = parts.into_iter().map(|part| self.image(part)).collect::<Result<Vec<_>>>()?;
+        Ok(images.iter().flatten().filter_map(|image| Version::of_image(image)).collect())
+    }
+
     /// The address and port that the API server advertises.
     pub fn advertised(&self) -> Result<(String, u16)> {
         let command = self.command(Component::KubeApiserver)?;
@@ -133,8 +151,5 @@ pub fn fingerprint(pem: &str) -> String {
 
 /// What a person can do about a node's leftovers.
 pub fn remedy(node: &Node) -> String {
-    format!(
-        "If nothing of it is needed, run `sudo kubeadm reset -f` on {}, which wipes it, and apply again",
-        node.name
-    )
+    format!("If nothing of it is needed, `garboard run reset --nodes {}` wipes it", node.name)
 }

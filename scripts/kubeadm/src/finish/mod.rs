@@ -33,7 +33,7 @@ pub struct Settings {
     kubeconfig: kubeconfig::Settings,
     /// How long a node may take to register and to become Ready, and the network to roll out.
     #[serde(default = "ready_timeout")]
-    ready_timeout: TimeSpan,
+    pub ready_timeout: TimeSpan,
 }
 
 fn ready_timeout() -> TimeSpan {

@@ -59,10 +59,7 @@ pub fn summary(settings: &crate::Settings) -> Result<()> {
     let objects = RollCall::AtTheEnd.whole()?.filter(all_ready).map_or_else(NodeObject::all, Ok)?;
     let listed: Vec<_> = inventory::nodes("all")?.iter().map(kubernetes_name).collect();
     let row = |object: &NodeObject| {
-        let mut status = String::from(if object.why_not_ready().is_none() { "Ready" } else { "NotReady" });
-        if object.spec.unschedulable {
-            status += ", cordoned";
-        }
+        let mut status = object.status();
         if !listed.contains(&object.metadata.name) {
             status += ", not in the inventory";
         }

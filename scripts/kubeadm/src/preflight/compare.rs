@@ -48,19 +48,15 @@ pub fn preflight(settings: &Settings) -> Result<()> {
 }
 
 /// Those of the nodes that this run covers. If `survey` was left out, they are taken now.
-fn surveys(settings: &Settings) -> Result<Vec<Survey>> {
-    let mut nodes = inventory::nodes("all")?;
+pub fn surveys(settings: &Settings) -> Result<Vec<Survey>> {
     let mut surveys = Vec::new();
-    for node in &nodes {
+    for node in &inventory::nodes("all")? {
         surveys.extend(state::this_run().get_json::<Survey>(&format!("{}{}", survey::KEYS, node.name))?);
     }
     if !surveys.is_empty() {
         return Ok(surveys);
     }
-    if let Some(chosen) = run::chosen() {
-        nodes.retain(|node| chosen.iter().any(|selector| node.matches(selector)));
-    }
-    nodes.iter().map(|node| survey::take(node, settings)).collect()
+    roles::chosen()?.iter().map(|node| survey::take(node, settings)).collect()
 }
 
 /// If any two are too far apart, names those that stray from the middle one.

@@ -6,7 +6,11 @@ mod survey;
 
 use garboard_sdk::prelude::*;
 
-pub use self::{compare::preflight, inputs::problems, survey::survey};
+pub use self::{
+    compare::{preflight, surveys},
+    inputs::problems,
+    survey::survey,
+};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Settings {

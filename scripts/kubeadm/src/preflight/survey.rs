@@ -10,6 +10,7 @@ use crate::{
     Settings, addresses,
     facts::Facts,
     prepare::{self, Packages, RuntimeSource},
+    upgrade,
     version::Version,
 };
 
@@ -29,6 +30,8 @@ pub struct Survey {
     pub clock: Option<i64>,
     /// The folder of the bundle that it needs, and whether it needs the programs too.
     pub bundle: Option<(String, bool)>,
+    /// It is a member, and its kubelet or control plane is not at `version`, or not all the way.
+    pub differs_in_version: bool,
 }
 
 pub fn survey(node: &Node, settings: &Settings) -> Result<()> {
@@ -55,6 +58,10 @@ pub fn take(node: &Node, settings: &Settings) -> Result<Survey> {
     let now = i64::try_from(SystemTime::UNIX_EPOCH.elapsed()?.as_secs())?;
     survey.clock = facts.get("clock").parse().ok().map(|clock: i64| clock.saturating_sub(now));
     survey.machine_id = Some(facts.get("machine-id").to_owned()).filter(|id| !id.is_empty());
+    let versions = Version::among(facts.get("kubelet")).into_iter();
+    let mut versions = versions.chain(facts.all("image").filter_map(Version::of_image));
+    survey.differs_in_version = facts.has("joined")
+        && (versions.any(|version| version != settings.version) || upgrade::is_unfinished(node)?);
     let resolved = [node.cluster_address.as_str()].into_iter().chain(facts.all("resolved"));
     survey.address = resolved.filter_map(|text| text.parse().ok()).find(|ip: &IpAddr| !ip.is_loopback());
 
@@ -111,9 +118,6 @@ fn check_fit(facts: &Facts, version: Version, problems: &mut Vec<String>) {
         }
     } else if !facts.get("controllers").split(' ').any(|controller| controller == "memory") {
         problems.push("its memory cgroup is off; boot it with cgroup_enable=memory".into());
-    }
-    if let Err(error) = prepare::refuse_upgrade(facts, version) {
-        problems.push(error.message);
     }
 }
 

@@ -9,6 +9,8 @@ echo "machine-id $(cat /etc/machine-id 2>/dev/null)"
 [ ! -e /sys/fs/cgroup/cgroup.controllers ] || echo "controllers $(cat /sys/fs/cgroup/cgroup.controllers)"
 [ ! -e /etc/kubernetes/kubelet.conf ] || echo joined
 ! command -v kubelet >/dev/null || echo "kubelet $(kubelet --version)"
+sed -n 's/^ *image: *\(.*kube-\(apiserver\|controller-manager\|scheduler\):\)/image \1/p' \
+    /etc/kubernetes/manifests/kube-*.yaml 2>/dev/null
 for program in containerd kubeadm kubectl kubelet; do
     ! command -v "$program" >/dev/null || echo "program $program"
 done

@@ -2,7 +2,7 @@
 
 use garboard_sdk::prelude::*;
 
-use super::{proxy::through_proxy, script};
+use super::{ledger, proxy::through_proxy, script};
 use crate::{Settings, facts::Facts};
 
 const LOCKS: [&str; 4] = [
@@ -57,7 +57,53 @@ impl Apt<'_> {
         if was_interrupted {
             self.run(install.clone().args(["--no-remove", "--fix-broken"]))?;
         }
+        if !run::is_plan() {
+            let simulated = self.simulation("install", arguments).output()?.stdout_text()?;
+            // An upgrade has the old version in square brackets after its name.
+            let is_new = |line: &&str| line.split(' ').nth(2).is_some_and(|word| word.starts_with('('));
+            let new: Vec<_> =
+                simulated.lines().filter(is_new).filter_map(|line| acted_on(line, "Inst")).collect();
+            ledger::add(self.node, "package", &new)?;
+        }
         self.run(install.args((!may_remove).then_some("--no-remove")).args(arguments))
+    }
+
+    /// Those of the packages that no other needs go, with their configuration.
+    pub fn purge(&self, names: &[&str]) -> Result<()> {
+        let takes_others = |output: Output| -> Result<bool> {
+            let text = output.stdout_text()?;
+            let mut going = text.lines().filter_map(|line| acted_on(line, "Purg").or(acted_on(line, "Remv")));
+            Ok(!output.succeeded()? || going.any(|name| !names.contains(&name)))
+        };
+        let mut going = names.to_vec();
+        if takes_others(self.simulation("purge", names).output()?)? {
+            going.clear();
+            for name in names {
+                match takes_others(self.simulation("purge", &[name]).output()?)? {
+                    true => report::note(format!("the package {name} stays, since others need it")),
+                    false => going.push(name),
+                }
+            }
+            let is_safe = going.is_empty() || !takes_others(self.simulation("purge", &going).output()?)?;
+            ensure!(
+                is_safe,
+                "removing {} would take other packages along; remove them by hand",
+                going.join(", ")
+            );
+        }
+        if !going.is_empty() {
+            self.wait_for_lock()?;
+            self.run(
+                self.command(["apt-get", "purge", "--yes", "--quiet", "--allow-change-held-packages"])?
+                    .args(going),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn simulation(&self, verb: &str, arguments: &[impl AsRef<str>]) -> Command {
+        let options = ["--simulate", "--no-install-recommends", "--allow-change-held-packages"];
+        self.node.observe(["apt-get"]).args(options).arg(verb).args(arguments).sudo().env("LC_ALL", "C")
     }
 
     /// `how` is `hold` or `unhold`.
@@ -109,6 +155,11 @@ impl Apt<'_> {
             Ok(holder.filter(|_| !run::is_plan()).map_or(Look::Done(facts), Look::NotYet))
         })
     }
+}
+
+/// The package in a simulation's line that starts with this word, without its architecture.
+fn acted_on<'a>(line: &'a str, verb: &str) -> Option<&'a str> {
+    line.strip_prefix(verb)?.split_whitespace().next()?.split(':').next()
 }
 
 fn is_about_a_lock(complaint: &str) -> bool {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{Settings, facts::Facts};
 
-const FOLDER: &str = "/var/lib/garboard-images";
+pub const FOLDER: &str = "/var/lib/garboard-images";
 
 pub fn images(node: &Node, settings: &Settings) -> Result<()> {
     let Some(bundle) = &settings.prepare.bundle else { return Ok(()) };
@@ -76,7 +76,7 @@ fn names_in(node: &Node, archive: &str) -> Result<Vec<String>> {
 }
 
 /// As containerd stores one of Docker's short names.
-fn in_full(name: &str) -> String {
+pub fn in_full(name: &str) -> String {
     match name.split_once('/') {
         None => format!("docker.io/library/{name}"),
         Some(("docker.io", rest)) if !rest.contains('/') => in_full(rest),

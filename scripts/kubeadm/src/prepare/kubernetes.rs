@@ -42,20 +42,15 @@ ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml \\
 ";
 
 pub fn kubernetes(node: &Node, settings: &Settings) -> Result<()> {
-    let look = || Facts::of(Facts::command(node, "look at Kubernetes' programs", script!("kubernetes.sh")));
-    let mut facts = look()?;
-    refuse_upgrade(&facts, settings.version)?;
-    let changed = match settings.prepare.packages() {
-        Packages::Existing => return require_version(&facts, settings.version),
-        Packages::Apt => from_apt(node, settings, &facts)?,
-        Packages::Bundle => from_bundle(node, settings, &facts)?,
-    };
-    if changed && !run::is_plan() {
-        facts = look()?;
-        require_version(&facts, settings.version)?;
+    let facts = look(node)?;
+    // A member's programs are changed by the upgrade's stages, in their order.
+    let awaits_upgrade =
+        facts.has("joined") && version_of(&facts, "kubelet").is_some_and(|it| it != settings.version);
+    if !awaits_upgrade {
+        converge(node, settings, &facts, &PROGRAMS)?;
     }
     // On a new node, kubeadm starts it once it has a config.
-    if !units::is_enabled(&facts, "kubelet") {
+    if !units::is_enabled(&facts, "kubelet") && settings.prepare.packages() != Packages::Existing {
         let enable =
             units::systemctl(node, ["enable", "kubelet"]).args(facts.has("joined").then_some("--now"));
         units::explained(node, "kubelet", enable.run())?;
@@ -63,23 +58,33 @@ pub fn kubernetes(node: &Node, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// A member's kubelet must never be swapped as a new node's is.
-pub fn refuse_upgrade(facts: &Facts, wanted: Version) -> Result<()> {
-    match version_of(facts, "kubelet") {
-        Some(running) if facts.has("joined") && running != wanted => bail!(
-            "it is in a cluster at {running}, and this workflow can't change a member's version to {wanted}; \
-             set `version: {running}`"
-        ),
-        _ => Ok(()),
+/// Brings some of the programs to `version`, and restarts nothing.
+pub fn install_programs(node: &Node, settings: &Settings, names: &[&str]) -> Result<()> {
+    converge(node, settings, &look(node)?, names)
+}
+
+fn look(node: &Node) -> Result<Facts> {
+    Facts::of(Facts::command(node, "look at Kubernetes' programs", script!("kubernetes.sh")))
+}
+
+fn converge(node: &Node, settings: &Settings, facts: &Facts, names: &[&str]) -> Result<()> {
+    let changed = match settings.prepare.packages() {
+        Packages::Existing => return require_version(facts, settings.version, names),
+        Packages::Apt => from_apt(node, settings, facts, names)?,
+        Packages::Bundle => from_bundle(node, settings, facts, names)?,
+    };
+    if changed && !run::is_plan() {
+        require_version(&look(node)?, settings.version, names)?;
     }
+    Ok(())
 }
 
 fn version_of(facts: &Facts, program: &str) -> Option<Version> {
-    facts.get(program).split_whitespace().find_map(Version::parse)
+    Version::among(facts.get(program))
 }
 
-fn require_version(facts: &Facts, wanted: Version) -> Result<()> {
-    let wrong = PROGRAMS.iter().filter_map(|program| match version_of(facts, program) {
+fn require_version(facts: &Facts, wanted: Version, names: &[&str]) -> Result<()> {
+    let wrong = names.iter().filter_map(|program| match version_of(facts, program) {
         Some(found) if found == wanted => None,
         Some(found) => Some(format!("{program} is {found}")),
         None => Some(format!("{program} is missing or doesn't run")),
@@ -90,10 +95,10 @@ fn require_version(facts: &Facts, wanted: Version) -> Result<()> {
 }
 
 /// A program that is right already stays, wherever it came from.
-fn from_apt(node: &Node, settings: &Settings, facts: &Facts) -> Result<bool> {
+fn from_apt(node: &Node, settings: &Settings, facts: &Facts, names: &[&str]) -> Result<bool> {
     let (apt, version) = (Apt { node, settings }, settings.version);
     let those = |test: &dyn Fn(&str) -> bool| -> Vec<&str> {
-        PROGRAMS.into_iter().filter(|name| test(name)).collect()
+        names.iter().copied().filter(|name| test(name)).collect()
     };
     let wrong = those(&|name| version_of(facts, name) != Some(version) || package(facts, name).is_broken);
     if !wrong.is_empty() {
@@ -119,12 +124,12 @@ fn from_apt(node: &Node, settings: &Settings, facts: &Facts) -> Result<bool> {
 }
 
 /// A member keeps the programs that are at the right version, and its kubelet's unit.
-fn from_bundle(node: &Node, settings: &Settings, facts: &Facts) -> Result<bool> {
+fn from_bundle(node: &Node, settings: &Settings, facts: &Facts, names: &[&str]) -> Result<bool> {
     let is_kept = |name: &str| facts.has("joined") && version_of(facts, name) == Some(settings.version);
     let path = settings.prepare.bundle.as_ref().context("`packages` is `bundle`, but no `bundle` is set")?;
     let bundle = Bundle::open(&bundle::folder(path, architecture(facts.get("machine"))?))?;
     let mut changed = false;
-    if !is_kept("kubelet") {
+    if names.contains(&"kubelet") && !is_kept("kubelet") {
         let file = |name: &str| node.file(format!("/etc/systemd/system/{name}")).sudo().owes(RELOAD);
         write_all([
             (file("kubelet.service"), format!("{MARK}\n{UNIT}")),
@@ -133,7 +138,7 @@ fn from_bundle(node: &Node, settings: &Settings, facts: &Facts) -> Result<bool> 
         node.if_owed(RELOAD, || units::systemctl(node, ["daemon-reload"]).run())?;
         node.file("/etc/kubernetes/manifests").sudo().make_directory()?;
     }
-    for name in PROGRAMS.into_iter().filter(|name| !is_kept(name)) {
+    for name in names.iter().copied().filter(|name| !is_kept(name)) {
         let file = node.file(format!("/usr/local/bin/{name}")).sudo().mode(0o755);
         changed |= bundle.upload(&format!("bin/{name}"), &file)?
             || version_of(facts, name) != Some(settings.version);

@@ -10,6 +10,7 @@ mod hosts_file;
 mod images;
 mod kernel;
 mod kubernetes;
+mod ledger;
 mod packages;
 #[cfg(test)]
 mod properties;
@@ -17,20 +18,22 @@ mod proxy;
 mod repository;
 mod settings;
 mod swap;
-mod units;
+mod uninstall;
+pub mod units;
 
 use garboard_sdk::prelude::*;
 
 pub use self::{
     cni_plugins::cni_plugins,
-    containerd::containerd,
+    containerd::{containerd, socket},
     host::host,
-    images::images,
+    images::{images, in_full},
     kernel::kernel,
-    kubernetes::{PROGRAMS, kubernetes, refuse_upgrade},
+    kubernetes::{PROGRAMS, install_programs, kubernetes},
     packages::packages,
     proxy::{Proxy, proxy_variables},
-    settings::{Packages, RuntimeSource, Settings, problems},
+    settings::{Packages, RuntimeSource, Settings, check_url, is_word, problems},
+    uninstall::uninstall,
 };
 
 /// The first line of each file that is wholly this workflow's.

@@ -10,7 +10,7 @@ use super::{
     bundle::parse_sums,
     containerd::config::{Config, Wanted},
     hosts_file::with_names,
-    swap::without_swap,
+    swap::{with_swap, without_swap},
 };
 use crate::{addresses, version::Version};
 
@@ -44,9 +44,10 @@ proptest! {
         for (indent, is_comment, device, place, kind, gap) in entries {
             let line = format!("{indent}{}{device}{gap}{place}{gap}{kind}{end}", if is_comment { "#" } else { "" });
             old.extend(line.bytes());
-            expected.extend(if kind == "swap" && !is_comment { format!("# {line}") } else { line }.bytes());
+            expected.extend(if kind == "swap" && !is_comment { format!("#garboard# {line}") } else { line }.bytes());
         }
         prop_assert_eq!(&without_swap(&old), &expected);
+        prop_assert_eq!(with_swap(&expected), old);
         prop_assert_eq!(without_swap(&expected), expected);
     }
 

@@ -4,6 +4,7 @@ mod bootstrap;
 mod containerd;
 mod fake;
 mod finish;
+mod later;
 mod preflight;
 mod prepare;
 mod whole;

@@ -115,12 +115,11 @@ fn a_name_makes_a_control_plane_only_without_a_group_and_with_a_warning() {
 }
 
 #[test]
-fn a_members_version_is_never_changed() {
+fn preparation_leaves_a_members_programs_to_the_upgrade() {
     let mut bed = bed(json!({}));
     bed.apply().ok();
     join(&mut bed);
     bed.settings["version"] = "1.34.3".into();
-    assert_refused(&mut bed, &["wk-1: it is in a cluster at 1.33.4"]);
-    bed.only = vec!["kubernetes"];
-    assert_refused(&mut bed, &["set `version: 1.33.4`"]);
+    bed.apply().ok();
+    assert_eq!(bed.node("wk-1").text("/usr/bin/kubelet").unwrap(), "v1.33.4");
 }

@@ -72,7 +72,7 @@ fn a_blank_node_is_prepared_whenever_the_run_is_cut_off() {
 
     assert_eq!(
         file(&mut bed, "/etc/fstab"),
-        "/dev/vda /swap ext4 defaults 0 1\n# /swapfile none swap sw 0 0\n"
+        "/dev/vda /swap ext4 defaults 0 1\n#garboard# /swapfile none swap sw 0 0\n"
     );
     assert_eq!(
         file(&mut bed, "/etc/hosts"),

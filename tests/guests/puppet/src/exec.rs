@@ -29,7 +29,7 @@ pub fn perform(call: &mut Call, pending: &mut Pending) -> Answer {
     })
 }
 
-fn command(call: &mut Call) -> Option<Command> {
+pub fn command(call: &mut Call) -> Option<Command> {
     let (verb, argv) = call.verb("exec program pod_exec")?;
     let argv = call::texts(if argv.is_string() { json!(["sh", "-c", argv]) } else { argv });
     let intent = call.intent(Intent::Change);

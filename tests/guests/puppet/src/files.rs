@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 
 use crate::call::{self, Answer, Call, shown_bytes, text};
 use crate::host::files::{self, File, Metadata};
+use crate::host::process;
 
 pub fn perform(call: &mut Call) -> Answer {
     let listed = |mut call: Call| {
@@ -48,6 +49,10 @@ pub fn file(path: Json, call: &mut Call) -> File {
     call.text("owner").inspect(|user| file.owner(user));
     call.text("group").inspect(|group| file.group(group));
     call.texts("owes").iter().for_each(|name| file.owes(name));
+    for mut program in call.batch("through").unwrap_or_default() {
+        process::pass_through(&file, &crate::exec::command(&mut program).expect("`through` takes a command"));
+        program.finish();
+    }
     file
 }
 

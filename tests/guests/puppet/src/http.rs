@@ -31,7 +31,8 @@ pub fn perform(call: &mut Call, pending: &mut Pending) -> Answer {
     Ok(Some(Json::Null))
 }
 
-pub fn shown(Response { status, headers, body, withheld }: Response) -> Json {
+pub fn shown(Response { status, headers, body, certificate, withheld }: Response) -> Json {
     let headers: Json = headers.into_iter().collect();
-    json!({ "status": status, "headers": headers, "body": call::shown(body), "withheld": withheld })
+    let certificate: String = certificate.iter().map(|byte| format!("{byte:02x}")).collect();
+    json!({ "status": status, "headers": headers, "body": call::shown(body), "certificate": certificate, "withheld": withheld })
 }

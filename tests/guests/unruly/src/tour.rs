@@ -77,6 +77,7 @@ fn files() {
     file.group("staff");
     file.owes("restart");
     file.hide_diff();
+    process::pass_through(&file, &process::program(&["age".into()], Observe));
     show(file.stat());
 
     let local = File::local("notes");

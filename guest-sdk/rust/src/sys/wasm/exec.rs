@@ -28,7 +28,7 @@ pub const IN_POD: Opener = |spec| {
     kubectl::pod_command(namespace, pod, container.as_deref(), &spec.argv, spec.intent.into())
 };
 
-fn open(spec: &CommandSpec) -> exec::Command {
+pub(super) fn open(spec: &CommandSpec) -> exec::Command {
     let command = (spec.open)(spec);
     flags!(command, spec: sudo, check, show_output, ends_connection);
     spec.env.iter().for_each(|(name, value)| command.env(name, &lower_value(value)));

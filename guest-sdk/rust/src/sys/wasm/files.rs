@@ -1,5 +1,11 @@
-use super::{lift, lift_secret, lower_value, wit::files};
-use crate::{FileKind, Metadata, Result, Secret, Value, sys::FileSpec};
+use super::{
+    lift, lift_secret, lower_value,
+    wit::{files, process},
+};
+use crate::{
+    FileKind, Metadata, Result, Secret, Value,
+    sys::{CommandSpec, FileSpec},
+};
 
 pub(super) fn open_file(spec: &FileSpec) -> files::File {
     let file = match &spec.node {
@@ -52,6 +58,20 @@ pub fn upload(spec: &FileSpec, local_path: &str) -> Result<bool> {
 
 pub fn download(spec: &FileSpec, local_path: &str) -> Result<bool> {
     lift(open_file(spec).download(local_path))
+}
+
+fn open_with_filter(spec: &FileSpec, program: &CommandSpec) -> files::File {
+    let file = open_file(spec);
+    process::pass_through(&file, &super::exec::open(program));
+    file
+}
+
+pub fn upload_through(spec: &FileSpec, local_path: &str, program: &CommandSpec) -> Result<bool> {
+    lift(open_with_filter(spec, program).upload(local_path))
+}
+
+pub fn download_through(spec: &FileSpec, local_path: &str, program: &CommandSpec) -> Result<bool> {
+    lift(open_with_filter(spec, program).download(local_path))
 }
 
 pub fn make_directory(spec: &FileSpec) -> Result<bool> {

@@ -25,8 +25,8 @@ fn open(spec: &RequestSpec) -> http::Request {
 }
 
 fn lift_response(result: Result<http::Response, types::Error>) -> Result<RawResponse> {
-    let http::Response { status, headers, body, withheld } = lift(result)?;
-    Ok(RawResponse { status, headers, body: lift_value(body), withheld })
+    let http::Response { status, headers, body, certificate, withheld } = lift(result)?;
+    Ok(RawResponse { status, headers, body: lift_value(body), certificate, withheld })
 }
 
 pub fn send(spec: &RequestSpec) -> Result<RawResponse> {

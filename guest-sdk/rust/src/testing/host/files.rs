@@ -2,7 +2,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Code, File, FileKind, Metadata, Permission, Result, Secret, Value, ensure,
-    sys::FileSpec,
+    sys::{Capture, CommandSpec, FileSpec},
     testing::{
         FakeFile, FakeNode,
         machine::{Machine, call},
@@ -161,6 +161,23 @@ pub fn upload(spec: &FileSpec, local_path: &str) -> Result<bool> {
 
 pub fn download(spec: &FileSpec, local_path: &str) -> Result<bool> {
     copy(spec, &File::local(local_path).mode(0o600).0)
+}
+
+/// The program's handler gets the content as its input.
+fn copy_through(from: &FileSpec, to: &FileSpec, program: &CommandSpec) -> Result<bool> {
+    let content = read(from)?.ok_or_else(|| Code::NotFound.with(format!("{} does not exist", from.path)))?;
+    let program =
+        CommandSpec { stdin: Some(content.into()), capture: Capture::Whole, check: true, ..program.clone() };
+    let made = super::run_command(&program)?.stdout.into_bytes()?;
+    call(|machine| put(machine, to, FileKind::File, made, 0o600))
+}
+
+pub fn upload_through(spec: &FileSpec, local_path: &str, program: &CommandSpec) -> Result<bool> {
+    copy_through(&File::local(local_path).0, spec, program)
+}
+
+pub fn download_through(spec: &FileSpec, local_path: &str, program: &CommandSpec) -> Result<bool> {
+    copy_through(spec, &File::local(local_path).0, program)
 }
 
 pub fn make_directory(spec: &FileSpec) -> Result<bool> {

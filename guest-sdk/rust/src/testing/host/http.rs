@@ -41,10 +41,10 @@ fn exchange(machine: &mut Machine, spec: &RequestSpec) -> Result<RawResponse> {
     match reply {
         None => Ok(RawResponse { withheld: true, ..RawResponse::default() }),
         Some(HttpReply { error: Some(error), .. }) => Err(error),
-        Some(HttpReply { status, headers, body, .. }) => {
+        Some(HttpReply { status, headers, body, certificate, .. }) => {
             let body =
                 machine.vault.value(if spec.discard_body { Vec::new() } else { body }, spec.capture_secret);
-            Ok(RawResponse { status, headers, body, withheld: false })
+            Ok(RawResponse { status, headers, body, certificate, withheld: false })
         }
     }
 }

@@ -103,3 +103,12 @@ async fn a_control_plane_that_was_left_out_uses_up_a_place() {
         seen.timeline()
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_batch_takes_a_control_plane_and_a_worker_out_together() {
+    let mut module = rolling(50, true);
+    module["actions"]["apply"]["stages"] =
+        json!([{ "name": "drain", "group": "g", "nodes": ["all"], "disruptive": true }]);
+    let seen = timeline(World::default(), TWO_WORKERS, &[module]).await;
+    assert_eq!(seen, "0: drain@cp-1 | 1: drain@cp-2 | 2: drain@wk-1 drain@wk-2 | 3: drain@wk-3");
+}

@@ -1,6 +1,7 @@
 //! Commands: on nodes, on the operator's machine, and in pods.
 
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use garboard_effect::{
     Capture, Change, ChangeKind, Code, Command, Error, Gate, Intent, Output, Place, Result, Value,
@@ -42,7 +43,10 @@ pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
     let exit = match command.intent {
         Intent::Observe => {
             guest.looks_at(if let Place::Node(node) = &command.place { node } else { SHARED });
+            let started = Instant::now();
             let exit = guest.gate.world.run(job, None).await.map_err(harmless);
+            let milliseconds = started.elapsed().as_millis();
+            tracing::debug!(stage = ?guest.task.stage, on = ?machine, milliseconds, "an observation");
             if matches!(command.place, Place::Node(_)) {
                 exit
             } else {
@@ -62,6 +66,19 @@ pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
         }),
         None => Ok(Output { withheld: true, ..Output::default() }),
     }
+}
+
+/// A program that a copied file passes through, once it is found to be permitted.
+pub async fn filter(guest: &Guest, command: &Command) -> Result<Invocation> {
+    let is_plain = command.stdin.is_none() && !command.with_kubeconfig;
+    if command.place != Place::Operator || command.intent != Intent::Observe || !is_plain {
+        let rule =
+            "a file passes only through an observing program on this machine, with no input or kubeconfig";
+        return Err(Code::Invalid.with(rule));
+    }
+    validate(command)?;
+    permit(guest, command)?;
+    invocation(guest, command, &Arc::default()).await
 }
 
 fn validate(command: &Command) -> Result<()> {

@@ -3,7 +3,7 @@
 use garboard_effect::{
     Attributes, Change, ChangeKind, Code, File, FileChange, FileKind, Metadata, Permission, Result, Value,
 };
-use garboard_shell::{Edit, Look, Seen};
+use garboard_shell::{Edit, Invocation, Look, Seen};
 
 use super::files::{Access, Target, confine, digest_of, locate, locate_local, look, look_at_file};
 use crate::change::FollowUps;
@@ -99,6 +99,11 @@ impl Path<'_> {
         let source = Target::from(local.clone());
         let missing = || Code::NotFound.with(format!("this machine has no file {local_path}"));
         let mut new = look_at_file(self.guest, &source, comparing(0)).await?.ok_or_else(missing)?;
+        let (gate, mut filtered) = (&self.guest.gate, None);
+        if let Some(program) = self.filter().await? {
+            let (file, seen) = gate.world.filtered(&local, program).await?;
+            (filtered, new) = (Some(file), seen);
+        }
         let size = new.metadata.size;
         let found =
             self.guest.unless_withheld(look_at_file(self.guest, &self.target, comparing(size)).await)?;
@@ -111,12 +116,19 @@ impl Path<'_> {
             new.sha256 = ours;
         }
         // A plan opens nothing: the source may itself be only planned.
-        let gate = &self.guest.gate;
-        let file = gate.plan.is_none().then(|| gate.world.open_local(&local)).transpose()?;
-        self.replace(found, new, false, |existing| {
+        let open = || filtered.map_or_else(|| gate.world.open_local(&local), Ok);
+        let file = gate.plan.is_none().then(open).transpose()?;
+        self.replace(found, new, self.file.filter.is_some(), |existing| {
             file.map_or(Edit::SetAttributes, |file| Edit::Upload { file, existing })
         })
         .await
+    }
+
+    async fn filter(&self) -> Result<Option<Invocation>> {
+        match &self.file.filter {
+            Some(program) => super::exec::filter(self.guest, program).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     async fn digest(&self, target: &Target, seen: &Seen) -> Result<Option<String>> {
@@ -183,26 +195,30 @@ impl Path<'_> {
     async fn download(&self, local_path: &str) -> Result<bool> {
         let local = locate_local(self.guest, local_path, Access::Write, true)?;
         let copy = Target::from(local.clone());
-        let hashed = Look { digest: true, ..Look::default() };
+        let filter = self.filter().await?;
+        let hashed = Look { digest: filter.is_none(), ..Look::default() };
         let (theirs, ours) = tokio::try_join!(
             look_at_file(self.guest, &self.target, hashed),
             look_at_file(self.guest, &copy, hashed)
         )?;
         let (from, machine) = (&self.target.shown, &self.target.machine);
         let theirs = theirs.ok_or_else(|| Code::NotFound.with(format!("{machine} has no file {from}")))?;
-        if ours.is_some_and(|ours| digest_of(&ours) == digest_of(&theirs)) {
+        if filter.is_none() && ours.is_some_and(|ours| digest_of(&ours) == digest_of(&theirs)) {
             return Ok(false);
         }
-        let summary =
-            format!("download {from} from {machine} to {local_path} ({} bytes)", theirs.metadata.size);
+        let program = self
+            .file
+            .filter
+            .iter()
+            .map(|program| format!(" through `{}`", crate::shell_words(&program.argv)));
+        let (program, size) = (program.collect::<String>(), theirs.metadata.size);
+        let summary = format!("download {from} from {machine}{program} to {local_path} ({size} bytes)");
         let (change, spot) =
             (Change { kind: ChangeKind::File, on: None, summary, diff: None }, self.target.spot.clone());
         self.guest
-            .change(
-                change,
-                FollowUps::default(),
-                |world, _| async move { world.download(&spot, &local).await },
-            )
+            .change(change, FollowUps::default(), |world, _| async move {
+                world.download(&spot, &local, filter).await
+            })
             .await?;
         if let Some(plan) = &self.guest.gate.plan {
             lock(plan).put_file(&copy.machine, &copy.key, Some(theirs));

@@ -47,7 +47,8 @@ pub async fn send(guest: &Guest, mut request: Request) -> Result<Response> {
                 true => Value::Secret(secrets::capture(guest, &answer.body)?),
                 false => Value::Plain(answer.body),
             };
-            return Ok(Response { status: answer.status, headers: answer.headers, body, withheld: false });
+            let Answer { status, headers, certificate, .. } = answer;
+            return Ok(Response { status, headers, body, certificate, withheld: false });
         };
         let next =
             url.join(location).or_code(Code::Failed, format_args!("the redirect from {}", page(&url)))?;

@@ -1,17 +1,18 @@
 //! The real world.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use garboard_effect::{Attributes, Code, Dialer, Place, Result, Route};
+use garboard_effect::{Attributes, Code, Dialer, OrCode, Place, Result, Route};
 use garboard_environment::SecretSource;
 use garboard_net::{Answer, Exchange};
 use garboard_shell::{Edit, Exit, Invocation, Look, Note, Recovered, Seen};
 use garboard_state::Values;
 
 use super::cluster::ClusterAccess;
-use super::{Job, KubeRequest, Published, Spot, World, local_files, pod};
+use super::{Job, KubeRequest, Published, Spot, World, filter, local_files, pod};
 use crate::fleet::{Fleet, OPERATOR};
 use crate::grants::LocalPath;
 
@@ -41,6 +42,10 @@ impl Live {
         }
         Ok(())
     }
+}
+
+fn second_handle(file: &File) -> Result<File> {
+    file.try_clone().or_code(Code::Failed, "using a temporary file")
 }
 
 fn find_program(name: &str, folder: &Path) -> Result<PathBuf> {
@@ -140,13 +145,30 @@ impl World for Live {
         }
     }
 
-    async fn download(&self, from: &Spot, to: &LocalPath) -> Result<()> {
+    async fn download(&self, from: &Spot, to: &LocalPath, filter: Option<Invocation>) -> Result<()> {
         let Spot::Node { node, path, sudo } = from else {
             return Err(Code::Invalid.with("only a file on a node can be downloaded"));
         };
         let (replacement, file) = local_files::Replacement::begin(to, 0o600)?;
-        self.fleet.shell(node)?.download(path, *sudo, file).await?;
+        let shell = self.fleet.shell(node)?;
+        match filter {
+            None => shell.download(path, *sudo, file).await?,
+            Some(mut program) => {
+                self.confine_program(&mut program)?;
+                let between = filter::nameless()?;
+                shell.download(path, *sudo, second_handle(&between)?).await?;
+                filter::run(program, &self.fleet.environment.folder, between, file).await?;
+            }
+        }
         replacement.commit().await
+    }
+
+    async fn filtered(&self, source: &LocalPath, mut program: Invocation) -> Result<(File, Seen)> {
+        self.confine_program(&mut program)?;
+        let (input, output) = (local_files::open(source)?, filter::nameless()?);
+        filter::run(program, &self.fleet.environment.folder, input, second_handle(&output)?).await?;
+        let seen = local_files::describe(second_handle(&output)?).await?;
+        Ok((output, seen))
     }
 
     fn publish(&self, connection: Published) {

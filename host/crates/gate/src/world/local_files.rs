@@ -1,6 +1,6 @@
 //! Files on the operator's machine, each reached through its granted folder.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
@@ -8,6 +8,7 @@ use garboard_effect::{Code, FileKind, Metadata, OrCode, Result};
 use garboard_shell::{Edit, Look, Seen};
 
 use crate::grants::LocalPath;
+use crate::plan::new_metadata;
 
 /// Runs `work` with the granted folder, and the path inside it.
 fn inside<T>(path: &LocalPath, work: impl FnOnce(Dir, &Path) -> io::Result<T>) -> Result<T> {
@@ -67,6 +68,18 @@ pub async fn look(path: &LocalPath, look: Look) -> Result<Option<Seen>> {
         }))
     })
     .await
+}
+
+/// The size and digest of an open file, which is left at its start.
+pub async fn describe(mut file: std::fs::File) -> Result<Seen> {
+    let describing = tokio::task::spawn_blocking(move || {
+        let metadata = Metadata { size: file.metadata()?.len(), ..new_metadata(FileKind::File, 0o600) };
+        file.rewind()?;
+        let sha256 = Some(digest(&file)?);
+        file.rewind().map(|()| Seen { metadata, sha256, content: None, resolved: None })
+    });
+    let attempt = "reading a temporary file";
+    describing.await.or_code(Code::Failed, attempt)?.or_code(Code::Failed, attempt)
 }
 
 fn digest(mut file: impl Read) -> io::Result<String> {

@@ -1,6 +1,7 @@
 //! Where effects land. Everything above this is the same whether the world is real or not.
 
 mod cluster;
+mod filter;
 mod live;
 mod local_files;
 mod pod;
@@ -86,8 +87,12 @@ pub trait World: Send + Sync {
     async fn edit(&self, _note: &Note, _spot: &Spot, _attributes: &Attributes, _edit: Edit) -> Result<()> {
         only_plans()
     }
-    async fn download(&self, _from: &Spot, _to: &LocalPath) -> Result<()> {
+    async fn download(&self, _from: &Spot, _to: &LocalPath, _filter: Option<Invocation>) -> Result<()> {
         only_plans()
+    }
+    /// What the program makes of a local file, in a file with no name.
+    async fn filtered(&self, source: &LocalPath, _filter: Invocation) -> Result<(std::fs::File, Seen)> {
+        Err(Code::Withheld.with(format!("what a program makes of {} is known after apply", source.written)))
     }
     /// The source of an upload.
     fn open_local(&self, path: &LocalPath) -> Result<std::fs::File> {

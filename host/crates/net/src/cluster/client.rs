@@ -45,9 +45,9 @@ pub(super) fn build(
     }
     let connector = tower::service_fn(move |_: http::Uri| {
         let endpoint = endpoint.clone();
-        Box::pin(
-            async move { endpoint.open(CONNECT_TIMEOUT).await.map(|stream| Pooled(TokioIo::new(stream))) },
-        )
+        Box::pin(async move {
+            endpoint.open(CONNECT_TIMEOUT).await.map(|(stream, _)| Pooled(TokioIo::new(stream)))
+        })
     });
     let pool = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())

@@ -20,8 +20,8 @@ use crate::{
 type This = Handle<Request>;
 
 impl From<Response> for wit::Response {
-    fn from(Response { status, headers, body, withheld }: Response) -> Self {
-        Self { status, headers, body: body.into(), withheld }
+    fn from(Response { status, headers, body, certificate, withheld }: Response) -> Self {
+        Self { status, headers, body: body.into(), certificate, withheld }
     }
 }
 

@@ -1,10 +1,13 @@
 //! Programs on the operator's machine.
 
-use garboard_effect::{Command, Place};
+use garboard_effect::{Command, File, Place};
 use wasmtime::Result;
 
 use super::wit::{process as wit, types::Intent};
-use crate::guest::{Guest, Handle};
+use crate::{
+    guest::{Guest, Handle},
+    held::Held,
+};
 
 impl wit::Host for Guest {
     async fn program(&mut self, argv: Vec<String>, intent: Intent) -> Result<Handle<Command>> {
@@ -13,5 +16,11 @@ impl wit::Host for Guest {
 
     async fn with_kubeconfig(&mut self, command: Handle<Command>) -> Result<()> {
         self.edit(&command, |command| command.with_kubeconfig = true)
+    }
+
+    async fn pass_through(&mut self, file: Handle<File>, program: Handle<Command>) -> Result<()> {
+        let Held { value, charge } = self.copy(&program)?;
+        self.absorb(&file, charge)?;
+        self.edit(&file, |file| file.filter = Some(Box::new(value)))
     }
 }

@@ -85,6 +85,7 @@ impl Simulation {
                 .map(|(name, value)| (name.to_ascii_lowercase(), value.clone()))
                 .collect(),
             body: exchange.body_limit.map(|_| for_node(&answer.stdout, machine).into()).unwrap_or_default(),
+            certificate: Vec::new(),
         })
     }
 

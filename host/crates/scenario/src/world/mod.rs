@@ -15,7 +15,7 @@ pub use disk::File;
 use garboard_effect::{Attributes, Change, ChangeKind, Code, Node, OrCode, Place, Result, Route};
 use garboard_gate::{Job, KubeRequest, LocalPath, Published, Spot, World};
 use garboard_net::{Answer, Exchange};
-use garboard_shell::{Edit, Exit, Look, Note, OnOutput, Recovered, Seen, Stream};
+use garboard_shell::{Edit, Exit, Invocation, Look, Note, OnOutput, Recovered, Seen, Stream};
 use garboard_state::Values;
 pub use state::{State, comparable};
 use tokio::sync::Notify;
@@ -260,7 +260,7 @@ impl World for Simulation {
         .await
     }
 
-    async fn download(&self, from: &Spot, to: &LocalPath) -> Result<()> {
+    async fn download(&self, from: &Spot, to: &LocalPath, _filter: Option<Invocation>) -> Result<()> {
         self.call(|Inner { state, .. }, _| {
             let Spot::Node { node, path, .. } = from else {
                 return Err(Code::Invalid.with("only a file on a node can be downloaded"));

@@ -24,7 +24,7 @@ fn blank_nodes_become_a_cluster_wherever_the_run_is_cut() {
     assert_eq!(bed.world.cluster.all("Secret").count(), 0);
     bed.plan("apply").assert_unchanged();
     let trips = bed.apply().assert_unchanged().round_trips;
-    assert!(trips.values().all(|trips| *trips <= 8), "{trips:?}");
+    assert!(trips.values().all(|trips| *trips <= 9), "{trips:?}");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn leftovers_on_any_node_stop_an_init() {
     for (node, path) in [("cp-2", "/var/lib/etcd/member/wal"), ("wk-1", KUBELET_CONF)] {
         let mut bed = blank(&["cp-1", "cp-2", "wk-1"], json!({}));
         bed.node(node).write(path, "");
-        assert_refused(&mut bed, &[&format!("`sudo kubeadm reset -f` on {node}")]);
+        assert_refused(&mut bed, &[&format!("`garboard run reset --nodes {node}`")]);
     }
 }
 
@@ -121,7 +121,7 @@ fn a_cluster_made_by_hand_is_adopted_with_its_own_values() {
         bed.node("wk-1").text("/etc/kubernetes/garboard/discovery.conf").unwrap().contains("192.0.2.1:6443")
     );
 
-    for (key, value) in [("cluster_name", "new"), ("pod_cidr", "10.1.0.0/16"), ("version", "1.34.4")] {
+    for (key, value) in [("cluster_name", "new"), ("pod_cidr", "10.1.0.0/16")] {
         let mut bed = bed.clone();
         bed.settings[key] = value.into();
         assert_refused(&mut bed, &["contradicts the settings", value]);
@@ -145,14 +145,10 @@ fn with_the_first_control_plane_dead_the_cluster_is_used_through_another() {
 fn a_wiped_first_control_plane_is_joined_and_never_initialised() {
     let mut bed = live(&["cp-1", "cp-2", "cp-3", "wk-1"], json!({ "vip": { "address": "192.0.2.100" } }));
     bed.node("cp-1").files.clear();
-    assert_refused(&mut bed, &["etcd still has a member", "member remove 65"]);
+    assert_refused(&mut bed, &["etcd still has a member", "garboard run rejoin --nodes cp-1"]);
     fake::members(&mut bed.world).remove(0);
     assert_eq!(
         kubeadm_runs(&bed.apply().ok()),
         ["cp-2: kubeadm init phase upload-certs", "cp-1: kubeadm join"]
     );
-
-    let mut bed = live(&["cp-1", "cp-2", "wk-1"], json!({}));
-    bed.node("cp-1").files.clear();
-    assert_refused(&mut bed, &["endpoint is the address of cp-1"]);
 }

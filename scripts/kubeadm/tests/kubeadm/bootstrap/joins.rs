@@ -48,7 +48,7 @@ fn a_failed_worker_stops_no_other_and_is_tried_again() {
 #[test]
 fn a_broken_worker_is_reported_with_what_mends_it() {
     let start = live(&["cp-1", "wk-1"], json!({}));
-    let reset = "`sudo kubeadm reset -f` on wk-1";
+    let reset = "--nodes wk-1` wipes it";
     let mut bed = start.clone();
     bed.node("wk-1").remove(KUBELET_CONF);
     assert_refused(&mut bed, &["half joined", reset]);

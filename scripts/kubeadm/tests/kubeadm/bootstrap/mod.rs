@@ -4,7 +4,7 @@ mod configure;
 mod discover;
 mod hard_places;
 mod joins;
-mod real_kubeadm;
+pub mod real_kubeadm;
 
 use garboard_sdk::{
     Json,

@@ -15,7 +15,7 @@ const OWN_FILE: &str = "\u{feff}# ours\r\n---\r\napiVersion: kubeadm.k8s.io/v1be
     apiServer:\r\n  extraArgs:\r\n    profiling: \"false\"\r\n---\r\n\
     apiVersion: kubeproxy.config.k8s.io/v1alpha1\r\nkind: KubeProxyConfiguration\r\nmode: nftables\r\n";
 
-fn validate(version: &str, config: &str) -> Result<(), String> {
+pub fn validate(version: &str, config: &str) -> Result<(), String> {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     let tools = cache.unwrap_or_else(|| env::home_dir().unwrap().join(".cache")).join("garboard/tools/bin");
     let program = tools.join(format!("kubeadm-{}", version.rsplit_once('.').unwrap().0));

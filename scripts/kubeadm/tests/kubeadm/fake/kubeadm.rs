@@ -18,7 +18,7 @@ pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
 /// An argument or a kubelet field with this in its name keeps the component from starting.
 pub const FATAL: &str = "no-such";
 
-const PODS: [(&str, &str); 4] = [
+pub const PODS: [(&str, &str); 4] = [
     ("kube-apiserver", "/apiServer"),
     ("kube-controller-manager", "/controllerManager"),
     ("kube-scheduler", "/scheduler"),
@@ -62,7 +62,10 @@ pub fn install(bed: &mut Bed) {
         Reply::ok()
     });
     bed.on(["update-ca-certificates"], |_| Reply::ok());
-    bed.on(["systemctl", "restart", "kubelet"], |_| Reply::ok());
+    bed.on(["systemctl", "restart", "kubelet"], |call| {
+        start_kubelet(call.node());
+        Reply::ok()
+    });
     bed.on(["kubeadm", "config", "validate"], |_| Reply::out("ok\n"));
     bed.on(["kubeadm", "init"], init);
     bed.on(["kubeadm", "join"], join);
@@ -81,6 +84,15 @@ pub fn install(bed: &mut Bed) {
     // Each attempt has secrets of its own, and a later run deletes those that a cut-off one left.
     bed.repeatable("apply Secret kube-system/bootstrap-token-");
     bed.repeatable("kubeadm init phase upload-certs");
+}
+
+pub fn api_image(node: &FakeNode) -> Option<String> {
+    let manifest = node.text(API_SERVER)?;
+    manifest.split(['"', ' ', '\n']).find(|word| word.contains("kube-apiserver:v")).map(String::from)
+}
+
+pub fn start_kubelet(node: &mut FakeNode) {
+    node.set("kubelet runs", super::machine::program(node, "kubelet"));
 }
 
 /// The documents of the file for `--config`.
@@ -117,7 +129,7 @@ fn keep_or_write(node: &mut FakeNode, path: &str, content: &str) {
     }
 }
 
-fn write_credentials(node: &mut FakeNode, cluster: &Json, is_first: bool) {
+pub fn write_credentials(node: &mut FakeNode, cluster: &Json, is_first: bool) {
     let own = format!("{}:6443", node.info.cluster_address);
     let config = kubeconfig(&format!("https://{}", cluster["controlPlaneEndpoint"].as_str().unwrap_or(&own)));
     for name in ["admin", "controller-manager", "scheduler", "super-admin", "kubelet"]
@@ -153,7 +165,7 @@ fn patches(node: &FakeNode, ours: &Json, target: &str) -> Vec<Json> {
 }
 
 /// Patches are listed in the manifest, and of their effects only that on the probe's host is shown.
-fn write_manifests(node: &mut FakeNode, ours: &Json, cluster: &Json, pods: &[(&str, &str)]) {
+pub fn write_manifests(node: &mut FakeNode, ours: &Json, cluster: &Json, pods: &[(&str, &str)]) {
     let endpoint = ours.get("localAPIEndpoint").unwrap_or(&ours["controlPlane"]["localAPIEndpoint"]);
     let address = endpoint["advertiseAddress"].as_str().unwrap();
     for (name, section) in pods.iter().filter(|pod| pod.0 != "etcd" || cluster["etcd"]["external"].is_null())
@@ -175,12 +187,13 @@ fn write_manifests(node: &mut FakeNode, ours: &Json, cluster: &Json, pods: &[(&s
     }
 }
 
-fn write_kubelet(node: &mut FakeNode, ours: &Json) {
+pub fn write_kubelet(node: &mut FakeNode, ours: &Json) {
     let mut config = json!({ "kind": "KubeletConfiguration", "healthzPort": 10248, "syncFrequency": "1m0s" });
     for patch in patches(node, ours, "kubeletconfiguration") {
         config.as_object_mut().unwrap().extend(patch.as_object().unwrap().clone());
     }
     node.write(KUBELET_CONFIG, config.to_string());
+    start_kubelet(node);
     let flags = flags(ours.pointer("/nodeRegistration/kubeletExtraArgs")).join(" ");
     node.write(KUBELET_FLAGS, format!("KUBELET_KUBEADM_ARGS=\"{flags}\"\n"));
 }
@@ -223,7 +236,7 @@ pub fn members(world: &mut World) -> &mut Vec<Json> {
     world.facts.entry("etcd".into()).or_insert(json!([])).as_array_mut().unwrap()
 }
 
-fn add_member(world: &mut World, name: &str, is_learner: bool) {
+pub fn add_member(world: &mut World, name: &str, is_learner: bool) {
     let node = world.node(name);
     node.write("/var/lib/etcd/member/wal", "");
     let address = node.info.cluster_address.clone();
@@ -289,7 +302,8 @@ pub fn init(call: &mut Call) -> Reply {
 pub fn phase(call: &mut Call) -> Reply {
     let all = documents(call);
     match call.argv[3].as_str() {
-        "certs" => {}
+        "certs" | "mark-control-plane" | "kubelet-finalize" => {}
+        "kubelet-start" => write_kubelet(call.node(), &all[0]),
         "kubeconfig" => write_credentials(call.node(), &all[1], true),
         "control-plane" => write_manifests(call.node(), &all[0], &all[1], &PODS[..3]),
         "etcd" => write_manifests(call.node(), &all[0], &all[1], &PODS[3..]),
@@ -344,6 +358,17 @@ pub fn join(call: &mut Call) -> Reply {
 
 fn livez(call: &mut HttpCall) -> HttpReply {
     let host = call.url.trim_start_matches("https://").split(':').next().unwrap();
+    if let Some(path) = call.url.split_once(":2379").map(|(_, path)| path) {
+        let is_there = |node: &&FakeNode| [node.info.cluster_address.as_str(), "127.0.0.1"].contains(&host);
+        return match call.world.nodes.values().find(is_there).filter(|node| !node.unreachable) {
+            None => HttpReply::error(Code::Unreachable),
+            Some(_) if path == "/version" => served(call, "etcd/server.crt"),
+            Some(node) if node.fact("etcd alarm") == true => {
+                HttpReply::new(503, r#"{"health":"false","reason":"ALARM NOSPACE"}"#)
+            }
+            Some(_) => HttpReply::new(200, printed::ETCD_HEALTH),
+        };
+    }
     let learners: Vec<_> = call.world.facts.get("etcd").and_then(Json::as_array).cloned().unwrap_or_default();
     let serves = |node: &FakeNode| {
         let is_there = match host {
@@ -360,11 +385,18 @@ fn livez(call: &mut HttpCall) -> HttpReply {
         let is_up = !node.unreachable && node.fact("api down").is_null() && !is_learner;
         is_there && is_up && node.text(API_SERVER).is_some_and(|manifest| !manifest.contains(FATAL))
     };
-    if call.world.nodes.values().any(serves) {
-        HttpReply::new(200, "ok")
+    let has_detour = call.via.is_some_and(|via| call.world.nodes[via].fact("detour") == true);
+    if has_detour || call.world.nodes.values().any(serves) {
+        served(call, "apiserver.crt")
     } else {
         HttpReply::error(Code::Unreachable)
     }
+}
+
+/// The certificate is what the asking node's server read when it last started.
+fn served(call: &mut HttpCall, name: &str) -> HttpReply {
+    let read = call.via.and_then(|via| call.world.nodes[via].fact(&format!("serves {name}")).as_str());
+    HttpReply::new(200, "ok").certificate(read.unwrap_or_default())
 }
 
 fn etcd(call: &mut HttpCall) -> HttpReply {
@@ -387,13 +419,26 @@ fn etcd(call: &mut HttpCall) -> HttpReply {
 /// The manifest's text stands for its hash.
 fn mirror_pods(world: &mut World) {
     for node in world.nodes.values() {
-        for (name, _) in PODS {
-            let Some(manifest) = node.text(&format!("/etc/kubernetes/manifests/{name}.yaml")) else {
+        for (component, _) in PODS {
+            let name = format!("{component}-{}", node.info.name);
+            let manifest = node.text(&format!("/etc/kubernetes/manifests/{component}.yaml"));
+            let Some(manifest) = manifest else {
+                world.cluster.remove("Pod", "kube-system", &name);
                 continue;
             };
-            let mut pod = object("Pod", "kube-system", &format!("{name}-{}", node.info.name), json!({}));
+            const HASH: &str = "kubernetes.io/config.hash";
+            if world
+                .cluster
+                .get("Pod", "kube-system", &name)
+                .is_some_and(|pod| pod["metadata"]["annotations"][HASH] == manifest)
+            {
+                continue;
+            }
+            let mut pod = object("Pod", "kube-system", &name, json!({}));
             let ready = if manifest.contains(FATAL) { "False" } else { "True" };
-            pod["metadata"]["annotations"] = json!({ "kubernetes.io/config.hash": manifest });
+            pod["metadata"]["annotations"] = json!({ HASH: manifest, "kubernetes.io/config.mirror": "" });
+            pod["metadata"]["labels"] = json!({ "component": component, "tier": "control-plane" });
+            pod["spec"] = json!({ "nodeName": node.info.name, "containers": [{ "image": api_image(node) }] });
             pod["status"] =
                 json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": ready }] });
             world.cluster.insert(pod);

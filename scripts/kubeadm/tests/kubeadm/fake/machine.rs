@@ -43,11 +43,11 @@ fn when(condition: bool, line: &str) -> String {
     if condition { format!("{line}\n") } else { String::new() }
 }
 
-fn program(node: &FakeNode, name: &str) -> Option<String> {
+pub fn program(node: &FakeNode, name: &str) -> Option<String> {
     node.text(&format!("/usr/local/bin/{name}")).or_else(|| node.text(&format!("/usr/bin/{name}")))
 }
 
-fn common(node: &FakeNode) -> String {
+pub fn common(node: &FakeNode) -> String {
     let joined = when(node.exists("/etc/kubernetes/kubelet.conf"), "joined");
     let version = |name| Some(format!("{name} {}\nprogram {name}\n", program(node, name)?));
     let programs: String = PROGRAMS.into_iter().chain(["containerd"]).filter_map(version).collect();
@@ -58,7 +58,7 @@ fn common(node: &FakeNode) -> String {
     )
 }
 
-fn paths_below(node: &FakeNode, folder: &str) -> Vec<String> {
+pub fn paths_below(node: &FakeNode, folder: &str) -> Vec<String> {
     node.files.keys().filter(|path| path.starts_with(&format!("{folder}/"))).cloned().collect()
 }
 
@@ -69,8 +69,10 @@ fn on_look(bed: &mut Bed, label: &str, answer: fn(&FakeNode) -> String) {
 fn looks(bed: &mut Bed) {
     on_look(bed, "survey the node", |node| {
         let (name, address) = (&node.info.name, &node.info.cluster_address);
+        let image =
+            super::kubeadm::api_image(node).map(|image| format!("image {image}\n")).unwrap_or_default();
         format!(
-            "{}\n{}release 13\nmachine-id id-of-{name}\nsystemd\n{}address lo 127.0.0.1\naddress eth0 {address}\n\
+            "{image}{}\n{}release 13\nmachine-id id-of-{name}\nsystemd\n{}address lo 127.0.0.1\naddress eth0 {address}\n\
              resolved {address}\nclock {}\n",
             text(node, "survey", ""),
             common(node),
@@ -131,6 +133,35 @@ fn apt(bed: &mut Bed) {
     bed.on(["dpkg", "--force-confdef"], |call| done(call, "dpkg-interrupted", Json::Null));
     bed.on(["apt-get", "update"], |_| Reply::ok());
     bed.on(["apt-get", "install"], apt_install);
+    bed.on(["apt-get", "--simulate"], |call| {
+        let (verb, names) = (call.argv[4].clone(), call.argv[5..].to_vec());
+        let node = call.node();
+        let line = |name: &str| match (verb.as_str(), node.fact(&format!("package {name}")).is_null()) {
+            ("install", true) => format!("Inst {name} (1 stable [amd64])\n"),
+            ("install", false) => format!("Inst {name} [1] (2 stable [amd64])\n"),
+            _ => {
+                let needer =
+                    node.fact(&format!("needs {name}")).as_str().map(|other| format!("Purg {other} [1]\n"));
+                format!("{}Purg {name} [1]\n", needer.unwrap_or_default())
+            }
+        };
+        let names = names.iter().filter(|name| !name.starts_with('-') && !name.ends_with('-'));
+        Reply::out(names.map(|name| line(name.split('=').next().unwrap())).collect::<String>())
+    });
+    bed.on(["apt-get", "purge"], |call| {
+        for name in call.argv[2..].iter().filter(|word| !word.starts_with('-')) {
+            let node = call.node();
+            node.remove(&format!("/usr/bin/{name}"));
+            node.set(&format!("package {name}"), Json::Null);
+            node.set(&format!("unit {name}"), Json::Null);
+            match name.as_str() {
+                "containerd" => node.set("containerd-runs", Json::Null),
+                "containernetworking-plugins" => node.remove("/usr/lib/cni"),
+                _ => {}
+            }
+        }
+        Reply::ok()
+    });
     bed.on(["apt-mark"], |call| {
         for name in &call.argv[2..] {
             let (from, to) =

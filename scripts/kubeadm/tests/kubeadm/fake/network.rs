@@ -55,8 +55,15 @@ pub fn register(world: &mut World) {
             object["status"]["addresses"] =
                 json!([{ "type": "InternalIP", "address": node.info.cluster_address }]);
         }
-        object["status"]["conditions"] = if has_cilium || !node.entries(FOLDER).is_empty() {
-            json!([{ "type": "Ready", "status": "True", "reason": "KubeletReady" }])
+        for (field, fact) in [("kubeletVersion", "kubelet runs"), ("bootID", "boots")] {
+            if !node.fact(fact).is_null() {
+                object["status"]["nodeInfo"][field] = node.fact(fact).clone();
+            }
+        }
+        object["status"]["conditions"] = if node.unreachable {
+            json!([{ "type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown" }])
+        } else if has_cilium || !node.entries(FOLDER).is_empty() {
+            json!([{ "type": "Ready", "status": "True", "reason": "KubeletReady", "lastHeartbeatTime": node.fact("lives") }])
         } else {
             let message = "container runtime network not ready: cni plugin not initialized";
             json!([{ "type": "Ready", "status": "False", "reason": "KubeletNotReady", "message": message }])

@@ -16,6 +16,7 @@ pub const KUBELET_CONFIG: &str = include_str!("printed/kubelet-config.yaml");
 pub const KUBELET_FLAGS: &str = include_str!("printed/kubeadm-flags.env");
 pub const ADDRESSES: &str = include_str!("printed/addresses.txt");
 pub const ETCD_MEMBERS: &str = include_str!("printed/etcd-members.json");
+pub const ETCD_HEALTH: &str = include_str!("printed/etcd-health.json");
 pub const PREFLIGHT: &str = include_str!("printed/preflight.txt");
 pub const CONFIG_MAP: &str = include_str!("printed/kubeadm-config.json");
 pub const NODE: &str = include_str!("printed/node.json");

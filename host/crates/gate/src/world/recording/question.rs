@@ -69,6 +69,8 @@ pub struct Answered {
     json: Option<Json>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     body: Option<Bytes>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    certificate: Option<Bytes>,
 }
 
 impl Answered {
@@ -79,7 +81,14 @@ impl Answered {
             .filter(|(name, _)| name != "set-cookie" && name != "date")
             .cloned()
             .collect();
-        Self { status: answer.status, headers, json: None, body: Some(Bytes(answer.body.clone())) }
+        let certificate = (!answer.certificate.is_empty()).then(|| Bytes(answer.certificate.clone()));
+        Self {
+            status: answer.status,
+            headers,
+            json: None,
+            body: Some(Bytes(answer.body.clone())),
+            certificate,
+        }
     }
 
     /// Without what differs from one look to the next, or is a copy that may hold an earlier secret.
@@ -91,12 +100,18 @@ impl Answered {
             headers: Vec::new(),
             body: json.is_none().then(|| Bytes(answer.body.clone())),
             json,
+            certificate: None,
         }
     }
 
     pub fn into_answer(self) -> Answer {
         let body = self.json.map_or_else(|| self.body.unwrap_or_default().0, |json| json.to_string().into());
-        Answer { status: self.status, headers: self.headers, body }
+        Answer {
+            status: self.status,
+            headers: self.headers,
+            body,
+            certificate: self.certificate.unwrap_or_default().0,
+        }
     }
 }
 

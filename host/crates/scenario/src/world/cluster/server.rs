@@ -86,7 +86,7 @@ impl Server<'_> {
                 status.to_string(),
             ),
         };
-        Answer { status, headers: Vec::new(), body: body.into() }
+        Answer { status, body: body.into(), ..Answer::default() }
     }
 
     fn in_version(&mut self, version: &str, steps: &[&str], call: &Call) -> Reply {

@@ -1,0 +1,70 @@
+//! The action `renew-certs`. It needs no API, since ended certificates take that down.
+
+use garboard_sdk::prelude::*;
+
+use super::containers;
+use crate::{
+    Settings,
+    bootstrap::{discover, etcd::Etcd, health, quorum::Quorum, settings::Component, traces::Traces},
+    certificate::Certificate,
+};
+
+const IS_UP: &str = "renew/is-up";
+
+fn serves(node: &Node, traces: &Traces, settings: &Settings) -> Result<bool> {
+    let timeout = settings.bootstrap.kubeadm.timeouts.probe;
+    Ok(traces.is_control_plane() && health::api(node, &traces.api_url()?, timeout)? == Look::Done(()))
+}
+
+/// A cluster that is down may come back only once most control planes are renewed, so none is waited for.
+pub fn check(settings: &Settings) -> Result<()> {
+    if discover::first_that_serves(settings.bootstrap.kubeadm.timeouts.probe)?.is_some() {
+        return state::this_run().set(IS_UP, "");
+    }
+    report::warn("no API server answers, so all control planes are renewed before any is waited for");
+    Ok(())
+}
+
+pub fn renew(node: &Node, settings: &Settings) -> Result<()> {
+    let traces = Traces::of(node)?;
+    ensure!(traces.is_control_plane(), "{} has not joined as a control plane", node.name);
+    let is_up = state::this_run().get(IS_UP)?.is_some();
+    if traces.has(&Component::Etcd.manifest()) && serves(node, &traces, settings)? {
+        Quorum::seen_from(node.clone(), settings)?.refuse_outage(node)?;
+    }
+    // One command, so that no cut leaves new certificates with old processes.
+    let script = "kubeadm certs renew all\nend_control_plane";
+    containers::change(node, "renew the certificates, and restart their users", script, settings).run()?;
+    if is_up { confirm(node, settings) } else { Ok(()) }
+}
+
+/// Compares what the servers present with their files.
+pub fn confirm(node: &Node, settings: &Settings) -> Result<()> {
+    if run::is_plan() {
+        return Ok(());
+    }
+    let traces = Traces::of(node)?;
+    let url = traces.api_url()?;
+    let explain = |error| health::explain(node, "Its renewed certificates are in /etc/kubernetes", error);
+    health::wait_for_api(node, &url, settings).map_err(explain)?;
+    let wait_for = |name: &str, served: &dyn Fn() -> Result<Vec<u8>>| {
+        let pem = node.file(format!("/etc/kubernetes/pki/{name}")).sudo().read_text()?;
+        let file = Certificate::from_pem(&pem.with_context(|| format!("{} has no {name}", node.name))?)?;
+        health::patiently(format!("{} to serve its new {name}", node.name), settings)
+            .until(|| Ok(Look::when(served()? == file.0, "it serves another certificate")))
+            .map_err(explain)
+            .map(|()| file)
+    };
+    let request = http::get(format!("{url}/livez")).via(node).insecure().discard_body();
+    let served = wait_for("apiserver.crt", &|| Ok(request.clone().send()?.certificate()?.to_vec()))?;
+    if traces.has(&Component::Etcd.manifest()) {
+        wait_for("etcd/server.crt", &|| Etcd::on(node.clone())?.served_certificate())?;
+    }
+    if let Some(end) = served.end().filter(|_| run::stage() != "renew") {
+        report::note(format!(
+            "it serves a certificate that ends at {}",
+            humantime::format_rfc3339_seconds(end)
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! The action `reset`: nodes become blank, and keep their programs.
+
+use garboard_sdk::prelude::*;
+
+use crate::{
+    Settings,
+    bootstrap::{
+        configure_nodes, connect, detour, discover, external_etcd, init, join, loopback,
+        quorum::Quorum,
+        settings::{Component, ExternalEtcd},
+        traces::Traces,
+    },
+    facts::Facts,
+    node_object::NodeObject,
+    prepare, roles, upgrade,
+};
+
+const SCRIPT: &str = include_str!("wipe.sh");
+
+/// What a blank node can't owe.
+const FOLLOW_UPS: [&str; 9] = [
+    init::FOLLOW_UP,
+    join::FOLLOW_UP,
+    detour::FOLLOW_UP,
+    discover::RESTORE,
+    super::restore::GENERATE,
+    upgrade::APPLY,
+    upgrade::NODE,
+    loopback::FOLLOW_UP,
+    configure_nodes::RESTART,
+];
+
+/// A reset tells no cluster, so one that lives on would be left with a member that never comes back.
+pub fn check(settings: &Settings) -> Result<()> {
+    let chosen = roles::chosen()?;
+    let staying: Vec<_> =
+        roles::control_planes()?.into_iter().filter(|node| !chosen.contains(node)).collect();
+    if let Some(external) = settings.bootstrap.external_etcd.as_ref().filter(|_| staying.is_empty()) {
+        check_prefix(external, settings)?;
+    }
+    for other in &staying {
+        let theirs = Traces::of(other).context("see whether the cluster lives on")?;
+        for node in chosen.iter().filter(|_| theirs.is_control_plane()) {
+            ensure!(
+                Traces::of(node)?.authority() != theirs.authority() || !is_member(node, settings)?,
+                "{0} is in the cluster that lives on {1}. `remove-node --nodes {0}` takes it out and wipes it, \
+                 and `rejoin` also joins it again",
+                node.name,
+                other.name
+            );
+        }
+    }
+    Ok(())
+}
+
+/// One that was removed while it was dead no longer is.
+fn is_member(node: &Node, settings: &Settings) -> Result<bool> {
+    discover::without(&roles::chosen()?, settings)?;
+    let cluster = connect::cluster(settings)?;
+    let members = Quorum::of(&cluster, settings)?.members;
+    Ok(members.iter().any(|(member, _)| member.is(node, &node.cluster_address))
+        || NodeObject::of(node).get()?.is_some())
+}
+
+/// The settings' prefix is deleted, so it must not be another cluster's.
+fn check_prefix(external: &ExternalEtcd, settings: &Settings) -> Result<()> {
+    let prefix = external_etcd::prefix(external, &settings.cluster_name());
+    for node in roles::control_planes()? {
+        let traces = Traces::of(&node)?;
+        let used = traces.flag(Component::KubeApiserver, "--etcd-prefix")?.unwrap_or("/registry".into());
+        ensure!(
+            !traces.is_control_plane() || used.trim_matches('/') == prefix.trim_matches('/'),
+            "{} keeps its keys under {used}, but the settings say {prefix}; set `external_etcd.prefix`",
+            node.name
+        );
+    }
+    Ok(())
+}
+
+pub fn etcd_data(traces: &Traces) -> Result<String> {
+    Ok(traces.flag(Component::Etcd, "--data-dir")?.unwrap_or("/var/lib/etcd".into()))
+}
+
+pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
+    // A manifest that can't be parsed is no reason to keep a node.
+    let data = etcd_data(&Traces::of(node)?).unwrap_or("/var/lib/etcd".into());
+    let with_surroundings = |command: Command| {
+        let vip = settings.vip.as_ref().map_or("", |vip| &vip.address);
+        let command =
+            command.env("SOCKET", prepare::socket(settings)).env("ETCD_DATA", &data).env("VIP", vip);
+        command.scratch_file("SCRIPT", SCRIPT).sudo()
+    };
+    let look = node.observe(["sh", "{{SCRIPT}}", "look"]).label("look for what Kubernetes has left");
+    let facts = Facts::of(with_surroundings(look))?;
+    if !["path", "device", "containers", "rules"].iter().any(|key| facts.has(key)) {
+        return Ok(());
+    }
+    let command = node
+        .change(["sh", "{{SCRIPT}}", "wipe"])
+        .label("wipe Kubernetes' containers, data, keys and network");
+    let command = FOLLOW_UPS.into_iter().fold(with_surroundings(command), Command::settles);
+    command.timeout(settings.bootstrap.kubeadm.timeouts.stage).run().map(drop)
+}
+
+/// Only once every control plane is seen to be blank.
+pub fn wipe_external_etcd(settings: &Settings) -> Result<()> {
+    let Some(external) = &settings.bootstrap.external_etcd else { return Ok(()) };
+    let (all, chosen) = (roles::control_planes()?, roles::chosen()?);
+    let Some(first) = all.first().filter(|_| all.iter().all(|node| chosen.contains(node))) else {
+        return Ok(());
+    };
+    for node in &all {
+        ensure!(
+            run::is_plan() || Traces::of(node)?.is_blank(),
+            "{} is not blank, so etcd keeps its keys",
+            node.name
+        );
+    }
+    external_etcd::delete_keys(first, external, &external_etcd::prefix(external, &settings.cluster_name()))
+}

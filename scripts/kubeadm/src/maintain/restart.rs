@@ -1,0 +1,122 @@
+//! The actions `restart`, `reboot` and `stop`.
+//!
+//! A round's keys in the state say what each node's life was before its turn. So a run that was cut
+//! off leaves alone the nodes that are seen to have a new one.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use garboard_sdk::{drain, prelude::*};
+
+use super::{containers, rollout};
+use crate::{
+    Settings,
+    bootstrap::{connect, health},
+    node_object::NodeObject,
+    prepare::units,
+    roles,
+};
+
+/// After this long, a cut-off round is begun afresh.
+const LONGEST_ROUND: Duration = mins(24 * 60);
+
+const RESTART: &str = r#"end_control_plane
+systemctl restart containerd kubelet"#;
+
+/// With no node, the key of the round's start.
+fn key(node: &str) -> String {
+    format!("round-v1/{}/{node}", run::action())
+}
+
+pub fn pick(settings: &Settings) -> Result<()> {
+    connect::cluster(settings)?;
+    let (store, now) = (state::durable(), UNIX_EPOCH.elapsed()?.as_secs());
+    if store.get_json::<u64>(&key(""))?.is_none_or(|start| now.abs_diff(start) > LONGEST_ROUND.as_secs()) {
+        forget_round(settings)?;
+    }
+    let objects = NodeObject::all()?;
+    let (mut nodes, mut problems) = (Vec::new(), Vec::new());
+    for node in roles::chosen()? {
+        let Some(object) = objects.iter().find(|object| object.is(&node)) else {
+            problems.push(format!("{} has not joined; apply, or leave it out by `--nodes`", node.name));
+            continue;
+        };
+        if object.has_annotation(&drain::mark(&rollout::purpose())) {
+            nodes.insert(0, node);
+        } else if store.get(&key(&node.name))?.is_some() {
+            report::note(format!("{} had its turn in a run that was cut off", node.name));
+        } else {
+            problems.extend(rollout::obstacles(&node, settings)?);
+            nodes.push(node);
+        }
+    }
+    ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    store.get_or_make(&key(""), || Ok(now.to_string()))?;
+    state::this_run().set_json(rollout::NODES, &roles::names(&nodes))
+}
+
+pub fn forget_round(_: &Settings) -> Result<()> {
+    // The start's key sorts first and goes first, which makes the others stale.
+    state::durable().keys(&key(""))?.iter().try_for_each(|key| state::durable().delete(key))
+}
+
+/// The node's life before its turn, and whether it still has that.
+fn life_before(node: &Node, now: &str) -> Result<(String, bool)> {
+    let before = state::durable().get_or_make(&key(&node.name), || Ok(now))?.into_text()?;
+    let is_same = before == now;
+    Ok((before, is_same))
+}
+
+pub fn restart(node: &Node, settings: &Settings) -> Result<()> {
+    let life = node.observe(["systemctl", "show", "--property=InvocationID", "kubelet"]).sudo().text()?;
+    if !life_before(node, &life)?.1 {
+        return Ok(());
+    }
+    let heartbeat = || -> Result<_> {
+        let object = NodeObject::once_registered(node, settings.finish.ready_timeout)?;
+        Ok(object.ready_condition().map(|ready| ready["lastHeartbeatTime"].clone()))
+    };
+    let earlier = heartbeat()?;
+    let explain = |error| health::explain(node, "It stays cordoned", error);
+    let command =
+        containers::change(node, "restart containerd, the kubelet and the control plane", RESTART, settings);
+    if command.run().map_err(explain)?.is_withheld() {
+        return Ok(());
+    }
+    // Until then, the Node is Ready only by the old kubelet's word.
+    let wait = Wait::new(format!("the kubelet of {} to report", node.name), settings.finish.ready_timeout);
+    wait.every(secs(2)).until(|| Ok(heartbeat()? != earlier)).map_err(explain)
+}
+
+pub fn reboot(node: &Node, settings: &Settings) -> Result<()> {
+    let boot = || node.observe(["cat", "/proc/sys/kernel/random/boot_id"]).timeout(mins(1)).text();
+    let (before, is_same) = life_before(node, &boot()?)?;
+    if is_same && units::systemctl(node, ["reboot"]).ends_connection().run()?.is_withheld() {
+        return Ok(());
+    }
+    let wait = |what: &str| {
+        Wait::new(format!("{} to {what}", node.name), settings.finish.ready_timeout).every(secs(3))
+    };
+    let now = wait("boot").until(|| match boot() {
+        Ok(now) if now != before => Ok(Look::Done(now)),
+        Ok(_) => Ok(Look::NotYet("it has not gone down yet".into())),
+        Err(error) if error.code == Code::Stopped => Err(error),
+        // A system that is going down or coming up refuses logins too.
+        Err(error) => Ok(Look::NotYet(error.message)),
+    })?;
+    let reported = wait("report after its boot").through_errors().until(|| {
+        let object = NodeObject::of(node).get_as::<NodeObject>()?.unwrap_or_default();
+        Ok(object.status.node_info["bootID"] == now)
+    });
+    reported.map_err(|error| health::explain(node, "It stays cordoned", error))
+}
+
+pub fn stop(node: &Node, _: &Settings) -> Result<()> {
+    let look = node.observe(["systemctl", "show", "--property=ActiveState,UnitFileState", "kubelet"]);
+    let states = look.sudo().text()?;
+    let is_on =
+        |line: &str| ["UnitFileState=enabled", "ActiveState=activ"].iter().any(|on| line.starts_with(on));
+    if states.lines().any(is_on) {
+        units::systemctl(node, ["disable", "--now", "kubelet"]).run()?;
+    }
+    Ok(())
+}

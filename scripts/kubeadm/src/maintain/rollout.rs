@@ -1,0 +1,60 @@
+//! The stages `drain` and `uncordon`, around whatever takes a node out of service.
+
+use garboard_sdk::{
+    drain::{self, Drain},
+    prelude::*,
+};
+
+use crate::{
+    Settings,
+    bootstrap::{
+        connect, health,
+        quorum::{self, Quorum},
+        traces::Traces,
+    },
+    finish::verify,
+    roles, upgrade,
+};
+
+/// A key of this run: the nodes that pass through the group, in order.
+pub const NODES: &str = "rollout/nodes";
+
+pub fn purpose() -> String {
+    Some(run::action()).filter(|action| action != "apply").unwrap_or(upgrade::PURPOSE.into())
+}
+
+pub fn of(node: &Node, settings: &Settings) -> Drain {
+    let own = &settings.maintain.drain;
+    drain::node(roles::kubernetes_name(node), &purpose())
+        .timeout(own.timeout)
+        .delete_local_data(own.delete_local_data)
+        .delete_unmanaged(own.delete_unmanaged)
+}
+
+/// What would stop the node's drain, with the settings that allow it.
+pub fn obstacles(node: &Node, settings: &Settings) -> Result<Vec<String>> {
+    let with_remedy = |obstacle: String| {
+        let setting = if obstacle.contains("emptyDir") { "delete_local_data" } else { "delete_unmanaged" };
+        format!("{obstacle}; move it, or set `drain.{setting}`")
+    };
+    Ok(of(node, settings).obstacles()?.into_iter().map(with_remedy).collect())
+}
+
+pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
+    let cluster = connect::cluster(settings)?;
+    if roles::is_control_plane(node) {
+        Quorum::of(&cluster, settings)?.refuse_outage(node)?;
+    }
+    of(node, settings).run()
+}
+
+pub fn uncordon(node: &Node, settings: &Settings) -> Result<()> {
+    let cluster = connect::cluster(settings)?;
+    if roles::is_control_plane(node) {
+        let explain = |error| health::explain(node, "It stays cordoned", error);
+        health::wait_for_api(node, &Traces::of(node)?.api_url()?, settings).map_err(explain)?;
+        quorum::wait_for_member(node, &cluster, settings).map_err(explain)?;
+    }
+    verify::ready(node, settings)?;
+    of(node, settings).uncordon().map(drop)
+}

@@ -1,0 +1,104 @@
+# shellcheck shell=sh
+# `look` prints what Kubernetes has left on this node, and `wipe` removes it.
+# SOCKET is containerd's, ETCD_DATA is etcd's folder, and VIP is the virtual IP if there is one.
+set -eu
+PATH=$PATH:/usr/sbin:/sbin
+has() { command -v "$1" >/dev/null; }
+kubelet_data=$(readlink -f /var/lib/kubelet)
+trusted_ca=/usr/local/share/ca-certificates/garboard-kubernetes.crt
+bridge_unit=/etc/systemd/system/garboard-bridge.service
+
+# The operator's other files in /etc/kubernetes stay, as do other container tools' networks.
+paths() {
+    for path in "$ETCD_DATA"/member "$ETCD_DATA"/member.before-restore "$ETCD_DATA"/garboard-restored \
+        "$kubelet_data"/* "$kubelet_data"/.[!.]* /var/lib/cni/* /var/log/pods/* /var/log/containers/* \
+        /var/lib/garboard-backups /var/lib/garboard-restore /run/flannel /run/cni/networks/garboard \
+        /etc/cni/net.d/* /etc/garboard/bridge.* "$bridge_unit" "$trusted_ca" \
+        /etc/kubernetes/manifests/* /etc/kubernetes/manifests/.kube-*.yaml /etc/kubernetes/pki/* \
+        /etc/kubernetes/tmp /etc/kubernetes/garboard /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf \
+        /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf \
+        /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/kubelet.conf; do
+        case $path in */lost+found | /etc/cni/*podman* | /etc/cni/*nerdctl*) continue ;; esac
+        [ ! -e "$path" ] && [ ! -L "$path" ] || printf '%s\n' "$path"
+    done
+}
+
+# Mount points at or below the paths on stdin, the deepest first. A bind mount counts too.
+mounts() {
+    folders=$(cat)
+    cut -d ' ' -f 5 /proc/self/mountinfo | sed 's/\\/\\0/g' | sort -r | while read -r escaped; do
+        point=$(printf '%b' "$escaped")
+        while read -r folder; do
+            case $point/ in "${folder:-none}"/*) printf '%s\n' "$point" ;; esac
+        done <<END
+$folders
+END
+    done
+}
+
+devices() {
+    for device in cni0 flannel.1 flannel-v6.1 cilium_host cilium_vxlan vxlan.calico kube-ipvs0; do
+        [ ! -e "/sys/class/net/$device" ] || echo "$device"
+    done
+}
+
+containers() {
+    [ ! -S "$SOCKET" ] || ctr --address "$SOCKET" --namespace k8s.io containers list --quiet
+}
+
+# Input for the -restore of $1 that deletes Kubernetes' chains and the jumps to them, and nothing else.
+rules() {
+    has "$1-save" || return 0
+    "$1-save" 2>/dev/null | awk -v ours='^((KUBE|CNI|FLANNEL|CILIUM|OLD_CILIUM)[-_]|cali-|GARBOARD-(BRIDGE|DETOUR)$)' '
+        /^\*/ { table = $0; jumps = emptied = deleted = "" }
+        /^:/ && substr($1, 2) ~ ours { emptied = emptied "-F " substr($1, 2) "\n"; deleted = deleted "-X " substr($1, 2) "\n" }
+        /^-A/ && $2 !~ ours {
+            for (i = NF - 1; i > 2 && $i != "-j" && $i != "-g"; i--) continue
+            if (i > 2 && $(i + 1) ~ ours) jumps = jumps "-D" substr($0, 3) "\n"
+        }
+        /^COMMIT/ && deleted != "" { printf "%s\n%s%s%sCOMMIT\n", table, jumps, emptied, deleted }'
+}
+
+if [ "$1" = look ]; then
+    paths | sed 's/^/path /'
+    devices | sed 's/^/device /'
+    found=$(containers)
+    [ -z "$found" ] || echo containers
+    [ -z "$(rules iptables)$(rules ip6tables)" ] || echo rules
+    exit
+fi
+
+refuse_mounts() {
+    [ -z "$1" ] || { printf 'these are mounted, and nothing below them is deleted; unmount them:\n%s\n' "$1" >&2 && exit 1; }
+}
+refuse_mounts "$(paths | grep -vF "$kubelet_data/" | mounts)"
+systemctl stop kubelet 2>/dev/null || ! systemctl is-active --quiet kubelet
+[ ! -e "$bridge_unit" ] || systemctl disable --now garboard-bridge.service
+paths | mounts | while read -r point; do umount "$point" || :; done
+refuse_mounts "$(paths | mounts)"
+
+# Only the CRI takes pods' networks down too. With no admin.conf, kubeadm waits for no API.
+found=$(containers)
+if [ -n "$found" ]; then
+    rm -f /etc/kubernetes/admin.conf
+    kubeadm reset phase cleanup-node --cri-socket "unix://$SOCKET"
+    found=$(containers)
+    [ -z "$found" ] || { echo "containerd could not remove these containers: $found" >&2 && exit 1; }
+fi
+
+for program in iptables ip6tables; do
+    undoing=$(rules "$program")
+    [ -z "$undoing" ] || printf '%s\n' "$undoing" | "$program-restore" --wait --noflush
+done
+for family in ip ip6; do ! has nft || nft delete table "$family" kube-proxy 2>/dev/null || :; done
+for device in $(devices); do ip link delete "$device"; done
+for family in -4 -6; do ip "$family" route flush proto 171 2>/dev/null || :; done
+[ -z "$VIP" ] || ip -o address show to "$VIP" | while read -r _ device _ address _; do
+    ip address delete "$address" dev "$device"
+done
+
+had_ca=$(paths | grep -xF "$trusted_ca") || :
+refuse_mounts "$(paths | mounts)"
+paths | while read -r path; do rm -rf "$path"; done
+[ -z "$had_ca" ] || update-ca-certificates --fresh
+systemctl daemon-reload

@@ -1,0 +1,110 @@
+//! The stage `uninstall`: what the group `prepare` added to a node goes again.
+
+use garboard_sdk::prelude::*;
+
+use super::{
+    MARK, PROGRAMS, Packages,
+    apt::{Apt, package},
+    dns, hosts_file, ledger, script, swap, units,
+};
+use crate::{Settings, facts::Facts};
+
+const RELOAD: &str = "reload-units";
+const BUNDLED_UNIT: &str = "/etc/systemd/system/kubelet.service";
+const RUNTIMES: [&str; 2] = ["containerd", "containerd.io"];
+
+/// They go with a containerd that we installed.
+const RUNTIME_FOLDERS: [&str; 3] = ["/var/lib/containerd", "/etc/containerd", "/opt/containerd"];
+
+/// They go if nothing is left in them. Each stands before the one that holds it.
+const FOLDERS: [&str; 15] = [
+    "/etc/kubernetes/manifests",
+    "/etc/kubernetes/pki",
+    "/etc/kubernetes",
+    "/etc/cni/net.d",
+    "/etc/cni",
+    "/opt/cni/bin",
+    "/opt/cni",
+    "/var/lib/cni",
+    "/var/lib/etcd",
+    "/var/lib/kubelet",
+    "/var/log/containers",
+    "/var/log/pods",
+    "/etc/systemd/system/kubelet.service.d",
+    "/etc/systemd/system/containerd.service.d",
+    "/etc/garboard",
+];
+
+pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {
+    let (hosts, fstab) = (node.file("/etc/hosts").sudo(), node.file("/etc/fstab").sudo());
+    let command = Facts::command(node, "look at what was added", script!("uninstall.sh"));
+    let command = command.args([MARK, ledger::PATH]).args(FOLDERS);
+    let (facts, [old_hosts, old_fstab, old_drop_in, old_resolv_conf]) =
+        Facts::with_files(command, [&hosts, &fstab, &dns::drop_in(node), &dns::resolv_conf(node)])?;
+    ensure!(!facts.has("joined") || run::is_plan(), "{} is still in a cluster; `reset` it first", node.name);
+
+    remove_programs(node, settings, &facts)?;
+    for path in facts.all("ours").filter(|path| *path != dns::drop_in(node).path()) {
+        let file = node.file(path).sudo();
+        if path.starts_with("/etc/systemd/system/") { file.owes(RELOAD) } else { file }.remove_all()?;
+    }
+    for path in facts.all("link") {
+        node.file(path).sudo().remove()?;
+    }
+    node.if_owed(RELOAD, || units::systemctl(node, ["daemon-reload"]).run())?;
+    dns::converge(node, &Default::default(), &facts, old_drop_in, old_resolv_conf)?;
+
+    if let Some(old) = old_hosts {
+        hosts.write(hosts_file::with_names(&old, &[]))?;
+    }
+    if let Some(old) = old_fstab {
+        fstab.write(swap::with_swap(&old))?;
+    }
+    for (entry, verb) in [("added masked", "unmask"), ("added disabled", "enable")] {
+        if facts.has(entry) {
+            units::systemctl(node, [verb]).args(facts.all(entry)).run()?;
+        }
+    }
+
+    node.file(ledger::PATH).sudo().remove()?;
+    for path in facts.all("folder") {
+        let folder = node.file(path).sudo();
+        if folder.entries()?.is_some_and(|names| names.is_empty())
+            && let Err(error) = folder.remove()
+        {
+            // As for a mount point.
+            ensure!(error.code == Code::Failed, error.code, "{error}");
+            report::note(format!("{path} stays: {error}"));
+        }
+    }
+    Ok(())
+}
+
+fn remove_programs(node: &Node, settings: &Settings, facts: &Facts) -> Result<()> {
+    let is_theirs = settings.prepare.packages() == Packages::Existing;
+    if !is_theirs && units::is_enabled(facts, "kubelet") {
+        units::systemctl(node, ["disable", "--now", "kubelet"]).run()?;
+    }
+    // Before their unit, by which they are known to be from a bundle.
+    if facts.lists("ours", BUNDLED_UNIT) {
+        for name in PROGRAMS {
+            node.file(format!("/usr/local/bin/{name}")).sudo().remove()?;
+        }
+    }
+    let mut names: Vec<_> =
+        facts.all("added package").chain(PROGRAMS.into_iter().filter(|_| !is_theirs)).collect();
+    let has_our_runtime = RUNTIMES.iter().any(|name| names.contains(name));
+    let is_present = |name: &str| package(facts, name).is_installed || package(facts, name).is_broken;
+    names.retain(|name| is_present(name));
+    names.sort_unstable();
+    names.dedup();
+    if !names.is_empty() {
+        Apt { node, settings }.purge(&names)?;
+    }
+    if has_our_runtime && (run::is_plan() || !node.file("/usr/bin/containerd").sudo().exists()?) {
+        for path in RUNTIME_FOLDERS {
+            node.file(path).sudo().remove_all()?;
+        }
+    }
+    Ok(())
+}

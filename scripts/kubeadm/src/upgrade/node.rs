@@ -1,0 +1,76 @@
+//! The stages `pick-nodes` and `upgrade-node`: each kubelet, between its drain and its uncordon.
+
+use garboard_sdk::{drain, prelude::*};
+
+use super::{PURPOSE, api_servers, control_planes, program};
+use crate::{
+    Settings,
+    bootstrap::{
+        connect,
+        discover::{self, Discovery},
+        health, loopback,
+        traces::Traces,
+    },
+    maintain::rollout,
+    node_object::{NodeObject, RollCall},
+    prepare::{self, units},
+    roles,
+};
+
+/// Those whose kubelet is behind, or whose turn was cut off.
+pub fn pick(settings: &Settings) -> Result<()> {
+    state::this_run().set_json(rollout::NODES, &[""; 0])?;
+    if !matches!(discover::found(settings)?, Discovery::Live(_)) {
+        return Ok(());
+    }
+    connect::cluster(settings)?;
+    let objects = RollCall::BeforeJoins.whole()?.map_or_else(NodeObject::all, Ok)?;
+    let mut nodes = Vec::new();
+    for node in roles::chosen()? {
+        let Some(object) = objects.iter().find(|object| object.is(&node)) else { continue };
+        if object.has_annotation(&drain::mark(PURPOSE)) {
+            nodes.insert(0, node);
+        } else if object.kubelet_version().is_some_and(|version| version < settings.version) {
+            nodes.push(node);
+        }
+    }
+    // In a plan, the control planes were only planned.
+    if !nodes.is_empty() && (!run::is_plan() || control_planes()?.is_empty()) {
+        for (name, version) in api_servers()? {
+            ensure!(
+                version == settings.version,
+                "the API server of {name} is at {version}, and no kubelet may get ahead of it; upgrade all \
+                 control planes first"
+            );
+        }
+    }
+    state::this_run().set_json(rollout::NODES, &roles::names(&nodes))
+}
+
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    let running =
+        || NodeObject::once_registered(node, settings.finish.ready_timeout).map(|it| it.kubelet_version());
+    let is_behind = running()? != Some(settings.version);
+    if is_behind && !roles::is_control_plane(node) {
+        prepare::install_programs(node, settings, &["kubeadm"])?;
+        program::upgrade(node, "node", settings)?.run()?;
+    }
+    prepare::install_programs(node, settings, &prepare::PROGRAMS)?;
+    // The new kubeadm may name another pause image.
+    if !settings.preflight.checks.any_os {
+        prepare::containerd(node, settings)?;
+    }
+    if settings.bootstrap.loopback && roles::is_control_plane(node) {
+        loopback::converge(node, &Traces::of(node)?, settings)?;
+    }
+    if !is_behind {
+        return Ok(());
+    }
+    let explain = |error| health::explain(node, "It stays cordoned, and the next apply carries on", error);
+    units::systemctl(node, ["daemon-reload"]).run()?;
+    if units::systemctl(node, ["restart", "kubelet"]).run().map_err(explain)?.is_withheld() {
+        return Ok(());
+    }
+    let what = format!("the kubelet of {} to report {}", node.name, settings.version);
+    health::patiently(what, settings).until(|| Ok(running()? == Some(settings.version))).map_err(explain)
+}

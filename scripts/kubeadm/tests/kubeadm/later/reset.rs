@@ -1,0 +1,92 @@
+use garboard_sdk::{json, testing::HttpReply};
+
+use super::{assert_refused, choose, cluster, milestones};
+
+#[test]
+fn after_a_reset_that_is_cut_anywhere_apply_makes_a_new_cluster() {
+    let mut bed = cluster(&["cp-1", "cp-2", "wk-1"]);
+    assert_eq!(bed.plan("reset").ok().changes.len(), 3);
+    bed.sweep("reset");
+    let joins = milestones(&bed.apply().ok(), &["kubeadm init --", "kubeadm join", "apt-get"]);
+    assert_eq!(joins, ["cp-1: kubeadm init --", "cp-2: kubeadm join", "wk-1: kubeadm join"]);
+}
+
+#[test]
+fn a_member_of_a_cluster_that_lives_on_is_not_reset() {
+    let mut bed = cluster(&["cp-1", "cp-2", "wk-1"]);
+    for name in ["cp-2", "wk-1"] {
+        choose(&mut bed, &[name]);
+        assert_refused(&mut bed, "reset", &format!("`remove-node --nodes {name}` takes it out"));
+    }
+    bed.node("cp-1").unreachable = true;
+    assert_refused(&mut bed, "reset", "see whether the cluster lives on");
+}
+
+#[test]
+fn uninstall_takes_back_what_was_added_and_no_more_wherever_it_is_cut() {
+    let mut bed = cluster(&["cp-1"]);
+    let worker = bed.add_node("wk-1", ["worker"]);
+    worker.write("/etc/fstab", "# /old none swap sw\n/swapfile none swap sw 0 0\n");
+    worker.write("/etc/hosts", "127.0.0.1 localhost\n");
+    worker.write("/etc/hostname", "wk-1\n");
+    worker.set("package socat", "installed install 1");
+    let bare = worker.files.clone();
+    bed.apply().ok();
+    bed.node("wk-1").set("needs curl", "monitoring-agent");
+
+    bed.plan("uninstall").ok();
+    let outcome = bed.sweep("uninstall");
+    assert!(outcome.reports.contains(&"note: the package curl stays, since others need it".into()));
+    let worker = bed.node("wk-1");
+    assert_eq!(worker.files, bare);
+    let packages: Vec<_> = worker.facts.keys().filter(|fact| fact.starts_with("package ")).collect();
+    assert_eq!(packages, ["package curl", "package socat"]);
+}
+
+#[test]
+fn reinstall_ends_with_a_cluster_and_prepare_with_none() {
+    let mut bed = cluster(&["cp-1"]);
+    let steps = ["{{SCRIPT}} wipe", "apt-get purge", "kubeadm=1.33.4", "kubeadm init --"];
+    bed.plan("reinstall").ok();
+    bed.every_run("");
+    bed.skip = vec!["survey", "preflight", "cni", "nodes", "kubeconfig", "verify"];
+    assert_eq!(
+        milestones(&bed.clone().sweep("reinstall"), &steps),
+        steps.map(|step| format!("cp-1: {step}"))
+    );
+
+    let mut bed = cluster(&["cp-1"]);
+    bed.run("uninstall").ok();
+    bed.plan("prepare").ok();
+    assert_eq!(milestones(&bed.sweep("prepare"), &steps), ["cp-1: kubeadm=1.33.4"]);
+}
+
+#[test]
+fn only_a_reset_of_every_control_plane_deletes_the_clusters_prefix_in_an_external_etcd() {
+    let mut bed = cluster(&["cp-1", "cp-2"]);
+    bed.run("reset").ok();
+    bed.secret("key", "the key of etcd's client");
+    let endpoints = ["https://etcd.example.com:2379"];
+    bed.settings["external_etcd"] =
+        json!({ "endpoints": endpoints, "ca": "", "certificate": "", "key": { "secret": "key" } });
+    bed.on_http("POST", "https://etcd.example.com:2379/v3/kv/", |call| {
+        if call.url.ends_with("deleterange") {
+            // From /test/ up to /test0.
+            assert_eq!(call.body, r#"{"key":"L3Rlc3Qv","range_end":"L3Rlc3Qw"}"#);
+            call.world.facts.remove("keys");
+        }
+        HttpReply::new(200, json!({ "header": {}, "count": call.world.facts.get("keys") }).to_string())
+    });
+    bed.apply().ok();
+    bed.world.facts.insert("keys".into(), "7".into());
+
+    let mut other = bed.clone();
+    other.settings["external_etcd"]["prefix"] = "another".into();
+    assert_refused(&mut other, "reset", "keeps its keys under /test, but the settings say /another");
+    let mut partial = bed.clone();
+    choose(&mut partial, &["cp-2"]);
+    partial.run("remove-node").ok();
+    assert!(milestones(&partial.run("reset").ok(), &["deleterange"]).is_empty());
+
+    assert_eq!(milestones(&bed.sweep("reset"), &["deleterange"]), ["deleterange"]);
+}

@@ -1,0 +1,143 @@
+"""The scenarios in which nodes take turns: upgrades, reboots, drains and new certificates."""
+
+import hashlib
+import ssl
+
+from . import workload
+from .bed import say
+from .garboard import Environment, Host
+from .kubernetes import Cluster, Object, expect
+from .qemu import wait_for
+from .site import Site
+
+
+class OwnStep:
+    """A step of the environment's own after each drain, and the nodes that were cordoned while it ran."""
+
+    def __init__(self, environment: Environment, cluster: Cluster) -> None:
+        step = {"name": "patch", "action": ["apply", "reboot"], "run": "sleep 15"}
+        environment.workflows.append({"use": "builtin:steps", "after": "kubeadm/drain", "with": {"steps": [step]}})
+        self.cluster = cluster
+        self.seen: list[str] = []
+
+    def watch(self, event: Object, _host: Host) -> None:
+        if event["event"] == "change" and event["stage"] == "steps/patch":
+            node = event["on"]
+            expect(self.cluster.is_cordoned(node), f"the step ran on {node} while that was in service")
+            expect(node not in workload.nodes(self.cluster), f"the step ran before {node} was drained")
+            self.seen.append(node)
+
+    def expect_on(self, names: list[str]) -> None:
+        expect(set(self.seen) == set(names), f"the step ran on {self.seen}")
+        cordoned = [name for name in names if self.cluster.is_cordoned(name)]
+        expect(not cordoned, f"{cordoned} are still cordoned")
+        say(f"the environment's step ran on {', '.join(self.seen)}, each drained")
+
+
+def upgrade(site: Site) -> None:
+    """A higher version upgrades the cluster under a workload that keeps answering, although the host is killed twice."""
+    environment, names = site.running_with("cp-1", "cp-2", "wk-1")
+    old, new = site.versions[:2]
+    minor = int(old.split(".")[1])
+    for version, reason in (f"1.{minor - 1}.0", "can't be downgraded"), (f"1.{minor + 2}.0", "no minor can be skipped"):
+        if site.version == old and not site.resume:
+            environment.settings["version"] = version
+            environment.write(names)
+            environment.refuse("apply", saying=reason)
+
+    cluster = site.cluster()
+    workload.deploy(cluster, must_stay=1)
+    step = OwnStep(environment, cluster)
+    environment.set_version(new)
+    environment.write(names)
+    planned = environment.succeed("plan").changes()
+    expect(any("kubeadm upgrade" in change for change in planned), "the plan shows no upgrade")
+    with workload.always_answering(cluster):
+        for node, verb in ("cp-1", "apply"), ("wk-1", "node"):
+
+            def kill(event: Object, host: Host, node: str = node, words: str = f"kubeadm upgrade {verb}") -> None:
+                step.watch(event, host)
+                if event["event"] == "change" and event["on"] == node and words in event["summary"]:
+                    wait_for(words, lambda: site.bed.guests[node].sh(f"pgrep -f '^[^ ]*{words}'"), every=0.2)
+                    host.kill()
+
+            if any(f"on {node}: " in change and f"kubeadm upgrade {verb}" in change for change in planned):
+                expect(environment.run("apply", watch=kill).status == -9, f"apply ended before it upgraded {node}")
+                say(f"killed the host during kubeadm upgrade {verb} on {node}")
+        expect(environment.run("apply", watch=step.watch).status == 0, "the next apply failed")
+    site.holds(environment, names)
+
+    step.expect_on(names)
+    cluster.expect_ready(*names)
+    kubelets = {node["status"]["nodeInfo"]["kubeletVersion"] for node in cluster.get("nodes").values()}
+    pods = cluster.get("pods", "-n", "kube-system").values()
+    images = {pod["spec"]["containers"][0]["image"] for pod in pods}
+    tags = {image.rpartition(":")[2] for image in images if "/kube-" in image}
+    expect(kubelets | tags == {f"v{new}"}, f"the kubelets are {kubelets}, and the images {images}")
+    site.bed.guests["cp-1"].sh("tar -tf /var/lib/garboard-backups/before-upgrade.tar snapshot.db")
+    environment.succeed("plan", "--check")
+
+
+def blocked_drain(site: Site) -> None:
+    """A budget that blocks a drain is named, and our cordon is undone; a person's stays."""
+    environment, names = site.running_with("cp-1", "wk-1")
+    cluster = site.cluster()
+    workload.deploy(cluster, must_stay=2)
+    node = workload.nodes(cluster)[0]
+    boot = site.bed.guests[node].boot_id()
+    environment.settings["drain"]["timeout"] = "20s"
+    environment.write(names)
+    for was_cordoned in False, True:
+        cluster.kubectl("cordon" if was_cordoned else "uncordon", node)
+        done = environment.run("run", "reboot", "--nodes", node)
+        expect(done.status == 1 and "disruption budget shop" in done.errors(), f"it said {done.errors()}")
+        expect(cluster.is_cordoned(node) == was_cordoned, f"{node}'s cordon is not as it was")
+    cluster.kubectl("uncordon", node)
+    expect(site.bed.guests[node].boot_id() == boot, f"{node} was rebooted")
+
+
+def rolling_reboot(site: Site) -> None:
+    """`reboot` takes one drained node at a time, with the environment's own step; `restart` keeps a person's cordon."""
+    environment, names = site.running_with("cp-1", "wk-1")
+    cluster = site.cluster()
+    workload.deploy(cluster, must_stay=1)
+    step = OwnStep(environment, cluster)
+    environment.write(names)
+    boots = [guest.boot_id() for guest in site.guests(names)]
+    expect(environment.run("run", "reboot", watch=step.watch).status == 0, "the reboot failed")
+    step.expect_on(names)
+    expect(not set(boots) & {guest.boot_id() for guest in site.guests(names)}, "a node was not rebooted")
+    cluster.expect_ready(*names)
+    workload.remove(cluster)
+
+    worker, life = site.bed.guests["wk-1"], "systemctl show -p InvocationID kubelet"
+    before = worker.sh(life)
+    cluster.kubectl("cordon", worker.name)
+    environment.succeed("run", "restart", "--nodes", worker.name)
+    expect(worker.sh(life) != before and cluster.is_cordoned(worker.name), "the kubelet is old, or the cordon gone")
+    cluster.kubectl("uncordon", worker.name)
+
+
+def renew_certs(site: Site) -> None:
+    """After `renew-certs` the API server presents a new certificate, and `status` shows the cluster."""
+    environment, names = site.running_with("cp-1", "wk-1")
+    guest = site.bed.guests["cp-1"]
+
+    def served() -> str:
+        pem = ssl.get_server_certificate(("127.0.0.1", guest.api_port), timeout=120)
+        return hashlib.sha256(ssl.PEM_cert_to_DER_cert(pem)).hexdigest()
+
+    before, kubeconfig = served(), (environment.folder / "kubeconfig").read_text()
+    environment.succeed("run", "renew-certs")
+    on_disk = guest.sh("sed /-----/d /etc/kubernetes/pki/apiserver.crt | base64 -d | sha256sum").split()[0]
+    expect(before != served() == on_disk, "the API server presents its old certificate")
+    expect((environment.folder / "kubeconfig").read_text() != kubeconfig, "the local kubeconfig is the old one")
+    say("the API server presents a new certificate")
+
+    environment.settings["certificate_warning"] = "400days"
+    environment.write(names)
+    done = environment.succeed("run", "status")
+    [table] = done.of_kind("table")
+    expected = ["cp-1", "control-plane", "Ready", site.version, site.version, "voter"]
+    expect(table["rows"][0][:6] == expected, f"the table is {table['rows']}")
+    expect("renew-certs" in str(done.events), "it warns of no certificate that ends within 400 days")

@@ -60,7 +60,7 @@ workflows:
     project.run(&["plan", "bundle"]).exits(0).says("/k8s/etcd:3.5.21-0").says("containernetworking-plugins");
     assert!(!project.has("bundle"));
     project.run(&["run", "bundle"]).exits(1).says("kubelet doesn't have the SHA-256");
-    assert_eq!(sh(&project, "ls bundle/amd64/bin"), "kubeadm\n");
+    assert_eq!(sh(&project, "ls bundle/amd64/bin"), "kubeadm");
     IS_TAMPERED.store(false, Relaxed);
     project.run(&["run", "bundle"]).exits(0);
     assert_eq!(sh(&project, "cd bundle/amd64 && sha256sum --check SHA256SUMS").lines().count(), 10);

@@ -9,7 +9,7 @@ use garboard_sdk::prelude::*;
 
 use crate::{
     bootstrap::settings::Component,
-    node_object::{items, text},
+    node_object::{NodeObject, items, text},
     version::Version,
 };
 
@@ -30,7 +30,7 @@ fn control_planes() -> Result<Vec<String>> {
     Ok(state::this_run().get_json(CONTROL_PLANES)?.unwrap_or_default())
 }
 
-/// Each by its Node, whether or not the inventory has that.
+/// Each by its Node, whether or not the inventory has that. A deleted Node's pods linger for a minute.
 fn api_servers() -> Result<Vec<(String, Version)>> {
     let label = format!("component={},tier=control-plane", Component::KubeApiserver.name());
     let pods = kubectl::objects("v1", "Pod").namespace("kube-system").labels(label).items()?;
@@ -38,5 +38,7 @@ fn api_servers() -> Result<Vec<(String, Version)>> {
         let image = text(&items(&pod["spec"]["containers"]).first()?["image"]);
         Some((text(&pod["spec"]["nodeName"]).into(), Version::of_image(image)?))
     };
-    Ok(pods.iter().filter_map(of).collect())
+    let nodes = NodeObject::all()?;
+    let has_node = |(name, _): &(String, Version)| nodes.iter().any(|node| node.metadata.name == *name);
+    Ok(pods.iter().filter_map(of).filter(has_node).collect())
 }

@@ -87,8 +87,13 @@ impl Drain {
             if is_cordoned && annotations(node).any(|(key, _)| *key == self.mark) {
                 return None;
             }
-            let whose = if is_cordoned { THEIRS } else { OURS };
-            Some(json!({ "metadata": { "annotations": { &self.mark: whose } }, "spec": { "unschedulable": true } }))
+            let mut patch = json!({ "spec": { "unschedulable": true } });
+            // A person has uncordoned it since those were made.
+            for (stale, _) in annotations(node).filter(|(key, _)| !is_cordoned && key.starts_with(MARK)) {
+                patch["metadata"]["annotations"][stale] = Json::Null;
+            }
+            patch["metadata"]["annotations"][&self.mark] = if is_cordoned { THEIRS } else { OURS }.into();
+            Some(patch)
         })
         .map(drop)
     }
@@ -183,7 +188,8 @@ impl Drain {
                 if let Err(error) =
                     kubectl::pod(text(&metadata["namespace"]), text(&metadata["name"])).evict()
                 {
-                    refusals.push(format!("{} stays: {}", title(pod), refusal(error)?));
+                    let why = refusal(error).with_context(|| format!("evict {}", title(pod)))?;
+                    refusals.push(format!("{} stays: {why}", title(pod)));
                 }
             }
             if run::is_plan() {
@@ -212,6 +218,8 @@ fn refusal(error: Error) -> Result<String> {
     if let Some(budget) = causes().find(|cause| cause["reason"] == "DisruptionBudget") {
         return Ok(text(&budget["message"]).into());
     }
+    // The server answers with status 500, although it is sure to have done nothing.
+    ensure!(!error.message.contains("more than one PodDisruptionBudget"), "{error}");
     let is_passing = matches!(error.code, Code::Busy | Code::Conflict | Code::Unreachable)
         || causes().any(|cause| cause["reason"] == "NamespaceTerminating");
     if is_passing { Ok(error.message) } else { Err(error) }

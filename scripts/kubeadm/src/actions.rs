@@ -72,7 +72,11 @@ fn part(settings: &Settings, first: &str, last: &str) -> Result<Vec<Stage>> {
 
 /// The rolling group in which nodes are out of service.
 fn rollout(settings: &Settings, work: Stage, default_batch: usize) -> [Stage; 3] {
-    let batch = settings.maintain.drain.nodes_at_once.map_or(default_batch, usize::from);
+    // The host would take a control plane that is one by its name alone for a worker.
+    let is_counted =
+        roles::control_planes().is_ok_and(|all| all.iter().all(|node| node.matches("control-plane")));
+    let batch =
+        if is_counted { settings.maintain.drain.nodes_at_once.map_or(default_batch, usize::from) } else { 1 };
     let limit = settings.bootstrap.kubeadm.timeouts.stage.0 + settings.maintain.drain.timeout.0;
     [Stage::each("drain", rollout::drain), work, Stage::each("uncordon", rollout::uncordon)].map(|stage| {
         stage.group("rollout").rolling(batch).nodes_from(rollout::NODES).disruptive().timeout(limit)
@@ -139,7 +143,8 @@ fn renew_certs(settings: &Settings) -> Result<Vec<Stage>> {
 
 pub fn all() -> [Action<Settings>; 16] {
     let uninstall = || [Stage::each("uninstall", prepare::uninstall).destructive()];
-    let bring_up = |settings: &Settings| part(settings, "survey", "summary");
+    let checks = |settings: &Settings| part(settings, "survey", "preflight");
+    let bring_up = |settings: &Settings| part(settings, "host", "summary");
     [
         Action::new("apply", "Bring the cluster up, or to what the environment says; upgrade it")
             .stages_from(apply),
@@ -163,6 +168,7 @@ pub fn all() -> [Action<Settings>; 16] {
             .stages_from(removal),
         Action::new("rejoin", "Remove and wipe nodes, and join them again")
             .needs_nodes()
+            .stages_from(checks)
             .stages_from(removal)
             .stages_from(bring_up),
         Action::new("reset", "Wipe the cluster from its nodes").stages_from(reset),
@@ -170,6 +176,7 @@ pub fn all() -> [Action<Settings>; 16] {
             .stages_from(reset)
             .stages(uninstall()),
         Action::new("reinstall", "Uninstall, then apply")
+            .stages_from(checks)
             .stages_from(reset)
             .stages(uninstall())
             .stages_from(bring_up),

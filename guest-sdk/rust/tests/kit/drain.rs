@@ -106,3 +106,17 @@ fn a_node_that_two_purposes_hold_is_uncordoned_by_the_last() {
     bed.apply().ok();
     assert!(!is_cordoned(&bed));
 }
+
+#[test]
+fn the_mark_of_a_cordon_that_a_person_undid_holds_nothing() {
+    let mut bed = with_pods(
+        bed!(each("turn", |node| drain::node(&node.name, "new")
+            .run()
+            .and_then(|()| drain::node(&node.name, "new").uncordon()))),
+        &[],
+    );
+    bed.world.cluster.get_mut("Node", "", "wk-1").unwrap()["metadata"]["annotations"] =
+        json!({ drain::mark("old"): "ours" });
+    bed.apply().ok();
+    assert!(!is_cordoned(&bed));
+}

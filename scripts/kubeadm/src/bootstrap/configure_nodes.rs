@@ -93,11 +93,7 @@ fn new_config(text: &str, earlier: &Kubelet, wanted: &Kubelet) -> Result<Option<
     let old = documents::parse(text).with_context(|| format!("parse {KUBELET_CONFIG}"))?;
     let (mut new, fields) = (old.clone(), Json::from(wanted.fields.clone()));
     if earlier.fields != wanted.fields && !earlier.fields.is_empty() {
-        let map = connect::config_map("kubelet-config")
-            .get()?
-            .context("the ConfigMap kubelet-config is missing")?;
-        let base = documents::parse(map["data"]["kubelet"].as_str().unwrap_or_default())?;
-        documents::withdraw(&mut new, &earlier.fields.clone().into(), &fields, &base);
+        documents::withdraw(&mut new, &earlier.fields.clone().into(), &fields, &connect::kubelet_config()?);
     }
     documents::merge(&mut new, &fields);
     Ok((!documents::is_equivalent(&old, &new)).then(|| documents::pretty(&new)))

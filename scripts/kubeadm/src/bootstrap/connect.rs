@@ -90,6 +90,12 @@ pub fn config_map(name: &str) -> Objects {
     kubectl::objects("v1", "ConfigMap").namespace("kube-system").name(name)
 }
 
+/// The KubeletConfiguration that kubeadm gives each node.
+pub fn kubelet_config() -> Result<Json> {
+    let map = config_map("kubelet-config").get()?.context("the ConfigMap kubelet-config is missing")?;
+    documents::parse(map["data"]["kubelet"].as_str().unwrap_or_default())
+}
+
 pub fn run(settings: &Settings) -> Result<()> {
     cluster(settings).map(drop)
 }

@@ -85,7 +85,13 @@ impl Etcd {
     /// For each member, what is wrong with it, if anything. They are asked side by side.
     pub fn troubles(&self, members: &[Member], timeout: TimeSpan) -> Result<Vec<Option<String>>> {
         let ask = |member: &Member| {
-            let request = http::get(format!("{}/health", member.client_urls.first()?));
+            // A node may not reach its own address.
+            let url = if member.name == roles::kubernetes_name(&self.via) {
+                &self.url
+            } else {
+                member.client_urls.first()?
+            };
+            let request = http::get(format!("{url}/health"));
             Some(self.as_client(request).timeout(timeout).start())
         };
         let trouble = |exchange: Option<http::Exchange>| {

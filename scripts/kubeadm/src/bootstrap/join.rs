@@ -4,7 +4,7 @@ use garboard_sdk::prelude::*;
 
 use super::{
     address::{self, Own},
-    configure_nodes,
+    api_servers, configure_nodes,
     connect::Cluster,
     discover::{self, Discovery},
     documents::{self, put},
@@ -81,6 +81,7 @@ impl Join<'_> {
     pub fn run(&self) -> Result<bool> {
         let Self { node, cluster, settings, .. } = *self;
         cluster.require_version(settings)?;
+        api_servers::refuse_kubelet_ahead(settings.version)?;
         let endpoint = address::url(&cluster.host, cluster.port);
         health::wait_for_api(node, &endpoint, settings).context("reach the cluster's endpoint")?;
         let first = cluster.live.node()?;

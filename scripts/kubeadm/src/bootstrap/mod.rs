@@ -1,6 +1,7 @@
 //! Finding a live cluster or making one, joining nodes to it, and keeping their configuration.
 
 pub mod address;
+pub mod api_servers;
 pub mod cluster_config;
 pub mod configure_control_planes;
 pub mod configure_nodes;

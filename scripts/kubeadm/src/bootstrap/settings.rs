@@ -62,7 +62,8 @@ pub struct Kubeadm {
     pub control_plane_join_command: Option<Vec<String>>,
     /// Lets those commands take `{{TOKEN}}` and `{{CERTIFICATE_KEY}}`, which the node's users can then see.
     pub secrets_in_arguments: bool,
-    /// Lets a change of these settings replace static pod manifests that others made or edited.
+    /// Lets a change of these settings, or an upgrade, replace static pod manifests that others made or
+    /// edited; an upgrade, the kubelets' configs too.
     pub overwrite_manifests: bool,
 }
 

@@ -14,6 +14,7 @@ use crate::{
         traces::Traces,
     },
     prepare,
+    version::Version,
 };
 
 pub const FORMAT: u32 = 1;
@@ -32,7 +33,8 @@ pub struct Contents {
     pub authority: Option<String>,
 }
 
-/// $1 is etcd's image, $2 the folder and $3 the archive's name. backup.json comes on stdin.
+/// $1 is etcd's image, $2 the folder and $3 the archive's name; $4 and $5 are the image and program
+/// that would restore it. backup.json comes on stdin.
 const ARCHIVE: &str = r#"umask 077
 work=$2/work pki=/etc/kubernetes/pki
 rm -rf "$work"
@@ -44,7 +46,16 @@ in_image "$1" "$work" "$work/pki" etcdctl --endpoints https://127.0.0.1:2379 --d
     --cacert "$work/pki/etcd/ca.crt" --cert "$work/pki/apiserver-etcd-client.crt" \
     --key "$work/pki/apiserver-etcd-client.key" snapshot save "$work/snapshot.db"
 tar -cf "$2/draft" -C "$work" backup.json snapshot.db pki
-mv "$2/draft" "$2/$3""#;
+mv "$2/draft" "$2/$3"
+in_image "$4" "$work" "$work/pki" "$5" snapshot restore --help 2>&1 | grep -q bump-revision || echo cannot-restore"#;
+
+/// The image and its program. Kubernetes' images of etcd 3.5 have no etcdutl, and from 3.6 etcdctl can't restore.
+pub fn restoring_tool(etcd_image: &str, settings: &Settings) -> [String; 2] {
+    let own = settings.maintain.backup.etcdutl_image.as_deref().map(prepare::in_full);
+    let is_old =
+        own.is_none() && Version::of_image(etcd_image).is_some_and(|it| (it.major, it.minor) < (3, 6));
+    [own.unwrap_or(etcd_image.into()), if is_old { "etcdctl" } else { "etcdutl" }.into()]
+}
 
 pub fn check(settings: &Settings) -> Result<()> {
     refuse_external_etcd(settings)?;
@@ -87,18 +98,23 @@ pub fn archive(cluster: &Cluster, name: &str, settings: &Settings) -> Result<Fil
     {
         report::warn(format!("the snapshot's Secrets can be read only with {path}; keep a copy of that too"));
     }
-    let kubelet = connect::config_map("kubelet-config").get()?.unwrap_or_default();
     let contents = Contents {
         format: FORMAT,
         cluster: cluster.config.clone(),
-        kubelet: documents::parse(kubelet["data"]["kubelet"].as_str().unwrap_or("{}"))?,
+        kubelet: connect::kubelet_config()?,
         etcd_image: prepare::in_full(&image),
         authority: cluster.live.authority.clone(),
     };
-    containers::change(&node, "save etcd and the cluster's keys", ARCHIVE, settings)
-        .args([&contents.etcd_image, FOLDER, name])
+    let [image, program] = restoring_tool(&contents.etcd_image, settings);
+    let saved = containers::change(&node, "save etcd and the cluster's keys", ARCHIVE, settings)
+        .args([&contents.etcd_image, FOLDER, name, &image, &program])
         .stdin(documents::pretty(&serde_json::to_value(&contents)?))
         .run()?;
+    if !saved.is_withheld() && saved.stdout_text()?.ends_with("cannot-restore") {
+        report::warn(format!(
+            "the snapshot is whole, but {image} has no {program} that can restore it; set `backup.etcdutl_image`"
+        ));
+    }
     Ok(node.file(format!("{FOLDER}/{name}")).sudo())
 }
 

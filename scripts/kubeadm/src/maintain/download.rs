@@ -145,6 +145,9 @@ pub fn images(settings: &Settings) -> Result<()> {
     let apt = &settings.prepare.apt;
     let packages = apt.base_packages.iter().chain(&apt.extra_packages).map(String::as_str);
     let packages: Vec<_> = packages.chain(["containerd", "containernetworking-plugins"]).collect();
+    if settings.version.minor < 31 {
+        report::warn("kubeadm before 1.31 also needs crictl on each node, which is no part of a bundle");
+    }
     report::note(format!(
         "nodes also need these packages, installed or from a mirror: {}",
         packages.join(", ")

@@ -44,7 +44,7 @@ pub fn check(settings: &Settings) -> Result<()> {
     let quorum = Quorum::of(&cluster, settings)?;
     let staying: Vec<_> =
         inventory::nodes("all")?.into_iter().filter(|node| !leaving.contains(node)).collect();
-    let mut problems = Vec::new();
+    let (mut problems, mut serving) = (Vec::new(), Vec::new());
     for node in &leaving {
         for (member, _) in quorum.members.iter().filter(|(member, _)| is_of(member, node)) {
             let is_named = member.name.is_empty() || member.name == roles::kubernetes_name(node);
@@ -57,13 +57,20 @@ pub fn check(settings: &Settings) -> Result<()> {
         }
         match Traces::of(node) {
             Ok(traces) => join::refuse_stranger(node, &traces, &cluster)?,
-            Err(error) if is_rejoin() || !error.may_pass() => return Err(error),
+            Err(error) if is_rejoin() || error.code != Code::Unreachable => return Err(error),
             Err(error) => {
+                // A dead node's Node stays Ready for a minute, and its member tells sooner.
+                let member = quorum.members.iter().find(|(member, _)| is_of(member, node));
+                ensure!(
+                    !member.map_or_else(|| is_ready(node), |(_, trouble)| Ok(trouble.is_none()))?,
+                    "{error}. But the cluster says that it is alive; try again, or switch it off first"
+                );
                 state::this_run().set(&silent_key(node), "")?;
                 report::warn(format!("{error}. It is removed all the same; `reset` it before it comes back"));
             }
         }
-        if is_ready(node)? {
+        if is_serving(node)? {
+            serving.push(node);
             problems.extend(rollout::obstacles(node, settings)?);
         }
         if cluster.host == node.cluster_address {
@@ -75,6 +82,11 @@ pub fn check(settings: &Settings) -> Result<()> {
         }
     }
     if is_rejoin() {
+        ensure!(
+            serving.len() <= 1,
+            "{} are Ready, and all would be out of the cluster at once; rejoin them one at a time",
+            roles::names(serving).join(" and ")
+        );
         cluster.require_version(settings).map_err(|error| Error { code: Code::Failed, ..error })?;
     }
     let leaves = |member: &Member| leaving.iter().any(|node| is_of(member, node));
@@ -89,6 +101,10 @@ pub fn check(settings: &Settings) -> Result<()> {
     state::this_run().set_json(rollout::NODES, &roles::names(&order))
 }
 
+fn is_serving(node: &Node) -> Result<bool> {
+    Ok(state::this_run().get(&silent_key(node))?.is_none() && is_ready(node)?)
+}
+
 fn silent_key(node: &Node) -> String {
     format!("removal/silent/{}", node.name)
 }
@@ -96,7 +112,7 @@ fn silent_key(node: &Node) -> String {
 /// The pods of a node that isn't Ready would never end; they go with its Node.
 pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
     cluster(settings)?;
-    if is_ready(node)? { rollout::of(node, settings).run() } else { Ok(()) }
+    if is_serving(node)? { rollout::of(node, settings).run() } else { Ok(()) }
 }
 
 pub fn leave_etcd(node: &Node, settings: &Settings) -> Result<()> {

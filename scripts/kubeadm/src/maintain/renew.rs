@@ -9,17 +9,12 @@ use crate::{
     certificate::Certificate,
 };
 
-const IS_UP: &str = "renew/is-up";
-
-fn serves(node: &Node, traces: &Traces, settings: &Settings) -> Result<bool> {
-    let timeout = settings.bootstrap.kubeadm.timeouts.probe;
-    Ok(traces.is_control_plane() && health::api(node, &traces.api_url()?, timeout)? == Look::Done(()))
-}
+const SERVING: &str = "renew/serving";
 
 /// A cluster that is down may come back only once most control planes are renewed, so none is waited for.
 pub fn check(settings: &Settings) -> Result<()> {
-    if discover::first_that_serves(settings.bootstrap.kubeadm.timeouts.probe)?.is_some() {
-        return state::this_run().set(IS_UP, "");
+    if let Some(node) = discover::first_that_serves(settings.bootstrap.kubeadm.timeouts.probe)? {
+        return state::this_run().set(SERVING, node.name);
     }
     report::warn("no API server answers, so all control planes are renewed before any is waited for");
     Ok(())
@@ -28,14 +23,19 @@ pub fn check(settings: &Settings) -> Result<()> {
 pub fn renew(node: &Node, settings: &Settings) -> Result<()> {
     let traces = Traces::of(node)?;
     ensure!(traces.is_control_plane(), "{} has not joined as a control plane", node.name);
-    let is_up = state::this_run().get(IS_UP)?.is_some();
-    if traces.has(&Component::Etcd.manifest()) && serves(node, &traces, settings)? {
-        Quorum::seen_from(node.clone(), settings)?.refuse_outage(node)?;
+    let serving = state::this_run().get_text(SERVING)?;
+    if let Some(name) = &serving {
+        let advice = "Only a kubelet would start the control plane again";
+        health::wait_for_kubelet(node, &traces, settings)
+            .map_err(|error| health::explain(node, advice, error))?;
+        if traces.has(&Component::Etcd.manifest()) {
+            Quorum::seen_from(discover::named(name)?, settings)?.refuse_outage(node)?;
+        }
     }
     // One command, so that no cut leaves new certificates with old processes.
     let script = "kubeadm certs renew all\nend_control_plane";
     containers::change(node, "renew the certificates, and restart their users", script, settings).run()?;
-    if is_up { confirm(node, settings) } else { Ok(()) }
+    if serving.is_some() { confirm(node, settings) } else { Ok(()) }
 }
 
 /// Compares what the servers present with their files.

@@ -10,7 +10,7 @@ use garboard_sdk::{drain, prelude::*};
 use super::{containers, rollout};
 use crate::{
     Settings,
-    bootstrap::{connect, health},
+    bootstrap::{connect, documents, health},
     node_object::NodeObject,
     prepare::units,
     roles,
@@ -22,9 +22,23 @@ const LONGEST_ROUND: Duration = mins(24 * 60);
 const RESTART: &str = r#"end_control_plane
 systemctl restart containerd kubelet"#;
 
-/// With no node, the key of the round's start.
+/// With no node, the key of the round's start. Each choice of nodes has a round of its own.
 fn key(node: &str) -> String {
-    format!("round-v1/{}/{node}", run::action())
+    let chosen = run::chosen().map(|names| documents::digest(names.join(",")));
+    format!("round-v1/{}/{}/{node}", run::action(), chosen.as_deref().unwrap_or("all"))
+}
+
+/// What changes when the node has had its turn.
+fn life(node: &Node) -> Result<String> {
+    let look = match run::action().as_str() {
+        "reboot" => node.observe(["cat", "/proc/sys/kernel/random/boot_id"]),
+        _ => node.observe(["systemctl", "show", "--property=InvocationID", "kubelet"]).sudo(),
+    };
+    look.timeout(mins(1)).text()
+}
+
+fn has_had_turn(node: &Node) -> Result<bool> {
+    state::durable().get_text(&key(&node.name))?.map_or(Ok(false), |before| Ok(before != life(node)?))
 }
 
 pub fn pick(settings: &Settings) -> Result<()> {
@@ -42,7 +56,7 @@ pub fn pick(settings: &Settings) -> Result<()> {
         };
         if object.has_annotation(&drain::mark(&rollout::purpose())) {
             nodes.insert(0, node);
-        } else if store.get(&key(&node.name))?.is_some() {
+        } else if has_had_turn(&node)? {
             report::note(format!("{} had its turn in a run that was cut off", node.name));
         } else {
             problems.extend(rollout::obstacles(&node, settings)?);
@@ -60,15 +74,15 @@ pub fn forget_round(_: &Settings) -> Result<()> {
 }
 
 /// The node's life before its turn, and whether it still has that.
-fn life_before(node: &Node, now: &str) -> Result<(String, bool)> {
-    let before = state::durable().get_or_make(&key(&node.name), || Ok(now))?.into_text()?;
+fn life_before(node: &Node) -> Result<(String, bool)> {
+    let now = life(node)?;
+    let before = state::durable().get_or_make(&key(&node.name), || Ok(&now))?.into_text()?;
     let is_same = before == now;
     Ok((before, is_same))
 }
 
 pub fn restart(node: &Node, settings: &Settings) -> Result<()> {
-    let life = node.observe(["systemctl", "show", "--property=InvocationID", "kubelet"]).sudo().text()?;
-    if !life_before(node, &life)?.1 {
+    if !life_before(node)?.1 {
         return Ok(());
     }
     let heartbeat = || -> Result<_> {
@@ -88,15 +102,14 @@ pub fn restart(node: &Node, settings: &Settings) -> Result<()> {
 }
 
 pub fn reboot(node: &Node, settings: &Settings) -> Result<()> {
-    let boot = || node.observe(["cat", "/proc/sys/kernel/random/boot_id"]).timeout(mins(1)).text();
-    let (before, is_same) = life_before(node, &boot()?)?;
+    let (before, is_same) = life_before(node)?;
     if is_same && units::systemctl(node, ["reboot"]).ends_connection().run()?.is_withheld() {
         return Ok(());
     }
     let wait = |what: &str| {
         Wait::new(format!("{} to {what}", node.name), settings.finish.ready_timeout).every(secs(3))
     };
-    let now = wait("boot").until(|| match boot() {
+    let now = wait("boot").until(|| match life(node) {
         Ok(now) if now != before => Ok(Look::Done(now)),
         Ok(_) => Ok(Look::NotYet("it has not gone down yet".into())),
         Err(error) if error.code == Code::Stopped => Err(error),

@@ -52,12 +52,15 @@ rm -rf member
 mv garboard-restored/member member
 rmdir garboard-restored"#;
 
-/// What all control planes share. Each makes its own certificates from these.
+/// All but the certificates that each control plane makes for itself.
 const PLACE_KEYS: &str = r#"set -e
+mkdir -p /etc/kubernetes/pki
 cd "$1/pki"
-mkdir -p /etc/kubernetes/pki/etcd
-cp -p ca.crt ca.key sa.key sa.pub front-proxy-ca.crt front-proxy-ca.key /etc/kubernetes/pki/
-cp -p etcd/ca.crt etcd/ca.key /etc/kubernetes/pki/etcd/"#;
+for name in apiserver apiserver-etcd-client apiserver-kubelet-client front-proxy-client \
+    etcd/server etcd/peer etcd/healthcheck-client; do
+    rm -f "$name.crt" "$name.key"
+done
+cp -Rp ./* /etc/kubernetes/pki/"#;
 
 pub fn check(settings: &Settings) -> Result<()> {
     backup::refuse_external_etcd(settings)?;
@@ -114,7 +117,7 @@ pub fn open(node: &Node, settings: &Settings) -> Result<()> {
     }
     let fits = contents(node).and_then(|contents| refuse_misfit(node, &contents, settings));
     if fits.as_ref().is_err_and(|error| matches!(error.code, Code::Failed | Code::Exited)) {
-        node.file(FOLDER).sudo().remove_all()?;
+        archive.remove()?;
     }
     fits.context(path)
 }
@@ -160,8 +163,7 @@ pub fn rebuild(node: &Node, settings: &Settings) -> Result<()> {
     for member in roles::control_planes()? {
         members.push(format!("{}={}", roles::kubernetes_name(&member), peer_url(&member, settings)?));
     }
-    // Kubernetes' images of etcd 3.5 have no etcdutl, and in later ones etcdctl can't restore.
-    let is_old = Version::of_image(&contents.etcd_image).is_some_and(|it| (it.major, it.minor) < (3, 6));
+    let [image, program] = backup::restoring_tool(&contents.etcd_image, settings);
     let data = match traces.is_control_plane() {
         true => reset::etcd_data(&traces)?,
         false => contents.cluster["etcd"]["local"]["dataDir"].as_str().unwrap_or("/var/lib/etcd").into(),
@@ -171,14 +173,7 @@ pub fn rebuild(node: &Node, settings: &Settings) -> Result<()> {
         Ok(format!("garboard-{}", std::time::UNIX_EPOCH.elapsed()?.as_secs()))
     })?;
     containers::change(node, "make etcd's data from the snapshot", REBUILD, settings)
-        .args([
-            contents.etcd_image.as_str(),
-            FOLDER,
-            &data,
-            if is_old { "etcdctl" } else { "etcdutl" },
-            "snapshot",
-            "restore",
-        ])
+        .args([&image, FOLDER, &data, &program, "snapshot", "restore"])
         .args([
             "--name",
             &roles::kubernetes_name(node),

@@ -13,6 +13,7 @@ use crate::{
         traces::Traces,
     },
     finish::verify,
+    node_object::NodeObject,
     roles, upgrade,
 };
 
@@ -45,7 +46,13 @@ pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
     if roles::is_control_plane(node) {
         Quorum::of(&cluster, settings)?.refuse_outage(node)?;
     }
-    of(node, settings).run()
+    of(node, settings).run().map_err(|mut error| {
+        let is_held = |other: &NodeObject| other.has_annotation(&drain::mark(&purpose())) && !other.is(node);
+        for other in NodeObject::all().unwrap_or_default().iter().filter(|other| is_held(other)) {
+            error.message += &format!(". {} stays cordoned until this is run again", other.metadata.name);
+        }
+        error
+    })
 }
 
 pub fn uncordon(node: &Node, settings: &Settings) -> Result<()> {

@@ -69,6 +69,8 @@ pub struct Backup {
     pub file: Option<String>,
     /// Whether an upgrade begins with a snapshot [true].
     pub before_upgrade: bool,
+    /// An image on the control planes whose etcdutl restores snapshots [the tool in etcd's own image].
+    pub etcdutl_image: Option<String>,
 }
 
 impl Default for Backup {
@@ -79,6 +81,7 @@ impl Default for Backup {
             folder: "backups".into(),
             file: None,
             before_upgrade: true,
+            etcdutl_image: None,
         }
     }
 }

@@ -7,6 +7,10 @@ has() { command -v "$1" >/dev/null; }
 kubelet_data=$(readlink -f /var/lib/kubelet)
 trusted_ca=/usr/local/share/ca-certificates/garboard-kubernetes.crt
 bridge_unit=/etc/systemd/system/garboard-bridge.service
+pki=/etc/kubernetes/pki
+# The manifest that names etcd's folder goes before the data does, so a link keeps the name meanwhile.
+reminder=/var/lib/garboard-wiping
+[ ! -L "$reminder" ] || ETCD_DATA=$(readlink "$reminder")
 
 # The operator's other files in /etc/kubernetes stay, as do other container tools' networks.
 paths() {
@@ -14,10 +18,11 @@ paths() {
         "$kubelet_data"/* "$kubelet_data"/.[!.]* /var/lib/cni/* /var/log/pods/* /var/log/containers/* \
         /var/lib/garboard-backups /var/lib/garboard-restore /run/flannel /run/cni/networks/garboard \
         /etc/cni/net.d/* /etc/garboard/bridge.* "$bridge_unit" "$trusted_ca" \
-        /etc/kubernetes/manifests/* /etc/kubernetes/manifests/.kube-*.yaml /etc/kubernetes/pki/* \
+        /etc/kubernetes/manifests/* /etc/kubernetes/manifests/.kube-*.yaml "$pki"/ca.crt "$pki"/ca.key \
+        "$pki"/sa.key "$pki"/sa.pub "$pki"/apiserver*.crt "$pki"/apiserver*.key "$pki"/front-proxy-* "$pki"/etcd \
         /etc/kubernetes/tmp /etc/kubernetes/garboard /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf \
         /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf \
-        /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/kubelet.conf; do
+        /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/kubelet.conf "$reminder"; do
         case $path in */lost+found | /etc/cni/*podman* | /etc/cni/*nerdctl*) continue ;; esac
         [ ! -e "$path" ] && [ ! -L "$path" ] || printf '%s\n' "$path"
     done
@@ -42,8 +47,15 @@ devices() {
     done
 }
 
+# They outlive a containerd that is stopped.
+has_shims() { pgrep -f '^[^ ]*containerd-shim[^ ]* -namespace k8s.io' >/dev/null; }
+
 containers() {
-    [ ! -S "$SOCKET" ] || ctr --address "$SOCKET" --namespace k8s.io containers list --quiet
+    if [ -S "$SOCKET" ]; then
+        ctr --address "$SOCKET" --namespace k8s.io containers list --quiet
+    elif has_shims; then
+        echo 'those of a containerd that is stopped'
+    fi
 }
 
 # Input for the -restore of $1 that deletes Kubernetes' chains and the jumps to them, and nothing else.
@@ -72,16 +84,22 @@ refuse_mounts() {
     [ -z "$1" ] || { printf 'these are mounted, and nothing below them is deleted; unmount them:\n%s\n' "$1" >&2 && exit 1; }
 }
 refuse_mounts "$(paths | grep -vF "$kubelet_data/" | mounts)"
+ln -sfn "$ETCD_DATA" "$reminder"
 systemctl stop kubelet 2>/dev/null || ! systemctl is-active --quiet kubelet
 [ ! -e "$bridge_unit" ] || systemctl disable --now garboard-bridge.service
 paths | mounts | while read -r point; do umount "$point" || :; done
 refuse_mounts "$(paths | mounts)"
 
-# Only the CRI takes pods' networks down too. With no admin.conf, kubeadm waits for no API.
+# The CRI removes a pod only if the network lets it go, and some ask the API first. So one that does
+# nothing takes their place. With no admin.conf, kubeadm waits for no API either.
 found=$(containers)
 if [ -n "$found" ]; then
+    [ -S "$SOCKET" ] || systemctl start containerd
+    mkdir -p /etc/cni/net.d
+    echo '{"cniVersion": "0.4.0", "name": "none", "plugins": [{"type": "loopback"}]}' >/etc/cni/net.d/00-0-none.conflist
     rm -f /etc/kubernetes/admin.conf
-    kubeadm reset phase cleanup-node --cri-socket "unix://$SOCKET"
+    sleep 1
+    kubeadm reset phase cleanup-node --cri-socket "unix://$SOCKET" --cert-dir "$pki/etcd"
     found=$(containers)
     [ -z "$found" ] || { echo "containerd could not remove these containers: $found" >&2 && exit 1; }
 fi

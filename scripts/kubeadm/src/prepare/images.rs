@@ -12,12 +12,21 @@ use super::{
 };
 use crate::{Settings, facts::Facts};
 
-pub const FOLDER: &str = "/var/lib/garboard-images";
+const FOLDER: &str = "/var/lib/garboard-images";
+
+fn look(node: &Node, settings: &Settings) -> Result<Facts> {
+    let command = Facts::command(node, "look at the images", include_str!("images.sh"));
+    Facts::of(command.args([socket(settings), FOLDER]))
+}
+
+/// Whether containerd has one whose name ends so.
+pub fn has_image(node: &Node, ending: &str, settings: &Settings) -> Result<bool> {
+    Ok(look(node, settings)?.all("image").any(|name| name.ends_with(ending)))
+}
 
 pub fn images(node: &Node, settings: &Settings) -> Result<()> {
     let Some(bundle) = &settings.prepare.bundle else { return Ok(()) };
-    let command = Facts::command(node, "look at the images", include_str!("images.sh"));
-    let facts = Facts::of(command.args([socket(settings), FOLDER]))?;
+    let facts = look(node, settings)?;
     let bundle = Bundle::open(&bundle::folder(bundle, architecture(facts.get("machine"))?))?;
     let mut leftovers: Vec<_> = facts.all("upload").collect();
 

@@ -50,7 +50,8 @@ pub fn kubernetes(node: &Node, settings: &Settings) -> Result<()> {
         converge(node, settings, &facts, &PROGRAMS)?;
     }
     // On a new node, kubeadm starts it once it has a config.
-    if !units::is_enabled(&facts, "kubelet") && settings.prepare.packages() != Packages::Existing {
+    let is_ours_to_enable = facts.has("joined") || settings.prepare.packages() != Packages::Existing;
+    if is_ours_to_enable && !units::is_enabled(&facts, "kubelet") {
         let enable =
             units::systemctl(node, ["enable", "kubelet"]).args(facts.has("joined").then_some("--now"));
         units::explained(node, "kubelet", enable.run())?;

@@ -2,7 +2,7 @@
 
 use garboard_sdk::prelude::*;
 
-/// Its lines are `package NAME`, `masked UNIT` and `disabled UNIT`.
+/// Its lines are `package NAME`, `masked UNIT`, `disabled UNIT`, and `runtime containerd` if the node had none.
 pub const PATH: &str = "/etc/garboard/added-v1";
 
 /// Call it before the change. A plan leaves it out, since most entries are known only then.

@@ -27,7 +27,7 @@ pub use self::{
     cni_plugins::cni_plugins,
     containerd::{containerd, socket},
     host::host,
-    images::{images, in_full},
+    images::{has_image, images, in_full},
     kernel::kernel,
     kubernetes::{PROGRAMS, install_programs, kubernetes},
     packages::packages,

@@ -11,7 +11,6 @@ use crate::{Settings, facts::Facts};
 
 const RELOAD: &str = "reload-units";
 const BUNDLED_UNIT: &str = "/etc/systemd/system/kubelet.service";
-const RUNTIMES: [&str; 2] = ["containerd", "containerd.io"];
 
 /// They go with a containerd that we installed.
 const RUNTIME_FOLDERS: [&str; 3] = ["/var/lib/containerd", "/etc/containerd", "/opt/containerd"];
@@ -69,13 +68,18 @@ pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {
     node.file(ledger::PATH).sudo().remove()?;
     for path in facts.all("folder") {
         let folder = node.file(path).sudo();
-        if folder.entries()?.is_some_and(|names| names.is_empty())
-            && let Err(error) = folder.remove()
-        {
-            // As for a mount point.
-            ensure!(error.code == Code::Failed, error.code, "{error}");
-            report::note(format!("{path} stays: {error}"));
+        if folder.entries()?.is_some_and(|names| names.is_empty()) {
+            unless_mounted(path, folder.remove())?;
         }
+    }
+    Ok(())
+}
+
+/// A folder that is a disk of its own can't be removed, and is no reason to stop half-way.
+fn unless_mounted(path: &str, removed: Result<bool>) -> Result<()> {
+    match removed {
+        Err(error) if error.code == Code::Failed => report::warn(format!("{path} stays: {error}")),
+        removed => drop(removed?),
     }
     Ok(())
 }
@@ -93,7 +97,6 @@ fn remove_programs(node: &Node, settings: &Settings, facts: &Facts) -> Result<()
     }
     let mut names: Vec<_> =
         facts.all("added package").chain(PROGRAMS.into_iter().filter(|_| !is_theirs)).collect();
-    let has_our_runtime = RUNTIMES.iter().any(|name| names.contains(name));
     let is_present = |name: &str| package(facts, name).is_installed || package(facts, name).is_broken;
     names.retain(|name| is_present(name));
     names.sort_unstable();
@@ -101,9 +104,9 @@ fn remove_programs(node: &Node, settings: &Settings, facts: &Facts) -> Result<()
     if !names.is_empty() {
         Apt { node, settings }.purge(&names)?;
     }
-    if has_our_runtime && (run::is_plan() || !node.file("/usr/bin/containerd").sudo().exists()?) {
+    if facts.has("added runtime") && (run::is_plan() || !node.file("/usr/bin/containerd").sudo().exists()?) {
         for path in RUNTIME_FOLDERS {
-            node.file(path).sudo().remove_all()?;
+            unless_mounted(path, node.file(path).sudo().remove_all())?;
         }
     }
     Ok(())

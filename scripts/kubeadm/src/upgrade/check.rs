@@ -2,19 +2,21 @@
 
 use garboard_sdk::{drain, prelude::*};
 
-use super::{APPLY, CONTROL_PLANES, PURPOSE, api_servers, is_unfinished};
+use super::{APPLY, CONTROL_PLANES, PURPOSE, is_unfinished};
 use crate::{
     Settings,
     bootstrap::{
-        configure_control_planes,
+        api_servers, configure_control_planes,
         connect::{self, Cluster},
         discover::{self, Discovery},
+        documents,
         quorum::Quorum,
-        traces::Traces,
+        records,
+        traces::{KUBELET_CONFIG, Traces},
     },
     maintain::rollout,
     node_object::NodeObject,
-    preflight, roles,
+    preflight, prepare, roles,
     version::Version,
 };
 
@@ -28,7 +30,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         return Ok(());
     }
     let cluster = connect::cluster(settings)?;
-    let (servers, nodes) = (api_servers()?, NodeObject::all()?);
+    let (servers, nodes) = (api_servers::versions()?, NodeObject::all()?);
     refuse(settings.version, skew(settings.version, &cluster, &servers, &nodes))?;
 
     let mut problems = Quorum::of(&cluster, settings)?.troubles();
@@ -38,6 +40,9 @@ pub fn run(settings: &Settings) -> Result<()> {
             "its etcd is external: take a snapshot yourself, and set `backup.before_upgrade: false`".into(),
         );
     }
+    let guards_edits =
+        cluster.version() != Some(settings.version) && !settings.bootstrap.kubeadm.overwrite_manifests;
+    let shared_config = guards_edits.then(connect::kubelet_config).transpose()?;
     for node in roles::chosen()? {
         let Some(object) = nodes.iter().find(|object| object.is(&node)) else { continue };
         if object.kubelet_version() == Some(settings.version) || object.has_annotation(&drain::mark(PURPOSE))
@@ -46,6 +51,13 @@ pub fn run(settings: &Settings) -> Result<()> {
         }
         problems.extend(object.why_not_ready().map(|why| format!("{} is not Ready: {why}", node.name)));
         problems.extend(rollout::obstacles(&node, settings)?);
+        // Once the upgrade has begun, the cluster's own config has the new version's defaults.
+        if let Some(shared) = &shared_config {
+            problems.extend(lost_kubelet_edits(&node, shared)?);
+        }
+    }
+    if !behind.is_empty() && settings.prepare.bundle.is_some() {
+        problems.extend(left_without_images(&nodes, settings)?);
     }
     refuse(settings.version, problems)?;
     state::this_run().set_json(CONTROL_PLANES, &behind)
@@ -121,4 +133,38 @@ fn control_planes_behind(
         }
     }
     Ok(behind)
+}
+
+/// kubeadm writes each kubelet's config anew, from the cluster's and our patch.
+fn lost_kubelet_edits(node: &Node, shared: &Json) -> Result<Option<String>> {
+    let traces = Traces::of(node)?;
+    let ours: records::Kubelet = records::read(&traces, records::KUBELET)?.unwrap_or_default();
+    let (mut next, now) = (shared.clone(), documents::parse(traces.text(KUBELET_CONFIG).unwrap_or("{}"))?);
+    documents::merge(&mut next, &ours.fields.into());
+    let mut lost = documents::differences(&now, &next);
+    // kubeadm sets these for each node itself.
+    lost.retain(|field| !["/containerRuntimeEndpoint", "/resolvConf"].contains(&field.as_str()));
+    Ok((!lost.is_empty()).then(|| {
+        format!(
+            "{} would lose its own {} in {KUBELET_CONFIG}. Put that in `kubeadm.kubelet_configuration`, or set \
+             `kubeadm.overwrite_manifests`",
+            node.name,
+            lost.iter().map(|field| field.trim_start_matches('/')).collect::<Vec<_>>().join(", ")
+        )
+    }))
+}
+
+/// kubeadm moves kube-proxy and CoreDNS to the new version on all nodes, also those that `--nodes` leaves out.
+fn left_without_images(objects: &[NodeObject], settings: &Settings) -> Result<Vec<String>> {
+    let (chosen, mut problems) = (roles::chosen()?, Vec::new());
+    for node in inventory::nodes("all")?.iter().filter(|node| !chosen.contains(node)) {
+        let image = format!("/kube-proxy:v{}", settings.version);
+        if objects.iter().any(|object| object.is(node)) && !prepare::has_image(node, &image, settings)? {
+            problems.push(format!(
+                "{0} lacks the new images; `garboard run prepare --nodes {0}` imports them",
+                node.name
+            ));
+        }
+    }
+    Ok(problems)
 }

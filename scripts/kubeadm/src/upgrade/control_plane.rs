@@ -2,11 +2,11 @@
 
 use garboard_sdk::prelude::*;
 
-use super::{APPLY, NODE, api_servers, control_planes, is_unfinished, program};
+use super::{APPLY, NODE, control_planes, program};
 use crate::{
     Settings,
     bootstrap::{
-        connect, discover, health, loopback,
+        api_servers, connect, health, loopback,
         quorum::{self, Quorum},
         records::{self, CONTROL_PLANE, ControlPlane},
         traces::Traces,
@@ -15,12 +15,13 @@ use crate::{
     prepare,
 };
 
-/// Once the upgrade has begun, the snapshot from before it is kept.
+/// Once an API server is at the new version, the snapshot from before it is kept.
 pub fn snapshot(settings: &Settings) -> Result<()> {
-    let Some(first) = control_planes()?.into_iter().next() else { return Ok(()) };
+    if control_planes()?.is_empty() {
+        return Ok(());
+    }
     let cluster = connect::cluster(settings)?;
-    let has_begun = is_unfinished(&discover::named(&first)?)?
-        || api_servers()?.iter().any(|(_, version)| *version == settings.version);
+    let has_begun = api_servers::versions()?.iter().any(|(_, version)| *version == settings.version);
     if has_begun || !settings.maintain.backup.before_upgrade {
         return Ok(());
     }

@@ -2,11 +2,11 @@
 
 use garboard_sdk::{drain, prelude::*};
 
-use super::{PURPOSE, api_servers, control_planes, program};
+use super::{PURPOSE, control_planes, program};
 use crate::{
     Settings,
     bootstrap::{
-        connect,
+        api_servers, connect,
         discover::{self, Discovery},
         health, loopback,
         traces::Traces,
@@ -36,13 +36,7 @@ pub fn pick(settings: &Settings) -> Result<()> {
     }
     // In a plan, the control planes were only planned.
     if !nodes.is_empty() && (!run::is_plan() || control_planes()?.is_empty()) {
-        for (name, version) in api_servers()? {
-            ensure!(
-                version == settings.version,
-                "the API server of {name} is at {version}, and no kubelet may get ahead of it; upgrade all \
-                 control planes first"
-            );
-        }
+        api_servers::refuse_kubelet_ahead(settings.version)?;
     }
     state::this_run().set_json(rollout::NODES, &roles::names(&nodes))
 }
@@ -50,8 +44,9 @@ pub fn pick(settings: &Settings) -> Result<()> {
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     let running =
         || NodeObject::once_registered(node, settings.finish.ready_timeout).map(|it| it.kubelet_version());
-    let is_behind = running()? != Some(settings.version);
-    if is_behind && !roles::is_control_plane(node) {
+    // The kubelet's version doesn't tell whether kubeadm has run, since a step of the environment may have
+    // changed it. So a turn that was cut off is taken whole again.
+    if !roles::is_control_plane(node) {
         prepare::install_programs(node, settings, &["kubeadm"])?;
         program::upgrade(node, "node", settings)?.run()?;
     }
@@ -63,14 +58,12 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     if settings.bootstrap.loopback && roles::is_control_plane(node) {
         loopback::converge(node, &Traces::of(node)?, settings)?;
     }
-    if !is_behind {
-        return Ok(());
-    }
     let explain = |error| health::explain(node, "It stays cordoned, and the next apply carries on", error);
     units::systemctl(node, ["daemon-reload"]).run()?;
     if units::systemctl(node, ["restart", "kubelet"]).run().map_err(explain)?.is_withheld() {
         return Ok(());
     }
+    health::wait_for_kubelet(node, &Traces::of(node)?, settings).map_err(explain)?;
     let what = format!("the kubelet of {} to report {}", node.name, settings.version);
     health::patiently(what, settings).until(|| Ok(running()? == Some(settings.version))).map_err(explain)
 }

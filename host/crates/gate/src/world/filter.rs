@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Stdio;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use garboard_effect::{Code, OrCode, Result, TAIL_BYTES};
 use garboard_shell::Invocation;
+use rustix::io::{FdFlags, fcntl_setfd};
 
 use crate::capability::whole_lines;
 
@@ -21,19 +23,19 @@ pub async fn run(invocation: Invocation, folder: &Path, mut input: File, output:
         input.rewind()?;
         let mut command = tokio::process::Command::new(argv.drain(..1).collect::<String>());
         command.envs(env.iter().map(|(name, value)| (name, OsStr::from_bytes(value))));
-        let mut kept = Vec::new();
+        let mut inherited = Vec::new();
         for (variable, content) in &scratch_files {
-            let mut file = tempfile::NamedTempFile::new()?;
-            file.write_all(content)?;
-            let placeholder = format!("{{{{{variable}}}}}");
-            for word in argv.iter_mut().filter(|word| **word == placeholder) {
-                *word = file.path().to_string_lossy().into_owned();
-            }
-            command.env(variable, file.path());
-            kept.push(file);
+            let mut file = tempfile::tempfile()?;
+            file.write_all(content).and_then(|()| file.rewind())?;
+            let (placeholder, path) = (format!("{{{{{variable}}}}}"), format!("/dev/fd/{}", file.as_raw_fd()));
+            argv.iter_mut().filter(|word| **word == placeholder).for_each(|word| word.clone_from(&path));
+            command.env(variable, path);
+            fcntl_setfd(&file, FdFlags::empty())?;
+            inherited.push(file);
         }
         command.args(argv).current_dir(folder.join(cwd.unwrap_or_default())).kill_on_drop(true);
         let child = command.stdin(input).stdout(output).stderr(Stdio::piped()).spawn()?;
+        drop(inherited);
         io::Result::Ok(child.wait_with_output().await?)
     };
     let ended = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), attempt).await;

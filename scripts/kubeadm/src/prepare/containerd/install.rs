@@ -8,6 +8,7 @@ use crate::{
     prepare::{
         RuntimeSource,
         apt::{Apt, package},
+        ledger,
         repository::Upstream,
     },
 };
@@ -30,6 +31,9 @@ pub fn install(node: &Node, settings: &Settings, facts: &Facts) -> Result<Option
     if !package(facts, name).is_installed {
         if name == DOCKERS {
             add_repository(&apt, facts)?;
+        }
+        if !facts.has("containerd") {
+            ledger::add(node, "runtime", &["containerd"])?;
         }
         if facts.has("joined") {
             care::disrupt(node)?;

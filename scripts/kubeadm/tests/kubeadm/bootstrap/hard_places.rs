@@ -98,3 +98,36 @@ fn the_clusters_ca_is_trusted_only_while_that_is_asked_for() {
     bed.sweep("apply");
     assert!(!bed.node("wk-1").exists(path));
 }
+
+#[test]
+fn init_gets_the_addresses_images_probes_and_phases_that_the_settings_ask_for() {
+    let settings = json!({
+        "image_repository": "mirror.example.com/k8s",
+        "cni": "cilium",
+        "loopback": true,
+        "probes": {},
+        "kubeadm": { "sans": ["API.example.com"], "parallel_joins": 4 },
+    });
+    let mut bed = super::live(&["cp-1", "wk-1"], settings);
+    let config = crate::fake::kubeadm::cluster_config(&bed.world);
+    assert_eq!(config["imageRepository"], "mirror.example.com/k8s");
+    assert_eq!(config["apiServer"]["certSANs"], json!(["api.example.com", "127.0.0.1", "localhost"]));
+    assert!(bed.world.cluster.get("DaemonSet", "kube-system", "kube-proxy").is_none());
+
+    let manifest = bed.node("cp-1").text(crate::fake::kubeadm::API_SERVER).unwrap();
+    assert!(manifest.contains("--advertise-address=192.0.2.1"));
+    let patched = &manifest.parse::<garboard_sdk::Json>().unwrap()["patches"][0]["spec"]["containers"][0];
+    for (probe, failures, period) in
+        [("startupProbe", 30, 10), ("livenessProbe", 12, 10), ("readinessProbe", 3, 5)]
+    {
+        let found = json!([
+            patched[probe]["failureThreshold"],
+            patched[probe]["periodSeconds"],
+            patched[probe]["httpGet"]
+        ]);
+        assert_eq!(found, json!([failures, period, { "host": "127.0.0.1" }]));
+    }
+    let stages = bed.stages("apply").unwrap()["stages"].take();
+    let joins = stages.as_array().unwrap().iter().find(|stage| stage["name"] == "join-workers").unwrap();
+    assert_eq!(joins["concurrency"], 4);
+}

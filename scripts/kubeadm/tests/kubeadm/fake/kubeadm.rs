@@ -109,6 +109,9 @@ pub fn cluster_config(world: &World) -> Json {
 pub fn init_by_hand(world: &mut World, name: &str, mut cluster: Json) {
     cluster["apiVersion"] = "kubeadm.k8s.io/v1beta4".into();
     cluster["kind"] = "ClusterConfiguration".into();
+    if cluster["kubernetesVersion"].is_null() {
+        cluster["kubernetesVersion"] = "v1.34.3".into();
+    }
     let node = world.node(name);
     let ours =
         json!({ "localAPIEndpoint": { "advertiseAddress": node.info.cluster_address, "bindPort": 6443 } });
@@ -223,7 +226,7 @@ fn upload(world: &mut World, name: &str, cluster: &Json, skipped: &str) {
         "ConfigMap",
         "kube-system",
         "kubelet-config",
-        json!({ "kubelet": "healthzPort: 10248\nsyncFrequency: 1m0s\n" }),
+        json!({ "kubelet": "kind: KubeletConfiguration\nhealthzPort: 10248\nsyncFrequency: 1m0s\n" }),
     );
     add("ConfigMap", "kube-public", "cluster-info", json!({}));
     add("Deployment", "kube-system", "coredns", json!({}));
@@ -359,7 +362,10 @@ pub fn join(call: &mut Call) -> Reply {
 fn livez(call: &mut HttpCall) -> HttpReply {
     let host = call.url.trim_start_matches("https://").split(':').next().unwrap();
     if let Some(path) = call.url.split_once(":2379").map(|(_, path)| path) {
-        let is_there = |node: &&FakeNode| [node.info.cluster_address.as_str(), "127.0.0.1"].contains(&host);
+        let is_there = |node: &&FakeNode| match call.via == Some(&node.info.name) {
+            true => host == "127.0.0.1",
+            false => host == node.info.cluster_address,
+        };
         return match call.world.nodes.values().find(is_there).filter(|node| !node.unreachable) {
             None => HttpReply::error(Code::Unreachable),
             Some(_) if path == "/version" => served(call, "etcd/server.crt"),

@@ -43,6 +43,7 @@ fn upgrades(bed: &mut Bed) {
     bed.on(["kubeadm", "upgrade"], upgrade);
     // kubeadm's own advice for an upgrade that was cut off is to run it again.
     bed.repeatable("kubeadm upgrade node");
+    bed.repeatable("systemctl restart kubelet");
 }
 
 pub fn upgrade(call: &mut Call) -> Reply {

@@ -98,8 +98,12 @@ fn rejoin_mends_a_half_joined_worker_and_touches_no_other() {
     assert_eq!(milestones(&outcome, &STEPS), ["wk-1: {{SCRIPT}} wipe", "delete Node", "wk-1: kubeadm join"]);
     assert!(outcome.changes.iter().all(|change| change.node.as_deref().is_none_or(|node| node == "wk-1")));
 
-    kill(&mut bed, "wk-1");
     bed.skip.clear();
+    choose(&mut bed, &["wk-1", "wk-2"]);
+    assert_refused(&mut bed, "rejoin", "rejoin them one at a time");
+    choose(&mut bed, &["wk-1"]);
+    bed.node("wk-1").unreachable = true;
+    assert_refused(&mut bed, "remove-node", "the cluster says that it is alive");
     assert_refused(&mut bed, "rejoin", "wk-1 is unreachable");
     bed.refuses_consent = true;
     assert!(bed.run("remove-node").failure().message.contains("consent"));

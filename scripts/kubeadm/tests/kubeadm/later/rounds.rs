@@ -30,6 +30,9 @@ fn a_round_that_stopped_goes_on_without_a_second_reboot() {
     assert!(outcome.failure().message.contains("wk-1 to be Ready"));
     assert_eq!(node_object(&mut bed, "wk-1")["spec"]["unschedulable"], true);
     bed.node("wk-1").write("/etc/cni/net.d/10-mended.conflist", "");
+    bed.chosen = Some(vec!["cp-1".into()]);
+    assert_eq!(milestones(&bed.run("reboot").ok(), &["reboot"]), ["cp-1: reboot"]);
+    bed.chosen = None;
     assert_eq!(milestones(&bed.run("reboot").ok(), &["reboot"]), ["wk-2: reboot"]);
     assert!(node_object(&mut bed, "wk-1")["spec"]["unschedulable"].is_null());
     assert_eq!(milestones(&bed.run("reboot").ok(), &["reboot"]).len(), 3);
@@ -54,6 +57,10 @@ fn renewed_certificates_count_only_once_they_are_served() {
     let outcome = stuck.run("renew-certs");
     assert!(outcome.failure().message.contains("cp-1 to serve its new apiserver.crt"));
     assert_eq!(milestones(&outcome, &["certs renew"]), ["cp-1: certs renew"]);
+
+    let mut stopped = bed.clone();
+    stopped.node("cp-1").set("kubelet down", true);
+    assert!(stopped.run("renew-certs").changes.is_empty());
 
     let mut down = bed.clone();
     ["cp-1", "cp-2"].iter().for_each(|name| down.node(name).set("api down", true));
@@ -96,6 +103,7 @@ fn stopped_kubelets_are_started_by_the_next_apply() {
     let mut bed = cluster(&["cp-1", "wk-1"]);
     assert_eq!(bed.plan("stop").ok().changes.len(), 2);
     bed.sweep("stop");
+    bed.overrides.push(("wk-1".into(), json!({ "packages": "existing" })));
     assert_eq!(milestones(&bed.apply().ok(), &["enable kubelet --now"]).len(), 2);
 }
 

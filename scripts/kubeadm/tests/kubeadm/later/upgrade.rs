@@ -62,7 +62,15 @@ fn an_upgrade_is_finished_wherever_it_is_cut() {
 fn what_forbids_an_upgrade_stops_it_before_any_change() {
     let start = raised(&["cp-1", "cp-2", "cp-3", "wk-1"]);
     type Trouble = fn(&mut Bed);
-    let cases: [(Trouble, &str); 9] = [
+    let cases: [(Trouble, &str); 11] = [
+        (|bed| node_object(bed, "wk-1")["status"]["conditions"] = json!([]), "wk-1 is not Ready"),
+        (
+            |bed| {
+                bed.node("wk-1").write(fake::KUBELET_CONFIG, "maxPods: 250\nresolvConf: /run/own").mode =
+                    0o644
+            },
+            "wk-1 would lose its own maxPods in",
+        ),
         (|bed| bed.settings["version"] = "1.32.9".into(), "it is at 1.33.4, and can't be downgraded"),
         (|bed| bed.settings["version"] = "1.33.3".into(), "can't be downgraded"),
         (|bed| bed.settings["version"] = "1.35.0".into(), "no minor can be skipped; go to a 1.34 first"),
@@ -117,6 +125,11 @@ fn a_failed_upgrade_stops_there_and_keeps_its_first_snapshot() {
     assert!(outcome.failure().message.contains("the next apply carries on"));
     assert_eq!(milestones(&outcome, &STEPS).last().unwrap(), "cp-2: kubeadm upgrade node");
 
+    let mut growing = bed.clone();
+    growing.add_node("wk-2", ["worker"]);
+    choose(&mut growing, &["wk-2"]);
+    assert!(growing.apply().failure().message.contains("the API server of cp-2 is at 1.33.4"));
+
     bed.settings["version"] = "1.34.4".into();
     assert_refused(&mut bed, "apply", "its upgrade from 1.33.4 to 1.34.3 is unfinished");
     bed.settings["version"] = "1.34.3".into();
@@ -169,4 +182,45 @@ fn the_real_kubeadm_takes_an_upgrades_configs() {
         });
         assert_eq!(milestones(&bed.apply().ok(), &["kubeadm upgrade"]).len(), 2);
     }
+}
+
+#[test]
+fn an_adopted_cluster_is_upgraded_once_its_manifests_may_be_replaced() {
+    let mut bed = raised(&["cp-1", "wk-1"]);
+    bed.node("cp-1").remove("/etc/kubernetes/garboard");
+    assert_refused(&mut bed, "apply", "set `kubeadm.overwrite_manifests`");
+    bed.settings["kubeadm"]["overwrite_manifests"] = true.into();
+    bed.settings["backup"] = json!({ "recipients": ["age1operator"] });
+    let steps = ["snapshot save", "write backups/test_", "kubeadm upgrade apply"];
+    assert_eq!(
+        milestones(&bed.apply().ok(), &steps),
+        ["cp-1: snapshot save", steps[1], "cp-1: kubeadm upgrade apply"]
+    );
+}
+
+#[test]
+fn versions_before_1_31_get_v1beta3_and_upgrade_by_flags() {
+    let mut bed = cluster(&["cp-1"]);
+    bed.run("reset").ok();
+    bed.settings["version"] = "1.29.9".into();
+    bed.settings["probes"] = json!({});
+    bed.apply().ok();
+    assert_eq!(fake::cluster_config(&bed.world)["apiVersion"], "kubeadm.k8s.io/v1beta3");
+    bed.settings["version"] = "1.30.5".into();
+    bed.settings["backup"] = json!({ "before_upgrade": false });
+    let changes = bed.plan("apply").ok().changed();
+    let upgrade = "cp-1: kubeadm upgrade apply v1.30.5 --patches=/etc/kubernetes/garboard/patches --yes";
+    assert!(changes.contains(&upgrade.into()) && !changes.concat().contains("snapshot"), "{changes:#?}");
+}
+
+#[test]
+fn batches_are_the_hosts_to_cut_unless_it_would_miscount_control_planes() {
+    let batch = |bed: &mut Bed| {
+        let groups = bed.stages("apply").unwrap()["rolling"].take();
+        groups.as_array().unwrap().iter().find(|it| it["group"] == "rollout").unwrap()["batch"].clone()
+    };
+    let mut bed = raised(&["cp-1", "wk-1"]);
+    assert_eq!(batch(&mut bed), 256);
+    bed.node("cp-1").info.groups.clear();
+    assert_eq!(batch(&mut bed), 1);
 }

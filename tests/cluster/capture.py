@@ -5,13 +5,11 @@ import json
 import re
 from pathlib import Path
 
+from .kubernetes import ASK_ETCD
 from .site import Site
 
 FOLDER = Path(__file__).resolve().parents[2] / "scripts/kubeadm/tests/kubeadm/fake/printed"
-ETCD = (
-    "curl -sS --cacert /etc/kubernetes/pki/etcd/ca.crt --cert /etc/kubernetes/pki/apiserver-etcd-client.crt "
-    "--key /etc/kubernetes/pki/apiserver-etcd-client.key https://127.0.0.1:2379"
-)
+ETCD = ASK_ETCD + " https://127.0.0.1:2379"
 PODS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"]
 SCRIPTS = {f"{pod}.yaml": f"cat /etc/kubernetes/manifests/{pod}.yaml" for pod in PODS} | {
     "admin.conf": "cat /etc/kubernetes/admin.conf",

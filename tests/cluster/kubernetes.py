@@ -7,6 +7,10 @@ from .bed import Guest, run, say
 from .qemu import CACHE, Failure, wait_for
 
 Object = dict[str, Any]
+ASK_ETCD = (
+    "curl -sS --cacert /etc/kubernetes/pki/etcd/ca.crt --cert /etc/kubernetes/pki/apiserver-etcd-client.crt "
+    "--key /etc/kubernetes/pki/apiserver-etcd-client.key"
+)
 
 
 def expect(holds: object, otherwise: str) -> None:
@@ -99,19 +103,13 @@ class Cluster:
         wait_for("the cluster's DNS", lambda: "Address: 10.96.0.1\n" in self.kubectl(*ask), seconds=600)
         say(f"a pod on {node} resolves a Service's name")
 
-    def etcdctl(self, *arguments: str) -> Any:
-        pki = "/etc/kubernetes/pki/etcd"
-        login = [f"--cacert={pki}/ca.crt", f"--cert={pki}/server.crt", f"--key={pki}/server.key"]
-        patience = ["--dial-timeout=60s", "--command-timeout=120s"]
-        etcdctl = ["exec", "-n", "kube-system", f"etcd-{self.guest.name}", "--", "etcdctl", "-w", "json"]
-        return json.loads(self.kubectl(*etcdctl, *login, *patience, *arguments))
-
     def expect_voters(self, *names: str) -> None:
-        members = self.etcdctl("member", "list")["members"]
+        members = json.loads(self.guest.sh(f"{ASK_ETCD} https://127.0.0.1:2379/v3/cluster/member/list -d {{}}"))["members"]
         voters = sorted(each["name"] for each in members if not each.get("isLearner"))
         expect(voters == sorted(names) and len(members) == len(names), f"etcd's members are {members}")
-        health = self.etcdctl("endpoint", "health", "--cluster")
-        expect([each["health"] for each in health] == [True] * len(names), f"etcd's health is {health}")
+        for member in members:
+            health = json.loads(self.guest.sh(f"{ASK_ETCD} {member['clientURLs'][0]}/health"))
+            expect(health["health"] == "true", f"{member['name']}'s health is {health}")
         say(f"etcd's voters are {', '.join(names)}, all healthy")
 
     def is_cordoned(self, node: str) -> bool:

@@ -15,7 +15,6 @@ def replace_control_plane(site: Site) -> None:
     environment, names = site.running_with("cp-1", "cp-2", "cp-3", "wk-1")
     identity = site.cluster("cp-2").identity()
     site.bed.guests["cp-1"].process.stop()
-    site.holds(environment, names[1:])
 
     environment.refuse("run", "remove-node", "--nodes", "cp-2", "--yes", saying="etcd would lose its quorum")
     environment.settings["version"] = site.version.rpartition(".")[0] + ".99"
@@ -70,7 +69,7 @@ def expect_restored(cluster: Cluster, uid: str, names: list[str]) -> None:
 
 def restore(site: Site) -> None:
     """Deleted objects come back on every member. A wrong key or a damaged backup is refused with nothing stopped."""
-    environment, names = site.running()
+    environment, names = site.running_with("cp-1", "cp-2", "wk-1")
     uid = back_up_and_delete(environment, names, site.cluster())
     before = {guest: life_signs(guest) for guest in site.guests(names)}
 

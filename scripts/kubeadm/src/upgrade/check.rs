@@ -137,7 +137,11 @@ fn control_planes_behind(
 
 /// kubeadm writes each kubelet's config anew, from the cluster's and our patch.
 fn lost_kubelet_edits(node: &Node, shared: &Json) -> Result<Option<String>> {
-    let traces = Traces::of(node)?;
+    let traces = match Traces::of(node) {
+        // `--skip-unreachable` has left it out, or else `preflight` would have failed.
+        Err(error) if error.code == Code::Unreachable => return Ok(None),
+        traces => traces?,
+    };
     let ours: records::Kubelet = records::read(&traces, records::KUBELET)?.unwrap_or_default();
     let (mut next, now) = (shared.clone(), documents::parse(traces.text(KUBELET_CONFIG).unwrap_or("{}"))?);
     documents::merge(&mut next, &ours.fields.into());

@@ -224,3 +224,12 @@ fn batches_are_the_hosts_to_cut_unless_it_would_miscount_control_planes() {
     bed.node("cp-1").info.groups.clear();
     assert_eq!(batch(&mut bed), 1);
 }
+
+#[test]
+fn a_dead_control_plane_that_is_left_out_is_reported_as_etcds_trouble() {
+    let mut bed = raised(&["cp-1", "cp-2", "cp-3"]);
+    bed.node("cp-3").unreachable = true;
+    // The kit has no `--skip-unreachable`, with which `preflight` would pass.
+    bed.only = vec!["upgrade-check"];
+    assert_refused(&mut bed, "apply", "etcd's member cp-3 doesn't answer");
+}

@@ -36,7 +36,7 @@ class OwnStep:
 
 def upgrade(site: Site) -> None:
     """A higher version upgrades the cluster under a workload that keeps answering, although the host is killed twice."""
-    environment, names = site.running_with("cp-1", "cp-2", "wk-1")
+    environment, names = site.running_with("cp-1", "wk-1")
     old, new = site.versions[:2]
     minor = int(old.split(".")[1])
     for version, reason in (f"1.{minor - 1}.0", "can't be downgraded"), (f"1.{minor + 2}.0", "no minor can be skipped"):

@@ -263,6 +263,14 @@ fn changes_to_one_object_build_on_each_other() {
 }
 
 #[test]
+fn a_planned_object_has_no_resource_version_to_go_stale() {
+    let calls = "
+- { patch: v1/ConfigMap, namespace: NS, name: kept, with: { data: { a: new } } }
+- { get: v1/ConfigMap, namespace: NS, name: kept, gives: { data: { a: new }, metadata: { resourceVersion: null } } }";
+    cluster("plan-versions", calls).play(&["plan"]);
+}
+
+#[test]
 fn a_patch_that_a_plan_cannot_work_out_makes_later_reads_unknown() {
     let calls = "
 - { apply: { MAP, metadata: { name: added }, data: { a: new } }, namespace: NS }

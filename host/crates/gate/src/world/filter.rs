@@ -27,7 +27,8 @@ pub async fn run(invocation: Invocation, folder: &Path, mut input: File, output:
         for (variable, content) in &scratch_files {
             let mut file = tempfile::tempfile()?;
             file.write_all(content).and_then(|()| file.rewind())?;
-            let (placeholder, path) = (format!("{{{{{variable}}}}}"), format!("/dev/fd/{}", file.as_raw_fd()));
+            let (placeholder, path) =
+                (format!("{{{{{variable}}}}}"), format!("/dev/fd/{}", file.as_raw_fd()));
             argv.iter_mut().filter(|word| **word == placeholder).for_each(|word| word.clone_from(&path));
             command.env(variable, path);
             fcntl_setfd(&file, FdFlags::empty())?;

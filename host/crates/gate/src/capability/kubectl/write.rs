@@ -96,8 +96,13 @@ fn lose_track(guest: &Guest, located: &Located) -> Result<bool> {
     Ok(true)
 }
 
-fn remember(guest: &Guest, located: &Located, object: Option<Json>) -> Result<bool> {
+fn remember(guest: &Guest, located: &Located, mut object: Option<Json>) -> Result<bool> {
     if let Some(plan) = &guest.gate.plan {
+        // It is the live object's and soon stale, so a guest that sent it back could only get a conflict.
+        if let Some(metadata) = object.as_mut().and_then(|object| object.get_mut("metadata")?.as_object_mut())
+        {
+            metadata.remove("resourceVersion");
+        }
         let mut plan = lock(plan);
         if object.is_none() {
             plan.uncertain_objects.remove(&located.path()?);

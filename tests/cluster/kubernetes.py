@@ -104,7 +104,9 @@ class Cluster:
         say(f"a pod on {node} resolves a Service's name")
 
     def expect_voters(self, *names: str) -> None:
-        members = json.loads(self.guest.sh(f"{ASK_ETCD} https://127.0.0.1:2379/v3/cluster/member/list -d {{}}"))["members"]
+        members = json.loads(self.guest.sh(f"{ASK_ETCD} https://127.0.0.1:2379/v3/cluster/member/list -d {{}}"))[
+            "members"
+        ]
         voters = sorted(each["name"] for each in members if not each.get("isLearner"))
         expect(voters == sorted(names) and len(members) == len(names), f"etcd's members are {members}")
         for member in members:

@@ -46,7 +46,8 @@ def upgrade(site: Site) -> None:
             environment.refuse("apply", saying=reason)
 
     cluster = site.cluster()
-    workload.deploy(cluster, must_stay=1)
+    # An upgrade restarts kube-proxy, which under emulation takes minutes to follow a Service again.
+    workload.deploy(cluster, must_stay=1, grace_seconds=150)
     step = OwnStep(environment, cluster)
     environment.set_version(new)
     environment.write(names)

@@ -12,7 +12,7 @@ ADDRESS = "10.96.0.80"
 LABELS = {"app": "shop"}
 
 
-def deploy(cluster: Cluster, must_stay: int) -> None:
+def deploy(cluster: Cluster, must_stay: int, grace_seconds: int = 30) -> None:
     """Returns once both replicas answer. httpd ignores SIGTERM, and so serves through its grace period."""
     serve = "echo open >/dev/shm/index.html; exec httpd -f -p 8080 -h /dev/shm"
     selector = {"matchLabels": LABELS}
@@ -20,6 +20,7 @@ def deploy(cluster: Cluster, must_stay: int) -> None:
     container = {"name": "web", "image": "bed.invalid/busybox:1", "command": ["sh", "-c", serve]}
     pod = {
         "containers": [container | {"startupProbe": {"tcpSocket": {"port": 8080}, "failureThreshold": 60}}],
+        "terminationGracePeriodSeconds": grace_seconds,
         "tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}],
         "topologySpreadConstraints": [spread | {"labelSelector": selector}],
     }

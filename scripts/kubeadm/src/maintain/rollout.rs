@@ -19,6 +19,7 @@ use crate::{
 
 /// A key of this run: the nodes that pass through the group, in order.
 pub const NODES: &str = "rollout/nodes";
+const CONTROLLERS: &str = "kube-controller-manager";
 
 pub fn purpose() -> String {
     Some(run::action()).filter(|action| action != "apply").unwrap_or(upgrade::PURPOSE.into())
@@ -41,12 +42,26 @@ pub fn obstacles(node: &Node, settings: &Settings) -> Result<Vec<String>> {
     Ok(of(node, settings).obstacles()?.into_iter().map(with_remedy).collect())
 }
 
+/// Until a controller manager leads again after a restart, a Service would keep sending to an evicted pod,
+/// and nothing would replace that. Without leader election there is no Lease to tell by.
+fn wait_for_controllers(settings: &Settings) -> Result<()> {
+    let lease =
+        kubectl::objects("coordination.k8s.io/v1", "Lease").namespace("kube-system").name(CONTROLLERS);
+    let renewed = || Ok(lease.get()?.map(|lease| lease["spec"]["renewTime"].clone()));
+    let what = format!("{CONTROLLERS} to renew its Lease, since evicted pods need it");
+    let first = health::patiently(&what, settings).until(|| renewed().map(Look::Done))?;
+    if first.is_none() || run::is_plan() {
+        return Ok(());
+    }
+    health::patiently(what, settings).until(|| renewed().map(|latest| latest != first))
+}
+
 pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
     let cluster = connect::cluster(settings)?;
     if roles::is_control_plane(node) {
         Quorum::of(&cluster, settings)?.refuse_outage(node)?;
     }
-    of(node, settings).run().map_err(|mut error| {
+    wait_for_controllers(settings).and_then(|()| of(node, settings).run()).map_err(|mut error| {
         let is_held = |other: &NodeObject| other.has_annotation(&drain::mark(&purpose())) && !other.is(node);
         for other in NodeObject::all().unwrap_or_default().iter().filter(|other| is_held(other)) {
             error.message += &format!(". {} stays cordoned until this is run again", other.metadata.name);

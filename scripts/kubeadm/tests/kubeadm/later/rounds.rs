@@ -23,6 +23,30 @@ fn reboots_and_restarts_take_one_drained_node_at_a_time_wherever_they_are_cut() 
 }
 
 #[test]
+fn no_pod_is_evicted_until_the_controller_manager_leads() {
+    for (action, version) in [("reboot", "1.33.4"), ("restart", "1.33.4"), ("apply", "1.34.3")] {
+        let mut bed = cluster(&["cp-1", "wk-1"]);
+        bed.settings["version"] = version.into();
+        add_pod(&mut bed, "web-1", "cp-1");
+        let name = "kube-controller-manager";
+        let metadata = json!({ "namespace": "kube-system", "name": name });
+        let lease = json!({ "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata });
+        bed.world.cluster.insert(lease);
+        assert_eq!(milestones(&bed.plan(action).ok(), &["evict"]), ["evict"]);
+
+        let outcome = bed.run(action);
+        assert!(outcome.failure().message.contains("kube-controller-manager to renew its Lease"));
+        assert_eq!(milestones(&outcome, &["patch Node", "evict"]), [""; 0]);
+
+        bed.controller(move |world| {
+            let now = world.random(12);
+            world.cluster.get_mut("Lease", "kube-system", name).unwrap()["spec"]["renewTime"] = now.into();
+        });
+        assert_eq!(milestones(&bed.run(action).ok(), &["evict"]), ["evict"]);
+    }
+}
+
+#[test]
 fn a_round_that_stopped_goes_on_without_a_second_reboot() {
     let mut bed = cluster(&["cp-1", "wk-1", "wk-2"]);
     bed.node("wk-1").remove("/etc/cni/net.d");

@@ -99,9 +99,13 @@ if [ -n "$found" ]; then
     echo '{"cniVersion": "0.4.0", "name": "none", "plugins": [{"type": "loopback"}]}' >/etc/cni/net.d/00-0-none.conflist
     rm -f /etc/kubernetes/admin.conf
     sleep 1
-    kubeadm reset phase cleanup-node --cri-socket "unix://$SOCKET" --cert-dir "$pki/etcd"
-    found=$(containers)
-    [ -z "$found" ] || { echo "containerd could not remove these containers: $found" >&2 && exit 1; }
+    # kubeadm gives each of its calls to containerd a short deadline, which a busy node misses.
+    for _ in 1 2 3 4 5; do
+        kubeadm reset phase cleanup-node --cri-socket "unix://$SOCKET" --cert-dir "$pki/etcd"
+        found=$(containers)
+        [ -n "$found" ] || break
+    done
+    [ -z "$found" ] || { echo "containerd could not remove these containers; read its log, and run this again: $found" >&2 && exit 1; }
 fi
 
 for program in iptables ip6tables; do

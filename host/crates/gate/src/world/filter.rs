@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -37,7 +37,7 @@ pub async fn run(invocation: Invocation, folder: &Path, mut input: File, output:
         command.args(argv).current_dir(folder.join(cwd.unwrap_or_default())).kill_on_drop(true);
         let child = command.stdin(input).stdout(output).stderr(Stdio::piped()).spawn()?;
         drop(inherited);
-        io::Result::Ok(child.wait_with_output().await?)
+        child.wait_with_output().await
     };
     let ended = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), attempt).await;
     let ended = ended.or_code(Code::Timeout, &name)?.or_code(Code::Failed, format_args!("running {name}"))?;

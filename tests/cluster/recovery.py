@@ -140,7 +140,8 @@ def reset(site: Site) -> None:
 def inventory_of(guest: Guest) -> set[str]:
     """Its packages and paths, less what a system that has run keeps of its own: logs, caches and dpkg's files."""
     paths = "find /etc /opt /usr /var/lib -xdev"
-    own = "^/var/lib/(apt|dpkg|systemd|sudo|garboard)(/|$)|-$|^/etc/ld.so.cache$"
+    # A static pod makes /etc/ssl/certs, which only the bed lacks.
+    own = "^/var/lib/(apt|dpkg|systemd|sudo|garboard)(/|$)|-$|^/etc/(ld.so.cache|ssl|ssl/certs)$"
     packages = "dpkg-query -W -f 'package ${Package}\\n'"
     edited = "grep -H . /etc/fstab; grep -c garboard /etc/hosts || :"
     return set(guest.sh(f"{paths} | grep -Ev '{own}'; {packages}; {edited}").splitlines())

@@ -16,7 +16,7 @@ const BUNDLED_UNIT: &str = "/etc/systemd/system/kubelet.service";
 const RUNTIME_FOLDERS: [&str; 3] = ["/var/lib/containerd", "/etc/containerd", "/opt/containerd"];
 
 /// They go if nothing is left in them. Each stands before the one that holds it.
-const FOLDERS: [&str; 15] = [
+const FOLDERS: [&str; 19] = [
     "/etc/kubernetes/manifests",
     "/etc/kubernetes/pki",
     "/etc/kubernetes",
@@ -32,6 +32,10 @@ const FOLDERS: [&str; 15] = [
     "/etc/systemd/system/kubelet.service.d",
     "/etc/systemd/system/containerd.service.d",
     "/etc/garboard",
+    "/usr/libexec/kubernetes/kubelet-plugins/volume/exec",
+    "/usr/libexec/kubernetes/kubelet-plugins/volume",
+    "/usr/libexec/kubernetes/kubelet-plugins",
+    "/usr/libexec/kubernetes",
 ];
 
 pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {

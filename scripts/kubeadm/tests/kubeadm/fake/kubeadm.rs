@@ -219,6 +219,10 @@ fn upload(world: &mut World, name: &str, cluster: &Json, skipped: &str) {
     world.cluster.unreachable = false;
     register(world, name, true);
     let mut whole = printed::cluster_defaults();
+    if cluster["apiVersion"] == "kubeadm.k8s.io/v1beta3" {
+        // That version has no such fields.
+        whole.as_object_mut().unwrap().retain(|key, _| key != "certificateValidityPeriod" && key != "proxy");
+    }
     whole.as_object_mut().unwrap().extend(cluster.as_object().unwrap().clone());
     let mut add = |kind, namespace, name, data| world.cluster.insert(object(kind, namespace, name, data));
     add("ConfigMap", "kube-system", "kubeadm-config", json!({ "ClusterConfiguration": whole.to_string() }));

@@ -68,8 +68,8 @@ impl Apt<'_> {
         self.run(install.args((!may_remove).then_some("--no-remove")).args(arguments))
     }
 
-    /// Those of the packages that no other needs go, with their configuration.
-    pub fn purge(&self, names: &[&str]) -> Result<()> {
+    /// Those of the packages that no other needs go, with their configuration. Returns the rest.
+    pub fn purge<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
         let takes_others = |output: Output| -> Result<bool> {
             let text = output.stdout_text()?;
             let mut going = text.lines().filter_map(|line| acted_on(line, "Purg").or(acted_on(line, "Remv")));
@@ -95,10 +95,10 @@ impl Apt<'_> {
             self.wait_for_lock()?;
             self.run(
                 self.command(["apt-get", "purge", "--yes", "--quiet", "--allow-change-held-packages"])?
-                    .args(going),
+                    .args(&going),
             )?;
         }
-        Ok(())
+        Ok(names.iter().copied().filter(|name| !going.contains(name)).collect())
     }
 
     fn simulation(&self, verb: &str, arguments: &[impl AsRef<str>]) -> Command {

@@ -18,3 +18,9 @@ pub fn add(node: &Node, kind: &str, names: &[&str]) -> Result<()> {
     lines.dedup();
     file.write(lines.join("\n") + "\n").map(drop)
 }
+
+/// With no lines the ledger itself goes.
+pub fn keep_only(node: &Node, lines: &[String]) -> Result<()> {
+    let file = node.file(PATH).sudo();
+    if lines.is_empty() { file.remove() } else { file.write(lines.join("\n") + "\n") }.map(drop)
+}

@@ -46,7 +46,7 @@ pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {
         Facts::with_files(command, [&hosts, &fstab, &dns::drop_in(node), &dns::resolv_conf(node)])?;
     ensure!(!facts.has("joined") || run::is_plan(), "{} is still in a cluster; `reset` it first", node.name);
 
-    remove_programs(node, settings, &facts)?;
+    let staying = remove_programs(node, settings, &facts)?;
     for path in facts.all("ours").filter(|path| *path != dns::drop_in(node).path()) {
         let file = node.file(path).sudo();
         if path.starts_with("/etc/systemd/system/") { file.owes(RELOAD) } else { file }.remove_all()?;
@@ -69,7 +69,7 @@ pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {
         }
     }
 
-    node.file(ledger::PATH).sudo().remove()?;
+    ledger::keep_only(node, &staying)?;
     for path in facts.all("folder") {
         let folder = node.file(path).sudo();
         if folder.entries()?.is_some_and(|names| names.is_empty()) {
@@ -88,7 +88,8 @@ fn unless_mounted(path: &str, removed: Result<bool>) -> Result<()> {
     Ok(())
 }
 
-fn remove_programs(node: &Node, settings: &Settings, facts: &Facts) -> Result<()> {
+/// Returns the ledger's lines for what had to stay.
+fn remove_programs(node: &Node, settings: &Settings, facts: &Facts) -> Result<Vec<String>> {
     let is_theirs = settings.prepare.packages() == Packages::Existing;
     if !is_theirs && units::is_enabled(facts, "kubelet") {
         units::systemctl(node, ["disable", "--now", "kubelet"]).run()?;
@@ -105,13 +106,16 @@ fn remove_programs(node: &Node, settings: &Settings, facts: &Facts) -> Result<()
     names.retain(|name| is_present(name));
     names.sort_unstable();
     names.dedup();
-    if !names.is_empty() {
-        Apt { node, settings }.purge(&names)?;
-    }
-    if facts.has("added runtime") && (run::is_plan() || !node.file("/usr/bin/containerd").sudo().exists()?) {
-        for path in RUNTIME_FOLDERS {
-            unless_mounted(path, node.file(path).sudo().remove_all())?;
+    let kept = if names.is_empty() { names } else { Apt { node, settings }.purge(&names)? };
+    let mut staying: Vec<_> = kept.iter().map(|name| format!("package {name}")).collect();
+    if facts.has("added runtime") {
+        if run::is_plan() || !node.file("/usr/bin/containerd").sudo().exists()? {
+            for path in RUNTIME_FOLDERS {
+                unless_mounted(path, node.file(path).sudo().remove_all())?;
+            }
+        } else {
+            staying.push("runtime containerd".into());
         }
     }
-    Ok(())
+    Ok(staying)
 }

@@ -1,4 +1,6 @@
-use garboard_sdk::{json, testing::HttpReply};
+use std::collections::BTreeMap;
+
+use garboard_sdk::{Json, json, testing::HttpReply};
 
 use super::{assert_refused, choose, cluster, milestones};
 
@@ -37,10 +39,15 @@ fn uninstall_takes_back_what_was_added_and_no_more_wherever_it_is_cut() {
     bed.plan("uninstall").ok();
     let outcome = bed.sweep("uninstall");
     assert!(outcome.reports.contains(&"note: the package curl stays, since others need it".into()));
-    let worker = bed.node("wk-1");
-    assert_eq!(worker.files, bare);
-    let packages: Vec<_> = worker.facts.keys().filter(|fact| fact.starts_with("package ")).collect();
-    assert_eq!(packages, ["package curl", "package socat"]);
+    let packages = |facts: &BTreeMap<String, Json>| -> Vec<_> {
+        facts.keys().filter(|fact| fact.starts_with("package ")).cloned().collect()
+    };
+    assert_eq!(packages(&bed.node("wk-1").facts), ["package curl", "package socat"]);
+
+    bed.node("wk-1").facts.remove("needs curl");
+    bed.sweep("uninstall");
+    assert_eq!(packages(&bed.node("wk-1").facts), ["package socat"]);
+    assert_eq!(bed.node("wk-1").files, bare);
 }
 
 #[test]

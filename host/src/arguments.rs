@@ -49,6 +49,18 @@ impl Global {
         Environment::load(&self.file).inspect(print_warnings)
     }
 
+    /// For a command that runs no stage: with a late inventory's nodes, if its machines exist.
+    pub fn present_environment(&self) -> Result<Environment> {
+        let environment = Environment::load(&self.file)?;
+        let whole = environment.with_late_inventory().inspect_err(|error| {
+            let after = environment.late_inventory.as_ref().map_or("", |late| &late.after);
+            crate::view::print_note(&format!(
+                "leaving out the inventory, which {after} may have yet to make: {error}"
+            ));
+        });
+        Ok(whole.unwrap_or(environment)).inspect(print_warnings)
+    }
+
     /// With a recording's nodes in place of the inventory.
     pub fn recorded_environment(&self, nodes: &[Node]) -> Result<Environment> {
         Environment::load_with_nodes(&self.file, nodes).inspect(print_warnings)

@@ -1,6 +1,7 @@
 //! The `garboard` command.
 
 mod arguments;
+mod assembly;
 mod commands;
 mod consent;
 mod exit;

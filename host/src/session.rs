@@ -6,13 +6,14 @@ use std::{
 };
 
 use garboard_effect::{Code, Event, Gate, Module, OrCode, Outcome, Result, Summary, Task};
-use garboard_engine::{Pipeline, Selection};
+use garboard_engine::Selection;
 use garboard_environment::Environment;
 use garboard_gate::{Fleet, Mode, RunGate};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
     arguments::Global,
+    assembly::Assembly,
     consent::{Operator, hidden_prompt},
     exit::Exit,
     modules,
@@ -39,13 +40,6 @@ pub struct Job {
 impl Job {
     /// `check` makes drift an exit status.
     pub async fn perform(self, global: &Global, check: bool) -> Result<Exit> {
-        // Going on would run every later stage without the inventory's nodes.
-        if let Some(late) = &self.environment.late_inventory {
-            return Err(Code::Invalid.with(format!(
-                "{}: a run can't read its inventory after a stage; make the machines first, and remove `after`",
-                late.at
-            )));
-        }
         let started = Instant::now();
         let mut signals = Signals::listen()?;
         let run = garboard_state::new_run_id();
@@ -84,16 +78,18 @@ impl Job {
                         Some(module) => vec![module],
                         None => modules::load(&environment, on_slow).await?,
                     };
-                    let pipeline =
-                        Pipeline::build(&environment, &modules, &*gate, &self.action, &self.selection);
-                    pipeline.await.map_err(modules::as_bad_input)
+                    let (action, selection) = (self.action, self.selection);
+                    let assembly = Assembly { environment, modules, gate: gate.clone(), action, selection };
+                    Ok((assembly.first().await?, assembly))
                 };
                 let built = tokio::select! {
                     built = build => Some(built),
                     () = gate.stopped() => None,
                 };
                 let summary = match built {
-                    Some(Ok(pipeline)) => pipeline.run(gate.clone(), operator, &run).await,
+                    Some(Ok((pipeline, assembly))) => {
+                        pipeline.run_with(gate.clone(), operator, &run, assembly.whole()).await
+                    }
                     Some(Err(error)) => Summary { error: Some(error), ..blank },
                     None => Summary { interrupted: true, ..blank },
                 };

@@ -64,5 +64,9 @@ fn an_unknown_stage_node_action_or_run() {
 fn an_inventory_that_waits_for_a_stage() {
     let project =
         Project::new("name: lab\ninventory:\n  command: [touch, touched]\n  after: machines/create\n");
-    refused(&project, &["apply"], &["garboard.yaml:4", "remove `after`"]);
+    refused(
+        &project,
+        &["apply"],
+        &["garboard.yaml:4", "no stage, group or workflow is called `machines/create`"],
+    );
 }

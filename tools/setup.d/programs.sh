@@ -5,6 +5,7 @@ kubernetes_version=1.34.3
 etcd_version=3.5.21
 helm_version=3.19.0
 sops_version=3.13.1
+tofu_version=1.11.5
 
 need_programs() {
     for name; do
@@ -61,6 +62,7 @@ program_from_path() {
         kubectl) kubectl version --client | grep -Eo 'v[0-9.]+' | version_at_least 1.33 ;;
         helm) helm version --short | version_at_least 3.0 ;;
         sops) sops --version --disable-version-check | version_at_least 3.8 ;;
+        tofu) tofu version | version_at_least 1.6 ;;
     esac 2>/dev/null || return 1
     say "using $(command -v "$1")"
     link_program "$(command -v "$1")" "$1"
@@ -73,6 +75,7 @@ program_from_conda_forge() {
         kubectl) package=kubernetes-client=$kubernetes_version ;;
         helm) package=kubernetes-helm=$helm_version ;;
         sops) package=go-sops=$sops_version ;;
+        tofu) package=opentofu=$tofu_version ;;
     esac
     folder=$cache/tools/${package%=*}
     [ -x "$folder/bin/$1" ] || from_conda_forge "$folder" "$package" || return 1
@@ -107,6 +110,12 @@ program_from_maker() {
             url=https://github.com/getsops/sops/releases/download/v$sops_version/sops-v$sops_version
             download "$url.$os.$arch" "$url.checksums.txt"
             keep_program "$scratch/${url##*/}.$os.$arch" sops
+            ;;
+        tofu)
+            url=https://github.com/opentofu/opentofu/releases/download/v$tofu_version/tofu_$tofu_version
+            download "${url}_${os}_$arch.tar.gz" "${url}_SHA256SUMS"
+            tar -xzf "$scratch/${url##*/}_${os}_$arch.tar.gz" -C "$scratch" tofu
+            keep_program "$scratch/tofu" tofu
             ;;
     esac
 }

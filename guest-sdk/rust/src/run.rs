@@ -37,6 +37,12 @@ pub fn is_plan() -> bool {
     REQUEST.with_borrow(|request| request["plan"] == true)
 }
 
+/// Whether stages are being listed before the inventory is whole, so that a missing node is no mistake.
+/// They are listed again once it is.
+pub fn nodes_are_pending() -> bool {
+    REQUEST.with_borrow(|request| request["nodes_pending"] == true)
+}
+
 /// Which try of the stage this is, from 1.
 pub fn attempt() -> u64 {
     REQUEST.with_borrow(|request| request["attempt"].as_u64().unwrap_or(1))

@@ -38,12 +38,10 @@ pub struct Exec {
 
 impl Exec {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        let mut environment = global.environment()?;
+        let mut environment = global.environment()?.with_late_inventory()?;
         let mut workflow = Workflow::new(ModuleSource::Builtin(EXEC.into()));
         workflow.allow = Allow::Requested;
         environment.workflows = vec![workflow];
-        // The stage that it waits for belongs to a workflow that is not loaded.
-        environment.late_inventory = None;
 
         // A node without a shell is passed over, unless it was asked for by name.
         let nodes = environment

@@ -17,10 +17,7 @@ pub struct Inventory {}
 
 impl Inventory {
     pub fn perform(self, global: &Global) -> Result<Exit> {
-        let environment = global.environment()?;
-        if let Some(late) = &environment.late_inventory {
-            view::print_note(&format!("the inventory's own nodes are known only after {}", late.after));
-        }
+        let environment = global.present_environment()?;
         let nodes: Vec<Json> = environment.nodes.iter().map(|node| document(&environment, node)).collect();
         view::answer(global.json, &json!({ "nodes": nodes }), |page| {
             if environment.nodes.is_empty() {

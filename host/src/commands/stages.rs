@@ -29,7 +29,7 @@ pub struct Stages {
 
 impl Stages {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        let environment = Arc::new(global.environment()?);
+        let environment = Arc::new(global.present_environment()?);
         let modules = modules::load(&environment, view::print_note).await?;
         let gate = RunGate::new(quiet_fleet(environment.clone()), Mode::Plan, Vec::new());
         let selection = Selection { nodes: self.nodes, ..Selection::default() };

@@ -33,7 +33,7 @@ pub struct Status {
 
 impl Status {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        let environment = Arc::new(global.environment()?);
+        let environment = Arc::new(global.present_environment()?);
         let fleet = quiet_fleet(environment.clone());
         let storage = fleet.storage()?;
         let asked = if self.journal_only { &[][..] } else { &environment.nodes };

@@ -25,7 +25,7 @@ pub struct Trust {
 
 impl Trust {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        let fleet = quiet_fleet(Arc::new(global.environment()?));
+        let fleet = quiet_fleet(Arc::new(global.present_environment()?));
         let key = fleet.ssh(&self.node)?.trust(self.fingerprint.as_deref()).await;
         fleet.close().await;
         let key = key?;

@@ -22,7 +22,7 @@ pub struct Unlock {
 
 impl Unlock {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        let environment = Arc::new(global.environment()?);
+        let environment = Arc::new(global.present_environment()?);
         let fleet = quiet_fleet(environment.clone());
         if let Err(error) = fleet.storage()?.unlock(&self.run).await {
             fleet.close().await;

@@ -5,6 +5,7 @@ use garboard_sdk::prelude::*;
 use crate::version::Version;
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "version": "1.34.3" }]))]
 pub struct Settings {
     /// The exact version of Kubernetes, such as `1.34.3`.
     pub version: Version,

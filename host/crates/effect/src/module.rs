@@ -64,6 +64,8 @@ pub struct StagesRequest<'a> {
     pub settings: &'a serde_json::Value,
     /// The nodes that `--nodes` chose, if it was given.
     pub chosen: Option<&'a [String]>,
+    /// The inventory is not whole yet, so a missing node is no mistake.
+    pub nodes_pending: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

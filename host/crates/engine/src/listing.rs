@@ -77,7 +77,9 @@ impl Lister<'_> {
             );
         }
         let (environment, settings) = (self.environment.name.as_str(), member.settings(None)?);
-        let request = StagesRequest { format: MODULE_FORMAT, environment, action, settings, chosen };
+        let nodes_pending = self.environment.late_inventory.is_some();
+        let request =
+            StagesRequest { format: MODULE_FORMAT, environment, action, settings, chosen, nodes_pending };
         let list =
             module.stages(&request, self.gate.listing_host(id)?, entry.limits).await.map_err(|error| {
                 let pointer = error.details.as_ref().and_then(|details| details.get("pointer")?.as_str());

@@ -10,12 +10,14 @@ use futures::{StreamExt, stream};
 use garboard_effect::{Code, Error, Event, Gate, Node, Outcome, Reach, Result, Summary, Task};
 use tokio::time::Instant;
 
-use crate::{Consent, care::Asker, disruption::Places, pipeline::Script, schedule::MAX_AT_ONCE, step::Step};
+use crate::{
+    Consent, Pipeline, care::Asker, disruption::Places, pipeline::Script, schedule::MAX_AT_ONCE, step::Step,
+};
 
 pub(crate) struct Run {
     pub script: Arc<Script>,
     pub gate: Arc<dyn Gate>,
-    pub asker: Asker,
+    pub asker: Arc<Asker>,
     pub places: Arc<Places>,
     progress: Mutex<Progress>,
 }
@@ -33,10 +35,53 @@ pub(crate) struct Progress {
     pub uncertain: HashSet<String>,
 }
 
+/// Emits every event but the summary.
+pub(crate) async fn perform(
+    script: &Script,
+    gate: Arc<dyn Gate>,
+    consent: Arc<dyn Consent>,
+    run_id: &str,
+    whole: impl Future<Output = Result<Pipeline>>,
+) -> Summary {
+    let (started, plan) = (Instant::now(), gate.is_plan());
+    let (first, waiting) = script.steps.split_at(script.before_inventory.unwrap_or(script.steps.len()));
+    let mut run = Run::new(script.with_steps(first.to_vec()), gate.clone(), Arc::new(Asker::new(consent)));
+    let ended = async {
+        run.begin().await?;
+        gate.emit(Event::RunStarted {
+            run: run_id.to_owned(),
+            environment: script.environment.clone(),
+            action: script.action.clone(),
+            plan,
+            stages: script.steps.iter().map(|step| step.name.clone()).collect(),
+        });
+        script.warnings.iter().for_each(|warning| run.warn(warning.clone()));
+        run.stages().await;
+        if script.before_inventory.is_some()
+            && let Some(sequel) = run.sequel(waiting, whole).await?
+        {
+            run = sequel;
+            run.begin().await?;
+            run.stages().await;
+        }
+        Ok(())
+    };
+    let error = ended.await.err();
+    Summary {
+        run: run_id.to_owned(),
+        action: script.action.clone(),
+        plan,
+        interrupted: gate.is_stopped(),
+        milliseconds: milliseconds(started.elapsed()),
+        error,
+        ..run.progress().summary.clone()
+    }
+}
+
 impl Run {
-    pub fn new(script: Arc<Script>, gate: Arc<dyn Gate>, consent: Arc<dyn Consent>) -> Self {
+    fn new(script: Arc<Script>, gate: Arc<dyn Gate>, asker: Arc<Asker>) -> Arc<Self> {
         let places = Arc::new(Places::new(script.disruption, gate.clone()));
-        Self { script, gate, asker: Asker::new(consent), places, progress: Mutex::default() }
+        Arc::new(Self { script, gate, asker, places, progress: Mutex::default() })
     }
 
     pub fn progress(&self) -> MutexGuard<'_, Progress> {
@@ -47,34 +92,51 @@ impl Run {
         self.gate.is_stopped() || self.progress().halted
     }
 
-    pub async fn perform(self: Arc<Self>, run_id: &str) -> Summary {
-        let (started, script, plan) = (Instant::now(), &self.script, self.gate.is_plan());
-        let error = self.begin().await.err();
-        if error.is_none() {
-            self.gate.emit(Event::RunStarted {
-                run: run_id.to_owned(),
-                environment: script.environment.clone(),
-                action: script.action.clone(),
-                plan,
-                stages: script.steps.iter().map(|step| step.name.clone()).collect(),
-            });
-            script.warnings.iter().for_each(|warning| self.warn(warning.clone()));
-            if script.skip_unreachable {
-                self.leave_out_unreachable().await;
-            }
-            self.all_stages().await;
+    async fn stages(self: &Arc<Self>) {
+        if self.script.skip_unreachable {
+            self.leave_out_unreachable().await;
         }
-        Summary {
-            run: run_id.to_owned(),
-            action: script.action.clone(),
-            plan,
-            interrupted: self.gate.is_stopped(),
-            milliseconds: milliseconds(started.elapsed()),
-            error,
-            ..self.progress().summary.clone()
-        }
+        self.all_stages().await;
     }
 
+    /// The run of the stages that waited for the inventory. It goes on with this one's counts.
+    async fn sequel(
+        &self,
+        waiting: &[Arc<Step>],
+        whole: impl Future<Output = Result<Pipeline>>,
+    ) -> Result<Option<Arc<Self>>> {
+        if self.is_over() {
+            self.progress().summary.skipped += waiting.len();
+            return Ok(None);
+        }
+        let whole = tokio::select! {
+            whole = whole => whole,
+            () = self.gate.stopped() => return Ok(None),
+        };
+        let Summary { changed, after_apply, .. } = self.progress().summary;
+        let is_withheld = self.gate.is_plan() && changed + after_apply > 0;
+        let script = match whole {
+            Ok(Pipeline(script)) => script,
+            Err(error) if is_withheld => {
+                self.warn(format!("until the machines are made: {error}"));
+                let error = Code::Withheld.with("the inventory is read once the machines are made");
+                waiting.iter().for_each(|step| self.not_listed(step, &error));
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+        };
+        if is_withheld {
+            self.warn("the rest is planned for today's machines; the apply may find others".into());
+        }
+        let done: HashSet<_> = self.script.steps.iter().map(|step| &step.name).collect();
+        let script =
+            script.with_steps(script.steps.iter().filter(|step| !done.contains(&step.name)).cloned());
+        let sequel = Self::new(script, self.gate.clone(), self.asker.clone());
+        *sequel.progress() = std::mem::take(&mut self.progress());
+        Ok(Some(sequel))
+    }
+
+    /// Asks for consent to its destructive stages, and takes the lock unless the run has it.
     async fn begin(&self) -> Result<()> {
         let nodes = self.gate.nodes();
         let destructive =

@@ -20,20 +20,9 @@ pub(crate) const MAX_AT_ONCE: usize = 256;
 
 impl Run {
     pub async fn all_stages(self: &Arc<Self>) {
-        let group = |step: &Step| step.rolling.as_ref().map(Arc::as_ptr);
-        let runs: Vec<_> = self
-            .script
-            .steps
-            .chunk_by(|one, next| group(one).is_some() && group(one) == group(next))
-            .collect();
-        let (mut known, mut nodes) = (Arc::default(), Vec::new());
+        let nodes: Vec<_> = self.gate.nodes().iter().cloned().map(Arc::new).collect();
+        let runs: Vec<_> = self.script.steps.chunk_by(|one, next| one.rolls_with(next)).collect();
         for steps in runs {
-            // The inventory can grow during a run.
-            let now = self.gate.nodes();
-            if !Arc::ptr_eq(&known, &now) {
-                nodes = now.iter().cloned().map(Arc::new).collect();
-                known = now;
-            }
             let Some(first) = steps.first() else { continue };
             match &first.rolling {
                 Some(rolling) => self.roll(rolling, steps, &nodes).await,
@@ -147,7 +136,7 @@ impl Run {
     }
 
     /// A stage whose nodes can't be told counts as one task.
-    fn not_listed(&self, step: &Step, error: &Error) {
+    pub fn not_listed(&self, step: &Step, error: &Error) {
         let outcome = if error.code == Code::Withheld { Outcome::AfterApply } else { Outcome::Failed };
         self.gate.emit(Event::StageStarted { stage: step.name.clone(), nodes: Vec::new() });
         self.ended(step, None, outcome, Duration::ZERO, Some(error.clone()));

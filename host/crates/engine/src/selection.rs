@@ -1,7 +1,7 @@
 //! `--only`, `--from`, `--skip` and `--nodes`.
 
-use garboard_effect::{Code, Node, Result};
-use garboard_environment::suggest;
+use garboard_effect::{Code, Result};
+use garboard_environment::{Environment, suggest};
 
 use crate::{names::Names, step::Step};
 
@@ -18,9 +18,11 @@ pub struct Selection {
 
 impl Selection {
     /// The names of the nodes that `--nodes` chose, if it was given.
-    pub(crate) fn chosen(&self, nodes: &[Node]) -> Result<Option<Vec<String>>> {
+    pub(crate) fn chosen(&self, environment: &Environment) -> Result<Option<Vec<String>>> {
+        let nodes = &environment.nodes;
         if let Some(unknown) =
             self.nodes.iter().find(|selector| !nodes.iter().any(|node| node.matches(selector)))
+            && environment.late_inventory.is_none()
         {
             let known = nodes.iter().flat_map(|node| node.groups.iter().chain([&node.name]));
             let advice = match suggest(unknown, known) {

@@ -55,6 +55,14 @@ impl Step {
         self.is_part_of(name) || self.aliases.iter().any(|alias| alias == name)
     }
 
+    /// Whether both are in one rolling group.
+    pub fn rolls_with(&self, other: &Self) -> bool {
+        self.rolling
+            .as_ref()
+            .zip(other.rolling.as_ref())
+            .is_some_and(|(ours, theirs)| Arc::ptr_eq(ours, theirs))
+    }
+
     pub fn runs_once(&self) -> bool {
         self.stage.nodes.is_none()
     }

@@ -1,10 +1,10 @@
 //! An environment's nodes, secrets and connections. Each is opened on first use, and shared.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use garboard_effect::{Code, Link, Node, Reach, Result};
-use garboard_environment::{Environment, StateLocation, suggest};
+use garboard_environment::{Environment, Ssh, StateLocation, suggest};
 use garboard_shell::{Config, LocalLink, NodeShell};
 use garboard_ssh::{Connector, SshLink};
 use garboard_state::Storage;
@@ -26,13 +26,39 @@ struct Way {
     shell: Arc<NodeShell>,
 }
 
+/// An environment, with its nodes by name.
+struct Roster {
+    environment: Arc<Environment>,
+    nodes: Arc<Vec<Node>>,
+    positions: HashMap<String, usize>,
+}
+
+impl Roster {
+    fn of(environment: Arc<Environment>) -> Self {
+        Self {
+            nodes: Arc::new(environment.nodes.clone()),
+            positions: environment.nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
+            environment,
+        }
+    }
+
+    fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(*self.positions.get(name)?)
+    }
+
+    /// What decides which machine a name leads to.
+    fn route(&self, name: &str) -> Option<(&str, Reach, Ssh)> {
+        self.node(name).map(|node| (&*node.address, node.reach, self.environment.ssh(name)))
+    }
+}
+
 pub struct Fleet {
-    pub(crate) environment: Arc<Environment>,
+    first: Roster,
+    /// Takes the first one's place once a late inventory has been read.
+    whole: OnceLock<Roster>,
     pub(crate) run_id: String,
     pub(crate) vault: Arc<Vault>,
     pub(crate) outlet: Arc<Outlet>,
-    pub(crate) nodes: Arc<Vec<Node>>,
-    positions: HashMap<String, usize>,
     connector: Connector,
     ways: Mutex<HashMap<String, Way>>,
 }
@@ -47,10 +73,9 @@ impl Fleet {
                 Arc::new(move |name| secrets.lazy(name)),
                 Arc::new(move |text| notes.note(None, text)),
             ),
-            nodes: Arc::new(environment.nodes.clone()),
-            positions: environment.nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
+            first: Roster::of(environment),
+            whole: OnceLock::new(),
             ways: Mutex::default(),
-            environment,
             run_id,
             vault,
             outlet,
@@ -62,9 +87,28 @@ impl Fleet {
         self.connector.clone().with_prompt(Some(prompt));
     }
 
+    fn roster(&self) -> &Roster {
+        self.whole.get().unwrap_or(&self.first)
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.roster().environment
+    }
+
+    pub(crate) fn nodes(&self) -> &Arc<Vec<Node>> {
+        &self.roster().nodes
+    }
+
+    /// Takes in a late inventory's nodes, and returns the names that now lead elsewhere.
+    pub(crate) fn grow(&self, environment: Arc<Environment>) -> Vec<String> {
+        let whole = self.whole.get_or_init(|| Roster::of(environment));
+        let has_moved = |name: &String, _: &mut Way| self.first.route(name) != whole.route(name);
+        lock(&self.ways).extract_if(has_moved).map(|(name, _)| name).collect()
+    }
+
     pub fn node(&self, name: &str) -> Result<&Node> {
-        self.positions.get(name).and_then(|&position| self.nodes.get(position)).ok_or_else(|| {
-            let hint = match suggest(name, self.nodes.iter().map(|node| node.name.as_str())) {
+        self.roster().node(name).ok_or_else(|| {
+            let hint = match suggest(name, self.nodes().iter().map(|node| node.name.as_str())) {
                 Some(similar) => format!("did you mean `{similar}`?"),
                 None => "`garboard inventory` lists them".to_owned(),
             };
@@ -77,10 +121,10 @@ impl Fleet {
         if let Some(way) = ways.get(name) {
             return Ok(way.clone());
         }
-        let settings = self.environment.ssh(name);
+        let settings = self.environment().ssh(name);
         let reach = if name == OPERATOR { Reach::Local } else { self.node(name)?.reach };
         let (link, ssh): (Arc<dyn Link>, _) = match reach {
-            Reach::Local => (Arc::new(LocalLink::new(&self.environment.folder)), None),
+            Reach::Local => (Arc::new(LocalLink::new(&self.environment().folder)), None),
             Reach::Ssh => {
                 let link = self.connector.link(self.node(name)?, &settings);
                 (link.clone(), Some(link))
@@ -90,7 +134,7 @@ impl Fleet {
             }
         };
         let config = Config {
-            environment: self.environment.name.clone(),
+            environment: self.environment().name.clone(),
             node: name.to_owned(),
             run: self.run_id.clone(),
             sudo_password: settings.sudo_password.as_deref().map(|secret| self.vault.lazy(secret)),
@@ -116,8 +160,8 @@ impl Fleet {
     }
 
     pub fn storage(&self) -> Result<Storage> {
-        let folder = self.environment.folder.join(STATE_FOLDER).join(&self.environment.name);
-        Ok(match &self.environment.state {
+        let folder = self.environment().folder.join(STATE_FOLDER).join(&self.environment().name);
+        Ok(match &self.environment().state {
             StateLocation::Local => Storage::local(folder),
             StateLocation::Node { node, sudo } => Storage::on_node(self.shell(node)?, *sudo, folder),
         })

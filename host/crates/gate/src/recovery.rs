@@ -116,18 +116,19 @@ impl RunGate {
 
     /// Requests to the cluster and the network leave no note that a later run could collect.
     pub(crate) fn give_up_on_untraceable_changes(&self, journal: &Run) {
-        let is_traceable = |change: &&Unfinished| {
-            change
-                .change
-                .on
-                .as_deref()
-                .is_some_and(|on| on == crate::fleet::OPERATOR || self.fleet.node(on).is_ok())
-        };
-        journal
-            .unfinished()
-            .iter()
-            .filter(|change| !is_traceable(change))
-            .for_each(|change| self.give_up_on(journal, change));
+        let untraceable = journal.unfinished().iter().filter(|change| change.change.on.is_none());
+        untraceable.for_each(|change| self.give_up_on(journal, change));
+        if self.fleet.environment().late_inventory.is_none() {
+            self.give_up_on_lost_nodes(journal);
+        }
+    }
+
+    /// Nor can a note be collected from a node that has left the inventory.
+    pub(crate) fn give_up_on_lost_nodes(&self, journal: &Run) {
+        let is_lost = |on: &str| on != crate::fleet::OPERATOR && self.fleet.node(on).is_err();
+        let lost =
+            journal.unfinished().iter().filter(|change| change.change.on.as_deref().is_some_and(is_lost));
+        lost.for_each(|change| self.give_up_on(journal, change));
     }
 
     fn give_up_on(&self, journal: &Run, Unfinished { id, run, change, .. }: &Unfinished) {

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use garboard_effect::{
     Admission, Change, Code, Error, Event, Gate, Host, Instance, Limits, Node, Result, Scope, Summary, Task,
 };
+use garboard_environment::Environment;
 use garboard_state::Run;
 use serde_json::Value as Json;
 use tokio_util::sync::CancellationToken;
@@ -109,6 +110,14 @@ impl RunGate {
         self.stop.cancel();
     }
 
+    /// Goes on with the same environment, now that its late inventory has been read.
+    pub fn grow(&self, environment: Arc<Environment>) {
+        for name in self.fleet.grow(environment) {
+            lock(&self.standings).remove(&name);
+        }
+        self.journal().into_iter().for_each(|journal| self.give_up_on_lost_nodes(journal));
+    }
+
     pub fn running(&self) -> Vec<(Task, Change)> {
         lock(&self.running).values().cloned().collect()
     }
@@ -183,12 +192,14 @@ impl Gate for RunGate {
     }
 
     fn admit(&self, admission: Admission) -> Result<Vec<Json>> {
-        let grants = Grants::new(&admission, self.fleet.environment.file.display().to_string());
+        let grants = Grants::new(&admission, self.fleet.environment().file.display().to_string());
         let Admission { id, bundled, nodes, limits, mut settings, .. } = admission;
         settings.iter_mut().try_for_each(|settings| self.grant_secrets(settings))?;
-        let workflow =
-            Workflow { id: id.clone(), bundled, grants, nodes, limits, revealed: Mutex::default() };
-        lock(&self.workflows).insert(id, Arc::new(workflow));
+        let mut workflows = lock(&self.workflows);
+        // It is admitted again after a late inventory.
+        let revealed =
+            Mutex::new(workflows.get(&id).map(|old| lock(&old.revealed).clone()).unwrap_or_default());
+        workflows.insert(id.clone(), Arc::new(Workflow { id, bundled, grants, nodes, limits, revealed }));
         Ok(settings)
     }
 
@@ -220,7 +231,7 @@ impl Gate for RunGate {
     }
 
     fn nodes(&self) -> Arc<Vec<Node>> {
-        self.fleet.nodes.clone()
+        self.fleet.nodes().clone()
     }
 
     async fn reach(&self, node: &str) -> Result<()> {

@@ -27,6 +27,9 @@ pub fn problems(settings: &Settings) -> Result<Vec<Problem>> {
         );
     }
     check_ranges(settings, &nodes, &mut add);
+    if run::nodes_are_pending() {
+        return Ok(found);
+    }
     check_roles(settings, &nodes, &mut add);
 
     for node in &nodes {

@@ -129,7 +129,7 @@ fn permit(guest: &Guest, command: &Command) -> Result<()> {
         Place::Operator => {
             grants.check_program(command)?;
             if let Some(folder) = &command.cwd {
-                grants.check_local(&guest.gate.fleet.environment, folder, false, true)?;
+                grants.check_local(guest.gate.fleet.environment(), folder, false, true)?;
             }
             if command.with_kubeconfig {
                 kubectl::check_whole_cluster(guest, "lend the cluster's credentials to a program")?;

@@ -206,12 +206,9 @@ impl Path<'_> {
         if filter.is_none() && ours.is_some_and(|ours| digest_of(&ours) == digest_of(&theirs)) {
             return Ok(false);
         }
-        let program = self
-            .file
-            .filter
-            .iter()
-            .map(|program| format!(" through `{}`", crate::shell_words(&program.argv)));
-        let (program, size) = (program.collect::<String>(), theirs.metadata.size);
+        let program = self.file.filter.as_ref().map(|program| crate::shell_words(&program.argv));
+        let program = program.map_or_else(String::new, |words| format!(" through `{words}`"));
+        let size = theirs.metadata.size;
         let summary = format!("download {from} from {machine}{program} to {local_path} ({size} bytes)");
         let (change, spot) =
             (Change { kind: ChangeKind::File, on: None, summary, diff: None }, self.target.spot.clone());

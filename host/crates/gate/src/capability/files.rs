@@ -39,7 +39,7 @@ impl From<LocalPath> for Target {
 
 pub fn locate_local(guest: &Guest, path: &str, access: Access, follow: bool) -> Result<LocalPath> {
     validate(path)?;
-    let (grants, environment) = (&guest.workflow.grants, &guest.gate.fleet.environment);
+    let (grants, environment) = (&guest.workflow.grants, guest.gate.fleet.environment());
     let check = |path: &str| grants.check_local(environment, path, access == Access::Write, follow);
     let mut found = check(path)?;
     // Resolving stops at a link to nothing. A write makes its target, so that must be granted too.

@@ -151,7 +151,7 @@ impl Host for Guest {
     }
 
     fn nodes(&self, selector: &str) -> Result<Vec<Node>> {
-        let nodes = self.gate.fleet.nodes.iter();
+        let nodes = self.gate.fleet.nodes().iter();
         Ok(nodes
             .filter(|node| node.matches(selector) && node.matches_any(&self.workflow.nodes))
             .cloned()

@@ -81,7 +81,7 @@ impl ClusterAccess {
     }
 
     async fn connect(&self) -> Result<Cluster> {
-        let settings = &self.fleet.environment.kubernetes;
+        let settings = &self.fleet.environment().kubernetes;
         let published = lock(&self.published).clone();
         let (kubeconfig, via, server) = match (&settings.kubeconfig, published) {
             (Some(path), _) if !path.exists() => {
@@ -97,7 +97,7 @@ impl ClusterAccess {
             (None, None) => {
                 return Err(Code::Unreachable.with(format!(
                     "no workflow has published a cluster's connection; set `kubernetes: {{ kubeconfig: FILE }}` in {}",
-                    self.fleet.environment.file.display()
+                    self.fleet.environment().file.display()
                 )));
             }
         };
@@ -121,7 +121,7 @@ impl ClusterAccess {
     async fn read(&self, kubeconfig: KubeconfigAt) -> Result<Vec<u8>> {
         match kubeconfig {
             KubeconfigAt::Inline(text) => Ok(text),
-            KubeconfigAt::Local(path) => tokio::fs::read(self.fleet.environment.folder.join(&path))
+            KubeconfigAt::Local(path) => tokio::fs::read(self.fleet.environment().folder.join(&path))
                 .await
                 .or_code(Code::Unreachable, format_args!("reading the kubeconfig {}", path.display())),
             KubeconfigAt::Node { node, path, sudo } => {

@@ -29,7 +29,7 @@ impl Live {
     /// Fixes the program before the guest's variables and folder can sway the search for it, and
     /// keeps the operator's declared secrets out of what it inherits.
     fn confine_program(&self, invocation: &mut Invocation) -> Result<()> {
-        let environment = &self.fleet.environment;
+        let environment = self.fleet.environment();
         if let Some(program) = invocation.argv.first_mut() {
             *program = find_program(program, &environment.folder)?.to_string_lossy().into_owned();
         }
@@ -157,7 +157,7 @@ impl World for Live {
                 self.confine_program(&mut program)?;
                 let between = filter::nameless()?;
                 shell.download(path, *sudo, second_handle(&between)?).await?;
-                filter::run(program, &self.fleet.environment.folder, between, file).await?;
+                filter::run(program, &self.fleet.environment().folder, between, file).await?;
             }
         }
         replacement.commit().await
@@ -166,7 +166,7 @@ impl World for Live {
     async fn filtered(&self, source: &LocalPath, mut program: Invocation) -> Result<(File, Seen)> {
         self.confine_program(&mut program)?;
         let (input, output) = (local_files::open(source)?, filter::nameless()?);
-        filter::run(program, &self.fleet.environment.folder, input, second_handle(&output)?).await?;
+        filter::run(program, &self.fleet.environment().folder, input, second_handle(&output)?).await?;
         let seen = local_files::describe(second_handle(&output)?).await?;
         Ok((output, seen))
     }

@@ -9,8 +9,14 @@ use crate::fake::{Fake, guest, run};
 async fn a_python_guest_lists_runs_and_shows_its_exception() {
     let (module, limits, settings) = (guest("python").await, Limits::default(), &json!({}));
     assert!(module.imports().contains(&"files".to_owned()));
-    let request =
-        StagesRequest { format: MODULE_FORMAT, environment: "test", action: "apply", settings, chosen: None };
+    let request = StagesRequest {
+        format: MODULE_FORMAT,
+        environment: "test",
+        action: "apply",
+        settings,
+        nodes_pending: false,
+        chosen: None,
+    };
     assert_eq!(module.stages(&request, Fake::new(), limits).await.unwrap().stages[0].name, "greet");
 
     let (result, host) = run(&module, json!({}), limits).await;

@@ -27,7 +27,7 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
                 KubeconfigAt::Node { node, path, sudo }
             }
             Spot::Local(path) => KubeconfigAt::Local(
-                path.full.strip_prefix(&gate.fleet.environment.folder).unwrap_or(&path.full).into(),
+                path.full.strip_prefix(&gate.fleet.environment().folder).unwrap_or(&path.full).into(),
             ),
         },
     };
@@ -48,7 +48,7 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
 pub async fn restore(guest: &Guest) -> Result<()> {
     let gate = &guest.gate;
     let restore = || async {
-        if gate.fleet.environment.kubernetes.kubeconfig.is_none()
+        if gate.fleet.environment().kubernetes.kubeconfig.is_none()
             && let Some(stored) = gate.values().await?.get(NAMESPACE, KEY)
         {
             let published = serde_json::from_slice(stored.bytes())

@@ -120,7 +120,7 @@ impl Recorder {
 
     /// A module under review may use a node or a kind that the recorded one didn't.
     async fn look_around(&self) {
-        let nodes = self.fleet.nodes.iter().filter(|node| node.reach != Reach::None);
+        let nodes = self.fleet.nodes().iter().filter(|node| node.reach != Reach::None);
         let unseen: Vec<_> = nodes
             .filter(|node| !lock(&self.notes).contains_key(&question::home(&node.name).to_string()))
             .collect();
@@ -283,16 +283,16 @@ impl World for Recorder {
         self.look_around().await;
         // Even a secret that nothing used may stand in a file that the plan read.
         let mut secrets = BTreeMap::new();
-        for name in self.fleet.environment.secrets.keys() {
+        for name in self.fleet.environment().secrets.keys() {
             let text = self.fleet.vault.declared_text(name).await;
             let text = text.map_err(|error| {
                 error.context("nothing was saved, since a recording must know every secret to hide it")
             })?;
             secrets.insert(name.clone(), Bytes(text.to_vec()));
         }
-        let mut nodes = self.fleet.nodes.to_vec();
+        let mut nodes = self.fleet.nodes().to_vec();
         let observations = self.redact(&mut secrets, &mut nodes);
-        let environment = self.fleet.environment.name.clone();
+        let environment = self.fleet.environment().name.clone();
         super::save(
             &self.folder,
             &json!(Stored { format: FORMAT, environment, nodes, secrets, observations }),

@@ -1,11 +1,19 @@
 # Each target first installs what it needs and this machine lacks, and says so.
 .NOTPARALLEL:
-.PHONY: build setup test lint demo bench test-cluster demo-cluster
+.PHONY: build setup dist docs test lint demo bench test-cluster demo-cluster
 
 # Leaves target/release/garboard.
 build:
 	@tools/setup build
 	@tools/build
+
+# Leaves a release archive in target/dist.
+dist: build
+	@tools/dist
+
+# Writes the parts of docs/ that the program makes.
+docs:
+	@GARBOARD_WRITE_DOCS=1 $(MAKE) test ONLY=manual::
 
 setup:
 	@tools/setup build demo test lint

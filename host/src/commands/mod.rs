@@ -1,14 +1,19 @@
 //! One file for each command.
 
 mod apply;
+mod completions;
+mod config;
 mod exec;
+mod init;
 mod inspect;
 mod inventory;
 mod log;
+mod man;
 mod plan;
 mod push;
 mod record;
 mod run;
+mod schema;
 mod stages;
 mod status;
 mod test;
@@ -22,6 +27,7 @@ use crate::{arguments::Arguments, exit::Exit};
 
 #[derive(Subcommand)]
 pub enum Command {
+    Init(init::Init),
     Plan(plan::Plan),
     Apply(apply::Apply),
     Run(run::Run),
@@ -33,9 +39,13 @@ pub enum Command {
     Trust(trust::Trust),
     Stages(stages::Stages),
     Inventory(inventory::Inventory),
+    Config(config::Config),
     Inspect(inspect::Inspect),
     Test(test::Test),
     Push(push::Push),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 impl Command {
@@ -64,6 +74,11 @@ pub async fn dispatch(Arguments { command, global }: Arguments) -> Result<Exit> 
         Command::Trust(command) => command.perform(&global).await,
         Command::Stages(command) => command.perform(&global).await,
         Command::Inventory(command) => command.perform(&global),
+        Command::Init(command) => command.perform(&global),
+        Command::Config(command) => command.perform(&global),
+        Command::Schema(command) => command.perform().await,
+        Command::Completions(command) => Ok(command.perform()),
+        Command::Man(command) => command.perform(),
         Command::Inspect(command) => command.perform(&global).await,
     }
 }

@@ -17,6 +17,7 @@ mod story;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod yaml;
 
 use std::sync::{
     Arc,

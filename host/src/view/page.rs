@@ -84,6 +84,11 @@ impl Page {
         self.row(0, (lead.0, &clean(lead.1)), (Tone::Plain, &clean(text)));
     }
 
+    /// The same, with a faint remark after it.
+    pub fn remarked(&mut self, text: &str, remark: &str) {
+        self.row(0, (Tone::Plain, &clean(text)), (Tone::Faint, &clean(remark)));
+    }
+
     /// Hunks of a unified diff.
     pub fn diff(&mut self, indent: usize, diff: &str) {
         for line in diff.split_terminator('\n') {

@@ -83,7 +83,9 @@ pub struct WantedFile {
     pub absent: bool,
     /// In quotes, such as "0644" [as it is; 0644 for a new file, 0600 for a secret].
     pub mode: Option<Mode>,
+    /// A user's name [as it is].
     pub owner: Option<String>,
+    /// A group's name [as it is].
     pub group: Option<String>,
 }
 

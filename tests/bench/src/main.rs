@@ -1,6 +1,7 @@
 //! Measures Garboard beside plain ssh, pyinfra and Ansible. docs/benchmarks.md gives the method.
 
 mod contender;
+mod inventory;
 mod job;
 mod measures;
 mod report;

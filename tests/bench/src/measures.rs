@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use crate::{
     Options,
     contender::Contender::{self, Ansible, Floor, Garboard, LeanFloor, Pyinfra},
+    inventory,
     job::Job,
     report::{Report, Samples, Target},
     run::Trial,
@@ -40,6 +41,8 @@ pub enum Measure {
     ScaleNodes,
     /// From 20 steps to 200
     ScaleSteps,
+    /// Loading 10,000 nodes, in each format
+    Inventory,
 }
 
 impl Measure {
@@ -65,6 +68,7 @@ impl Measure {
             Self::Upload => bench.upload(),
             Self::ScaleNodes => bench.growth("nodes", 2 * nodes, |count| (count, steps)),
             Self::ScaleSteps => bench.growth("steps", steps, |count| (2 * nodes, count)),
+            Self::Inventory => bench.inventory(1000 * nodes),
         }
     }
 }
@@ -97,6 +101,25 @@ impl Bench<'_> {
         trial.warm_up(Garboard)?;
         let seconds = self.median(|| trial.seconds(Garboard))?;
         self.report.target(format!("{trial}: warm apply"), seconds * 1000.0, " ms", Target::AtMost(50.0));
+        Ok(())
+    }
+
+    fn inventory(&mut self, nodes: u32) -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        for file in inventory::FILES {
+            let time = |nodes| {
+                inventory::write(folder.path(), file, nodes)?;
+                self.median(|| inventory::seconds(&self.options.garboard, folder.path(), nodes))
+            };
+            let (few, many) = (time(nodes / 10)?, time(nodes)?);
+            self.report.target(
+                format!("{nodes} nodes in {file}"),
+                many * 1000.0,
+                " ms",
+                Target::AtMost(1000.0),
+            );
+            self.report.figure(format!("{nodes} nodes in {file}: over a tenth of them"), many / few, "×");
+        }
         Ok(())
     }
 

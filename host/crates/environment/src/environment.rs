@@ -60,7 +60,7 @@ pub enum StateLocation {
     },
 }
 
-const KEYS: [&str; 13] = [
+pub(crate) const KEYS: [&str; 13] = [
     "name",
     "extends",
     "vars",
@@ -132,6 +132,25 @@ impl Environment {
         &self.resolved
     }
 
+    /// What of that holds for one node: its own entry, its `ssh`, and its workflows with their `overrides`.
+    pub fn resolved_for(&self, node: &Node) -> Tree {
+        let mut tree = self.resolved.clone();
+        let own = self.resolved.get("nodes").and_then(|nodes| Some(&nodes.as_map()?.get(&node.name)?.value));
+        let (Some(root), Some(mut own)) = (tree.as_map_mut(), own.cloned()) else { return tree };
+        if own.get("ssh").is_some_and(|ssh| ssh.as_map().is_some())
+            && let Some(ssh) = own.as_map_mut().and_then(|own| own.shift_remove("ssh"))
+        {
+            root.entry("ssh".into()).and_modify(|top| top.value.merge(&ssh.value)).or_insert(ssh);
+        }
+        let at = own.at.clone();
+        root.insert("nodes".into(), Tree::map_of(&at, [(node.name.as_str(), own)]).into());
+        if let Some(workflows) = root.get_mut("workflows") {
+            let ours = self.workflows.iter().filter(|workflow| node.matches_any(&workflow.nodes));
+            workflows.value = Tree::list(&workflows.value.at, ours.map(|it| it.resolved_for(node)).collect());
+        }
+        tree
+    }
+
     /// Where the value at a JSON pointer, such as `/state/node`, was written, or else its nearest parent.
     pub fn locate(&self, pointer: &str) -> Location {
         self.resolved.locate(pointer)
@@ -165,6 +184,9 @@ impl Environment {
         problems.keys(&root, "the environment", &KEYS);
         if let Some(inventory) = &inventory {
             inventory.add_to(&mut root);
+        }
+        if let Some(sections) = root.as_map_mut() {
+            sections.sort_by_cached_key(|key, _| KEYS.iter().position(|known| known == key));
         }
         let absent = Tree::new(&root.at, Kind::Null);
         let section = |key| root.get(key).unwrap_or(&absent);

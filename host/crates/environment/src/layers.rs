@@ -96,9 +96,21 @@ fn merge_workflows(below: &Tree, over: &Tree) -> Tree {
         .collect();
     for entry in over.items() {
         match workflow::identity(entry).and_then(|id| places.remove(&id)) {
-            Some(index) => merged[index].merge(entry),
+            Some(index) => merge_workflow(&mut merged[index], entry),
             None => merged.push(entry.clone()),
         }
     }
     Tree::list(&over.at, merged)
+}
+
+/// Where it swaps the module, a null setting goes altogether, since the new module may not know its key.
+fn merge_workflow(below: &mut Tree, over: &Tree) {
+    let module = |entry: &Tree| entry.get("use")?.as_str().map(str::to_owned);
+    let is_swapped = module(over).is_some_and(|new| Some(new) != module(below));
+    below.merge(over);
+    let settings = below.as_map_mut().and_then(|entry| entry.get_mut("with")?.value.as_map_mut());
+    if let (true, Some(settings), Some(own)) = (is_swapped, settings, over.get("with").and_then(Tree::as_map))
+    {
+        settings.retain(|key, _| !own.get(key).is_some_and(|entry| entry.value.is_null()));
+    }
 }

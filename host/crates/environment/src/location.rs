@@ -29,6 +29,11 @@ impl Location {
         Self { line, column, ..self.clone() }
     }
 
+    /// `file:line`.
+    pub fn without_column(&self) -> String {
+        if self.line == 0 { self.file.to_string() } else { format!("{}:{}", self.file, self.line) }
+    }
+
     /// Where a relative path that was written here starts.
     pub fn folder(&self) -> &Path {
         self.folder.as_deref().unwrap_or(Path::new("."))

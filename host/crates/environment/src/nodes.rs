@@ -13,7 +13,8 @@ use crate::{Entry, Kind, Map, Ssh, Tree};
 
 pub(crate) const MAX_NODES: usize = 100_000;
 
-const KEYS: [&str; 8] = ["address", "cluster_address", "groups", "labels", "taints", "vars", "ssh", "local"];
+pub(crate) const KEYS: [&str; 8] =
+    ["address", "cluster_address", "groups", "labels", "taints", "vars", "ssh", "local"];
 
 /// Brings the short forms to a map of maps: `NAME: ADDRESS`, and a list of names or of maps with a `name`.
 pub(crate) fn by_name(tree: &Tree, problems: &mut Problems) -> Tree {

@@ -10,7 +10,9 @@ use crate::secrets::MADE_IN_A_RUN;
 use crate::workflow::Scope;
 use crate::{Kind, Tree};
 
-const PERMISSIONS: [(&str, Permission); 11] = [
+pub(crate) const LIMITS: [&str; 5] = ["memory", "cpu", "output", "state", "handles"];
+
+pub(crate) const PERMISSIONS: [(&str, Permission); 11] = [
     ("exec", Permission::Exec),
     ("sudo", Permission::Sudo),
     ("commands", Permission::Commands),
@@ -79,7 +81,7 @@ fn starts_elsewhere(path: &str, tree: &Tree, folder: &Path) -> bool {
 }
 
 pub(crate) fn limits(tree: &Tree, below: Limits, problems: &mut Problems) -> Limits {
-    problems.keys(tree, "`limits`", &["memory", "cpu", "output", "state", "handles"]);
+    problems.keys(tree, "`limits`", &LIMITS);
     let mut size = |key| problems.parsed(tree.get(key)?, &format!("`{key}`"), "a size such as 64MiB", bytes);
     let (memory, output, state) = (size("memory"), size("output"), size("state"));
     let cpu = tree.get("cpu").and_then(|cpu| {

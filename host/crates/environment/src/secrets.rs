@@ -19,6 +19,7 @@ pub enum SecretSource {
     Command(Vec<String>),
 }
 
+pub(crate) const KEYS: [&str; 5] = ["env", "file", "sops", "command", "key"];
 const SOURCES: [&str; 4] = ["env", "file", "sops", "command"];
 
 /// What `reveal` calls the secrets that have no name of their own.
@@ -43,8 +44,7 @@ fn source(name: &str, entry: &Entry, problems: &mut Problems) -> Option<SecretSo
     let tree = &entry.value;
     let before = problems.count();
     if tree.as_map().is_some() {
-        let known = ["env", "file", "sops", "command", "key"];
-        problems.keys(tree, &format!("secret `{name}`"), &known);
+        problems.keys(tree, &format!("secret `{name}`"), &KEYS);
     }
     if problems.count() > before || matches!(tree.kind, Kind::Broken) {
         return None;

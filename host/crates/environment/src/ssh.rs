@@ -49,7 +49,7 @@ pub enum Transport {
     System,
 }
 
-const KEYS: [&str; 13] = [
+pub(crate) const KEYS: [&str; 13] = [
     "config",
     "user",
     "port",

@@ -122,7 +122,7 @@ impl Tree {
     }
 
     /// The NAME of `{ KEY: NAME }`, as in `{ var: version }` and `{ secret: token }`.
-    pub(crate) fn reference(&self, key: &str) -> Option<&str> {
+    pub fn reference(&self, key: &str) -> Option<&str> {
         self.as_map().filter(|map| map.len() == 1)?.get(key)?.value.as_str()
     }
 

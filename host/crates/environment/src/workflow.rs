@@ -95,6 +95,17 @@ impl Workflow {
         }
         settings
     }
+
+    /// The entry as written, with those overrides merged into `with`.
+    pub(crate) fn resolved_for(&self, node: &Node) -> Tree {
+        let mut tree = self.tree.clone();
+        let overrides = tree.as_map_mut().and_then(|entry| entry.shift_remove("overrides"));
+        for index in self.overrides_for(node) {
+            let over = overrides.as_ref().and_then(|all| all.value.get(&self.overrides[index].0));
+            tree.merge(&Tree::map_of(&self.tree.at, over.map(|over| ("with", over.clone()))));
+        }
+        tree
+    }
 }
 
 /// By the rules of [`Tree::merge`]. The top level is a map of settings, even if its one key is `secret`.
@@ -113,7 +124,7 @@ fn merge(below: &mut Value, over: &Value, top: bool) {
     }
 }
 
-const KEYS: [&str; 12] = [
+pub(crate) const KEYS: [&str; 12] = [
     "use",
     "sha256",
     "id",

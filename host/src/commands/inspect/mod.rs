@@ -28,6 +28,9 @@ use crate::{
 pub struct Inspect {
     /// builtin:NAME, a .wasm file, a source folder, or oci://…
     module: String,
+    /// Print only its settings, as a Markdown table
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
 }
 
 #[derive(Serialize)]
@@ -58,6 +61,11 @@ impl Inspect {
         let module = modules::runtime()?.load(modules::origin(&source), None, view::print_note).await;
         let module = module.map_err(modules::as_bad_input)?;
         let description = module.description();
+        let schema = description.settings.as_ref().unwrap_or(&Json::Null);
+        if self.markdown {
+            view::print(&settings::markdown(&description.name, schema));
+            return Ok(Exit::Done);
+        }
 
         // It is granted nothing, and sees no node.
         let gate = RunGate::new(quiet_fleet(Arc::new(Environment::empty("example"))), Mode::Plan, Vec::new());
@@ -101,7 +109,7 @@ impl Inspect {
             section(page, "Actions");
             actions.iter().for_each(|action| write_action(page, action));
             section(page, "Settings");
-            settings::write(page, description.settings.as_ref().unwrap_or(&Json::Null));
+            settings::write(page, schema);
             section(page, "Permissions");
             permissions::write(page, &description.permissions, bundled);
             for warning in &warnings {
@@ -114,13 +122,15 @@ impl Inspect {
 }
 
 async fn list<'a>(module: &dyn Module, action: &'a Action, host: Arc<dyn Host>) -> Listed<'a> {
-    let settings = &json!({});
+    let example = module.description().settings.as_ref().and_then(|schema| schema.pointer("/examples/0"));
+    let settings = &example.cloned().unwrap_or_else(|| json!({}));
     let request = StagesRequest {
         format: MODULE_FORMAT,
         environment: "example",
         action: &action.name,
         settings,
-        chosen: None,
+        chosen: action.needs_nodes.then_some(&[]),
+        nodes_pending: true,
     };
     let describe = |stage: Stage| ListedStage {
         picked_at_run_time: stage.nodes_from.is_some(),

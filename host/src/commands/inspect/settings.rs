@@ -8,27 +8,74 @@ use crate::view::{Page, Tone, text::clean};
 const DEEPEST: usize = 6;
 const MOST_VISITS: usize = 20_000;
 
+struct Setting {
+    path: String,
+    kinds: String,
+    is_required: bool,
+    default: Option<String>,
+    description: String,
+}
+
+/// The settings, and whether there are more than those.
+fn list(schema: &Json) -> (Vec<Setting>, bool) {
+    let mut walk = Walk { root: schema, visits: 0, inside: Vec::new(), found: Vec::new() };
+    walk.properties(schema, "");
+    (walk.found, walk.visits > MOST_VISITS)
+}
+
 pub fn write(page: &mut Page, schema: &Json) {
-    let mut walk = Walk { root: schema, visits: 0, inside: Vec::new(), written: 0 };
-    walk.properties(page, schema, "");
-    if walk.visits > MOST_VISITS {
+    let (settings, is_cut) = list(schema);
+    for Setting { path, kinds, is_required, default, description } in &settings {
+        let facts = match default {
+            _ if *is_required => format!("{kinds}, required"),
+            Some(default) => format!("{kinds}, default {default}"),
+            None => kinds.clone(),
+        };
+        page.led(2, (Tone::Info, &format!("{path}  ")), Tone::Faint, &clean(&facts));
+        if !description.is_empty() {
+            page.line(6, Tone::Plain, description);
+        }
+    }
+    if is_cut {
         page.line(2, Tone::Faint, "and more: --json gives the whole schema");
-    } else if walk.written == 0 {
+    } else if settings.is_empty() {
         page.line(2, Tone::Plain, if schema.is_null() { "It takes none." } else { "Its schema names none." });
     }
+}
+
+/// A page of reference. Descriptions are Markdown already, so only what would break the table is escaped.
+pub fn markdown(name: &str, schema: &Json) -> String {
+    let cell = |text: &str| clean(text).replace('|', "\\|").replace('<', "&lt;");
+    let mut page = format!(
+        "# Settings of `{}`\n\nMade by `garboard inspect --markdown`. Some defaults stand in brackets, under the meaning.\n\n\
+         | setting | takes | default | meaning |\n|---|---|---|---|\n",
+        cell(name)
+    );
+    for Setting { path, kinds, is_required, default, description } in list(schema).0 {
+        let default = match default {
+            _ if is_required => "required".into(),
+            Some(default) => format!("`{default}`"),
+            None => String::new(),
+        };
+        let cells = [format!("`{path}`"), kinds, default, description].map(|text| cell(&text));
+        page += &format!("| {} |\n", cells.join(" | "));
+    }
+    page
 }
 
 struct Walk<'a> {
     root: &'a Json,
     visits: usize,
-    /// The objects whose properties are being written.
+    /// The objects whose properties are being listed.
     inside: Vec<&'a Json>,
-    written: usize,
+    found: Vec<Setting>,
 }
 
 impl<'a> Walk<'a> {
-    fn properties(&mut self, page: &mut Page, schema: &'a Json, path: &str) {
-        for shape in self.shapes(schema, 0).into_iter().filter(|shape| path.is_empty() || !is_secret(shape)) {
+    fn properties(&mut self, schema: &'a Json, path: &str) {
+        let shapes = self.shapes(schema, 0);
+        let has_alternatives = shapes.iter().any(|shape| shape["oneOf"].is_array());
+        for shape in shapes.into_iter().filter(|shape| path.is_empty() || !is_secret(shape)) {
             if self.inside.len() > DEEPEST || self.inside.iter().any(|outer| std::ptr::eq(*outer, shape)) {
                 continue;
             }
@@ -38,22 +85,27 @@ impl<'a> Walk<'a> {
                 if self.visits > MOST_VISITS {
                     break;
                 }
-                let is_required =
-                    shape["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
+                // The one key of an alternative is a choice, not a need.
+                let is_choice =
+                    has_alternatives && shape["properties"].as_object().is_some_and(|all| all.len() == 1);
+                let is_required = !is_choice
+                    && shape["required"]
+                        .as_array()
+                        .is_some_and(|names| names.iter().any(|other| other == name));
                 let path = format!("{path}{dot}{name}");
-                self.setting(page, property, &path, is_required);
-                self.properties(page, property, &path);
+                self.setting(property, &path, is_required, is_choice.then_some(shape));
+                self.properties(property, &path);
             }
             for (key, step) in [("items", "[]"), ("additionalProperties", ".*")] {
                 if shape[key].is_object() {
-                    self.properties(page, &shape[key], &format!("{path}{step}"));
+                    self.properties(&shape[key], &format!("{path}{step}"));
                 }
             }
             self.inside.pop();
         }
     }
 
-    fn setting(&mut self, page: &mut Page, schema: &'a Json, path: &str, is_required: bool) {
+    fn setting(&mut self, schema: &'a Json, path: &str, is_required: bool, choice: Option<&'a Json>) {
         let shapes = self.shapes(schema, 0);
         let mut kinds: Vec<String> = Vec::new();
         for kind in shapes.iter().flat_map(|shape| kinds_of(shape)).take(64) {
@@ -61,17 +113,15 @@ impl<'a> Walk<'a> {
                 kinds.push(kind);
             }
         }
-        let mut facts = if kinds.is_empty() { "anything".into() } else { kinds.join(" or ") };
-        match &schema["default"] {
-            _ if is_required => facts += ", required",
-            Json::Null => {}
-            default => facts += &format!(", default {default}"),
-        }
-        page.led(2, (Tone::Info, &format!("{path}  ")), Tone::Faint, &clean(&facts));
-        if let Some(description) = shapes.iter().find_map(|shape| shape["description"].as_str()) {
-            page.line(6, Tone::Plain, &description.split_whitespace().collect::<Vec<_>>().join(" "));
-        }
-        self.written += 1;
+        let description =
+            shapes.iter().chain(&choice).find_map(|shape| shape["description"].as_str()).unwrap_or_default();
+        self.found.push(Setting {
+            path: path.into(),
+            kinds: if kinds.is_empty() { "anything".into() } else { kinds.join(" or ") },
+            is_required,
+            default: Some(&schema["default"]).filter(|default| !default.is_null()).map(Json::to_string),
+            description: description.split_whitespace().collect::<Vec<_>>().join(" "),
+        });
     }
 
     /// The schema, what it refers to within the same document, and its alternatives.

@@ -32,6 +32,11 @@ pub fn inventory_nodes(path: &Path) -> Result<Vec<Node>> {
     }
 }
 
+/// Whether an inventory is a .env file, and so may hold other settings.
+pub fn is_dotenv(path: &Path) -> Result<bool> {
+    Ok(matches!(Format::of(&Source::read(path, None)?.text, Some(path)), Some(Format::Dotenv)))
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LateInventory {
     /// The stage or group that makes the machines.

@@ -1,0 +1,66 @@
+use std::collections::BTreeMap;
+
+use console::measure_text_width;
+use garboard_effect::Result;
+use garboard_environment::Tree;
+use serde_json::json;
+
+use crate::{
+    arguments::Global,
+    exit::Exit,
+    session::quiet_fleet,
+    view::{self, Tone, yaml},
+};
+
+/// Places stand in one column, unless a line is longer than this.
+const WIDEST: usize = 56;
+
+/// Print the resolved environment, and where each value came from
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  garboard config -f staging.yaml
+  garboard config --node wk-1")]
+pub struct Config {
+    /// Only what holds for this node, with its `ssh` and `overrides` merged in
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+}
+
+impl Config {
+    pub fn perform(self, global: &Global) -> Result<Exit> {
+        let environment = std::sync::Arc::new(global.present_environment()?);
+        let tree = match &self.node {
+            Some(name) => environment.resolved_for(quiet_fleet(environment.clone()).node(name)?),
+            None => environment.resolved().clone(),
+        };
+        let mut sources = BTreeMap::new();
+        if global.json {
+            add_sources(&mut sources, String::new(), &tree);
+        }
+        view::answer(global.json, &json!({ "config": tree.to_json(), "sources": sources }), |page| {
+            let lines = yaml::lines(&tree);
+            let widths = lines.iter().map(|line| measure_text_width(&line.text));
+            let column = widths.filter(|width| *width <= WIDEST).max().unwrap_or(0);
+            for line in lines {
+                match line.at {
+                    Some(at) => page
+                        .remarked(&format!("{:column$}  ", line.text), &format!("# {}", at.without_column())),
+                    None => page.unwrapped((Tone::Plain, ""), &line.text),
+                }
+            }
+        });
+        Ok(Exit::Done)
+    }
+}
+
+/// The place of each value that holds no other, by its JSON pointer.
+fn add_sources(sources: &mut BTreeMap<String, String>, pointer: String, tree: &Tree) {
+    let keys = tree.entries().map(|(key, entry)| (key.replace('~', "~0").replace('/', "~1"), &entry.value));
+    let items = tree.as_list().unwrap_or_default().iter().enumerate();
+    let mut inner = keys.chain(items.map(|(index, item)| (index.to_string(), item))).peekable();
+    if inner.peek().is_none() {
+        sources.insert(pointer, tree.at.to_string());
+        return;
+    }
+    inner.for_each(|(step, value)| add_sources(sources, format!("{pointer}/{step}"), value));
+}

@@ -1,0 +1,16 @@
+# `garboard inventory` lists the nodes, `garboard plan` previews, and `garboard apply` builds.
+# For completion in an editor: garboard schema > garboard.schema.json
+name: ${name}
+
+inventory: ${inventory:-hosts.ini}
+
+ssh: # what isn't set comes from ~/.ssh/config
+  user: ${SSH_USER+SSH_USER_CANDIDATES:-ops} # needs sudo
+  key: ${SSH_KEY_PATH:-~/.ssh/id_ed25519}
+
+workflows:
+  - use: builtin:kubeadm # `garboard inspect builtin:kubeadm` lists its settings
+    with:
+      version: 1.34.3 # for a cluster that exists, the version that it runs
+      first_control_plane: ${PRIMARY_CONTROL_PLANE:-cp-1}
+  - { use: "builtin:nixos", replaces: kubeadm/prepare, with: { flake: ${FLAKE_DIR:-./nixos} } }

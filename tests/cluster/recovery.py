@@ -93,9 +93,11 @@ def restore(site: Site) -> None:
 def wipe(site: Site, environment: Environment, names: list[str]) -> None:
     """Resets the cluster, in which the operator has a firewall rule and a mounted volume."""
     for guest in site.guests(names):
+        # The kubelet is paused, or it might tidy the unknown pod's folder away before anything is mounted there.
         guest.sh(
-            f"iptables -S INPUT | grep -q 9999 || iptables {OWN_RULE}; mkdir -p /srv/volume '{VOLUME}'; "
-            f"echo precious >/srv/volume/data; mount --bind /srv/volume '{VOLUME}'"
+            f"iptables -S INPUT | grep -q 9999 || iptables {OWN_RULE}; pkill -STOP -x kubelet || :; "
+            f"mkdir -p /srv/volume '{VOLUME}'; echo precious >/srv/volume/data; "
+            f"mount --bind /srv/volume '{VOLUME}'; pkill -CONT -x kubelet || :"
         )
     environment.succeed("run", "reset", "--yes")
     site.record.unlink()

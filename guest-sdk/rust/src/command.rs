@@ -123,6 +123,13 @@ impl Command {
         self
     }
 
+    /// Gives a program of [`process`](crate::process) a variable with the options by which `ssh` reaches
+    /// the node's address as the host does. It needs the permission `Sudo` on that node.
+    pub fn with_ssh_options(mut self, node: &crate::Node, variable: impl Into<String>) -> Self {
+        self.0.ssh_options.push((variable.into(), node.name.clone()));
+        self
+    }
+
     /// Runs it. A status other than 0 is the error `Exited`. A plan withholds a change and carries on.
     pub fn run(mut self) -> Result<Output> {
         self.0.check = true;

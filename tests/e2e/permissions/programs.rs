@@ -4,7 +4,7 @@ use std::path::Path;
 
 use garboard_bed::{api_server::ApiServer, sshd::Bed, tools};
 
-use crate::harness::{Project, nodes_of, puppet, tunnelling_node, tunnels};
+use crate::harness::{HERE, Project, nodes_of, puppet, tunnelling_node, tunnels};
 
 #[test]
 fn a_program_gets_scratch_files_and_is_ended_at_its_timeout() {
@@ -17,11 +17,12 @@ fn a_program_gets_scratch_files_and_is_ended_at_its_timeout() {
     - { program: [sort, absent], check: true, fails: exited, saying: absent }
     - { program: [no-such-program], fails: not-found, saying: install it }
     - { program: [sort], cwd: .., fails: denied, saying: "read: [" }
+    - { program: [sort], ssh_options: here, fails: denied, saying: here }
     - { program: [sort], with_kubeconfig: true, fails: denied, saying: lend the cluster's credentials }
 "#;
     let project = Project::new("");
     let allow = "allow: { process: [sort, printenv, sleep, no-such-program], kubectl: [default] }";
-    project.set_workflows("", &[puppet(&[allow], stages)]);
+    project.set_workflows(HERE, &[puppet(&[allow], stages)]);
     let scratch = project.play(&["apply"]).result("scratch")["stdout"].as_str().unwrap().trim().to_owned();
     assert!(scratch.starts_with('/') && !Path::new(&scratch).exists(), "{scratch}");
 }

@@ -61,6 +61,8 @@ pub struct CommandSpec {
     pub settles: Vec<String>,
     pub ends_connection: bool,
     pub with_kubeconfig: bool,
+    /// Each variable, and its node.
+    pub ssh_options: Vec<(String, String)>,
 }
 
 impl CommandSpec {
@@ -84,6 +86,7 @@ impl CommandSpec {
             settles: Vec::new(),
             ends_connection: false,
             with_kubeconfig: false,
+            ssh_options: Vec::new(),
         }
     }
 

@@ -47,6 +47,16 @@ pub struct Command {
     pub settles: Vec<String>,
     pub ends_connection: bool,
     pub with_kubeconfig: bool,
+    /// Variables, each with the node whose options for `ssh` it gets.
+    pub ssh_options: Vec<(String, String)>,
+}
+
+impl Command {
+    /// The names of all that it sets.
+    pub fn variables(&self) -> impl Iterator<Item = &String> {
+        let values = self.env.iter().chain(&self.scratch_files).map(|(name, _)| name);
+        values.chain(self.ssh_options.iter().map(|(name, _)| name))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -156,7 +156,7 @@ impl Fleet {
     pub fn ssh(&self, node: &str) -> Result<Arc<SshLink>> {
         self.way(node)?
             .ssh
-            .ok_or_else(|| Code::Invalid.with(format!("{node} is this machine, so it has no host key")))
+            .ok_or_else(|| Code::Invalid.with(format!("{node} is this machine, and is not reached by SSH")))
     }
 
     pub fn storage(&self) -> Result<Storage> {

@@ -46,6 +46,7 @@ pub fn command(call: &mut Call) -> Option<Command> {
     call.flag("show_output").then(|| command.show_output());
     call.flag("ends_connection").then(|| command.ends_connection());
     call.flag("with_kubeconfig").then(|| process::with_kubeconfig(&command));
+    call.text("ssh_options").inspect(|node| process::with_ssh_options(&command, node, "SSH_OPTIONS"));
     call.named_values("env").iter().for_each(|(name, value)| command.env(name, value));
     call.named_values("scratch").iter().for_each(|(name, value)| command.scratch_file(name, value));
     call.value("stdin").inspect(|value| command.stdin(value));

@@ -62,6 +62,7 @@ fn commands() {
 
     let program = process::program(&["helm".into()], Observe);
     process::with_kubeconfig(&program);
+    process::with_ssh_options(&program, "n1", "OPTIONS");
     program.capture();
     let job = program.start();
     show(job.wait());

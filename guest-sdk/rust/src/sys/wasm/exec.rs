@@ -20,6 +20,7 @@ pub const ON_OPERATOR: Opener = |spec| {
     if spec.with_kubeconfig {
         process::with_kubeconfig(&command);
     }
+    spec.ssh_options.iter().for_each(|(variable, node)| process::with_ssh_options(&command, node, variable));
     command
 };
 

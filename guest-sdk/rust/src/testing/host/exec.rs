@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use crate::{
     ANY, Code, Output, Permission, Result, Value, ensure,
     sys::{Capture, CommandSpec, Intent, Place, RawOutput},
@@ -105,6 +107,7 @@ fn admit(machine: &mut Machine, spec: &CommandSpec) -> Result<()> {
         Place::Operator => {
             machine.wanted.require_words(Permission::Process, &[], &spec.argv);
             ensure!(is_plain, Code::Invalid, "a program has no sudo or follow-ups");
+            spec.ssh_options.iter().try_for_each(|(_, node)| machine.reach(node, true))?;
             if !spec.with_kubeconfig {
                 return Ok(());
             }
@@ -155,10 +158,12 @@ fn answer(machine: &mut Machine, spec: &CommandSpec) -> Reply {
     let texts = |pairs: &[(String, Value)]| {
         pairs.iter().map(|(name, value)| (name.clone(), vault.text(value))).collect()
     };
+    let mut env: BTreeMap<_, _> = texts(&spec.env);
+    env.extend(spec.ssh_options.iter().map(|(name, node)| (name.clone(), format!("-F {node}.conf"))));
     handler(&mut Call {
         argv: &spec.argv,
         stdin: spec.stdin.as_ref().map(|input| vault.text(input)).unwrap_or_default(),
-        env: texts(&spec.env),
+        env,
         scratch_files: texts(&spec.scratch_files),
         sudo: spec.sudo,
         cwd: spec.cwd.as_deref(),

@@ -30,6 +30,10 @@ pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
     if let Some(machine) = machine {
         guest.gate.standing(machine).await?;
     }
+    // Only a connection tells which user and route work.
+    for (_, node) in &command.ssh_options {
+        guest.gate.standing(node).await?;
+    }
     if matches!(command.place, Place::Pod { .. }) || command.with_kubeconfig {
         kubectl::publish::restore(guest).await?;
     }
@@ -39,6 +43,7 @@ pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
         invocation: invocation(guest, &command, &shown).await?,
         ends_connection: command.ends_connection,
         with_kubeconfig: command.with_kubeconfig,
+        ssh_options: command.ssh_options.clone(),
     };
     let exit = match command.intent {
         Intent::Observe => {
@@ -70,10 +75,9 @@ pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
 
 /// A program that a copied file passes through, once it is found to be permitted.
 pub async fn filter(guest: &Guest, command: &Command) -> Result<Invocation> {
-    let is_plain = command.stdin.is_none() && !command.with_kubeconfig;
+    let is_plain = command.stdin.is_none() && !command.with_kubeconfig && command.ssh_options.is_empty();
     if command.place != Place::Operator || command.intent != Intent::Observe || !is_plain {
-        let rule =
-            "a file passes only through an observing program on this machine, with no input or kubeconfig";
+        let rule = "a file passes only through an observing program on this machine, with no input or loan";
         return Err(Code::Invalid.with(rule));
     }
     validate(command)?;
@@ -95,9 +99,7 @@ fn validate(command: &Command) -> Result<()> {
         _ if command.argv.iter().chain(&command.cwd).any(|word| word.contains('\0')) => {
             "an argument can't hold a NUL byte".into()
         }
-        _ if let Some((name, _)) =
-            command.env.iter().chain(&command.scratch_files).find(|(name, _)| !is_name(name)) =>
-        {
+        _ if let Some(name) = command.variables().find(|name| !is_name(name)) => {
             format!("`{name}` can't be a variable's name")
         }
         _ if has_follow_ups && command.intent == Intent::Observe => {
@@ -109,8 +111,8 @@ fn validate(command: &Command) -> Result<()> {
         Place::Pod { .. } if has_surroundings => {
             "a command in a pod has no variables, folder or scratch files".into()
         }
-        Place::Node(_) | Place::Pod { .. } if command.with_kubeconfig => {
-            "only a program on this machine is lent a kubeconfig".into()
+        Place::Node(_) | Place::Pod { .. } if command.with_kubeconfig || !command.ssh_options.is_empty() => {
+            "only a program on this machine is lent a kubeconfig or options for ssh".into()
         }
         _ => return Ok(()),
     };
@@ -131,6 +133,7 @@ fn permit(guest: &Guest, command: &Command) -> Result<()> {
             if let Some(folder) = &command.cwd {
                 grants.check_local(guest.gate.fleet.environment(), folder, false, true)?;
             }
+            command.ssh_options.iter().try_for_each(|(_, node)| guest.check_node(node, true))?;
             if command.with_kubeconfig {
                 kubectl::check_whole_cluster(guest, "lend the cluster's credentials to a program")?;
             }
@@ -196,6 +199,7 @@ fn as_typed(guest: &Guest, command: &Command) -> String {
     };
     let mut words: Vec<String> = command.sudo.then(|| "sudo".into()).into_iter().collect();
     words.extend(command.env.iter().map(|(name, value)| format!("{name}={}", shown(value))));
+    words.extend(command.ssh_options.iter().map(|(name, node)| format!("{name}=[ssh options of {node}]")));
     words.push(shell_words(&command.argv));
     words.extend(
         command

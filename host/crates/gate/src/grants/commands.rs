@@ -57,7 +57,7 @@ impl Grants {
 
 /// Each as `NAME=`.
 fn variables(command: &Command) -> impl Iterator<Item = String> {
-    command.env.iter().chain(&command.scratch_files).map(|(name, _)| format!("{name}="))
+    command.variables().map(|name| format!("{name}="))
 }
 
 fn covers(entry: &str, variables: &[String], argv: &[String]) -> bool {

@@ -108,6 +108,10 @@ impl World for Live {
                         .env
                         .push(("KUBECONFIG".into(), loan.path().as_os_str().as_encoded_bytes().into()));
                 }
+                for (variable, node) in job.ssh_options {
+                    let options = self.fleet.ssh(&node)?.openssh_args()?;
+                    invocation.env.push((variable, options.join(" ").into()));
+                }
                 OPERATOR
             }
         };

@@ -35,6 +35,7 @@ pub struct Job {
     pub invocation: Invocation,
     pub ends_connection: bool,
     pub with_kubeconfig: bool,
+    pub ssh_options: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone)]

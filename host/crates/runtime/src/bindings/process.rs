@@ -18,6 +18,15 @@ impl wit::Host for Guest {
         self.edit(&command, |command| command.with_kubeconfig = true)
     }
 
+    async fn with_ssh_options(
+        &mut self,
+        command: Handle<Command>,
+        node: String,
+        variable: String,
+    ) -> Result<()> {
+        self.append(&command, |command| &mut command.ssh_options, (variable, node))
+    }
+
     async fn pass_through(&mut self, file: Handle<File>, program: Handle<Command>) -> Result<()> {
         let Held { value, charge } = self.copy(&program)?;
         self.absorb(&file, charge)?;

@@ -144,10 +144,11 @@ pub fn home(node: &str) -> Json {
     json!({ "ask": "home", "node": node })
 }
 
-pub fn command(Job { place, invocation, .. }: &Job) -> Json {
+pub fn command(Job { place, invocation, ssh_options, .. }: &Job) -> Json {
     let place = match place {
         Place::Node(node) => json!({ "node": node }),
-        Place::Operator => json!("operator"),
+        Place::Operator if ssh_options.is_empty() => json!("operator"),
+        Place::Operator => json!({ "operator with ssh options": ssh_options }),
         Place::Pod { namespace, pod, container } => {
             json!({ "namespace": namespace, "pod": pod, "container": container })
         }

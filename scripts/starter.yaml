@@ -13,4 +13,6 @@ workflows:
     with:
       version: 1.34.3 # for a cluster that exists, the version that it runs
       first_control_plane: ${PRIMARY_CONTROL_PLANE:-cp-1}
+      preflight: { any_os: true }${?FLAKE_DIR}
+      packages: existing${?FLAKE_DIR}
   - { use: "builtin:nixos", replaces: kubeadm/prepare, with: { flake: ${FLAKE_DIR:-./nixos} } }

@@ -1,6 +1,7 @@
 """Runs Garboard against the guests, as an operator would."""
 
 import json
+import os
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -58,6 +59,7 @@ class Environment:
         self.file = self.folder / "garboard.yaml"
         self.trace = self.folder / "trace.log"
         self.secrets: Object = {}
+        self.variables = dict(os.environ)
         self.settings = kubeadm_settings(version)
         self.overrides = overrides(version)
         self.workflows: list[Object] = [{"use": module, "id": "kubeadm", "allow": "requested", "with": self.settings}]
@@ -89,7 +91,7 @@ class Environment:
         with (
             self.trace.open("w") as trace,
             subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=trace, text=True
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=trace, text=True, env=self.variables
             ) as host,
         ):
             try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from . import first_day, recovery, rollouts
+from . import first_day, nixos, recovery, rollouts
 from .site import Site
 
 ORDER = [
@@ -24,5 +24,6 @@ ORDER = [
     first_day.killed,
     first_day.other_cni,
     first_day.adopt,
+    nixos.nixos,
 ]
 SCENARIOS: dict[str, Callable[[Site], None]] = {each.__name__.replace("_", "-"): each for each in ORDER}

@@ -19,6 +19,7 @@ mod kubectl;
 mod late_inventory;
 mod manual;
 mod moving_in;
+mod nixos;
 mod nodes;
 mod output;
 mod permissions;

@@ -5,6 +5,7 @@ kubernetes_version=1.34.3
 etcd_version=3.5.21
 helm_version=3.19.0
 sops_version=3.13.1
+talos_version=1.12.6
 tofu_version=1.11.5
 
 need_programs() {
@@ -62,6 +63,7 @@ program_from_path() {
         kubectl) kubectl version --client | grep -Eo 'v[0-9.]+' | version_at_least 1.33 ;;
         helm) helm version --short | version_at_least 3.0 ;;
         sops) sops --version --disable-version-check | version_at_least 3.8 ;;
+        talosctl) talosctl version --client --short | version_at_least 1.12 ;;
         tofu) tofu version | version_at_least 1.6 ;;
     esac 2>/dev/null || return 1
     say "using $(command -v "$1")"
@@ -75,6 +77,7 @@ program_from_conda_forge() {
         kubectl) package=kubernetes-client=$kubernetes_version ;;
         helm) package=kubernetes-helm=$helm_version ;;
         sops) package=go-sops=$sops_version ;;
+        talosctl) package=talosctl=$talos_version ;;
         tofu) package=opentofu=$tofu_version ;;
     esac
     folder=$cache/tools/${package%=*}
@@ -110,6 +113,11 @@ program_from_maker() {
             url=https://github.com/getsops/sops/releases/download/v$sops_version/sops-v$sops_version
             download "$url.$os.$arch" "$url.checksums.txt"
             keep_program "$scratch/${url##*/}.$os.$arch" sops
+            ;;
+        talosctl)
+            url=https://github.com/siderolabs/talos/releases/download/v$talos_version
+            download "$url/talosctl-$os-$arch" "$url/sha256sum.txt"
+            keep_program "$scratch/talosctl-$os-$arch" talosctl
             ;;
         tofu)
             url=https://github.com/opentofu/opentofu/releases/download/v$tofu_version/tofu_$tofu_version

@@ -52,6 +52,14 @@ impl Node {
         selector == "all" || selector == self.name || self.groups.iter().any(|group| group == selector)
     }
 
+    /// By its group. A node in neither `control-plane` nor `worker` is one if its name starts with `cp-` or
+    /// holds `-cp-`.
+    pub fn is_control_plane(&self) -> bool {
+        let is_in = |group: &str| self.groups.iter().any(|its| its == group);
+        let name = self.name.to_lowercase();
+        is_in("control-plane") || !is_in("worker") && (name.starts_with("cp-") || name.contains("-cp-"))
+    }
+
     /// One of `vars`, as a type of your own.
     pub fn var<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let parsed = self.vars.get(name).map(crate::settings::parse).transpose();

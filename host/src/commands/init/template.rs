@@ -1,7 +1,7 @@
 //! Fills in the first environment, which stands beside the bundled workflows.
 //!
 //! `${NAME:-EXAMPLE}` is that value; if there is none, the line becomes a comment that shows the example.
-//! `${A+B}` is a list of the words of both.
+//! `${A+B}` is a list of the words of both. `${?NAME}` is nothing, but its line too needs the value.
 
 use crate::view::yaml;
 
@@ -13,9 +13,10 @@ pub fn fill(template: &str, value: impl Fn(&str) -> Option<String>) -> String {
         let parts = line.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
         let Some((before, (slot, after))) = parts else { return line.to_owned() };
         let (names, example) = slot.split_once(":-").unwrap_or((slot, ""));
-        let written = match names.contains('+') {
-            true => list(names.split('+').filter_map(&value)),
-            false => value(names).map(|text| yaml::text(&text)),
+        let written = match names.strip_prefix('?') {
+            Some(name) => value(name).map(|_| String::new()),
+            None if names.contains('+') => list(names.split('+').filter_map(&value)),
+            None => value(names).map(|text| yaml::text(&text)),
         };
         let (margin, before) = before.split_at(before.len() - before.trim_start().len());
         match written {

@@ -48,7 +48,7 @@ pub fn mend(node: &Node) -> String {
 /// The site's own program for this node, if there is one.
 pub fn wrapper<'a>(node: &Node, settings: &'a Settings) -> Option<&'a Vec<String>> {
     let kubeadm = &settings.bootstrap.kubeadm;
-    let own = kubeadm.control_plane_join_command.as_ref().filter(|_| roles::is_control_plane(node));
+    let own = kubeadm.control_plane_join_command.as_ref().filter(|_| node.is_control_plane());
     own.or(kubeadm.join_command.as_ref())
 }
 
@@ -115,7 +115,7 @@ impl Join<'_> {
 
     fn command(&self, ca: &str) -> Result<Command> {
         let Self { node, own, traces, cluster, settings } = *self;
-        let is_control_plane = roles::is_control_plane(node);
+        let is_control_plane = node.is_control_plane();
         let mut config = node_config::new("JoinConfiguration", node, own, settings)?;
         let token = tokens::issue(&node.name, tokens::lifetime(settings), cluster)?;
         documents::take(&mut config, "/discovery/bootstrapToken");

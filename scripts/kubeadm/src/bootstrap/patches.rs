@@ -17,7 +17,7 @@ const KUBELET: &str = "kubeletconfiguration+merge.json";
 pub type Patches = BTreeMap<String, Json>;
 
 pub fn all(node: &Node, settings: &Settings) -> Result<Patches> {
-    let mut patches = if roles::is_control_plane(node) { of_pods(node, settings)? } else { Patches::new() };
+    let mut patches = if node.is_control_plane() { of_pods(node, settings)? } else { Patches::new() };
     let fields = &settings.bootstrap.kubeadm.kubelet_configuration;
     if !fields.is_empty() {
         patches.insert(KUBELET.into(), fields.clone().into());

@@ -10,7 +10,7 @@ use super::{
     documents, node_config, program,
     traces::{ADMIN_CONF, Traces},
 };
-use crate::{Settings, roles};
+use crate::Settings;
 
 const TYPE: &str = "bootstrap.kubernetes.io/token";
 
@@ -95,7 +95,7 @@ fn direct_kubeconfig(node: &Node, server: &str) -> Result<Value> {
 
 /// The token goes last, since it tells a later run that there is something to delete.
 pub fn revoke(node: &Node) -> Result<()> {
-    if roles::is_control_plane(node) {
+    if node.is_control_plane() {
         secrets_of_system().name("kubeadm-certs").delete()?;
     }
     secrets_of_system().name(name(&node.name)).delete().map(drop)

@@ -7,7 +7,6 @@ use garboard_sdk::prelude::*;
 use super::ADMIN_CONF;
 use crate::{
     bootstrap::{endpoint, live_control_plane},
-    roles::is_control_plane,
     settings::Problem,
 };
 
@@ -86,7 +85,7 @@ pub fn local(settings: &crate::Settings) -> Result<()> {
 
 pub fn for_users(node: &Node, settings: &crate::Settings) -> Result<()> {
     let users = &settings.finish.kubeconfig.users;
-    if users.is_empty() || !is_control_plane(node) {
+    if users.is_empty() || !node.is_control_plane() {
         return Ok(());
     }
     let admin = read_admin_conf(node)?;

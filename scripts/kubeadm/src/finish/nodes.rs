@@ -6,7 +6,7 @@ use garboard_sdk::prelude::*;
 
 use crate::{
     node_object::{NodeObject, ROLE, RollCall, text},
-    roles::{is_control_plane, workers},
+    roles::workers,
     settings::Problem,
 };
 
@@ -99,7 +99,7 @@ fn patch(node: &Node, settings: &Settings, object: &NodeObject) -> Result<Option
     let before: Ours =
         noted.with_context(|| format!("read the annotation {ANNOTATION}"))?.unwrap_or_default();
 
-    let default_roles = Vec::from_iter((!is_control_plane(node)).then(|| "worker".to_owned()));
+    let default_roles = Vec::from_iter((!node.is_control_plane()).then(|| "worker".to_owned()));
     let roles = settings.roles.as_ref().unwrap_or(&default_roles).iter();
     let mut wanted_labels: BTreeMap<_, _> =
         roles.map(|role| (format!("{ROLE}{role}"), String::new())).collect();
@@ -122,7 +122,7 @@ fn patch(node: &Node, settings: &Settings, object: &NodeObject) -> Result<Option
     taints
         .retain(|taint| !before.taints.contains(&identity(taint)) || ours.taints.contains(&identity(taint)));
     let reserved = json!({ "key": CONTROL_PLANE, "effect": "NoSchedule" });
-    if is_control_plane(node) && !ours.taints.contains(&identity(&reserved)) {
+    if node.is_control_plane() && !ours.taints.contains(&identity(&reserved)) {
         let is_tainted = taints.iter().any(|taint| identity(taint) == identity(&reserved));
         let stated = settings.schedulable_control_planes;
         if stated.map_or_else(has_no_worker, Ok)? {

@@ -97,7 +97,7 @@ pub fn check(settings: &Settings) -> Result<()> {
     let is_healthy =
         |node: &Node| quorum.members.iter().any(|(member, trouble)| trouble.is_none() && is_of(member, node));
     let mut order = leaving.clone();
-    order.sort_by_key(|node| (roles::is_control_plane(node), is_healthy(node)));
+    order.sort_by_key(|node| (node.is_control_plane(), is_healthy(node)));
     state::this_run().set_json(rollout::NODES, &roles::names(&order))
 }
 

@@ -58,7 +58,7 @@ fn wait_for_controllers(settings: &Settings) -> Result<()> {
 
 pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
     let cluster = connect::cluster(settings)?;
-    if roles::is_control_plane(node) {
+    if node.is_control_plane() {
         Quorum::of(&cluster, settings)?.refuse_outage(node)?;
     }
     wait_for_controllers(settings).and_then(|()| of(node, settings).run()).map_err(|mut error| {
@@ -72,7 +72,7 @@ pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
 
 pub fn uncordon(node: &Node, settings: &Settings) -> Result<()> {
     let cluster = connect::cluster(settings)?;
-    if roles::is_control_plane(node) {
+    if node.is_control_plane() {
         let explain = |error| health::explain(node, "It stays cordoned", error);
         health::wait_for_api(node, &Traces::of(node)?.api_url()?, settings).map_err(explain)?;
         quorum::wait_for_member(node, &cluster, settings).map_err(explain)?;

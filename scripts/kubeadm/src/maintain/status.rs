@@ -132,7 +132,7 @@ pub fn table(settings: &Settings) -> Result<()> {
         let unknown = Seen { certificates_end: UNKNOWN.into(), ..Seen::default() };
         rows.push(row(
             &node.name,
-            if roles::is_control_plane(&node) { "control-plane" } else { "worker" },
+            if node.is_control_plane() { "control-plane" } else { "worker" },
             objects.iter().find(|object| object.is(&node)),
             members.iter().find(|(member, _)| member.is(&node, &node.cluster_address)),
             state::this_run().get_json(&key(&node))?.unwrap_or(unknown),

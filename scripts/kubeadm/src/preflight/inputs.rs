@@ -91,8 +91,7 @@ fn check_ranges(settings: &Settings, nodes: &[Node], add: &mut impl FnMut(&str, 
 }
 
 fn check_roles(settings: &Settings, nodes: &[Node], add: &mut impl FnMut(&str, String)) {
-    let (control_planes, workers): (Vec<_>, Vec<_>) =
-        nodes.iter().partition(|node| roles::is_control_plane(node));
+    let (control_planes, workers): (Vec<_>, Vec<_>) = nodes.iter().partition(|node| node.is_control_plane());
     if control_planes.is_empty() {
         add("", "no node is a control plane; put one in the group `control-plane`".into());
     } else if workers.is_empty() && !settings.preflight.allow_no_workers {

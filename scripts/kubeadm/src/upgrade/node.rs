@@ -46,7 +46,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         || NodeObject::once_registered(node, settings.finish.ready_timeout).map(|it| it.kubelet_version());
     // The kubelet's version doesn't tell whether kubeadm has run, since a step of the environment may have
     // changed it. So a turn that was cut off is taken whole again.
-    if !roles::is_control_plane(node) {
+    if !node.is_control_plane() {
         prepare::install_programs(node, settings, &["kubeadm"])?;
         program::upgrade(node, "node", settings)?.run()?;
     }
@@ -55,7 +55,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     if !settings.preflight.checks.any_os {
         prepare::containerd(node, settings)?;
     }
-    if settings.bootstrap.loopback && roles::is_control_plane(node) {
+    if settings.bootstrap.loopback && node.is_control_plane() {
         loopback::converge(node, &Traces::of(node)?, settings)?;
     }
     let explain = |error| health::explain(node, "It stays cordoned, and the next apply carries on", error);

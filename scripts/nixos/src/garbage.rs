@@ -1,0 +1,19 @@
+//! The stage `collect-garbage`.
+
+use garboard_sdk::prelude::*;
+
+use crate::{Settings, survey};
+
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    if !settings.collect_garbage || !survey::is_due(node, settings)? {
+        return Ok(());
+    }
+    let command = node.change(["nix-collect-garbage"]).sudo();
+    match settings.delete_generations.as_deref() {
+        None => command,
+        Some("old") => command.arg("--delete-old"),
+        Some(age) => command.args(["--delete-older-than", age]),
+    }
+    .run()
+    .map(drop)
+}

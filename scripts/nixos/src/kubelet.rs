@@ -1,0 +1,53 @@
+//! The stages `hold-kubelet` and `release-kubelet`. A kubelet with no cluster fails again and again, and
+//! a unit that fails makes a switch fail.
+
+use garboard_sdk::prelude::*;
+
+use crate::{Settings, survey};
+
+/// `systemctl mask` can't write NixOS's /etc, and its `--runtime` folder ranks below the units there.
+const MASK: &str = "/run/systemd/system.control/kubelet.service";
+const RELOAD: &str = "reload-units";
+const STOP: &str = "stop-kubelet";
+
+/// Any of these shows that kubeadm has begun to make the node a member.
+const MEMBERSHIP: [&str; 3] =
+    ["/etc/kubernetes/kubelet.conf", "/etc/kubernetes/bootstrap-kubelet.conf", "/etc/kubernetes/admin.conf"];
+const CONFIG: [&str; 2] = ["/var/lib/kubelet/config.yaml", "/var/lib/kubelet/kubeadm-flags.env"];
+
+fn has_any<const N: usize>(node: &Node, paths: [&str; N]) -> Result<bool> {
+    let command = node.observe_sh(r#"for path; do [ ! -e "$path" ] || echo "$path"; done"#).args(paths);
+    Ok(!command.sudo().label("look for the kubelet's files").text()?.is_empty())
+}
+
+pub fn has_joined(node: &Node) -> Result<bool> {
+    has_any(node, MEMBERSHIP)
+}
+
+pub fn is_active(node: &Node) -> Result<bool> {
+    node.observe(["systemctl", "is-active", "--quiet", "kubelet.service"]).succeeds()
+}
+
+pub fn hold(node: &Node, settings: &Settings) -> Result<()> {
+    if has_joined(node)? || !(has_any(node, CONFIG)? || survey::is_due(node, settings)?) {
+        return Ok(());
+    }
+    node.file(MASK).sudo().owes(RELOAD).owes(STOP).link("/dev/null")?;
+    reload(node)?;
+    if node.is_owed(STOP)? {
+        node.change(["systemctl", "stop", "kubelet.service"]).sudo().settles(STOP).run()?;
+    }
+    CONFIG.into_iter().try_for_each(|path| node.file(path).sudo().remove().map(drop))
+}
+
+pub fn release(node: &Node, _: &Settings) -> Result<()> {
+    node.file(MASK).sudo().owes(RELOAD).remove()?;
+    reload(node)
+}
+
+fn reload(node: &Node) -> Result<()> {
+    if node.is_owed(RELOAD)? {
+        node.change(["systemctl", "daemon-reload"]).sudo().settles(RELOAD).run()?;
+    }
+    Ok(())
+}

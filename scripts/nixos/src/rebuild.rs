@@ -1,0 +1,57 @@
+//! The stages `rebuild-control-planes` and `rebuild-workers`.
+
+use garboard_sdk::prelude::*;
+
+use crate::{
+    Settings, flake, kubelet,
+    survey::{Survey, UNFINISHED},
+};
+
+/// The kubelet ran before the switch, so it must run after it.
+const KUBELET_RAN: &str = "kubelet-ran";
+
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    let survey = Survey::of(node)?;
+    let Some(wanted) = survey.due(node, settings)? else { return Ok(()) };
+    let has_joined = kubelet::has_joined(node)?;
+    if has_joined {
+        care::disrupt(node)?;
+    }
+    if !node.is_owed(UNFINISHED)? {
+        // A program on the operator's machine can leave no note on the node.
+        let note = node.change(["true"]).label("note that a rebuild has begun").owes(UNFINISHED);
+        if has_joined && kubelet::is_active(node)? { note.owes(KUBELET_RAN) } else { note }.run()?;
+    }
+    report::note(format!("from {} to {wanted}", survey.running));
+    if switch(node, &survey, settings)?.run()?.is_withheld() {
+        return Ok(());
+    }
+    let running = Survey::of(node)?.running;
+    if running != wanted {
+        report::warn(format!("it now runs {running}; has the flake changed since it was evaluated?"));
+    }
+    node.if_owed(KUBELET_RAN, || wait_for_kubelet(node))?;
+    node.settle(UNFINISHED)
+}
+
+fn switch(node: &Node, survey: &Survey, settings: &Settings) -> Result<Command> {
+    let flake = format!("{}#{}", flake::reference(settings)?, flake::attribute(node, settings)?);
+    let command = process::change(["nixos-rebuild", "switch", "--flake", &flake, flake::KEEP_LOCK])
+        .args(["--target-host", &node.address])
+        .args(settings.build_on_node.then_some(["--build-host", &node.address]).into_iter().flatten())
+        // Newer versions have other names for it, and still take this one.
+        .args((!survey.is_root()).then_some("--use-remote-sudo"))
+        .args(settings.arguments.iter().chain(&settings.rebuild_arguments));
+    Ok(command.with_ssh_options(node, "NIX_SSHOPTS").timeout(settings.timeout))
+}
+
+fn wait_for_kubelet(node: &Node) -> Result<()> {
+    wait("the kubelet to run again", mins(5), || kubelet::is_active(node)).map_err(|mut error| {
+        let status =
+            node.observe(["systemctl", "status", "--no-pager", "--lines=25", "kubelet.service"]).sudo();
+        if let Ok(status) = status.output().and_then(|output| output.stdout_text()) {
+            error.message += &format!("\n{status}");
+        }
+        error
+    })
+}

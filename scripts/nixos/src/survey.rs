@@ -1,0 +1,67 @@
+//! The stage `evaluate`: what a node runs, what it should, and what would stop a rebuild.
+
+use garboard_sdk::prelude::*;
+
+use crate::{Settings, flake};
+
+/// A switch that fails half-way leaves the new system current, so the link alone doesn't tell.
+pub const UNFINISHED: &str = "rebuild";
+
+pub struct Survey {
+    pub running: String,
+    booting: String,
+    pub user: String,
+    pub groups: Vec<String>,
+}
+
+impl Survey {
+    pub fn of(node: &Node) -> Result<Self> {
+        let text = node.observe_sh(include_str!("survey.sh")).label("look at the system").text()?;
+        let [running, booting, user, groups] = text.lines().collect::<Vec<_>>()[..] else {
+            bail!("can't tell the system and the login user from {text:?}");
+        };
+        let groups = groups.split(' ').map(String::from).collect();
+        Ok(Self { running: running.into(), booting: booting.into(), user: user.into(), groups })
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.user == "root"
+    }
+
+    /// The system to switch to, unless the node has it.
+    pub fn due(&self, node: &Node, settings: &Settings) -> Result<Option<String>> {
+        if !settings.rebuild {
+            return Ok(None);
+        }
+        let (store, key) = (state::this_run(), format!("system/{}", node.name));
+        let wanted = match store.get_json::<String>(&key)? {
+            Some(wanted) => wanted,
+            None => flake::system(node, settings)?,
+        };
+        store.set_json(&key, &wanted)?;
+        let has_it = self.running == wanted && self.booting == wanted && !node.is_owed(UNFINISHED)?;
+        Ok((!has_it).then_some(wanted))
+    }
+}
+
+pub fn is_due(node: &Node, settings: &Settings) -> Result<bool> {
+    Ok(Survey::of(node)?.due(node, settings)?.is_some())
+}
+
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    let survey = Survey::of(node)?;
+    ensure!(
+        !survey.running.is_empty(),
+        "{} doesn't run NixOS: it has no /run/current-system. Install that first, or leave the node out",
+        node.name
+    );
+    if survey.due(node, settings)?.is_some() && !survey.is_root() {
+        ensure!(
+            node.observe(["sudo", "-k", "-n", "true"]).succeeds()?,
+            "sudo asks {} for a password, which nixos-rebuild can't give; set \
+             security.sudo.wheelNeedsPassword = false there, or log in as root",
+            survey.user
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! The workflow on fake nodes. tests/e2e/nixos.rs has the real nix and sshd.
+
+use garboard_nixos::workflow;
+use garboard_sdk::{
+    Code, Json, json,
+    testing::{Bed, Call, Reply},
+};
+
+const MASK: &str = "/run/systemd/system.control/kubelet.service";
+
+fn bed(mut settings: Json, nodes: &[&str]) -> Bed {
+    settings["flake"] = "nixos".into();
+    let mut bed = Bed::new(workflow, settings);
+    for name in nodes {
+        let node = bed.add_node(name, []);
+        node.set("system", "/nix/store/old");
+        node.set("trusted", json!(["root", "@builders"]));
+    }
+    bed.on_program(["nix", "--version"], |_| Reply::ok());
+    bed.on_program(["nixos-rebuild", "--help"], |_| Reply::fail(1, "man: not found"));
+    bed.on_program(["nix", "--extra-experimental-features"], |call| {
+        let path =
+            call.argv.iter().find_map(|word| word.strip_prefix("./nixos#nixosConfigurations")).unwrap();
+        match path.split('"').nth(1) {
+            None => Reply::out(r#"["cp-1","wk-1"]"#),
+            Some("stranger") => Reply::fail(1, "error: does not provide attribute"),
+            Some(name) => Reply::out(json!(format!("/nix/store/{name}")).to_string()),
+        }
+    });
+    bed.on_program(["nixos-rebuild", "switch"], switch);
+    bed.on_label("look at the system", |call| {
+        let system = call.node().fact("system").as_str().unwrap().to_owned();
+        Reply::out(format!("{system}\n{system}\nops\nusers wheel\n"))
+    });
+    bed.on_label("look for the kubelet's files", |call| {
+        let paths = call.argv[4..].to_vec();
+        Reply::out(paths.into_iter().filter(|path| call.node().files.contains_key(path)).collect::<String>())
+    });
+    bed.on_label("add ops to nix.conf's trusted users", |call| {
+        call.node().set("trusted", json!(["root", "@builders", "ops"]));
+        Reply::ok()
+    });
+    bed.on(["nix"], |call| {
+        Reply::out(json!({ "trusted-users": { "value": call.node().fact("trusted") } }).to_string())
+    });
+    bed.on(["sudo"], |call| Reply::ok_if(call.node().fact("asks for a password") != true));
+    bed.on(["systemctl", "is-active"], |call| Reply::ok_if(call.node().fact("kubelet") == true));
+    for program in ["systemctl", "true", "nix-collect-garbage"] {
+        bed.on([program], |_| Reply::ok());
+    }
+    bed.repeatable("nixos-rebuild switch");
+    // Only its note matters, which is made first.
+    bed.optional("true");
+    bed
+}
+
+/// As the real one, it makes the system current before any unit can fail, and writes nix.conf anew.
+fn switch(call: &mut Call) -> Reply {
+    let (flake, host) = (call.option("--flake").unwrap(), call.option("--target-host").unwrap());
+    let name = call.world.nodes.values().find(|node| node.info.address == host).unwrap().info.name.clone();
+    assert!(call.env["NIX_SSHOPTS"].contains(&name));
+    let node = call.world.node(&name);
+    assert!(node.fact("trusted").to_string().contains("ops") || node.fact("system") != "/nix/store/old");
+    node.set("system", format!("/nix/store/{}", flake.split_once('#').unwrap().1));
+    node.set("trusted", json!(["root", "@builders"]));
+    if node.fact("loses its kubelet") == true {
+        node.set("kubelet", false);
+    }
+    let failures = node.fact("failures").as_u64().unwrap_or(0);
+    node.set("failures", failures.saturating_sub(1));
+    if failures > 0 { Reply::fail(4, "warning: the following units failed") } else { Reply::ok() }
+}
+
+fn switches(changes: &[String]) -> Vec<&str> {
+    changes.iter().filter_map(|change| change.split_once("nixos#")?.1.split(' ').next()).collect()
+}
+
+#[test]
+fn new_nodes_are_rebuilt_with_their_kubelets_held_wherever_the_run_is_cut() {
+    let mut bed = bed(json!({ "collect_garbage": true }), &["a-worker", "cp-1"]);
+    bed.node("a-worker").write("/var/lib/kubelet/config.yaml", "stale");
+    assert!(bed.plan("apply").ok().known_after_apply().is_empty());
+    bed.repeatable("nix-collect-garbage");
+    // A switch that is done again needs the trust that the first took away.
+    bed.repeatable("sh -c # shellcheck shell=sh\n# Adds the user");
+    bed.repeatable("systemctl try-restart");
+    let changes = bed.sweep("apply").changed();
+    assert_eq!(switches(&changes), ["cp-1", "a-worker"]);
+    let place = |text: &str| changes.iter().rposition(|change| change.contains(text)).unwrap();
+    let order = ["try-restart nix-daemon", "systemctl stop kubelet", "nix-collect-garbage", "switch", MASK];
+    assert!(order.map(place).is_sorted(), "{changes:#?}");
+    assert!(!changes.iter().any(|change| change.contains("--delete")));
+    assert!(
+        bed.node("a-worker").files.keys().all(|path| !path.contains("kubelet.") && !path.contains("config"))
+    );
+    bed.plan("apply").assert_unchanged();
+}
+
+#[test]
+fn a_member_keeps_its_kubelet_and_must_get_it_back() {
+    let mut bed = bed(json!({ "retries": 0 }), &["cp-1", "cp-2"]);
+    for name in ["cp-1", "cp-2"] {
+        bed.node(name).write("/etc/kubernetes/kubelet.conf", "");
+        bed.node(name).write("/var/lib/kubelet/config.yaml", "in use");
+        bed.node(name).set("kubelet", true);
+    }
+    bed.node("cp-1").set("loses its kubelet", true);
+    for _ in 0..2 {
+        let outcome = bed.apply();
+        assert_eq!(outcome.failure().code, Code::Timeout);
+        assert_eq!(switches(&outcome.changed()), ["cp-1"]);
+        assert!(!outcome.changed().iter().any(|change| change.contains("kubelet")));
+    }
+}
+
+#[test]
+fn a_switch_that_failed_is_tried_again_although_its_system_is_current() {
+    let mut bed = bed(json!({}), &["wk-1", "wk-2", "wk-3"]);
+    bed.node("wk-1").set("failures", 3);
+    bed.node("wk-2").set("failures", 2);
+    let outcome = bed.apply();
+    assert_eq!(outcome.failure().code, Code::Exited);
+    assert_eq!(switches(&outcome.changed()), ["wk-1", "wk-1", "wk-1", "wk-2", "wk-2", "wk-2", "wk-3"]);
+    assert_eq!(switches(&bed.apply().ok().changed()), ["wk-1"]);
+    bed.apply().assert_unchanged();
+}
+
+#[test]
+fn what_would_stop_a_rebuild_is_found_before_any_change() {
+    let refused = |mut bed: Bed, cause: &str| {
+        let outcome = bed.apply();
+        assert!(outcome.failure().message.contains(cause), "{}", outcome.failure());
+        assert_eq!(outcome.changed(), [""; 0]);
+    };
+    refused(bed(json!({}), &["cp-1", "stranger"]), "no nixosConfigurations.stranger, only [cp-1, wk-1]");
+    refused(bed(json!({ "attribute": "a\"b" }), &["cp-1"]), "can't be an `attribute`");
+    refused(bed(json!({ "delete_generations": "old" }), &["cp-1"]), "needs `collect_garbage: true`");
+    for (fact, value, cause) in
+        [("asks for a password", json!(true), "sudo asks ops"), ("system", json!(""), "doesn't run NixOS")]
+    {
+        let mut bed = bed(json!({}), &["cp-1", "wk-1"]);
+        bed.node("wk-1").set(fact, value);
+        refused(bed, cause);
+    }
+}
+
+#[test]
+fn generations_are_deleted_only_as_asked() {
+    for (choice, flags) in [("old", "--delete-old"), ("30d", "--delete-older-than 30d")] {
+        let mut bed = bed(json!({ "collect_garbage": true, "delete_generations": choice }), &["wk-1"]);
+        assert!(bed.apply().ok().changed().contains(&format!("wk-1: nix-collect-garbage {flags}")));
+    }
+}
+
+#[test]
+fn without_a_rebuild_only_an_untrusted_user_is_changed() {
+    let mut bed = bed(json!({ "rebuild": false }), &["stranger", "wk-1"]);
+    bed.node("wk-1").set("trusted", json!(["@wheel"]));
+    let changes = bed.sweep("prepare").changed();
+    assert!(
+        changes.len() == 2 && changes.iter().all(|change| change.starts_with("stranger: ")),
+        "{changes:?}"
+    );
+}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from . import first_day, nixos, recovery, rollouts
+from . import first_day, nixos, recovery, rollouts, tailscale
 from .site import Site
 
 ORDER = [
@@ -25,5 +25,6 @@ ORDER = [
     first_day.other_cni,
     first_day.adopt,
     nixos.nixos,
+    tailscale.tailscale,
 ]
 SCENARIOS: dict[str, Callable[[Site], None]] = {each.__name__.replace("_", "-"): each for each in ORDER}

@@ -32,5 +32,6 @@ mod scenarios;
 mod secrets;
 mod selection;
 mod state;
+mod tailscale;
 mod teams;
 mod terminal;

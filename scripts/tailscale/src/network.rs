@@ -1,0 +1,118 @@
+//! Forwarding, routes and firewall rules, as a table that a unit on the node keeps in force.
+
+use std::collections::BTreeSet;
+
+use garboard_sdk::prelude::*;
+
+use crate::{
+    Settings,
+    units::{explained, systemctl},
+};
+
+const UNIT: &str = "garboard-tailscale.service";
+const UNIT_FILE: &str = "/etc/systemd/system/garboard-tailscale.service";
+const SCRIPT: &str = "/etc/garboard/tailscale.sh";
+const TABLE: &str = "/etc/garboard/tailscale.table";
+const RESTART: &str = "restart-network";
+const RELOAD: &str = "reload-units";
+
+/// The lines that network.sh reads. All rules accept or masquerade, so their order doesn't matter.
+fn table(settings: &Settings) -> Result<BTreeSet<String>> {
+    let interface = &settings.interface;
+    let forward = || "enable net/ipv4/ip_forward".to_owned();
+    let loose = || format!("loose net/ipv4/conf/{interface}/rp_filter");
+    let replies = "-m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT";
+    let mut lines = BTreeSet::new();
+    if let Some(pods) = settings.pod_range()? {
+        lines.extend([
+            forward(),
+            loose(),
+            format!("FORWARD -s {pods} -o {interface} -j ACCEPT"),
+            format!("FORWARD -d {pods} -i {interface} {replies}"),
+            format!("POSTROUTING -s {pods} -o {interface} -j MASQUERADE"),
+        ]);
+    }
+    if let Some(open) = settings.open_ports() {
+        let (from, peers) = open.addresses()?;
+        lines.extend(peers.iter().flat_map(|peer| [loose(), format!("peer {peer}")]));
+        for port in &open.ports {
+            let protocol = if port.udp { "udp" } else { "tcp" };
+            // Only what a Service has redirected, and not any host's port of that number.
+            let to_pod = format!("-p {protocol} --dport {} -m conntrack --ctstate DNAT", port.target_port);
+            lines.extend([
+                forward(),
+                loose(),
+                format!("INPUT -s {from} -i {interface} -p {protocol} --dport {} -j ACCEPT", port.node_port),
+                format!("FORWARD -s {from} -i {interface} {to_pod} -j ACCEPT"),
+                format!("FORWARD -d {from} -o {interface} {replies}"),
+                format!("POSTROUTING -s {from} {to_pod} -j MASQUERADE"),
+            ]);
+        }
+    }
+    lines.extend(settings.routes()?.iter().flatten().map(|route| match route.address.is_ipv4() {
+        true => forward(),
+        false => "enable net/ipv6/conf/all/forwarding".into(),
+    }));
+    Ok(lines)
+}
+
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    let lines = table(settings)?;
+    if lines.is_empty() {
+        return remove(node);
+    }
+    let lines = Vec::from_iter(lines).join("\n");
+    let table = format!("# Written by Garboard.\nformat 1\ninterface {}\n{lines}\n", settings.interface);
+    let file = |path: &str| node.file(path).sudo().mode(0o644).owes(RESTART);
+    // The script comes first and goes last, so that it marks a node with anything to remove.
+    file(SCRIPT).write(include_str!("network.sh"))?;
+    write_all([
+        (file(TABLE), table.as_str()),
+        (file(UNIT_FILE).owes(RELOAD), include_str!("network.service")),
+    ])?;
+    node.if_owed(RELOAD, || systemctl(node, ["daemon-reload"]).run())?;
+
+    let [enabled, active] = ask_systemd(node)?;
+    if !enabled {
+        systemctl(node, ["enable", UNIT]).run()?;
+    }
+    let check = || node.observe(["sh", SCRIPT, "check", TABLE]).sudo();
+    if node.is_owed(RESTART)? || !active || !check().text()?.is_empty() {
+        explained(node, UNIT, systemctl(node, ["restart", UNIT]).settles(RESTART).run())?;
+        if !run::is_plan() {
+            let in_force = wait("the rules and routes", settings.timeout, || {
+                // It can trip over a change that the unit is just making.
+                let output = check().output()?;
+                let found = output.stdout_text()?;
+                Ok(Look::when(output.succeeded()? && found.is_empty(), found + &output.stderr_text()?))
+            });
+            explained(node, UNIT, in_force)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the unit is enabled, and whether it is active.
+fn ask_systemd(node: &Node) -> Result<[bool; 2]> {
+    let [enabled, active] =
+        outputs(["is-enabled", "is-active"].map(|verb| node.observe(["systemctl", verb, UNIT])))?;
+    Ok([enabled.succeeded()?, active.succeeded()?])
+}
+
+fn remove(node: &Node) -> Result<()> {
+    let file = |path: &str| node.file(path).sudo();
+    if !file(SCRIPT).exists()? {
+        return Ok(());
+    }
+    if file(UNIT_FILE).exists()? {
+        systemctl(node, ["disable", "--now", UNIT]).run()?;
+        file(UNIT_FILE).owes(RELOAD).remove()?;
+    }
+    node.if_owed(RELOAD, || systemctl(node, ["daemon-reload"]).run())?;
+    node.change(["sh", SCRIPT, "remove", TABLE])
+        .sudo()
+        .label("remove the tailnet's rules and routes")
+        .run()?;
+    file(TABLE).remove()?;
+    file(SCRIPT).remove().map(drop)
+}

@@ -49,6 +49,7 @@ mod command;
 pub mod drain;
 mod error;
 mod file;
+pub mod git;
 pub mod helm;
 pub mod http;
 pub mod inventory;

@@ -49,7 +49,7 @@ def nixos(site: Site) -> None:
     environment.write([guest.name])
 
     environment.succeed("apply", "--only", "hold-kubelet")
-    held = guest.sh("systemctl start kubelet 2>&1; systemctl is-active kubelet; ls /var/lib/kubelet")
+    held = guest.sh("systemctl start kubelet 2>&1 || :; systemctl is-active kubelet || :; ls /var/lib/kubelet")
     expect("is masked" in held and "config.yaml" not in held, f"the kubelet is not held: {held}")
     expect("active" not in held.split(), f"the kubelet runs: {held}")
 

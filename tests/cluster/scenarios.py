@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from . import first_day, nixos, recovery, rollouts, tailscale
+from . import first_day, nixos, power, recovery, rollouts, tailscale
 from .site import Site
 
 ORDER = [
@@ -18,6 +18,7 @@ ORDER = [
     rollouts.blocked_drain,
     rollouts.rolling_reboot,
     rollouts.renew_certs,
+    power.power,
     recovery.restore_onto_wiped,
     recovery.reset,
     recovery.uninstall,

@@ -20,6 +20,8 @@ pub fn node(name: impl Into<String>, purpose: &str) -> Drain {
         timeout: mins(10),
         deletes_local_data: false,
         deletes_unmanaged: false,
+        spares_obstacles: false,
+        overrides_budgets: false,
     }
 }
 
@@ -37,6 +39,8 @@ pub struct Drain {
     timeout: Duration,
     deletes_local_data: bool,
     deletes_unmanaged: bool,
+    spares_obstacles: bool,
+    overrides_budgets: bool,
 }
 
 impl Drain {
@@ -55,6 +59,18 @@ impl Drain {
     /// Whether pods go that no controller would make again.
     pub fn delete_unmanaged(mut self, allowed: bool) -> Self {
         self.deletes_unmanaged = allowed;
+        self
+    }
+
+    /// Whether pods that would lose something stay on the node, in place of stopping the drain.
+    pub fn spare_obstacles(mut self, spares: bool) -> Self {
+        self.spares_obstacles = spares;
+        self
+    }
+
+    /// Whether a pod that a disruption budget holds is deleted. No budget can be met once every node is cordoned.
+    pub fn override_budgets(mut self, overrides: bool) -> Self {
+        self.overrides_budgets = overrides;
         self
     }
 
@@ -115,21 +131,9 @@ impl Drain {
         Ok(patch.is_some_and(|patch| patch["spec"].is_object()))
     }
 
-    /// Patches the Node as it was just seen, so that a cordon made meanwhile is never taken for ours.
+    /// A cordon that is made meanwhile is never taken for ours.
     fn edit(&self, patch_for: impl Fn(&Json) -> Option<Json>) -> Result<Option<Json>> {
-        let object = kubectl::objects("v1", "Node").name(&self.name);
-        let mut tries_left = 10;
-        loop {
-            let node = object.get()?.with_context(|| format!("the cluster has no Node {}", self.name))?;
-            let Some(mut patch) = patch_for(&node) else { return Ok(None) };
-            if let Some(version) = node["metadata"].get("resourceVersion") {
-                patch["metadata"]["resourceVersion"] = version.clone();
-            }
-            match object.merge_patch(&patch) {
-                Err(error) if error.code == Code::Conflict && tries_left > 0 => tries_left -= 1,
-                patched => return patched.map(|_| Some(patch)),
-            }
-        }
+        kubectl::objects("v1", "Node").name(&self.name).edit(patch_for)
     }
 
     fn pods(&self) -> Result<Vec<Json>> {
@@ -152,7 +156,9 @@ impl Drain {
                 }
                 pod["metadata"]["ownerReferences"] = Json::Null;
             }
-            going.push(pod);
+            if !self.spares_obstacles || self.obstacle(&pod).is_none() {
+                going.push(pod);
+            }
         }
         Ok(going)
     }
@@ -177,6 +183,16 @@ impl Drain {
         Ok(())
     }
 
+    fn evict(&self, pod: &Json) -> Result<bool> {
+        let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
+        match kubectl::pod(namespace, name).evict() {
+            Err(error) if self.overrides_budgets && error.code == Code::Busy => {
+                kubectl::objects("v1", "Pod").namespace(namespace).name(name).delete()
+            }
+            evicted => evicted,
+        }
+    }
+
     /// Pods that come later, by tolerating the cordon, are not waited for.
     fn evict_all(&self) -> Result<()> {
         let mut left = self.pods_to_go()?;
@@ -184,10 +200,7 @@ impl Drain {
         Wait::new(format!("the pods of {} to leave", self.name), self.timeout).every(secs(3)).until(|| {
             let mut refusals = Vec::new();
             for pod in left.iter().filter(|pod| !is_leaving(pod)) {
-                let metadata = &pod["metadata"];
-                if let Err(error) =
-                    kubectl::pod(text(&metadata["namespace"]), text(&metadata["name"])).evict()
-                {
+                if let Err(error) = self.evict(pod) {
                     let why = refusal(error).with_context(|| format!("evict {}", title(pod)))?;
                     refusals.push(format!("{} stays: {why}", title(pod)));
                 }

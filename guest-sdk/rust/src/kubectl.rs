@@ -77,6 +77,25 @@ impl Objects {
         sys::patch_object(&self.0, "merge", &patch.to_string())
     }
 
+    /// Merges in the patch that `patch_for` makes of the named object, and returns it. If somebody else
+    /// changes the object first, it looks again.
+    pub fn edit(&self, patch_for: impl Fn(&Json) -> Option<Json>) -> Result<Option<Json>> {
+        let mut tries_left = 10;
+        loop {
+            let name = self.0.name.as_deref().unwrap_or_default();
+            let missing = || crate::Code::NotFound.with(format!("the cluster has no {} {name}", self.0.kind));
+            let object = self.get()?.ok_or_else(missing)?;
+            let Some(mut patch) = patch_for(&object) else { return Ok(None) };
+            if let Some(version) = object["metadata"].get("resourceVersion") {
+                patch["metadata"]["resourceVersion"] = version.clone();
+            }
+            match self.merge_patch(&patch) {
+                Err(error) if error.code == crate::Code::Conflict && tries_left > 0 => tries_left -= 1,
+                patched => return patched.map(|_| Some(patch)),
+            }
+        }
+    }
+
     /// A strategic merge patch, for built-in kinds.
     pub fn strategic_patch(&self, patch: &Json) -> Result<bool> {
         sys::patch_object(&self.0, "strategic", &patch.to_string())

@@ -24,6 +24,8 @@ pub struct Cluster {
     pub unreachable: bool,
     /// The kubeconfig that the workflow published.
     pub published: Option<String>,
+    /// It came from a file, so the host would keep it for later runs.
+    pub(super) keeps_published: bool,
     /// Custom kinds that have no namespace.
     pub cluster_kinds: BTreeSet<String>,
     /// Kinds that the server lacks.
@@ -124,7 +126,8 @@ impl Cluster {
         };
         let mut all: Vec<_> = self.objects.iter().map(shown).collect();
         all.push(("the API is unreachable".into(), self.unreachable.to_string()));
-        all.extend(self.published.clone().map(|kubeconfig| ("the published connection".into(), kubeconfig)));
+        let kept = self.published.clone().filter(|_| self.keeps_published);
+        all.extend(kept.map(|kubeconfig| ("the published connection".into(), kubeconfig)));
         all
     }
 }

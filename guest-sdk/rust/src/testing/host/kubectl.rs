@@ -295,6 +295,7 @@ pub fn publish(spec: &ConnectionSpec) -> Result<()> {
         let notes: String =
             options.filter_map(|(name, value)| Some(format!("# {name}: {}\n", value.as_ref()?))).collect();
         machine.view().cluster.published = Some(notes + &kubeconfig);
+        machine.view().cluster.keeps_published = matches!(spec.kubeconfig, Kubeconfig::File(_));
         machine.checkpoint();
         Ok(())
     })

@@ -1,0 +1,75 @@
+//! The stages that act on Node objects.
+
+use garboard_sdk::{drain, prelude::*};
+
+use crate::{Settings, api, survey::Survey};
+
+const PURPOSE: &str = "shutdown";
+
+pub fn name_of(node: &Node) -> String {
+    node.name.to_lowercase()
+}
+
+pub fn has_our_mark(object: &Json) -> bool {
+    object["metadata"]["annotations"].get(drain::mark(PURPOSE)).is_some()
+}
+
+fn ready_condition(object: &Json) -> Option<&Json> {
+    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == "Ready")
+}
+
+pub fn takes_pods(object: &Json) -> bool {
+    object["spec"]["unschedulable"] != true
+        && ready_condition(object).is_some_and(|ready| ready["status"] == "True")
+}
+
+pub fn cordon(node: &Node, settings: &Settings) -> Result<()> {
+    if !Survey::get(settings)?.to_drain.contains(&node.name) {
+        return Ok(());
+    }
+    drain::node(name_of(node), PURPOSE).cordon()
+}
+
+pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
+    let survey = Survey::get(settings)?;
+    if !survey.to_drain.contains(&node.name) {
+        return Ok(());
+    }
+    let drain = drain::node(name_of(node), PURPOSE).timeout(settings.drain.timeout).spare_obstacles(true);
+    drain.override_budgets(settings.drain.override_budgets.unwrap_or(survey.is_whole_cluster)).run()
+}
+
+fn object(node: &Node) -> Result<Option<Json>> {
+    kubectl::objects("v1", "Node").name(name_of(node)).get()
+}
+
+pub fn wait_until_ready(node: &Node, settings: &Settings) -> Result<()> {
+    let renewed = || -> Result<_> {
+        let lease = kubectl::objects("coordination.k8s.io/v1", "Lease").namespace("kube-node-lease");
+        Ok(lease.name(name_of(node)).get()?.map(|lease| lease["spec"]["renewTime"].clone()))
+    };
+    let (found, before) = api::patiently("the API", settings, || Ok((object(node)?, renewed()?)))?;
+    let Some(found) = found else { return Ok(()) };
+    // Nothing has corrected the Node's word while the control plane was down.
+    let stale = before.filter(|_| has_our_mark(&found) && !run::is_plan());
+    Wait::new(format!("{} to be Ready", node.name), settings.timeout).every(secs(3)).through_errors().until(
+        || {
+            if stale.is_some() && renewed()? == stale {
+                return Ok(Look::NotYet("its kubelet has not reported since the shutdown".into()));
+            }
+            let object = object(node)?.unwrap_or_default();
+            let ready = ready_condition(&object).unwrap_or(&Json::Null);
+            Ok(Look::when(
+                ready["status"] == "True",
+                ready["message"].as_str().unwrap_or("it reports nothing"),
+            ))
+        },
+    )
+}
+
+pub fn uncordon(node: &Node, settings: &Settings) -> Result<()> {
+    api::patiently("the API", settings, || match drain::node(name_of(node), PURPOSE).uncordon() {
+        Err(error) if error.code == Code::NotFound => Ok(()),
+        done => done.map(drop),
+    })
+}

@@ -1,0 +1,110 @@
+//! The stage `probes`.
+
+use std::net::Ipv6Addr;
+
+use garboard_sdk::prelude::*;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(rename = "Probes")]
+pub struct Settings {
+    /// Each passes with 2xx, 3xx, 401 or 403, after its redirects. Blank ones are skipped.
+    pub urls: Vec<Option<String>>,
+    /// For all of them to pass.
+    pub timeout: TimeSpan,
+    /// The pause between rounds.
+    pub interval: TimeSpan,
+    /// For one request.
+    pub request_timeout: TimeSpan,
+    /// The node to ask from [this machine].
+    pub via: Option<String>,
+    /// A local file of PEM certificates, trusted in place of the system's.
+    pub ca: Option<String>,
+    /// Accepts any server certificate.
+    pub insecure: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let [timeout, interval, request_timeout] = [240, 5, 12].map(|seconds| secs(seconds).into());
+        Self { urls: Vec::new(), timeout, interval, request_timeout, via: None, ca: None, insecure: false }
+    }
+}
+
+impl Settings {
+    fn urls(&self) -> impl Iterator<Item = (usize, &str)> {
+        let written = self.urls.iter().map(|url| url.as_deref().unwrap_or_default().trim());
+        written.enumerate().filter(|(_, url)| !url.is_empty())
+    }
+}
+
+/// Each with a pointer into the settings.
+pub fn problems(settings: &Settings) -> Result<Vec<(String, String)>> {
+    let bad = settings.urls().filter_map(|(index, url)| Some((format!("/probes/urls/{index}"), fault(url)?)));
+    let mut problems: Vec<_> = bad.collect();
+    if let Some(via) = settings.via.as_ref().filter(|_| !run::nodes_are_pending())
+        && inventory::nodes("all")?.iter().all(|node| node.name != *via)
+    {
+        problems.push(("/probes/via".into(), format!("there is no node `{via}` to probe from")));
+    }
+    Ok(problems)
+}
+
+fn fault(url: &str) -> Option<String> {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let (host, port) =
+        authority.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((authority, "80"));
+    let is_host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+        Some(address) => address.parse::<Ipv6Addr>().is_ok(),
+        None => !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || "-._".contains(c)),
+    };
+    let why = match () {
+        () if authority.contains('@') => {
+            return Some("a probe's URL holds a password, which logs would show".into());
+        }
+        () if !["http", "https"].contains(&scheme.to_lowercase().as_str()) => {
+            "start it with http:// or https://"
+        }
+        () if url.contains(char::is_whitespace) => {
+            "give each URL as an entry of its own, and write a space as %20"
+        }
+        () if !is_host => "it names no host",
+        () if !port.parse::<u16>().is_ok_and(|port| port > 0) => "a port is from 1 to 65535",
+        () => return None,
+    };
+    Some(format!("`{url}` is not a URL to probe; {why}"))
+}
+
+pub fn run(all: &crate::Settings) -> Result<()> {
+    let settings = &all.probes;
+    let via = settings.via.as_deref().map(inventory::first).transpose()?;
+    let read = |path: &str| File::local(path).read()?.with_context(|| format!("{path} does not exist"));
+    let ca = settings.ca.as_deref().map(read).transpose()?;
+    let ask = |url: &str| {
+        let mut request = http::get(url).follow_redirects().discard_body().timeout(settings.request_timeout);
+        request = via.iter().fold(request, http::Request::via);
+        request = ca.iter().fold(request, |request, ca| request.trust(&ca[..]));
+        if settings.insecure { request.insecure() } else { request }.start()
+    };
+    let mut left: Vec<_> = settings.urls().map(|(_, url)| url).collect();
+    let count = left.len() as u64;
+    Wait::new("the probes to pass", settings.timeout).every(settings.interval).until(|| {
+        let asked: Vec<_> = left.drain(..).map(|url| (url, ask(url))).collect();
+        let mut failures = Vec::new();
+        for (url, exchange) in asked {
+            let why = match exchange.wait().and_then(|response| response.status()) {
+                Ok(200..=399 | 401 | 403) => continue,
+                Ok(status) => format!("status {status}"),
+                Err(error) if matches!(error.code, Code::Denied | Code::Invalid | Code::Stopped) => {
+                    return Err(error);
+                }
+                Err(error) => error.message,
+            };
+            failures.push(if why.contains(url) { why } else { format!("{url}: {why}") });
+            left.push(url);
+        }
+        report::progress(count - left.len() as u64, count);
+        Ok(Look::when(left.is_empty(), failures.join("; ")))
+    })
+}

@@ -1,0 +1,207 @@
+//! The workflow on fake nodes. tests/e2e/power.rs has the real API server and web servers.
+
+use garboard_power::workflow;
+use garboard_sdk::{
+    Code, Json, json,
+    testing::{Bed, Reply, World},
+};
+
+const NODES: [&str; 3] = ["cp-1", "cp-2", "wk-1"];
+const MARK: &str = "/run/garboard-shutdown-v1";
+
+fn bed(settings: Json) -> Bed {
+    let mut bed = Bed::new(workflow, settings);
+    for name in NODES {
+        let node = bed.add_node(name, []);
+        node.write("/etc/kubernetes/admin.conf", "a kubeconfig");
+        node.set("kubelet.service", true);
+        node.set("kubepods.slice", true);
+        let status = json!({ "conditions": [{ "type": "Ready", "status": "True" }] });
+        let object = json!({ "kind": "Node", "metadata": { "name": name }, "spec": { "unschedulable": name == "cp-2" }, "status": status });
+        bed.world.cluster.insert(object);
+    }
+    let cluster = &mut bed.world.cluster;
+    cluster.server_info.insert("/readyz".into(), "ok".into());
+    let flags = ["--data-dir", "--listen-client-urls", "--trusted-ca-file", "--cert-file", "--key-file"]
+        .map(|flag| format!("{flag}=/x"));
+    cluster.insert(json!({
+        "kind": "Pod", "status": { "phase": "Running" }, "spec": { "nodeName": "cp-2", "containers": [{ "command": flags }] },
+        "metadata": { "name": "etcd", "namespace": "kube-system", "labels": { "component": "etcd" } },
+    }));
+    let owners = json!([{ "kind": "ReplicaSet", "name": "web", "controller": true }]);
+    cluster.insert(json!({ "kind": "Pod", "metadata": { "name": "web", "ownerReferences": owners }, "spec": { "nodeName": "wk-1" } }));
+    let spec = json!({ "group": "kustomize.toolkit.fluxcd.io", "names": { "kind": "Kustomization" }, "versions": [{ "name": "v1", "storage": true }] });
+    cluster.insert(json!({ "kind": "CustomResourceDefinition", "metadata": { "name": "kustomizations.kustomize.toolkit.fluxcd.io" }, "spec": spec }));
+    for (name, suspend) in [("apps", false), ("paused", true)] {
+        cluster.insert(json!({ "kind": "Kustomization", "metadata": { "name": name, "namespace": "flux" }, "spec": { "suspend": suspend } }));
+    }
+
+    bed.on(["test"], |call| Reply::ok_if(call.node().files.contains_key(MARK)));
+    bed.on_pod(["etcdctl"], |_| Reply::ok());
+    bed.on_label("keep the snapshot", |_| Reply::ok());
+    bed.on(["systemctl"], |call| {
+        let (verb, unit) = (call.argv[1].clone(), call.argv.last().unwrap().clone());
+        let node = call.node();
+        match verb.as_str() {
+            "is-active" if node.fact(&unit) == true => return Reply::out("active\n"),
+            "is-active" => return Reply::out("inactive\n").status(3),
+            "poweroff" => node.unreachable = true,
+            "stop" => node.set(&unit, false),
+            _ => {
+                ["kubelet.service", "kubepods.slice"].into_iter().for_each(|unit| node.set(unit, true))
+            }
+        }
+        follow(call.world);
+        Reply::ok()
+    });
+    bed.controller(|world| {
+        for object in world.cluster.all_mut("Kustomization") {
+            object["metadata"]
+                .get_mut("annotations")
+                .and_then(Json::as_object_mut)
+                .map(|it| it.remove("reconcile.fluxcd.io/requestedAt"));
+        }
+    });
+    bed.repeatable("etcdctl");
+    bed.repeatable("sh -c umask");
+    bed
+}
+
+/// etcd has two members, so the API needs both.
+fn follow(world: &mut World) {
+    let is_up =
+        |name: &&str| !world.nodes[*name].unreachable && world.nodes[*name].fact("kubepods.slice") == true;
+    world.cluster.unreachable = !NODES[..2].iter().all(is_up);
+}
+
+fn held(bed: &Bed) -> Vec<&str> {
+    let objects = bed.world.cluster.all("Node").chain(bed.world.cluster.all("Kustomization"));
+    let held = objects.filter(|it| it["spec"]["unschedulable"] == true || it["spec"]["suspend"] == true);
+    held.map(|it| it["metadata"]["name"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_cluster_stops_and_starts_as_it_was_wherever_either_is_cut() {
+    let mut bed = bed(json!({}));
+    assert!(bed.plan("shutdown").ok().known_after_apply().is_empty());
+    let changes = bed.sweep("shutdown").changed();
+    let order = [
+        "Kustomization",
+        "etcdctl",
+        "patch Node",
+        "evict Pod default/web",
+        "wk-1: systemctl stop",
+        "cp-1: systemctl stop",
+    ];
+    assert!(
+        order.map(|text| changes.iter().position(|change| change.contains(text)).unwrap()).is_sorted(),
+        "{changes:#?}"
+    );
+    assert_eq!(held(&bed), ["cp-1", "cp-2", "wk-1", "apps", "paused"]);
+    assert!(bed.world.cluster.unreachable && bed.world.durable.is_empty());
+    // It has no controller, so it would never come back.
+    assert!(bed.world.cluster.get("Pod", "kube-system", "etcd").is_some());
+
+    bed.plan("startup").ok();
+    bed.sweep("startup");
+    assert_eq!(held(&bed), ["cp-2", "paused"]);
+    assert!(
+        bed.world
+            .cluster
+            .all("Kustomization")
+            .chain(bed.world.cluster.all("Node"))
+            .all(|it| !it.to_string().contains("garboard/"))
+    );
+}
+
+#[test]
+fn a_power_off_goes_on_when_some_nodes_and_then_the_api_are_gone() {
+    let mut bed = bed(json!({ "mode": "power-off" }));
+    bed.skip = vec!["stop-control-planes"];
+    bed.run("shutdown").ok();
+    bed.skip.clear();
+    assert_eq!(
+        bed.clone().run("shutdown").ok().changed(),
+        ["cp-1: systemctl poweroff", "cp-2: systemctl poweroff"]
+    );
+
+    bed.node("cp-1").unreachable = true;
+    follow(&mut bed.world);
+    assert_eq!(bed.run("shutdown").ok().changed(), ["cp-2: systemctl poweroff"]);
+    assert!(bed.run("shutdown").failure().message.contains("off already, or out of reach"));
+
+    assert_eq!(bed.run("startup").failure().code, Code::Timeout);
+    for name in NODES {
+        bed.node(name).unreachable = false;
+        bed.node(name).files.remove(MARK);
+    }
+    follow(&mut bed.world);
+    assert!(!bed.sweep("startup").changed().iter().any(|change| change.contains("systemctl")));
+    assert_eq!(held(&bed), ["cp-2", "paused"]);
+}
+
+#[test]
+fn not_knowing_stops_a_shutdown_before_any_change() {
+    let troubles: [(fn(&mut Bed), _); 3] = [
+        (|bed| bed.node("wk-1").unreachable = true, "If wk-1 is off already"),
+        (|bed| bed.world.cluster.unreachable = true, "the API doesn't answer"),
+        (|bed| drop(bed.world.cluster.remove("Pod", "kube-system", "etcd")), "snapshot.enabled"),
+    ];
+    for (trouble, cause) in troubles {
+        let mut bed = bed(json!({}));
+        trouble(&mut bed);
+        let outcome = bed.run("shutdown");
+        assert!(
+            outcome.failure().message.contains(cause) && outcome.changes.is_empty(),
+            "{}",
+            outcome.failure()
+        );
+    }
+}
+
+#[test]
+fn only_managed_nodes_or_else_members_are_touched() {
+    let mut some = bed(json!({ "managed": ["wk-1"], "flux": { "suspend": false } }));
+    let changes = some.sweep("shutdown").changed();
+    assert!(changes.iter().all(|change| change.contains("wk-1") || change.contains("web")), "{changes:?}");
+    assert_eq!(held(&some), ["cp-2", "wk-1", "paused"]);
+
+    let mut all = bed(json!({ "mode": "power-off" }));
+    all.add_node("bastion", []);
+    assert!(!all.run("shutdown").ok().changed().iter().any(|change| change.contains("bastion")));
+}
+
+#[test]
+fn a_node_that_was_ready_before_the_outage_must_report_again() {
+    let mut bed = bed(json!({ "flux": { "resume_all": true } }));
+    let lease = |time| json!({ "kind": "Lease", "metadata": { "name": "wk-1", "namespace": "kube-node-lease" }, "spec": { "renewTime": time } });
+    bed.world.cluster.insert(lease(0));
+    bed.run("shutdown").ok();
+    assert!(bed.run("startup").failure().message.contains("has not reported since the shutdown"));
+    assert_eq!(held(&bed).len(), 5);
+    bed.controller(move |world| world.cluster.insert(lease(world.now.as_secs())));
+    bed.run("startup").ok();
+    assert_eq!(held(&bed), ["cp-2"]);
+}
+
+#[test]
+fn a_bad_url_or_node_is_refused() {
+    for (url, cause) in [
+        ("example.com", "start it with"),
+        ("https://", "no host"),
+        ("https://[::1/", "no host"),
+        ("http://a:70000/", "a port is"),
+        ("http://a/ http://b/", "of its own"),
+        ("https://ops:hunter2@a/", "holds a password"),
+    ] {
+        let outcome = bed(json!({ "probes": { "urls": ["HTTP://[::1]:81/a?b=c:d", url] } })).run("shutdown");
+        let message = &outcome.failure().message;
+        assert!(
+            message.contains(cause) && !message.contains('\n') && !message.contains("hunter2"),
+            "{message}"
+        );
+    }
+    assert!(
+        bed(json!({ "managed": ["wk-9"] })).run("startup").failure().message.contains("`wk-9` in `managed`")
+    );
+}

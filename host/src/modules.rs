@@ -1,22 +1,28 @@
 //! Loading an environment's modules.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use futures::future::try_join_all;
-use garboard_effect::{Code, Error, Module, Result};
+use garboard_effect::{Code, Error, Module, OrCode, Result};
 use garboard_environment::{Environment, ModuleSource, Workflow};
-use garboard_runtime::{Origin, Runtime};
+use garboard_forge::{Builder, MODULE_FILE, Output};
+use garboard_runtime::{Origin, Runtime, with_progress};
 
 use crate::view;
 
-pub fn runtime() -> Result<Runtime> {
+pub fn cache() -> Result<PathBuf> {
     let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let base = || set("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
     let folder = set("GARBOARD_CACHE").or_else(|| Some(base()?.join("garboard")));
-    Runtime::new(
-        folder
-            .ok_or_else(|| Code::Invalid.with("there is no home folder for the cache: set GARBOARD_CACHE"))?,
-    )
+    folder.ok_or_else(|| Code::Invalid.with("there is no home folder for the cache: set GARBOARD_CACHE"))
+}
+
+pub fn runtime() -> Result<Runtime> {
+    Runtime::new(cache()?)
 }
 
 /// A module as the command line names it.
@@ -28,12 +34,47 @@ pub fn source(text: &str) -> ModuleSource {
     }
 }
 
-pub fn origin(source: &ModuleSource) -> Origin {
-    match source.clone() {
+/// A source folder is built first, if it has changed.
+pub async fn origin(source: &ModuleSource, on_slow: impl Fn(&str)) -> Result<Origin> {
+    Ok(match source.clone() {
         ModuleSource::Builtin(name) => Origin::Builtin(name),
+        ModuleSource::Path(folder) if folder.is_dir() => {
+            let built = build_if_changed(&folder, on_slow).await;
+            Origin::Path(built.map_err(|error| error.context(format_args!("module {}", folder.display())))?)
+        }
         ModuleSource::Path(path) => Origin::Path(path),
         ModuleSource::Oci(reference) => Origin::Oci(reference),
+    })
+}
+
+async fn build_if_changed(folder: &Path, on_slow: impl Fn(&str)) -> Result<PathBuf> {
+    let (builder, cache) = (Builder::new(folder)?, cache()?);
+    let module = builder.module();
+    if !builder.is_current()? {
+        let work = format!("building {}", folder.display());
+        let building = tokio::task::spawn_blocking(move || builder.build(&cache, Output::Kept));
+        with_progress(&work, &on_slow, building).await.or_code(Code::Failed, &work)??;
     }
+    Ok(module)
+}
+
+/// For a run that may start no program: each source folder gives way to its module, which must be current.
+pub fn take_as_built(environment: &mut Environment) -> Result<()> {
+    for workflow in &mut environment.workflows {
+        let at = workflow.locate("/use");
+        let ModuleSource::Path(folder) = &mut workflow.source else { continue };
+        if folder.is_dir() {
+            let builder = Builder::new(folder).map_err(|error| error.context(&at))?;
+            if !builder.is_current().map_err(|error| error.context(&at))? {
+                return Err(Code::Invalid.with(format!(
+                    "{at}: a plan against a recording runs no compiler; run `garboard build` on that folder \
+                     first, where its code may run, or give a built module by --module"
+                )));
+            }
+            *folder = builder.module();
+        }
+    }
+    Ok(())
 }
 
 /// One module for each workflow, loaded side by side, and once however often it is used.
@@ -47,8 +88,9 @@ pub async fn load(environment: &Environment, on_slow: impl Fn(&str)) -> Result<V
         let Workflow { source, sha256, .. } = workflow;
         order.push(*places.entry((source, sha256)).or_insert_with(|| {
             loads.push(async move {
-                let module = runtime.load(origin(source), sha256.as_deref(), on_slow).await;
-                module.map_err(|error| as_bad_input(error.context(workflow.locate("/use"))))
+                let module =
+                    async { runtime.load(origin(source, on_slow).await?, sha256.as_deref(), on_slow).await };
+                module.await.map_err(|error| as_bad_input(error.context(workflow.locate("/use"))))
             });
             loads.len() - 1
         }));
@@ -77,9 +119,11 @@ pub async fn swap(environment: &mut Environment, swaps: &[(String, PathBuf)]) ->
             // A workflow without an `id` is called what its present module calls itself.
             let runtime = runtime()?;
             for (id, workflow) in ids.iter_mut().zip(&environment.workflows).filter(|(id, _)| id.is_none()) {
-                let module = runtime
-                    .load(origin(&workflow.source), workflow.sha256.as_deref(), view::print_note)
-                    .await;
+                let origin = match &workflow.source {
+                    ModuleSource::Path(folder) if folder.is_dir() => Origin::Path(folder.join(MODULE_FILE)),
+                    source => origin(source, view::print_note).await?,
+                };
+                let module = runtime.load(origin, workflow.sha256.as_deref(), view::print_note).await;
                 *id = module.ok().map(|module| module.description().name.clone());
             }
         }

@@ -1,29 +1,15 @@
 //! The parts of docs/ that the program makes. `make docs` writes them again.
 
-use std::path::Path;
-
 use garboard_runtime::builtin_names;
 
-use crate::harness::{Project, Running};
-
-#[track_caller]
-fn assert_current(name: &str, made: &str) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(name);
-    if std::env::var_os("GARBOARD_WRITE_DOCS").is_some() {
-        std::fs::write(&path, made).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(path).is_ok_and(|kept| kept == made),
-        "docs/{name} is stale: run `make docs`"
-    );
-}
+use crate::harness::{Project, Running, assert_current};
 
 #[test]
 fn each_bundled_workflow_has_its_settings_reference() {
     let project = Project::new("");
     for name in builtin_names() {
         let page = project.run(&["inspect", &format!("builtin:{name}"), "--markdown"]).exits(0).stdout;
-        assert_current(&format!("settings/{name}.md"), &page);
+        assert_current(&format!("docs/settings/{name}.md"), &page);
     }
 }
 
@@ -43,5 +29,5 @@ fn the_readmes_picture_is_of_a_real_plan() {
     let start = plan[..plan.find("Would change").unwrap()].rfind('\n').unwrap();
     let screen = format!("$ garboard plan{}", plan[start..].replace(" in TIME", ""));
     let picture = anstyle_svg::Term::new().palette(anstyle_svg::WIN10_CONSOLE).render_svg(&screen);
-    assert_current("plan.svg", &picture);
+    assert_current("docs/plan.svg", &picture);
 }

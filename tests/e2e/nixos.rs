@@ -10,9 +10,8 @@ use garboard_bed::{
 };
 use serde_json::json;
 
-use crate::harness::{Finished, Project, Running};
+use crate::harness::{Finished, Project, ROOT, Running};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const APPLY: [&str; 4] =
     ["apply", "--json", "--only", "programs,evaluate,rebuild-control-planes,rebuild-workers"];
 

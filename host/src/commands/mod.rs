@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod apply;
+mod build;
 mod completions;
 mod config;
 mod exec;
@@ -9,6 +10,7 @@ mod inspect;
 mod inventory;
 mod log;
 mod man;
+mod new;
 mod plan;
 mod push;
 mod record;
@@ -41,6 +43,8 @@ pub enum Command {
     Inventory(inventory::Inventory),
     Config(config::Config),
     Inspect(inspect::Inspect),
+    New(new::New),
+    Build(build::Build),
     Test(test::Test),
     Push(push::Push),
     Schema(schema::Schema),
@@ -65,6 +69,8 @@ pub async fn dispatch(Arguments { command, global }: Arguments) -> Result<Exit> 
         Command::Apply(command) => command.perform(&global).await,
         Command::Run(command) => command.perform(&global).await,
         Command::Record(command) => command.perform(&global).await,
+        Command::New(command) => command.perform(&global),
+        Command::Build(command) => command.perform(&global).await,
         Command::Test(command) => command.perform(&global).await,
         Command::Push(command) => command.perform(&global).await,
         Command::Exec(command) => command.perform(&global).await,

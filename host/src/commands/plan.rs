@@ -84,6 +84,7 @@ impl Plan {
             )));
         }
         modules::swap(&mut environment, &self.module).await?;
+        modules::take_as_built(&mut environment)?;
         let mode = Mode::Against(Arc::new(recording));
         Ok(Job { mode, again: None, ..job(environment, &self.action, &self.flags) })
     }

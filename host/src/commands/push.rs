@@ -12,7 +12,7 @@ use crate::{
 #[command(after_help = "Example:
   garboard push site-cni.wasm oci://registry.example.com/platform/site-cni:1.2.0")]
 pub struct Push {
-    /// A .wasm file, builtin:NAME, or oci://…
+    /// A .wasm file, a source folder, builtin:NAME, or oci://…
     module: String,
     /// oci://REGISTRY/NAME:TAG
     reference: String,
@@ -20,7 +20,7 @@ pub struct Push {
 
 impl Push {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        let origin = modules::origin(&modules::source(&self.module));
+        let origin = modules::origin(&modules::source(&self.module), view::print_note).await?;
         let pushed = modules::runtime()?.push(origin, &self.reference, view::print_note).await?;
         view::answer(global.json, &pushed, |page| {
             page.line(0, Tone::Good, "Pushed. To use it:");

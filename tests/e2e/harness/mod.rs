@@ -4,6 +4,7 @@ mod finished;
 mod puppet;
 mod running;
 mod site;
+mod source;
 mod terminal;
 mod tunnels;
 
@@ -18,6 +19,7 @@ pub use finished::Finished;
 pub use puppet::{HERE, fits, nodes_of, puppet};
 pub use running::Running;
 pub use site::Site;
+pub use source::{ROOT, assert_current, built};
 use tempfile::TempDir;
 pub use terminal::Terminal;
 pub use tunnels::{tunnelling_node, tunnels};

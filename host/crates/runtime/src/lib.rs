@@ -16,9 +16,11 @@ mod memory;
 mod module;
 mod origin;
 mod printed;
+mod progress;
 mod registry;
 
 pub use load::Runtime;
 pub use module::WasmModule;
 pub use origin::{Origin, builtin_names};
+pub use progress::with_progress;
 pub use registry::Pushed;

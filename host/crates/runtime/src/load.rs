@@ -19,6 +19,7 @@ use crate::{
     module::Program,
     origin::Binary,
     registry::{self, Pushed, Store},
+    with_progress,
 };
 
 type Slot = Arc<OnceCell<Arc<WasmModule>>>;
@@ -94,8 +95,8 @@ impl Runtime {
             Err(cause) => {
                 tracing::debug!(%origin, %cause, "not in the compile cache");
                 contract::check_header(&binary.bytes)?;
-                on_slow(&format!("compiling {origin}"));
-                let component = self.compile(binary).await?;
+                let component =
+                    with_progress(&format!("compiling {origin}"), &on_slow, self.compile(binary)).await?;
                 let program = self.link(&component)?;
                 let description = program.describe().await.map_err(|cause| {
                     cause.context("its `describe` failed, which the module's author must mend")

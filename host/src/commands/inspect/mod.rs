@@ -58,7 +58,9 @@ impl Inspect {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
         let source = modules::source(&self.module);
         let bundled = matches!(source, ModuleSource::Builtin(_));
-        let module = modules::runtime()?.load(modules::origin(&source), None, view::print_note).await;
+        let module = modules::runtime()?
+            .load(modules::origin(&source, view::print_note).await?, None, view::print_note)
+            .await;
         let module = module.map_err(modules::as_bad_input)?;
         let description = module.description();
         let schema = description.settings.as_ref().unwrap_or(&Json::Null);

@@ -29,7 +29,8 @@ impl Schema {
         let (runtime, mut cases) = (modules::runtime()?, Vec::new());
         for (place, name) in names.iter().enumerate() {
             let source = modules::source(name);
-            let module = runtime.load(modules::origin(&source), None, view::print_note).await;
+            let module =
+                runtime.load(modules::origin(&source, view::print_note).await?, None, view::print_note).await;
             let module = module.map_err(modules::as_bad_input)?;
             let none = json!({ "additionalProperties": false });
             let mut settings = module.description().settings.clone().unwrap_or(none);

@@ -2,86 +2,46 @@
 
 use std::sync::{LazyLock, Mutex};
 
-use garboard_bed::http_server::{HttpServer, Reply, Request, Stream};
+use garboard_bed::http_server::HttpServer;
+use garboard_bed::kubelet::{self, Channels, Session};
 use garboard_effect::{Code, Result};
 use garboard_net::http::{Exchange, send};
-use serde_json::json;
-use tungstenite::handshake::derive_accept_key;
-use tungstenite::protocol::Role;
-use tungstenite::{Message, WebSocket};
 
 use crate::support::{api_server, assert_fails, direct, get, read, tunnelled};
 
-/// Each message starts with the number of its channel.
-struct Channels<'a>(WebSocket<&'a mut dyn Stream>);
-
-impl Channels<'_> {
-    fn send(&mut self, channel: u8, bytes: impl AsRef<[u8]>) {
-        self.0.send(Message::binary([&[channel], bytes.as_ref()].concat())).unwrap();
-    }
-
-    fn receive(&mut self) -> Vec<u8> {
-        self.0.read().unwrap().into_data().into()
-    }
-
-    fn exec(&mut self, argv: &[String]) {
-        match argv[0].as_str() {
-            "echo" => self.send(1, argv[1..].join("|")),
-            "cat" => {
-                let mut input = Vec::new();
-                while let [0, bytes @ ..] = &self.receive()[..] {
-                    input.extend_from_slice(bytes);
-                }
-                self.send(1, input);
-            }
-            "fail" => {
-                self.send(2, "oh no");
-                let details = json!({ "causes": [{ "reason": "ExitCode", "message": "7" }] });
-                return self.send(3, json!({ "status": "Failure", "details": details }).to_string());
-            }
-            _ => return,
+fn run(channels: &mut Channels, argv: &[String]) {
+    match argv[0].as_str() {
+        "echo" => channels.send(1, argv[1..].join("|")),
+        "cat" => {
+            let input = channels.input();
+            channels.send(1, input);
         }
-        self.send(3, r#"{"status":"Success"}"#);
-    }
-
-    fn forward(&mut self, port: u16) {
-        self.send(0, port.to_le_bytes());
-        self.send(1, port.to_le_bytes());
-        let request = self.receive();
-        match port {
-            8080 => self.send(0, [b"HTTP/1.0 200 OK\r\n\r\n", &request[1..]].concat()),
-            _ => self.send(1, format!("dial tcp4 127.0.0.1:{port}: connect: connection refused")),
+        "fail" => {
+            channels.send(2, "oh no");
+            return channels.exit(7);
         }
+        _ => return,
     }
+    channels.exit(0);
 }
 
-fn kubelet(request: &Request) -> Reply {
-    let Some(key) = request.header("sec-websocket-key") else { return Reply::ok("a line\n") };
-    let head = format!(
-        "HTTP/1.1 101 Switching Protocols\r\nconnection: Upgrade\r\nupgrade: websocket\r\n\
-         sec-websocket-protocol: v5.channel.k8s.io\r\nsec-websocket-accept: {}\r\n\r\n",
-        derive_accept_key(key.as_bytes())
-    );
-    let (path, query) = request.target.split_once('?').unwrap();
-    let is_exec = path.starts_with("/exec/");
-    let pairs = url::form_urlencoded::parse(query.as_bytes()).into_owned();
-    let values: Vec<_> =
-        pairs.filter(|(name, _)| name == "command" || name == "port").map(|pair| pair.1).collect();
-    Reply::raw(move |stream| {
-        stream.write_all(head.as_bytes())?;
-        let mut channels = Channels(WebSocket::from_raw_socket(stream, Role::Server, None));
-        match is_exec {
-            true => channels.exec(&values),
-            false => channels.forward(values[0].parse().unwrap()),
-        }
-        channels.0.close(None).map_err(std::io::Error::other)
-    })
+fn forward(channels: &mut Channels, port: u16) {
+    channels.send(0, port.to_le_bytes());
+    channels.send(1, port.to_le_bytes());
+    let request = channels.receive();
+    match port {
+        8080 => channels.send(0, [b"HTTP/1.0 200 OK\r\n\r\n", &request[1..]].concat()),
+        _ => channels.send(1, format!("dial tcp4 127.0.0.1:{port}: connect: connection refused")),
+    }
 }
 
 static KUBELET: LazyLock<HttpServer> = LazyLock::new(|| {
     let server = api_server();
-    let kubelet = HttpServer::start_tls(&server.authority().server().unwrap(), None, kubelet).unwrap();
-    server.add_node("stand-in", kubelet.port()).unwrap();
+    let kubelet = kubelet::start(server, "stand-in", |channels, session| match session {
+        Session::Exec { argv, .. } => run(channels, &argv),
+        Session::Forward(port) => forward(channels, port),
+    })
+    .unwrap();
     server
         .kubectl(&["run", "web", "--image=none", r#"--overrides={"spec":{"nodeName":"stand-in"}}"#])
         .unwrap();

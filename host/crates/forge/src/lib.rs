@@ -1,0 +1,20 @@
+//! Starts a module from a template, and builds one from its source.
+//!
+//! What is particular to a language stands in its folder of guest-sdk: a `template`, a `build.sh`, and the SDK.
+
+mod build;
+mod component;
+mod language;
+mod new;
+mod sdk;
+mod source;
+
+pub use build::{Builder, Output};
+pub use language::Language;
+pub use new::new_module;
+
+/// What a build leaves in the module's folder.
+pub const MODULE_FILE: &str = "module.wasm";
+
+/// Where it keeps the SDK and its own files there.
+const WORK_FOLDER: &str = ".build";

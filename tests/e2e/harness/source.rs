@@ -1,0 +1,56 @@
+//! Modules that garboard builds from source, and files of the checkout that tests make.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use garboard_bed::{sshd::output_of, tools};
+
+use super::{Project, Running};
+
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+impl Project {
+    /// Gives a command the tester's own variables and home, by which compilers and their packages are found.
+    pub fn with_toolchains(&self, mut command: Command) -> Command {
+        let mut path = vec![tools::cache().join("tools/bin")];
+        path.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+        let is_the_tests = |name: &str| {
+            name.starts_with("CARGO_")
+                && !["CARGO_HOME", "CARGO_HTTP", "CARGO_NET", "CARGO_REG"]
+                    .iter()
+                    .any(|kept| name.starts_with(kept))
+        };
+        command
+            .envs(std::env::vars().filter(|(name, _)| !is_the_tests(name) && !name.starts_with("GARBOARD_")));
+        command.env("PATH", std::env::join_paths(path).unwrap());
+        command
+    }
+}
+
+/// The .wasm file of a source folder of the checkout. A copy is kept, and built again only once it differs.
+pub fn built(folder: &str) -> PathBuf {
+    let (project, copy) =
+        (Project::new(""), Path::new(env!("CARGO_TARGET_TMPDIR")).join("modules").join(folder));
+    fs::create_dir_all(&copy).unwrap();
+    let lock = fs::File::create(copy.join(".lock")).unwrap();
+    lock.lock().unwrap();
+    output_of(Command::new("cp").arg("-R").arg(format!("{ROOT}/{folder}/.")).arg(&copy)).unwrap();
+    let command = project.with_toolchains(project.command(&["inspect", copy.to_str().unwrap()]));
+    Running::start(command).finish().exits(0);
+    copy.join("module.wasm")
+}
+
+/// `make docs` writes the file again.
+#[track_caller]
+pub fn assert_current(file: &str, made: &str) {
+    let path = Path::new(ROOT).join(file);
+    if std::env::var_os("GARBOARD_WRITE_DOCS").is_some() {
+        fs::write(&path, made).unwrap();
+    }
+    let kept = fs::read_to_string(path).unwrap_or_default();
+    let difference = similar::TextDiff::from_lines(&kept, made).unified_diff().to_string();
+    assert!(kept == made, "{file} is stale; if this is meant, run `make docs`:\n{difference}");
+}

@@ -1,0 +1,69 @@
+//! `builtin:talos`: makes machines on Proxmox with OpenTofu or Terraform, and a Talos cluster of them.
+
+mod binding;
+mod bundle;
+mod check;
+mod cilium;
+mod configs;
+mod configure;
+mod etcd;
+mod kubeconfig;
+mod machines;
+mod preflight;
+mod settings;
+mod talosctl;
+mod terraform;
+mod variables;
+mod workspace;
+
+use garboard_sdk::prelude::*;
+
+pub use crate::settings::Settings;
+
+fn stages(_: &Settings) -> Result<Vec<Stage>> {
+    let nodes = inventory::nodes("all")?;
+    let configure = |name, control_planes: bool| {
+        let chosen = nodes.iter().filter(|node| node.is_control_plane() == control_planes);
+        Stage::each(name, configure::run).nodes(chosen.map(|node| &node.name))
+    };
+    let destroy = Stage::once("destroy", terraform::destroy).destructive().summary("Destroy the VMs");
+    let machines = [
+        Some(Stage::once("workspace", workspace::run).summary("Fetch the templates, and save the settings")),
+        Some(Stage::once("variables", variables::run).summary("Bind the checkout, and write its variables")),
+        is_rebuild().then_some(destroy),
+        Some(Stage::once("terraform", terraform::apply).summary("Make the VMs")),
+        Some(Stage::once("secrets", bundle::run).summary("Make the cluster's secrets, once")),
+        Some(Stage::once("configs", configs::run).summary("Generate each node's config")),
+        Some(configure("control-planes", true).summary("Give the control planes their configs")),
+        Some(Stage::once("etcd", etcd::run).summary("Bootstrap etcd, if it is known not to be")),
+        // A worker's API gets its certificate through the cluster's address, which needs etcd.
+        Some(configure("workers", false).summary("Give the workers their configs")),
+        Some(Stage::once("kubeconfig", kubeconfig::run).summary("Fetch and publish the kubeconfig")),
+        Some(Stage::once("cilium", cilium::run).summary("Install Cilium")),
+    ];
+    let preflight =
+        Stage::once("preflight", preflight::run).summary("Check programs, keys, files and owners");
+    Ok([preflight]
+        .into_iter()
+        .chain(machines.into_iter().flatten().map(|one| one.group("machines")))
+        .collect())
+}
+
+fn is_rebuild() -> bool {
+    run::action() == "rebuild"
+}
+
+pub fn workflow() -> Workflow<Settings> {
+    Workflow::new("talos", env!("CARGO_PKG_VERSION"))
+        .summary("Makes machines on Proxmox, and a Talos cluster of them")
+        .wants(Permission::Process, ["tofu", "terraform", "talosctl", "talhelper", "sops", "git", "helm"])
+        .wants_setting(Permission::Write, "/directory")
+        .wants_setting(Permission::Read, "/cilium/chart")
+        .wants(Permission::Kubectl, [ANY])
+        .wants(Permission::ClusterKinds, [ANY])
+        .check(check::run)
+        .action(Action::new("apply", "Make the machines and the cluster").stages_from(stages))
+        .action(Action::new("rebuild", "Destroy the VMs, then apply").stages_from(stages))
+}
+
+garboard_sdk::export!(workflow);

@@ -47,9 +47,7 @@ fn bed(settings: Json) -> Bed {
             "is-active" => return Reply::out("inactive\n").status(3),
             "poweroff" => node.unreachable = true,
             "stop" => node.set(&unit, false),
-            _ => {
-                ["kubelet.service", "kubepods.slice"].into_iter().for_each(|unit| node.set(unit, true))
-            }
+            _ => ["kubelet.service", "kubepods.slice"].into_iter().for_each(|unit| node.set(unit, true)),
         }
         follow(call.world);
         Reply::ok()

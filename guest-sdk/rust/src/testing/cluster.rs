@@ -41,6 +41,12 @@ pub(super) fn title((kind, namespace, name): &Key) -> String {
 }
 
 impl Cluster {
+    /// Apart from a connection that lasts for one run.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        let is_passing = !self.keeps_published && !other.keeps_published;
+        self == other || is_passing && Self { published: other.published.clone(), ..self.clone() } == *other
+    }
+
     /// Adds or replaces an object, status and all.
     pub fn insert(&mut self, object: Json) {
         let (key, object) = self.admit(object, None);

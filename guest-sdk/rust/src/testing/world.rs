@@ -160,8 +160,9 @@ impl World {
     }
 
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
-        (&self.nodes, &self.operator, &self.cluster, &self.facts, &self.durable, &self.outputs)
-            == (&other.nodes, &other.operator, &other.cluster, &other.facts, &other.durable, &other.outputs)
+        self.cluster.is_same_as(&other.cluster)
+            && (&self.nodes, &self.operator, &self.facts, &self.durable, &self.outputs)
+                == (&other.nodes, &other.operator, &other.facts, &other.durable, &other.outputs)
     }
 
     /// One line for each thing that differs, apart from the clock and random texts.

@@ -3,6 +3,7 @@
 mod contender;
 mod inventory;
 mod job;
+mod languages;
 mod measures;
 mod report;
 mod run;

@@ -10,8 +10,9 @@ use crate::{
     contender::Contender::{self, Ansible, Floor, Garboard, LeanFloor, Pyinfra},
     inventory,
     job::Job,
+    languages,
     report::{Report, Samples, Target},
-    run::Trial,
+    run::{self, Trial},
     site::Site,
 };
 
@@ -43,6 +44,8 @@ pub enum Measure {
     ScaleSteps,
     /// Loading 10,000 nodes, in each format
     Inventory,
+    /// Each language's first module: its size, its starts, and a stage on 100 nodes
+    Languages,
 }
 
 impl Measure {
@@ -69,6 +72,7 @@ impl Measure {
             Self::ScaleNodes => bench.growth("nodes", 2 * nodes, |count| (count, steps)),
             Self::ScaleSteps => bench.growth("steps", steps, |count| (2 * nodes, count)),
             Self::Inventory => bench.inventory(1000 * nodes),
+            Self::Languages => languages::ALL.iter().try_for_each(|name| bench.language(name, 10 * nodes)),
         }
     }
 }
@@ -120,6 +124,20 @@ impl Bench<'_> {
             );
             self.report.figure(format!("{nodes} nodes in {file}: over a tenth of them"), many / few, "×");
         }
+        Ok(())
+    }
+
+    fn language(&mut self, name: &str, nodes: u32) -> Result<()> {
+        let module = languages::Module::build(&self.options.garboard, name)?;
+        self.report.figure(format!("{name}: size"), module.mib()?, " MiB");
+        self.report.figure(format!("{name}: first start"), run::time(module.first_start()?)?, " s");
+        let warm = self.median(|| run::time(module.apply(1)?))?;
+        self.report.target(format!("{name}: warm start"), warm * 1000.0, " ms", Target::AtMost(100.0));
+        let seconds = self.median(|| run::time(module.apply(nodes)?))?;
+        module.check(nodes)?;
+        self.report.figure(format!("{name}: a stage on {nodes} nodes"), seconds, " s");
+        let peak = self.median(|| run::peak_mib(module.apply(nodes)?))?;
+        self.report.target(format!("{name}: its peak memory"), peak, " MiB", Target::AtMost(300.0));
         Ok(())
     }
 

@@ -39,19 +39,7 @@ impl<'a> Trial<'a> {
 
     /// The highest PSS of Garboard and its children. Looking slows it down, so this run isn't timed.
     pub fn peak_mib(&self) -> Result<f64> {
-        self.run(Contender::Garboard, "MiB PSS", |commands| {
-            let mut children = start(commands)?;
-            let mut peak = 0;
-            for child in &mut children {
-                while child.try_wait()?.is_none() {
-                    peak = peak.max(pss_kib(child.id()));
-                    thread::sleep(Duration::from_millis(2));
-                }
-            }
-            finish(children)?;
-            ensure!(peak > 0, "/proc gave no figure for its memory");
-            Ok(peak as f64 * 1024.0 / MIB)
-        })
+        self.run(Contender::Garboard, "MiB PSS", peak_mib)
     }
 
     /// All that crossed the loopback interface meanwhile, so at least what Garboard sent.
@@ -93,7 +81,7 @@ impl std::fmt::Display for Trial<'_> {
     }
 }
 
-fn time(commands: Vec<Command>) -> Result<f64> {
+pub fn time(commands: Vec<Command>) -> Result<f64> {
     let started = Instant::now();
     finish(start(commands)?)?;
     Ok(started.elapsed().as_secs_f64())
@@ -140,4 +128,19 @@ fn tail(log: &Path) -> String {
     let text = fs::read_to_string(log).unwrap_or_default();
     let lines: Vec<_> = text.lines().collect();
     lines[lines.len().saturating_sub(30)..].join("\n")
+}
+
+/// The highest PSS of the commands and their children.
+pub fn peak_mib(commands: Vec<Command>) -> Result<f64> {
+    let mut children = start(commands)?;
+    let mut peak = 0;
+    for child in &mut children {
+        while child.try_wait()?.is_none() {
+            peak = peak.max(pss_kib(child.id()));
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+    finish(children)?;
+    ensure!(peak > 0, "/proc gave no figure for its memory");
+    Ok(peak as f64 * 1024.0 / MIB)
 }

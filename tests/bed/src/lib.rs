@@ -5,6 +5,7 @@ pub mod certificates;
 mod daemons;
 pub mod guests;
 pub mod http_server;
+pub mod kubelet;
 pub mod registry;
 pub mod relay;
 pub mod sshd;

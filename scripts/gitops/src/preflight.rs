@@ -1,0 +1,48 @@
+//! Names every missing program and unfit key, before any change.
+
+use garboard_sdk::prelude::*;
+
+use crate::{forgejo::Api, settings::Settings, sops};
+
+const PROGRAMS: [[&str; 2]; 4] =
+    [["git", "--version"], ["sops", "--help"], ["age-keygen", "--version"], ["flux", "--version"]];
+
+fn report_all(problems: Vec<String>) -> Result<()> {
+    ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    Ok(())
+}
+
+/// A secret is read only when it is first used, and a missing one should be found now.
+fn read_secrets(settings: &Settings) -> Vec<Result<()>> {
+    let maps = settings.secrets.iter().map(|secret| &secret.data).chain(settings.operational.values());
+    let token = settings.openbao.iter().flat_map(|bao| &bao.token).map(Value::from);
+    let values = maps.flat_map(|map| map.values().cloned()).chain(token);
+    values.map(|value| value.json_quoted().map(drop)).collect()
+}
+
+pub fn run(settings: &Settings) -> Result<()> {
+    let mut missing = Vec::new();
+    for ([program, _], output) in PROGRAMS.iter().zip(run_all(PROGRAMS.map(process::observe))) {
+        let output = output?;
+        match output.status()? {
+            127 => missing.push(format!("this machine has no program {program}; install it")),
+            _ => drop(output.check()?),
+        }
+    }
+    report_all(missing)?;
+
+    let mut checks = read_secrets(settings);
+    checks.push(sops::check_key(&settings.age).context("age"));
+    if let Some(bao) = &settings.openbao {
+        checks.push(sops::check_key(&bao.recovery).context("openbao.recovery"));
+    }
+    checks.push(Api::new(&settings.forgejo).and_then(|api| api.login()).map(drop));
+    report_all(checks.into_iter().filter_map(Result::err).map(|error| error.message).collect())?;
+
+    for path in &settings.plain_files {
+        if File::local(path).exists()? {
+            report::warn(format!("{path} is left from before, and holds secrets in the clear; delete it"));
+        }
+    }
+    Ok(())
+}

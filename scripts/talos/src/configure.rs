@@ -3,7 +3,7 @@
 use garboard_sdk::prelude::*;
 
 use crate::{
-    Settings, configs,
+    Settings, configs, machines,
     talosctl::{self, Found},
 };
 
@@ -34,6 +34,13 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     // The summary's start may be cut off by a long diff, and then a reboot is assumed.
     if summary.contains("Applied configuration without a reboot") {
         return talosctl::change(settings, node, &apply).args(["--mode", "no-reboot"]).run().map(drop);
+    }
+    if node.is_control_plane() {
+        // The host's limit doesn't count one that an earlier run left rebooting.
+        let is_up = |found: &Found| !was_ready || *found != Found::Configured { is_ready: false };
+        for other in machines::control_planes()?.iter().filter(|other| other.name != node.name) {
+            wait_until(other, settings, "to be up before another control plane reboots", is_up)?;
+        }
     }
     care::disrupt(node)?;
     let boot = || talosctl::observe(settings, node, &["read", "/proc/sys/kernel/random/boot_id"]).output();

@@ -93,6 +93,7 @@ fn talosctl(call: &mut Call) -> Reply {
         "apply-config" if has("--dry-run") && *node.fact("config") == json!(config) => {
             return Reply::fail(0, "Config diff:\n\nNo changes.");
         }
+        "apply-config" if has("--dry-run") => return Reply::fail(0, "Applied configuration with a reboot"),
         "apply-config" => node.set("config", config),
         "bootstrap" => node.set("etcd", true),
         "list" => return Reply::out(if has_etcd { "NODE NAME\nn .\nn member" } else { "NODE NAME\nn ." }),
@@ -182,6 +183,15 @@ fn a_blank_first_control_plane_is_not_bootstrapped_beside_a_live_one() {
     bed.node("cp-2").set("etcd", true);
     let outcome = bed.apply();
     assert!(outcome.failure().message.contains("healthy on cp-1") && outcome.changes.is_empty());
+}
+
+#[test]
+fn no_control_plane_reboots_while_another_is_down() {
+    let mut bed = converged();
+    bed.node("cp-1").set("config", "an older one");
+    bed.node("cp-2").unreachable = true;
+    let outcome = bed.apply();
+    assert!(outcome.failure().message.contains("cp-2 to be up") && outcome.changes.is_empty());
 }
 
 #[test]

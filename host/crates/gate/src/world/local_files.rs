@@ -189,7 +189,11 @@ impl Replacement {
     fn rename(mut self) -> io::Result<()> {
         self.file.flush()?;
         self.file.sync_all()?;
-        self.root.rename(&self.temporary, &self.root, &self.path)
+        self.root.rename(&self.temporary, &self.root, &self.path)?;
+        // A module may next delete the only other copy, so the name must outlast a power cut too, as must
+        // those of the folders that were made for it.
+        let mut folders = self.path.ancestors().skip(1);
+        folders.try_for_each(|folder| self.root.open(Path::new(".").join(folder))?.sync_all())
     }
 
     pub async fn commit(self) -> Result<()> {

@@ -9,7 +9,11 @@ pub fn look(settings: &Settings, may_ask: impl Fn(&Node) -> bool) -> Result<Look
     let passing = |result: Result<String>| match result {
         Ok(_) => Ok(None),
         Err(error) if matches!(error.code, Code::Stopped | Code::Denied) => Err(error),
-        Err(error) => Ok(Some(error.message)),
+        // /readyz lists the checks that pass too.
+        Err(error) => {
+            let lines = error.message.lines().filter(|line| !line.starts_with("[+]"));
+            Ok(Some(lines.collect::<Vec<_>>().join("; ")))
+        }
     };
     let Some(mut why) = passing(kubectl::server_info("/readyz"))? else { return Ok(Look::Done(())) };
     let nodes = inventory::nodes("all")?;

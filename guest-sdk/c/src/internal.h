@@ -1,0 +1,32 @@
+// What the SDK's files share.
+#ifndef GARBOARD_INTERNAL_H
+#define GARBOARD_INTERNAL_H
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "garboard.h"
+
+// Declares `text`, made from the printf arguments of the function that it stands in.
+#define FORMATTED(text, format)                                                                              \
+    va_list arguments;                                                                                       \
+    va_start(arguments, format);                                                                             \
+    char *text = gb_format_list(format, arguments);                                                          \
+    va_end(arguments)
+
+// For tables that end in an entry with no name, or are NULL.
+#define EACH(entry, table) for (__auto_type entry = (table); entry && entry->name; entry++)
+
+char *gb_format_list(const char *format, va_list arguments);
+char *gb_quote_list(gb_list list);
+
+char *gb_settings_schema(void);
+GB_FALLIBLE gb_load_settings(const gb_json *settings);
+
+// Adds an item or member to the inside of a JSON array or object, which starts as NULL.
+void gb_append(char **items, const char *format, ...) GB_PRINTF(2);
+#define ITEMS(items) ((items) ? (items) : "")
+
+#endif

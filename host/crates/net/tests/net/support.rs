@@ -77,7 +77,7 @@ pub fn kubeconfig(cluster: Value, user: Value) -> Value {
 /// and not as SPDY, which the stand-in for a kubelet doesn't speak.
 pub fn api_server() -> &'static ApiServer {
     static SERVER: std::sync::LazyLock<ApiServer> = std::sync::LazyLock::new(|| {
-        ApiServer::start_with(&["--feature-gates=TranslateStreamCloseWebsocketRequests=false"]).unwrap()
+        ApiServer::start_with(garboard_bed::kubelet::SERVER_FLAGS).unwrap()
     });
     &SERVER
 }

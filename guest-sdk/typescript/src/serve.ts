@@ -1,0 +1,133 @@
+// Answers the host's three calls. docs/modules.md gives the documents.
+
+import "./globals";
+import type { Fault } from "garboard:workflow/types";
+import { describeCrash } from "./crash";
+import { Failure } from "./failure";
+import { finished, forgotten, u64 } from "./host";
+import { Node, type NodeDocument } from "./node";
+import { warn } from "./report";
+import { type Run, run } from "./run";
+import { parseWithSecrets } from "./value";
+import type { Stage, Workflow } from "./workflow";
+
+const FORMAT = 1;
+
+interface Request {
+  format: number;
+  environment: string;
+  action: string;
+  settings: unknown;
+  chosen: string[] | null;
+  nodes_pending?: boolean;
+  stage?: string;
+  node?: NodeDocument | null;
+  plan?: boolean;
+  attempt?: number;
+}
+
+export function serve<S>(workflow: Workflow<S>) {
+  if (!workflow?.actions) throw new TypeError("the main file's default export must be a `workflow({ … })`");
+  const actions = new Map(Object.entries(workflow.actions));
+
+  function stagesFor(settings: S): readonly Stage<S>[] {
+    const stages = (actions.get(run.action) ?? actions.get("*"))?.stages;
+    if (!stages) throw new Failure(`${workflow.name} has no action \`${run.action}\``, "invalid");
+    return typeof stages === "function" ? finished(stages(settings), "`stages`") : stages;
+  }
+
+  const settingsOf = (request: Request) => (workflow.settings?.read(request.settings ?? {}) ?? {}) as S;
+
+  // Made during the build, so that a mistake in it shows there.
+  const description = JSON.stringify({
+    format: FORMAT,
+    name: workflow.name,
+    version: workflow.version,
+    summary: workflow.summary,
+    settings: workflow.settings?.schema,
+    actions: Array.from(actions, ([name, { summary, needsNodes }]) => ({
+      name,
+      summary,
+      needs_nodes: needsNodes,
+    })),
+    permissions: workflow.permissions ?? {},
+  });
+
+  return {
+    describe: () => description,
+    stages: answering((request) => {
+      const settings = settingsOf(request);
+      finished(workflow.check?.(settings), "`check`");
+      return JSON.stringify(list(stagesFor(settings)));
+    }),
+    run: answering((request) => {
+      const settings = settingsOf(request);
+      const stage = stagesFor(settings).find(({ name }) => name === run.stage);
+      if (!stage) {
+        throw new Failure(
+          `these settings have no stage \`${run.stage}\`; an override can't add or remove a stage`,
+          "invalid",
+        );
+      }
+      finished(stage.run(request.node ? new Node(request.node) : undefined, settings), "the stage");
+      for (const { reminder } of forgotten) warn(reminder);
+    }),
+  };
+}
+
+function list<S>(stages: readonly Stage<S>[]) {
+  const span = (milliseconds?: number) => (milliseconds === undefined ? undefined : `${u64(milliseconds)}ms`);
+  const batches = new Map<string, number>();
+  const documents = stages.map(({ name, options }) => {
+    const { rolling, nodesFrom, timeout, retryDelay, keepGoing, ...same } = options;
+    if (rolling !== undefined) {
+      if (!options.group) throw new Failure(`the stage \`${name}\` is rolling but has no group`, "invalid");
+      batches.set(options.group, rolling);
+    }
+    return {
+      ...same,
+      name,
+      nodes_from: nodesFrom,
+      timeout: span(timeout),
+      retry_delay: span(retryDelay),
+      keep_going: keepGoing,
+    };
+  });
+  return {
+    format: FORMAT,
+    stages: documents,
+    rolling: Array.from(batches, ([group, batch]) => ({ group, batch })),
+  };
+}
+
+/** Reads the request, and throws any exception as the WIT's error. */
+function answering<T>(answer: (request: Request) => T): (json: string) => T {
+  return (json) => {
+    try {
+      return answer(begin(parseWithSecrets(json)));
+    } catch (error) {
+      const failure = error instanceof Failure ? error : new Failure(describeCrash(error));
+      const details = JSON.stringify(failure.details) ?? null;
+      throw { code: failure.code, message: failure.message.toWellFormed(), details } satisfies Fault;
+    }
+  };
+}
+
+function begin(request: Request): Request {
+  if (request.format !== FORMAT) {
+    throw new Failure(
+      `the host speaks format ${request.format} and this module ${FORMAT}; rebuild it`,
+      "invalid",
+    );
+  }
+  Object.assign(run, {
+    environment: request.environment,
+    action: request.action,
+    stage: request.stage ?? "",
+    isPlan: request.plan ?? false,
+    attempt: request.attempt ?? 1,
+    chosen: request.chosen ?? undefined,
+    nodesArePending: request.nodes_pending ?? false,
+  } satisfies Run);
+  return request;
+}

@@ -1,0 +1,67 @@
+// The conformance module in TypeScript. ../../README.md has the rules.
+
+import { each, Failure, type Node, once, workflow } from "garboard";
+import { commands, files, programs } from "./machines";
+import { cluster, requests } from "./network";
+import { say, settings } from "./shared";
+import { asksFirst, nodes, reports, revealing, secretWork, stores } from "./values";
+
+const n1 = { nodes: ["n1"] };
+
+/** A plan withholds the change, and so can't know its output. */
+function withheld(node: Node) {
+  const output = node.change(["echo", "made"]).run();
+  say("withheld", output.withheld);
+  say("output", output.text());
+}
+
+function ownError() {
+  throw new Failure("ask a person", "waiting");
+}
+
+function crash() {
+  throw new Error("the disk is on fire");
+}
+
+export default workflow({
+  name: "conformance",
+  version: "1.0.0",
+  settings,
+  permissions: {
+    exec: ["*"],
+    sudo: ["*"],
+    kubectl: ["*"],
+    cluster_kinds: ["*"],
+    http: ["*"],
+    process: ["printenv", "rev"],
+    reveal: ["token"],
+    write: ["local"],
+  },
+  actions: {
+    apply: {
+      summary: "Call everything",
+      stages: [
+        each("exec", commands, n1),
+        each("files", files, n1),
+        each("kubectl", cluster, n1),
+        each("process", programs, n1),
+        once("http", requests),
+        once("state", stores),
+        once("secrets", secretWork),
+        once("reveal", revealing),
+        once("inventory", nodes),
+        each("report", reports, n1),
+        each("care", asksFirst, n1),
+      ],
+    },
+    end: {
+      summary: "End badly",
+      stages: [
+        each("host-error", (node) => node.observeSh("echo why >&2; exit 3").run(), n1),
+        each("own-error", ownError, n1),
+        each("crash", crash, n1),
+      ],
+    },
+    withhold: { summary: "Need a change's output", stages: [each("need", withheld, n1)] },
+  },
+});

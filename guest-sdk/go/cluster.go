@@ -1,0 +1,72 @@
+package garboard
+
+import (
+	exec "garboard/bindings/imports/garboard_workflow_exec"
+	kubectl "garboard/bindings/imports/garboard_workflow_kubectl"
+	types "garboard/bindings/imports/garboard_workflow_types"
+)
+
+// ServerInfo is the body of /version, /livez, /readyz, /healthz or a path below one.
+func ServerInfo(path string) (string, error) {
+	return call(func() result[string] { return kubectl.ServerInfo(path) })
+}
+
+// A Pod names one, for what only pods can do. Container may be empty.
+type Pod struct{ Namespace, Name, Container string }
+
+// Evict reports false if it is gone already. A disruption budget's refusal is ErrBusy.
+func (p Pod) Evict() (changed bool, err error) {
+	return call(func() result[bool] { return kubectl.Evict(p.Namespace, p.Name) })
+}
+
+// Logs is the end of its log.
+func (p Pod) Logs(lastLines uint32) (string, error) {
+	return call(func() result[string] { return kubectl.Logs(p.Namespace, p.Name, unlessEmpty(p.Container), lastLines) })
+}
+
+// Observe makes a command that only looks. It has no sudo, variables, folder, scratch files or follow-ups.
+func (p Pod) Observe(argv ...string) Command { return p.command(argv, types.Intent_Observe) }
+
+// Change makes a command that changes something, with the same limits.
+func (p Pod) Change(argv ...string) Command { return p.command(argv, types.Intent_Change) }
+
+func (p Pod) command(argv []string, intent types.Intent) Command {
+	return newCommand(argv, func(argv []string) *exec.Command {
+		return kubectl.PodCommand(p.Namespace, p.Name, unlessEmpty(p.Container), argv, intent)
+	})
+}
+
+// A Connection is how later stages reach the cluster, unless the environment says so itself.
+// The kubeconfig must hold its credentials inline.
+type Connection struct{ recipe recipe[*kubectl.Connection] }
+
+// ConnectionFromFile is remembered, so later runs find the cluster too. A file on a node is used through that node.
+func ConnectionFromFile(kubeconfig File) Connection {
+	return Connection{recipe[*kubectl.Connection]{create: func() *kubectl.Connection {
+		file := kubeconfig.recipe.open()
+		defer file.Drop()
+		return kubectl.ConnectionFromFile(file)
+	}}}
+}
+
+// ConnectionFromValue holds for this run only.
+func ConnectionFromValue(kubeconfig Content) Connection {
+	create := func() *kubectl.Connection { return kubectl.ConnectionFromValue(kubeconfig.lower()) }
+	return Connection{recipe[*kubectl.Connection]{create: create}}
+}
+
+// Via dials the server from this node.
+func (c Connection) Via(node Node) Connection {
+	return Connection{c.recipe.with(func(raw *kubectl.Connection) { raw.Via(node.Name) })}
+}
+
+// Server uses this URL in place of the kubeconfig's.
+func (c Connection) Server(url string) Connection {
+	return Connection{c.recipe.with(func(raw *kubectl.Connection) { raw.Server(url) })}
+}
+
+// Publish hands it to the host. It needs the permission Kubectl for every namespace.
+func (c Connection) Publish() error {
+	_, err := use(c.recipe, (*kubectl.Connection).Publish)
+	return err
+}

@@ -4,11 +4,17 @@ lint_python() {
     say ruff
     ruff check --quiet .
     ruff format --quiet --check .
+    pinned=$(sed -n 's/^componentize-py==//p' tools/requirements/guest.txt)
+    grep -qxF "version=$pinned" guest-sdk/python/build.sh ||
+        die "guest-sdk/python/build.sh must pin componentize-py $pinned, as tools/requirements/guest.txt does"
     say mypy
     # Guests import the bindings that componentize-py makes from the WIT.
     componentize-py --quiet --wit-path wit --world workflow bindings "$scratch/bindings"
     sources -name '*.py' ! -name 'test_*' ! -name '*_test.py' ! -name conftest.py >"$scratch/python"
-    while read -r file; do
-        MYPYPATH=$scratch/bindings mypy --strict --no-error-summary --follow-imports=silent "$file"
-    done <"$scratch/python"
+    # One run for each folder, since every module has an app.py.
+    sed 's,/[^/]*$,,' "$scratch/python" | sort -u >"$scratch/folders"
+    while read -r folder; do
+        grep -x "$folder/[^/]*" "$scratch/python" | tr '\n' '\0' | MYPYPATH=$scratch/bindings:guest-sdk/python \
+            xargs -0 mypy --strict --python-version 3.14 --no-error-summary --follow-imports=silent
+    done <"$scratch/folders"
 }

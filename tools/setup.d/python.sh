@@ -1,6 +1,14 @@
 # shellcheck shell=sh disable=SC2154
 # Python's virtual environments.
 
+# What building and linting a Python module need.
+need_python() {
+    need_venv venv guest 3.10
+    need_venv venv lint 3.10
+    mkdir -p "$cache/tools/bin"
+    ln -sf "$cache/venv/bin/componentize-py" "$cache/tools/bin/componentize-py"
+}
+
 # need_venv FOLDER REQUIREMENTS LEAST_VERSION. A copy of the requirements marks them as installed.
 need_venv() {
     venv=$cache/$1

@@ -1,0 +1,181 @@
+"""The Kubernetes API. Changing calls return whether anything differed; a plan uses the server's dry run.
+
+Each value in a Secret's `data` comes back as a `Secret` that stands for its base64 text.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+from wit_world.imports import exec as commands
+from wit_world.imports import kubectl as host
+from wit_world.imports import types
+
+from ._host import Duration, call, intent, milliseconds
+from .commands import Place
+from .errors import Conflict, NotFound
+from .files import File
+from .inventory import Node
+from .secrets import Value, _dumps, _loads, _to_host
+
+Object = dict[str, Any]
+
+EDIT_TRIES = 10
+
+
+@dataclass(frozen=True)
+class Objects:
+    """One object, or all of a kind that match: `Objects("apps/v1", "Deployment", "web", namespace="shop")`."""
+
+    api_version: str
+    kind: str
+    name: str | None = None
+    _: KW_ONLY
+    namespace: str | None = None
+    """Unless set, `default` for a named object, and every namespace for a list."""
+    labels: str | None = None
+    """Such as `app=web,tier!=db`."""
+    fields: str | None = None
+    """Such as `spec.nodeName=wk-1`."""
+    subresource: str | None = None
+    """Such as `status` or `scale`, for `get` and `patch`."""
+
+    def get(self) -> Object | None:
+        """The named object, if it exists."""
+        text = call(self._open().get)
+        return None if text is None else _parse(text)
+
+    def items(self) -> list[Object]:
+        """All that match. A kind that the server lacks raises `NotFound`."""
+        return [_parse(text) for text in call(self._open().items)]
+
+    def patch(self, patch: Any, style: Literal["merge", "strategic", "json"] = "merge") -> bool:
+        return call(self._open().patch, style, _dumps(patch))
+
+    def edit(self, patch_for: Callable[[Object], Object | None]) -> Object | None:
+        """Merges in the patch that `patch_for` makes of the named object, and returns it.
+
+        If somebody else changes the object first, it looks again.
+        """
+        tries = 0
+        while True:
+            found = self.get()
+            if found is None:
+                raise NotFound(f"the cluster has no {self.kind} {self.name}")
+            version = found["metadata"].get("resourceVersion")
+            patch = patch_for(found)
+            if patch is None:
+                return None
+            if version is not None:
+                patch = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": version}}
+            try:
+                self.patch(patch)
+                return patch
+            except Conflict:
+                tries += 1
+                if tries > EDIT_TRIES:
+                    raise
+
+    def delete(self) -> bool:
+        """Asks for the named object's deletion, and doesn't wait for it."""
+        return call(self._open().delete)
+
+    def wait(self, until: str, *, timeout: Duration) -> None:
+        """Waits for `exists`, `deleted`, `rollout`, or `condition=TYPE` with an optional `=STATUS`.
+
+        Without a name, at least one object must match, and all that do must meet it.
+        """
+        call(self._open().wait, until, milliseconds(timeout))
+
+    def _open(self) -> host.Objects:
+        objects = call(host.Objects, self.api_version, self.kind)
+        for value, narrow in (
+            (self.name, objects.name),
+            (self.namespace, objects.namespace),
+            (self.labels, objects.label_selector),
+            (self.fields, objects.field_selector),
+            (self.subresource, objects.subresource),
+        ):
+            if value is not None:
+                call(narrow, value)
+        return objects
+
+
+@dataclass(frozen=True)
+class Pod(Place):
+    """What only pods can do. Its commands have no `sudo`, `env`, `cwd`, scratch files or follow-ups."""
+
+    namespace: str
+    name: str
+    container: str | None = None
+
+    def evict(self) -> bool:
+        """False if it is gone already. A disruption budget's refusal raises `Busy`."""
+        return call(host.evict, self.namespace, self.name)
+
+    def logs(self, last_lines: int) -> str:
+        return call(host.logs, self.namespace, self.name, self.container, last_lines)
+
+    def _open(self, argv: list[str], intent: types.Intent) -> commands.Command:
+        return call(host.pod_command, self.namespace, self.name, self.container, argv, intent)
+
+
+def apply(
+    manifests: Value | Mapping[str, Any] | list[Object],
+    *,
+    namespace: str | None = None,
+    keep_others_fields: bool = False,
+) -> bool:
+    """Applies an object, a list of them, or YAML or JSON text, on the server's side.
+
+    `namespace` is for objects that name none. `keep_others_fields` raises `Conflict` where another manager
+    owns a field, in place of taking it over.
+    """
+    if isinstance(manifests, list):
+        manifests = {"apiVersion": "v1", "kind": "List", "items": manifests}
+    text = _dumps(dict(manifests)) if isinstance(manifests, Mapping) else manifests
+    opened = call(host.Manifests, _to_host(text))
+    if namespace is not None:
+        call(opened.namespace, namespace)
+    if keep_others_fields:
+        opened.keep_others_fields()
+    return call(opened.apply)
+
+
+def create(document: Object) -> Object:
+    """Posts an object, as a change, and returns the answer."""
+    return _parse(call(host.create, _dumps(document), intent(changes=True)))
+
+
+def review(document: Object) -> Object:
+    """Posts an access review, which only looks, and returns the answer."""
+    return _parse(call(host.create, _dumps(document), intent(changes=False)))
+
+
+def server_info(path: str) -> str:
+    """The body of `/version`, `/livez`, `/readyz`, `/healthz` or a path below one."""
+    return call(host.server_info, path)
+
+
+def publish_connection(
+    kubeconfig: File | Value, *, via: Node | None = None, server: str | None = None
+) -> None:
+    """Says how later stages reach the cluster. The kubeconfig must hold its credentials inline.
+
+    The host remembers where a file is, so later runs find the cluster too; a value holds for this run only.
+    `via` dials the server from that node, and `server` takes the place of the kubeconfig's URL.
+    """
+    if isinstance(kubeconfig, File):
+        connection = call(host.Connection.from_file, kubeconfig._open())
+    else:
+        connection = call(host.Connection.from_value, _to_host(kubeconfig))
+    if via is not None:
+        call(connection.via, via.name)
+    if server is not None:
+        call(connection.server, server)
+    call(connection.publish)
+
+
+def _parse(text: str) -> Object:
+    document: Object = _loads(text)
+    return document

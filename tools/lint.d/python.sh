@@ -2,8 +2,9 @@
 
 lint_python() {
     say ruff
-    ruff check --quiet .
-    ruff format --quiet --check .
+    # A cache below guest-sdk would make cargo build the host again.
+    ruff check --no-cache --quiet .
+    ruff format --no-cache --quiet --check .
     pinned=$(sed -n 's/^componentize-py==//p' tools/requirements/guest.txt)
     grep -qxF "version=$pinned" guest-sdk/python/build.sh ||
         die "guest-sdk/python/build.sh must pin componentize-py $pinned, as tools/requirements/guest.txt does"

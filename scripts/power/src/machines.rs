@@ -2,7 +2,7 @@
 
 use garboard_sdk::{Reach, prelude::*};
 
-use crate::{Settings, settings::Mode, survey::Survey};
+use crate::{Settings, nodes, settings::Mode, survey::Survey};
 
 /// In /run, so that a boot takes it away.
 const MARK: &str = "/run/garboard-shutdown-v1";
@@ -19,13 +19,23 @@ fn is_to_stop(node: &Node, settings: &Settings) -> Result<bool> {
 }
 
 pub fn mark(node: &Node, settings: &Settings) -> Result<()> {
+    mark_machine(node, settings)?;
+    if Survey::get(settings)?.to_drain.contains(&node.name) {
+        nodes::note_drained(node, true)?;
+    }
+    Ok(())
+}
+
+fn mark_machine(node: &Node, settings: &Settings) -> Result<()> {
     if node.reach == Reach::Ssh && is_to_stop(node, settings)? {
-        node.file(MARK).sudo().hide_diff().write("")?;
+        node.file(MARK).sudo().write("")?;
     }
     Ok(())
 }
 
 pub fn stop(node: &Node, settings: &Settings) -> Result<()> {
+    // For a run that left out `mark`: `startup` starts only what is marked.
+    mark_machine(node, settings)?;
     match settings.mode {
         _ if !is_to_stop(node, settings)? => {}
         _ if node.reach != Reach::Ssh => {

@@ -6,11 +6,34 @@ use crate::{Settings, api, survey::Survey};
 
 const PURPOSE: &str = "shutdown";
 
+/// An annotation, set once every node is drained.
+const DRAINED: &str = "garboard/drained-v1";
+
 pub fn name_of(node: &Node) -> String {
     node.name.to_lowercase()
 }
 
-pub fn has_our_mark(object: &Json) -> bool {
+pub fn is_drained(object: &Json) -> bool {
+    object["spec"]["unschedulable"] == true && object["metadata"]["annotations"].get(DRAINED).is_some()
+}
+
+/// A node that has gone needs nothing.
+pub fn note_drained(node: &Node, is_so: bool) -> Result<()> {
+    let patch_for = |object: &Json| {
+        let differs = object["metadata"]["annotations"].get(DRAINED).is_some() != is_so;
+        differs.then(|| json!({ "metadata": { "annotations": { DRAINED: is_so.then_some("true") } } }))
+    };
+    unless_gone(kubectl::objects("v1", "Node").name(name_of(node)).edit(patch_for))
+}
+
+fn unless_gone<T>(result: Result<T>) -> Result<()> {
+    match result {
+        Err(error) if error.code == Code::NotFound => Ok(()),
+        done => done.map(drop),
+    }
+}
+
+fn has_our_mark(object: &Json) -> bool {
     object["metadata"]["annotations"].get(drain::mark(PURPOSE)).is_some()
 }
 
@@ -19,7 +42,9 @@ fn ready_condition(object: &Json) -> Option<&Json> {
 }
 
 pub fn takes_pods(object: &Json) -> bool {
+    let mut taints = object["spec"]["taints"].as_array().into_iter().flatten();
     object["spec"]["unschedulable"] != true
+        && taints.all(|taint| taint["effect"] == "PreferNoSchedule")
         && ready_condition(object).is_some_and(|ready| ready["status"] == "True")
 }
 
@@ -27,6 +52,7 @@ pub fn cordon(node: &Node, settings: &Settings) -> Result<()> {
     if !Survey::get(settings)?.to_drain.contains(&node.name) {
         return Ok(());
     }
+    note_drained(node, false)?;
     drain::node(name_of(node), PURPOSE).cordon()
 }
 
@@ -68,8 +94,8 @@ pub fn wait_until_ready(node: &Node, settings: &Settings) -> Result<()> {
 }
 
 pub fn uncordon(node: &Node, settings: &Settings) -> Result<()> {
-    api::patiently("the API", settings, || match drain::node(name_of(node), PURPOSE).uncordon() {
-        Err(error) if error.code == Code::NotFound => Ok(()),
-        done => done.map(drop),
+    api::patiently("the API", settings, || {
+        note_drained(node, false)?;
+        unless_gone(drain::node(name_of(node), PURPOSE).uncordon())
     })
 }

@@ -75,16 +75,19 @@ fn with_api(seen: &[(Node, Seen)], settings: &Settings) -> Result<Survey> {
         let (name, own) = (&node.name, nodes::name_of(node));
         let object = objects.iter().find(|object| object["metadata"]["name"] == own);
         others.retain(|other, _| *other != Some(own.as_str()));
+        let is_drained = object.is_some_and(nodes::is_drained);
         match seen {
             _ if object.is_none() && settings.managed.is_none() => {
                 report::note(format!("{name} is not in the cluster, and is left alone"));
             }
-            Seen::Silent(why) if object.is_some_and(nodes::has_our_mark) => take_as_off(name, why),
+            Seen::Silent(why) if is_drained => take_as_off(name, why),
             Seen::Silent(why) => {
                 problems.push(format!("{why}. If {name} is off already, add --skip-unreachable"))
             }
             Seen::Up | Seen::Marked => {
-                survey.to_drain.extend((object.is_some() && *seen == Seen::Up).then(|| name.clone()));
+                // A person may have put it back in service since it was marked.
+                let is_done = *seen == Seen::Marked && is_drained;
+                survey.to_drain.extend((object.is_some() && !is_done).then(|| name.clone()));
                 survey.to_stop.push(name.clone());
             }
         }

@@ -158,6 +158,22 @@ fn not_knowing_stops_a_shutdown_before_any_change() {
 }
 
 #[test]
+fn what_an_earlier_shutdown_left_is_no_proof_of_a_drain() {
+    let mut cut_off = bed(json!({}));
+    cut_off.only = vec!["look", "check", "cordon"];
+    cut_off.run("shutdown").ok();
+    cut_off.only.clear();
+    cut_off.node("wk-1").unreachable = true;
+    assert!(cut_off.run("shutdown").failure().message.contains("If wk-1 is off already"));
+
+    let mut undone = bed(json!({}));
+    undone.skip = vec!["stop-workers", "stop-control-planes"];
+    undone.run("shutdown").ok();
+    undone.world.cluster.all_mut("Node").for_each(|node| node["spec"]["unschedulable"] = false.into());
+    assert!(undone.run("shutdown").ok().changed().iter().any(|change| change.contains("etcdctl")));
+}
+
+#[test]
 fn only_managed_nodes_or_else_members_are_touched() {
     let mut some = bed(json!({ "managed": ["wk-1"], "flux": { "suspend": false } }));
     let changes = some.sweep("shutdown").changed();

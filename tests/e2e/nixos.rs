@@ -38,8 +38,12 @@ impl Site {
             "#!/bin/sh\ncase $2 in {links}) {0} \"$HOME$2\" | sed \"s|^$HOME/||\" ;; *) exec {0} \"$@\" ;; esac\n",
             real.display()
         );
-        project.write("node-bin/readlink", readlink);
-        fs::set_permissions(project.path("node-bin/readlink"), fs::Permissions::from_mode(0o755)).unwrap();
+        for (name, script) in
+            [("node-bin/readlink", &*readlink), ("node-bin/systemctl", "#!/bin/sh\nexit 3\n")]
+        {
+            project.write(name, script);
+            fs::set_permissions(project.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+        }
         let node =
             |name| Spec::new(name).path(&format!("{}:/usr/bin:/bin", project.path("node-bin").display()));
         let bed =

@@ -9,7 +9,9 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         return Ok(());
     }
     let command = node.change(["nix-collect-garbage"]).sudo();
-    match settings.delete_generations.as_deref() {
+    // After a switch that failed, the current generation is the broken one.
+    let may_delete = !node.is_owed(survey::UNFINISHED)?;
+    match settings.delete_generations.as_deref().filter(|_| may_delete) {
         None => command,
         Some("old") => command.arg("--delete-old"),
         Some(age) => command.args(["--delete-older-than", age]),

@@ -20,16 +20,22 @@ fn has_any<const N: usize>(node: &Node, paths: [&str; N]) -> Result<bool> {
     Ok(!command.sudo().label("look for the kubelet's files").text()?.is_empty())
 }
 
+/// A kubelet that works makes it a member too, of a cluster that kubeadm may not have made.
 pub fn has_joined(node: &Node) -> Result<bool> {
-    has_any(node, MEMBERSHIP)
+    Ok(has_any(node, MEMBERSHIP)? || is_steady(node)?)
 }
 
-pub fn is_active(node: &Node) -> Result<bool> {
-    node.observe(["systemctl", "is-active", "--quiet", "kubelet.service"]).succeeds()
+/// One that fails again and again is active for a moment each time.
+pub fn is_steady(node: &Node) -> Result<bool> {
+    node.observe_sh(include_str!("steady.sh")).label("watch the kubelet").succeeds()
+}
+
+pub fn is_held(node: &Node) -> Result<bool> {
+    Ok(node.file(MASK).sudo().stat()?.is_some())
 }
 
 pub fn hold(node: &Node, settings: &Settings) -> Result<()> {
-    if has_joined(node)? || !(has_any(node, CONFIG)? || survey::is_due(node, settings)?) {
+    if !(has_any(node, CONFIG)? || survey::is_due(node, settings)?) || has_joined(node)? {
         return Ok(());
     }
     node.file(MASK).sudo().owes(RELOAD).owes(STOP).link("/dev/null")?;

@@ -20,7 +20,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     if !node.is_owed(UNFINISHED)? {
         // A program on the operator's machine can leave no note on the node.
         let note = node.change(["true"]).label("note that a rebuild has begun").owes(UNFINISHED);
-        if has_joined && kubelet::is_active(node)? { note.owes(KUBELET_RAN) } else { note }.run()?;
+        if has_joined && kubelet::is_steady(node)? { note.owes(KUBELET_RAN) } else { note }.run()?;
     }
     report::note(format!("from {} to {wanted}", survey.running));
     if switch(node, &survey, settings)?.run()?.is_withheld() {
@@ -30,7 +30,8 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     if running != wanted {
         report::warn(format!("it now runs {running}; has the flake changed since it was evaluated?"));
     }
-    node.if_owed(KUBELET_RAN, || wait_for_kubelet(node))?;
+    // It may have been reset since, and then its kubelet is held.
+    node.if_owed(KUBELET_RAN, || if kubelet::is_held(node)? { Ok(()) } else { wait_for_kubelet(node) })?;
     node.settle(UNFINISHED)
 }
 
@@ -46,7 +47,7 @@ fn switch(node: &Node, survey: &Survey, settings: &Settings) -> Result<Command> 
 }
 
 fn wait_for_kubelet(node: &Node) -> Result<()> {
-    wait("the kubelet to run again", mins(5), || kubelet::is_active(node)).map_err(|mut error| {
+    wait("the kubelet to run again", mins(5), || kubelet::is_steady(node)).map_err(|mut error| {
         let status =
             node.observe(["systemctl", "status", "--no-pager", "--lines=25", "kubelet.service"]).sudo();
         if let Ok(status) = status.output().and_then(|output| output.stdout_text()) {

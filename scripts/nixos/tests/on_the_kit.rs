@@ -44,7 +44,7 @@ fn bed(mut settings: Json, nodes: &[&str]) -> Bed {
         Reply::out(json!({ "trusted-users": { "value": call.node().fact("trusted") } }).to_string())
     });
     bed.on(["sudo"], |call| Reply::ok_if(call.node().fact("asks for a password") != true));
-    bed.on(["systemctl", "is-active"], |call| Reply::ok_if(call.node().fact("kubelet") == true));
+    bed.on_label("watch the kubelet", |call| Reply::ok_if(call.node().fact("kubelet") == true));
     for program in ["systemctl", "true", "nix-collect-garbage"] {
         bed.on([program], |_| Reply::ok());
     }
@@ -150,6 +150,32 @@ fn generations_are_deleted_only_as_asked() {
         let mut bed = bed(json!({ "collect_garbage": true, "delete_generations": choice }), &["wk-1"]);
         assert!(bed.apply().ok().changed().contains(&format!("wk-1: nix-collect-garbage {flags}")));
     }
+}
+
+#[test]
+fn the_last_good_generation_outlives_a_failed_switch() {
+    let mut bed =
+        bed(json!({ "collect_garbage": true, "delete_generations": "old", "retries": 0 }), &["wk-1"]);
+    bed.node("wk-1").set("failures", 1);
+    assert_eq!(bed.apply().failure().code, Code::Exited);
+    assert!(bed.apply().ok().changed().contains(&"wk-1: nix-collect-garbage".into()));
+}
+
+#[test]
+fn a_working_kubelet_that_kubeadm_did_not_make_is_not_held() {
+    let mut bed = bed(json!({}), &["wk-1"]);
+    bed.node("wk-1").set("kubelet", true);
+    assert!(!bed.apply().ok().changed().iter().any(|change| change.contains("kubelet")));
+}
+
+#[test]
+fn a_member_that_was_reset_after_a_failed_switch_is_not_waited_for() {
+    let mut bed = bed(json!({ "retries": 0 }), &["wk-1"]);
+    bed.node("wk-1").set("kubelet", true);
+    bed.node("wk-1").set("failures", 1);
+    assert_eq!(bed.apply().failure().code, Code::Exited);
+    bed.node("wk-1").set("kubelet", false);
+    bed.apply().ok();
 }
 
 #[test]

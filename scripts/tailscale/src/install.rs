@@ -113,12 +113,11 @@ fn add_repository(node: &Node, settings: &Settings, survey: &Survey) -> Result<(
     source.write(format!("# Written by Garboard.\n{fields}")).map(drop)
 }
 
+/// apt is asked, since a source may be commented out or disabled.
 fn is_listed_elsewhere(node: &Node, url: &str) -> Result<bool> {
-    let files = ["--include=*.list", "--include=*.sources", "--exclude=garboard-tailscale.sources"];
-    let grep = node.observe(["grep", "-RshF", "-e", url]).args(files);
-    let found =
-        grep.args(["/etc/apt/sources.list", "/etc/apt/sources.list.d"]).sudo().output()?.stdout_text()?;
-    let mut words =
-        found.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
-    Ok(words.any(|word| word.trim_end_matches('/') == url))
+    let ask = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(SOURCESENTRY)"];
+    let sources = node.observe(ask).sudo().text()?;
+    let mut sources = sources.lines().filter_map(|line| line.split_once(' '));
+    Ok(sources
+        .any(|(uri, file)| uri.trim_end_matches('/') == url && !file.contains("garboard-tailscale.sources")))
 }

@@ -25,7 +25,9 @@ fn bed(settings: Json) -> Bed {
         let facts: Vec<_> = facts.into_iter().filter(|fact| call.node().fact(fact) == true).collect();
         Reply::out(format!("has apt-get\nhas systemctl\nrelease debian trixie\n{}", facts.join("\n")))
     });
-    bed.on(["grep"], |call| Reply::out(call.node().fact("sources").as_str().unwrap_or_default()));
+    bed.on(["apt-get", "indextargets"], |call| {
+        Reply::out(call.node().fact("sources").as_str().unwrap_or_default())
+    });
     bed.on(["curl"], |_| Reply::out([0x99, 1, 2]));
     bed.on(["apt-get", "update"], |_| Reply::ok());
     bed.on(["apt-get", "install"], |call| {
@@ -200,7 +202,7 @@ fn an_unknown_state_is_no_reason_to_log_in_and_an_approval_is_waited_for() {
 fn a_repository_that_is_listed_already_is_not_added() {
     let mut bed = bed(everything());
     bed.node("wk-1")
-        .set("sources", "deb [signed-by=/k] https://pkgs.tailscale.com/stable/debian trixie main");
+        .set("sources", "https://pkgs.tailscale.com/stable/debian/ /etc/apt/sources.list.d/tailscale.list:2");
     assert!(!bed.apply().ok().changed().concat().contains("/etc/apt"));
 }
 

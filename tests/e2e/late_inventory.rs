@@ -89,6 +89,20 @@ fn a_mistake_in_it_stops_the_run_once_the_machines_are_made() {
 }
 
 #[test]
+fn a_step_that_finds_no_node_is_warned_of() {
+    let project = local_project();
+    let early =
+        "steps: [{ name: early, nodes: worker, run: 'true' }, { name: slip, nodes: wroker, run: 'true' }, {";
+    project.write("garboard.yaml", project.read("garboard.yaml").replace("steps: [{", early));
+    project.run(&["apply"]).exits(0).says("machines/early ran on no node").says("`slip` is for `wroker`");
+}
+
+#[test]
+fn it_is_not_read_if_only_that_stage_is_run() {
+    project("", "[false]", "true").run(&["apply", "--only", "create"]).exits(0);
+}
+
+#[test]
 fn it_is_not_read_after_a_failure() {
     let project = project("", "[touch, read]", "false");
     project.run(&["apply", "--json"]).exits(1).counts([0, 0, 1]);

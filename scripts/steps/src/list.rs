@@ -16,6 +16,20 @@ pub fn stages(settings: &Settings) -> Result<Vec<Stage>> {
     let action = run::action();
     let steps =
         settings.steps.iter().enumerate().filter(|(_, step)| step.actions().contains(&action.as_str()));
+    let nodes = inventory::nodes("all")?;
+    for (_, step) in steps.clone().filter(|_| !run::nodes_are_pending()) {
+        // These always exist, and may be empty.
+        let is_unknown = |name: &&String| {
+            !["all", "control-plane", "worker"].contains(&name.as_str())
+                && !nodes.iter().any(|node| node.matches(name))
+        };
+        for name in step.nodes.iter().flatten().filter(is_unknown) {
+            report::warn(format!(
+                "the step `{}` is for `{name}`, which is none of this workflow's nodes or groups",
+                step.name
+            ));
+        }
+    }
     Ok(steps.map(|(index, step)| stage(settings, step).settings_at(format!("/steps/{index}"))).collect())
 }
 

@@ -38,12 +38,14 @@ pub(crate) struct Script {
     pub steps: Vec<Arc<Step>>,
     /// How many of the steps run before a late inventory is read, if they include its `after`.
     pub before_inventory: Option<usize>,
+    /// By `--only`.
+    pub is_narrowed: bool,
     pub chosen: Option<Vec<String>>,
     pub skip_unreachable: bool,
     pub disruption: Disruption,
     pub warnings: Vec<String>,
     chosen_set: Option<HashSet<String>>,
-    nodes: Arc<Vec<Node>>,
+    pub nodes: Arc<Vec<Node>>,
 }
 
 impl Script {
@@ -100,6 +102,7 @@ impl Pipeline {
             steps: steps.into_iter().map(Arc::new).collect(),
             chosen_set: chosen.as_ref().map(|chosen| chosen.iter().cloned().collect()),
             chosen,
+            is_narrowed: !selection.only.is_empty(),
             skip_unreachable: selection.skip_unreachable,
             disruption: environment.disruption,
             warnings: layout.warnings,

@@ -57,7 +57,9 @@ pub(crate) async fn perform(
         });
         script.warnings.iter().for_each(|warning| run.warn(warning.clone()));
         run.stages().await;
+        let is_done = waiting.is_empty() && script.is_narrowed;
         if script.before_inventory.is_some()
+            && !is_done
             && let Some(sequel) = run.sequel(waiting, whole).await?
         {
             run = sequel;
@@ -127,6 +129,15 @@ impl Run {
         };
         if is_withheld {
             self.warn("the rest is planned for today's machines; the apply may find others".into());
+        }
+        for step in &self.script.steps {
+            let is_for_any = |nodes: &[Node]| nodes.iter().any(|node| step.selects(node));
+            if !is_for_any(&self.script.nodes) && is_for_any(&script.nodes) {
+                self.warn(format!(
+                    "{} ran on no node, as it stands before the stage that makes its nodes",
+                    step.name
+                ));
+            }
         }
         let done: HashSet<_> = self.script.steps.iter().map(|step| &step.name).collect();
         let script =

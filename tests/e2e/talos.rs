@@ -183,7 +183,8 @@ fn it_goes_from_no_machines_to_a_cluster_and_then_leaves_it_alone() {
     site.commit("template");
     site.edit("patches: []", "patches: ['machine: { env: { PRICE: $five } }']");
     site.run(&["apply"]).exits(0).says("terraform_data.pool");
-    assert_eq!(site.log(), ["apply-config 127.0.0.11 reboot", "apply-config 127.0.0.21 reboot"]);
+    assert_eq!(site.log(), ["apply-config 127.0.0.11 auto", "apply-config 127.0.0.21 auto"]);
+    assert_eq!(site.0.read("nodes/127.0.0.21/boots"), "boot\nboot\n");
     assert!(site.0.read("nodes/127.0.0.21/config").contains("PRICE: $five"));
 
     site.edit("id: 121", "id: 122");
@@ -198,6 +199,7 @@ fn it_goes_from_no_machines_to_a_cluster_and_then_leaves_it_alone() {
 #[test]
 fn kills_lose_neither_the_state_nor_the_secrets_and_repeat_nothing() {
     let site = Site::new();
+    site.0.write("nodes/1.14", "");
     // Like a remote backend, this one can be read only after `init`.
     site.0.write("template/backend.tf", "terraform {\n  backend \"local\" {}\n}\n");
     site.commit("template");

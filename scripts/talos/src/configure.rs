@@ -26,13 +26,16 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
             .map(drop);
     };
 
-    let trial = talosctl::observe(settings, node, &apply).arg("--dry-run").output()?;
-    let summary = trial.check()?.stderr_text()?;
+    let trial = |mode| talosctl::observe(settings, node, &apply).args(["--dry-run", "--mode", mode]).output();
+    // Only a change that needs no reboot passes in the mode `try`, and its status says so even if a long
+    // diff pushes out the summary's start. A dry run in any other mode cancels a pending rollback.
+    let tried = trial("try")?;
+    let stays_up = tried.succeeded()?;
+    let summary = if stays_up { tried } else { trial("auto")? }.check()?.stderr_text()?;
     if summary.lines().any(|line| line == "No changes.") {
         return Ok(());
     }
-    // The summary's start may be cut off by a long diff, and then a reboot is assumed.
-    if summary.contains("Applied configuration without a reboot") {
+    if stays_up || summary.contains("Applied configuration without a reboot") {
         return talosctl::change(settings, node, &apply).args(["--mode", "no-reboot"]).run().map(drop);
     }
     if node.is_control_plane() {
@@ -45,7 +48,8 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     care::disrupt(node)?;
     let boot = || talosctl::observe(settings, node, &["read", "/proc/sys/kernel/random/boot_id"]).output();
     let before = boot()?.text()?;
-    if talosctl::change(settings, node, &apply).args(["--mode", "reboot"]).run()?.is_withheld() {
+    // talosctl 1.14 has no mode `reboot`, even for an older node.
+    if talosctl::change(settings, node, &apply).args(["--mode", "auto"]).run()?.is_withheld() {
         return Ok(());
     }
     let is_back = |found: &Found| {

@@ -42,9 +42,9 @@ fn bootstrap(settings: &Settings) -> Result<bool> {
         if output.is_withheld() {
             return Ok(Look::Done(false));
         }
-        // With these two codes Talos has done nothing: it is too early, or an earlier call took effect.
+        // With these answers Talos has done nothing: it is too early, or an earlier call took effect.
         let said = output.stderr_text()?;
-        if said.contains("code = FailedPrecondition") {
+        if said.contains("code = FailedPrecondition") || said.contains("bootstrap is not allowed during") {
             return Ok(Look::NotYet(said));
         }
         if !said.contains("code = AlreadyExists") {
@@ -57,7 +57,9 @@ fn bootstrap(settings: &Settings) -> Result<bool> {
 /// `false` only if its data folder is empty and its etcd is waiting to join.
 fn has_data(settings: &Settings, node: &Node) -> Result<bool> {
     let listing = ask(settings, node, &["list", "/var/lib/etcd"])?;
-    let names: Vec<_> = listing.lines().skip(1).filter_map(|line| line.split_whitespace().last()).collect();
+    // talosctl 1.14 prints no heading for one node; earlier ones print it first or last.
+    let rows = listing.lines().filter(|line| !line.split_whitespace().eq(["NODE", "NAME"]));
+    let names: Vec<_> = rows.filter_map(|line| line.split_whitespace().last()).collect();
     if names.iter().any(|name| *name != ".") {
         return Ok(true);
     }

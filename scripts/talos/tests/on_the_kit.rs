@@ -93,10 +93,19 @@ fn talosctl(call: &mut Call) -> Reply {
         "apply-config" if has("--dry-run") && *node.fact("config") == json!(config) => {
             return Reply::fail(0, "Config diff:\n\nNo changes.");
         }
+        "apply-config" if has("--dry-run") && node.fact("long diff").is_string() => {
+            let is_refused = has("try") && node.fact("long diff") == "reboots";
+            return Reply::fail(is_refused.into(), "+  the last line of a long diff");
+        }
+        "apply-config" if has("try") => return Reply::fail(1, "can't be applied in immediate mode"),
         "apply-config" if has("--dry-run") => return Reply::fail(0, "Applied configuration with a reboot"),
         "apply-config" => node.set("config", config),
         "bootstrap" => node.set("etcd", true),
-        "list" => return Reply::out(if has_etcd { "NODE NAME\nn .\nn member" } else { "NODE NAME\nn ." }),
+        "list" => {
+            let empty = node.fact("listing").as_str().unwrap_or("NODE NAME\nn .");
+            return Reply::out(if has_etcd { format!("{empty}\nmember") } else { empty.into() });
+        }
+        "read" => return Reply::out(format!("booted with {}", node.fact("config"))),
         "service" => {
             return Reply::out(if has_etcd { "STATE Running\nHEALTH OK" } else { "STATE Preparing" });
         }
@@ -173,6 +182,27 @@ fn a_silent_control_plane_stops_a_bootstrap() {
     bed.only = vec!["etcd"];
     let outcome = bed.apply();
     assert!(outcome.failure().message.contains("cp-2") && outcome.changes.is_empty());
+}
+
+#[test]
+fn an_empty_etcd_folder_is_recognised_wherever_the_heading_stands() {
+    for listing in ["NODE        NAME\n192.0.2.1   .\n", ".\nNODE   NAME\n", ".\n"] {
+        let mut bed = converged();
+        bed.node("cp-1").set("etcd", false);
+        bed.world.nodes.values_mut().for_each(|node| node.set("listing", listing));
+        assert!(bed.apply().ok().changed().concat().contains("talosctl bootstrap"), "{listing}");
+        bed.apply().ok().assert_unchanged();
+    }
+}
+
+#[test]
+fn a_long_diff_reboots_a_node_only_if_talos_needs_that() {
+    for (diff, mode) in [("is harmless", "--mode no-reboot"), ("reboots", "--mode auto")] {
+        let mut bed = converged();
+        bed.node("wk-1").set("config", "an older one");
+        bed.node("wk-1").set("long diff", diff);
+        assert!(bed.apply().ok().changed().concat().contains(mode), "{diff}");
+    }
 }
 
 #[test]

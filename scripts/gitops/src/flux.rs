@@ -25,8 +25,13 @@ fn named(flux: &Flux, [version, kind]: [&str; 2], name: &str) -> Result<Option<J
     find(&kubectl::objects(version, kind).namespace(&flux.namespace).name(name))
 }
 
+/// The GitRepository and the root Kustomization of an earlier bootstrap.
+pub fn installed(flux: &Flux) -> Result<[Option<Json>; 2]> {
+    Ok([named(flux, SOURCE, &flux.namespace)?, named(flux, ROOT, &flux.namespace)?])
+}
+
 /// Bootstrapping over another source would prune all that the cluster has from it.
-fn refuse_another_source(settings: &Settings, source: Option<&Json>, root: Option<&Json>) -> Result<()> {
+pub fn refuse_another_source(settings: &Settings, [source, root]: &[Option<Json>; 2]) -> Result<()> {
     let repository = &settings.repositories.flux;
     let bare = |text: &str| {
         text.trim_start_matches("./").trim_end_matches('/').trim_end_matches(".git").to_lowercase()
@@ -116,8 +121,9 @@ fn readiness(flux: &Flux) -> Result<Look> {
 
 pub fn run(settings: &Settings) -> Result<()> {
     let flux = &settings.flux;
-    let (source, root) = (named(flux, SOURCE, &flux.namespace)?, named(flux, ROOT, &flux.namespace)?);
-    refuse_another_source(settings, source.as_ref(), root.as_ref())?;
+    let found = installed(flux)?;
+    refuse_another_source(settings, &found)?;
+    let [source, root] = found;
     // First, since a bootstrap waits for the root, which has encrypted files.
     install_key(settings)?;
     if !source.zip(root).map_or(Ok(false), |(source, _)| is_current(settings, &source))? {

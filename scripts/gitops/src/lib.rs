@@ -23,7 +23,9 @@ pub use crate::settings::Settings;
 
 fn stages(settings: &Settings) -> Result<Vec<Stage>> {
     let mut stages = vec![
-        Stage::once("preflight", preflight::run).group("repositories").summary("Check programs and keys"),
+        Stage::once("preflight", preflight::run)
+            .group("repositories")
+            .summary("Check programs, keys and the cluster"),
         Stage::once("propose", propose::run)
             .group("repositories")
             .summary("Fill the repositories, or open pull requests"),

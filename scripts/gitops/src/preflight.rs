@@ -1,8 +1,8 @@
-//! Names every missing program and unfit key, before any change.
+//! Names every missing program and unfit key, and another source's cluster, before any change.
 
 use garboard_sdk::prelude::*;
 
-use crate::{forgejo::Api, settings::Settings, sops};
+use crate::{flux, forgejo::Api, settings::Settings, sops};
 
 const PROGRAMS: [[&str; 2]; 4] =
     [["git", "--version"], ["sops", "--help"], ["age-keygen", "--version"], ["flux", "--version"]];
@@ -18,6 +18,19 @@ fn read_secrets(settings: &Settings) -> Vec<Result<()>> {
     let token = settings.openbao.iter().flat_map(|bao| &bao.token).map(Value::from);
     let values = maps.flat_map(|map| map.values().cloned()).chain(token);
     values.map(|value| value.json_quoted().map(drop)).collect()
+}
+
+/// A later stage may be what makes the cluster or renews its kubeconfig, and `flux` looks again.
+fn check_cluster(settings: &Settings) -> Result<()> {
+    match flux::installed(&settings.flux) {
+        Ok(found) => flux::refuse_another_source(settings, &found),
+        Err(error) if matches!(error.code, Code::Unreachable | Code::Withheld) => Ok(()),
+        Err(error) if error.may_pass() => {
+            report::warn(format!("can't tell yet what this cluster's Flux follows: {error}"));
+            Ok(())
+        }
+        Err(error) => Err(error),
+    }
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
@@ -37,6 +50,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         checks.push(sops::check_key(&bao.recovery).context("openbao.recovery"));
     }
     checks.push(Api::new(&settings.forgejo).and_then(|api| api.login()).map(drop));
+    checks.push(check_cluster(settings));
     report_all(checks.into_iter().filter_map(Result::err).map(|error| error.message).collect())?;
 
     for path in &settings.plain_files {

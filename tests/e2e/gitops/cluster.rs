@@ -81,6 +81,13 @@ fn openbao_keeps_its_keys(site: &Site, volume: &std::path::Path) -> [String; 2] 
     restarted["sealed"] = true.into();
     fs::write(&file, restarted.to_string()).unwrap();
     assert_eq!(site.run(&OPENBAO).exits(0).tasks("changed"), ["gitops/unseal -"]);
+
+    // A deleted version is read with the status 0, and null for its data.
+    let mut deleted = state();
+    deleted["entries"]["secret/data/shop/storage"]["data"] = Json::Null;
+    fs::write(&file, deleted.to_string()).unwrap();
+    assert_eq!(site.run(&OPENBAO).exits(0).tasks("changed"), ["gitops/load -"]);
+    assert_eq!(state()["entries"]["secret/data/shop/storage"]["data"]["password"], PASSWORD);
     secrets
 }
 
@@ -135,5 +142,8 @@ fn a_cluster_is_taken_to_delivery_through_kills_and_then_left_in_peace() {
     site.assert_nowhere(&[TOKEN, "st0rage", &root, &share, &secret(&server, "forgejo-webhook", "token")]);
 
     site.with["repositories"]["flux"]["name"] = "another".into();
-    site.run(&["apply", "--only", "flux"]).exits(1).says("this cluster's Flux follows");
+    for arguments in [&["plan"][..], &["apply"], &["apply", "--only", "flux"]] {
+        site.run(arguments).exits(1).says("this cluster's Flux follows");
+    }
+    assert!(!site.forgejo.bare("another").exists());
 }

@@ -195,3 +195,24 @@ fn the_examples_templates_build_when_they_come_from_git() {
     assert!(built.contains("eth0") && built.contains("image: ") && !built.contains("${"), "{built}");
     site.assert_nowhere(&[TOKEN]);
 }
+
+#[test]
+fn a_template_is_cloned_and_fast_forwarded_by_a_token_that_is_stored_nowhere() {
+    let mut site = Site::new();
+    std::fs::write(site.project.home().join(".gitconfig"), "[credential]\nhelper = store\n").unwrap();
+    site.forgejo.commit("template", "main", &[("first", "1")]);
+    let url = site.forgejo.url() + "/platform/template.git";
+    let from = |secret| json!({ "url": url, "token": { "secret": secret } });
+    site.with["repositories"]["manifests"] =
+        json!({ "name": "apps", "template": "cloned", "template_from": from("password") });
+    site.run(&REPOSITORIES).exits(1).says("Authentication failed");
+    assert!(!site.project.has("cloned"));
+
+    site.with["repositories"]["manifests"]["template_from"] = from("forgejo");
+    site.run(&REPOSITORIES).exits(0);
+    assert_eq!(site.forgejo.file("apps", "first"), "1");
+    site.forgejo.commit("template", "main", &[("second", "2")]);
+    site.run(&REPOSITORIES).exits(4).says("/apps/pulls/1");
+    assert_eq!(site.project.read("cloned/second"), "2");
+    site.assert_nowhere(&[TOKEN, "st0rage"]);
+}

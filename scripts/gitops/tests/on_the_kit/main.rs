@@ -101,6 +101,23 @@ fn a_template_that_would_harm_the_repository_is_refused() {
 }
 
 #[test]
+fn a_cluster_that_follows_another_source_is_refused_before_the_repositories_change() {
+    let ours = "https://git.test/ops/fleet.git";
+    for (kind, spec, theirs) in [
+        ("GitRepository", json!({ "url": "https://git.test/b", "ref": { "branch": "main" } }), "git.test/b"),
+        ("GitRepository", json!({ "url": ours, "ref": { "branch": "next" } }), "follows `next`"),
+        ("Kustomization", json!({ "path": "./clusters/other" }), "follows `./clusters/other`"),
+    ] {
+        let mut bed = bed();
+        let metadata = json!({ "name": "flux-system", "namespace": "flux-system" });
+        bed.world.cluster.insert(json!({ "kind": kind, "metadata": metadata, "spec": spec }));
+        assert_refused(&mut bed, theirs);
+        (bed.only, bed.world.cluster.unreachable) = (vec!["repositories"], true);
+        assert!(!bed.apply().ok().changed().is_empty());
+    }
+}
+
+#[test]
 fn openbao_is_initialised_only_when_it_is_known_to_be_blank() {
     let mut unknown = bed();
     unknown.only = vec!["openbao"];

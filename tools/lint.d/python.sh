@@ -18,4 +18,10 @@ lint_python() {
         grep -x "$folder/[^/]*" "$scratch/python" | tr '\n' '\0' | MYPYPATH=$scratch/bindings:guest-sdk/python \
             xargs -0 mypy --strict --python-version 3.14 --no-error-summary --follow-imports=silent
     done <"$scratch/folders"
+    # Stand-ins have their programs' names, and so no ending.
+    grep -l '^#!.*python' tests/stand-ins/* | while read -r script; do
+        ruff check --quiet "$script"
+        ruff format --quiet --check "$script"
+        mypy --strict --no-error-summary "$script"
+    done
 }

@@ -52,6 +52,16 @@ impl Running {
         self.wait_for(&format!("it printed {text:?}"), |running| running.stdout.text().contains(text));
     }
 
+    /// For a run that may fetch and build packages, or wait for another test's build.
+    #[track_caller]
+    pub fn finish_building(mut self) -> Finished {
+        let started = std::time::Instant::now();
+        while started.elapsed() < 4 * super::PATIENCE && self.child.try_wait().unwrap().is_none() {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        self.finish()
+    }
+
     #[track_caller]
     pub fn finish(mut self) -> Finished {
         let explain =

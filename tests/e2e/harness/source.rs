@@ -37,9 +37,26 @@ pub fn built(folder: &str) -> PathBuf {
     fs::create_dir_all(&copy).unwrap();
     let lock = fs::File::create(copy.join(".lock")).unwrap();
     lock.lock().unwrap();
+    // A file that has left the checkout must leave the copy.
+    let mut find = Command::new("find");
+    find.args([
+        ".",
+        "-type",
+        "f",
+        "!",
+        "-path",
+        "./.*",
+        "!",
+        "-path",
+        "./node_modules/*",
+        "!",
+        "-name",
+        "module.wasm",
+    ]);
+    output_of(find.arg("-delete").current_dir(&copy)).unwrap();
     output_of(Command::new("cp").arg("-R").arg(format!("{ROOT}/{folder}/.")).arg(&copy)).unwrap();
     let command = project.with_toolchains(project.command(&["inspect", copy.to_str().unwrap()]));
-    Running::start(command).finish().exits(0);
+    Running::start(command).finish_building().exits(0);
     copy.join("module.wasm")
 }
 

@@ -42,7 +42,7 @@ impl Builder {
     pub fn is_current(&self) -> Result<bool> {
         let Ok(stamp) = fs::read_to_string(self.work("built-from")) else { return Ok(false) };
         let source = Source::of(&self.folder).map_err(|cause| invalid(&cause))?;
-        Ok(self.module().is_file() && stamp == self.stamp(&source))
+        Ok(self.stamp(&source).is_ok_and(|wanted| wanted == stamp))
     }
 
     /// Runs the language's compiler with the operator's rights. What that fetches is kept below `cache`.
@@ -71,15 +71,17 @@ impl Builder {
         fs::write(&draft, module)?;
         fs::rename(&draft, self.module())?;
         let source = source.with_lock_files_of(Source::of(&self.folder)?);
-        Ok(fs::write(self.work("built-from"), self.stamp(&source))?)
+        Ok(fs::write(self.work("built-from"), self.stamp(&source)?)?)
     }
 
     fn work(&self, name: &str) -> PathBuf {
         self.folder.join(WORK_FOLDER).join(name)
     }
 
-    fn stamp(&self, source: &Source) -> String {
-        format!("{} the SDK\n{}", sdk::digest(self.language), source.listing())
+    fn stamp(&self, source: &Source) -> io::Result<String> {
+        let module = fs::metadata(self.module())?;
+        let (bytes, time, sdk) = (module.len(), module.modified()?, sdk::digest(self.language));
+        Ok(format!("{bytes} bytes at {time:?}\n{sdk} the SDK\n{}", source.listing()))
     }
 }
 

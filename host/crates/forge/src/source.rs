@@ -10,7 +10,8 @@ use crate::MODULE_FILE;
 const MOST_FILES: usize = 20_000;
 const MOST_MIB: u64 = 256;
 
-const NOT_SOURCE: [&str; 5] = [MODULE_FILE, "garboard.yaml", "target", "node_modules", "__pycache__"];
+/// At the top of the folder.
+const NOT_SOURCE: [&str; 3] = [MODULE_FILE, "garboard.yaml", "node_modules"];
 
 /// A build may write these itself.
 const LOCK_FILES: [&str; 3] = ["Cargo.lock", "package-lock.json", "go.sum"];
@@ -24,7 +25,11 @@ impl Source {
         walk.parents(false).git_global(false).git_exclude(false).require_git(false).follow_links(true);
         walk.filter_entry(|entry| {
             let name = entry.file_name().to_string_lossy();
-            !NOT_SOURCE.contains(&&*name) && !name.ends_with(".scenario.yaml")
+            // Cargo tags its own folder, whatever that is called.
+            let is_cache = name == "__pycache__" || entry.path().join("CACHEDIR.TAG").exists();
+            !(is_cache
+                || name.ends_with(".scenario.yaml")
+                || entry.depth() == 1 && NOT_SOURCE.contains(&&*name))
         });
         let (mut files, mut bytes) = (BTreeMap::new(), 0);
         for entry in walk.build() {

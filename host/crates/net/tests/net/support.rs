@@ -76,9 +76,8 @@ pub fn kubeconfig(cluster: Value, user: Value) -> Value {
 /// The one API server of this binary. With that gate off it hands WebSockets to the kubelet as they are,
 /// and not as SPDY, which the stand-in for a kubelet doesn't speak.
 pub fn api_server() -> &'static ApiServer {
-    static SERVER: std::sync::LazyLock<ApiServer> = std::sync::LazyLock::new(|| {
-        ApiServer::start_with(garboard_bed::kubelet::SERVER_FLAGS).unwrap()
-    });
+    static SERVER: std::sync::LazyLock<ApiServer> =
+        std::sync::LazyLock::new(|| ApiServer::start_with(garboard_bed::kubelet::SERVER_FLAGS).unwrap());
     &SERVER
 }
 

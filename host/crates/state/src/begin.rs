@@ -68,6 +68,7 @@ async fn open(
         return Err(Code::Conflict.with(format!("run {run} already has a journal; each run needs a new id")));
     }
     let stored = reconcile::values(&tenure, &mut warnings).await?;
+    warnings.extend(storage.left_behind().await?);
 
     let mut ledger = Ledger::default();
     for earlier in &listing.open {

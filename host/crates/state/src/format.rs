@@ -1,12 +1,18 @@
-//! The versioned JSON that every stored document and journal line is.
+//! The versioned JSON that every stored document and journal line is. docs/compatibility.md lists
+//! them, and says how one may change.
 
 use garboard_effect::{Code, Error, OrCode, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-const FORMAT: u32 = 1;
+/// Stored as a JSON object with a `format`. The names of its fields and variants, at any depth, are
+/// part of that format.
+pub trait Document {
+    /// The format that is written. Each earlier one must still be read.
+    const FORMAT: u32;
+}
 
-pub(crate) enum Unreadable {
-    Newer(u32),
+pub enum Unreadable {
+    Newer { found: u32, known: u32 },
     Damaged(serde_json::Error),
 }
 
@@ -14,8 +20,8 @@ impl Unreadable {
     /// `cure` says what to do about damage.
     pub fn at(self, place: &str, cure: &str) -> Error {
         Code::Failed.with(match self {
-            Self::Newer(format) => format!(
-                "{place} has format {format}, from a newer Garboard, and this one reads format {FORMAT}; \
+            Self::Newer { found, known } => format!(
+                "{place} has format {found}, from a newer Garboard, and this one reads format {known}; \
                  upgrade Garboard"
             ),
             Self::Damaged(cause) => format!("{place} is damaged ({cause}); {cure}"),
@@ -23,30 +29,47 @@ impl Unreadable {
     }
 }
 
-/// One line, with its end.
-pub(crate) fn encode(body: &impl Serialize) -> Result<Vec<u8>> {
+/// The document, with its format in front.
+pub fn versioned<T: Document + Serialize>(body: &T) -> impl Serialize {
     #[derive(Serialize)]
     struct Versioned<'a, T> {
         format: u32,
         #[serde(flatten)]
         body: &'a T,
     }
-    let mut line =
-        serde_json::to_vec(&Versioned { format: FORMAT, body }).or_code(Code::Failed, "encoding state")?;
+    Versioned { format: T::FORMAT, body }
+}
+
+/// One line, with its end.
+pub fn encode(body: &(impl Document + Serialize)) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(&versioned(body)).or_code(Code::Failed, "encoding state")?;
     line.push(b'\n');
     Ok(line)
 }
 
-/// The version is read first, since a newer document may have any shape.
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
+/// Passes over fields that it doesn't know.
+pub fn decode<T: Document + DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
+    read(bytes, T::FORMAT)
+}
+
+/// For a document that will be written back. With `deny_unknown_fields`, a field that would be lost
+/// is refused instead.
+pub(crate) fn decode_whole<T: Document + DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
+    let mut fields: serde_json::Map<_, _> = read(bytes, T::FORMAT)?;
+    fields.remove("format");
+    serde_json::from_value(fields.into()).map_err(Unreadable::Damaged)
+}
+
+/// The format is read first, since a newer document may have any shape.
+fn read<T: DeserializeOwned>(bytes: &[u8], known: u32) -> Result<T, Unreadable> {
     #[derive(Deserialize)]
     struct Version {
         format: u32,
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let Version { format } = serde_json::from_slice(bytes).map_err(Unreadable::Damaged)?;
-    if format > FORMAT {
-        return Err(Unreadable::Newer(format));
+    let Version { format: found } = serde_json::from_slice(bytes).map_err(Unreadable::Damaged)?;
+    if found > known {
+        return Err(Unreadable::Newer { found, known });
     }
     serde_json::from_slice(bytes).map_err(Unreadable::Damaged)
 }

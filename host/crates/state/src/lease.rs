@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Holder, Liveness,
     backend::{Backend, Lock, lease_file},
-    format::{Unreadable, decode, encode},
+    format::{Document, Unreadable, decode, encode},
     process::Process,
 };
 
@@ -37,6 +37,10 @@ pub(crate) struct Lease {
     pub seconds: u64,
 }
 
+impl Document for Lease {
+    const FORMAT: u32 = 1;
+}
+
 impl Lease {
     pub fn lasting(&self, length: Duration) -> Result<Vec<u8>> {
         // A node's clock is read in whole seconds, so round up.
@@ -51,7 +55,9 @@ pub(crate) fn holder(backend: &dyn Backend, lock: &Lock) -> Result<Option<Holder
     }
     let lease = match decode::<Lease>(&lock.lease) {
         Ok(lease) => lease,
-        Err(newer @ Unreadable::Newer(_)) => return Err(newer.at(&backend.place(&lease_file(&lock.run)), "")),
+        Err(newer @ Unreadable::Newer { .. }) => {
+            return Err(newer.at(&backend.place(&lease_file(&lock.run)), ""));
+        }
         // Whoever it is may be alive, so it gets a whole lease's time.
         Err(Unreadable::Damaged(_)) => {
             let mut process = Process::default();

@@ -4,7 +4,7 @@
 
 mod backend;
 mod begin;
-mod format;
+pub mod format;
 mod holder;
 mod keeper;
 mod lease;

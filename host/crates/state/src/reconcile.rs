@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Journal, Storage, Values,
     backend::{Appended, Backend, VALUES, journal_file, open_mark},
-    format::{decode, encode},
+    format::{Document, decode_whole, encode},
     ledger::Listing,
     tenure::Tenure,
     values::ValuesFile,
@@ -18,10 +18,15 @@ pub(crate) const CARRIED: &str = "carried-values.json";
 
 /// A run's values, kept on this machine while their node may be away or wiped.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Carried {
     pub latest: ValuesFile,
     /// What the node is known to have been given.
     pub delivered: Values,
+}
+
+impl Document for Carried {
+    const FORMAT: u32 = ValuesFile::FORMAT;
 }
 
 impl Carried {
@@ -29,7 +34,7 @@ impl Carried {
         let Some(copies) = storage.copies() else { return Ok(None) };
         let Some(bytes) = copies.read(CARRIED).await? else { return Ok(None) };
         let cure = "move it away to go on with the values that the node has";
-        decode(&bytes).map(Some).map_err(|unreadable| unreadable.at(&copies.place(CARRIED), cure))
+        decode_whole(&bytes).map(Some).map_err(|unreadable| unreadable.at(&copies.place(CARRIED), cure))
     }
 
     /// Merges key by key. Where both sides changed a key the node's wins, and the key is returned.

@@ -4,9 +4,9 @@ use garboard_effect::{Change, Event, Result, Summary, Task};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use crate::format::{Unreadable, decode};
+use crate::format::{Document, Unreadable, decode};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Journal {
     pub entries: Vec<Entry>,
     /// The last line was cut short, by a crash or a full disk, and is left out.
@@ -17,6 +17,10 @@ pub struct Journal {
 pub struct Entry {
     pub at: Timestamp,
     pub record: Record,
+}
+
+impl Document for Entry {
+    const FORMAT: u32 = 1;
 }
 
 /// Callers record `Result` and `Event`. A [`Run`](crate::Run) writes the others itself.
@@ -59,7 +63,7 @@ pub enum ChangeOutcome {
 }
 
 /// An intent with no result.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Unfinished {
     pub id: String,
     pub run: String,
@@ -93,6 +97,10 @@ impl Journal {
 struct AnyEvent {
     #[serde(rename = "record")]
     _record: EventRecord,
+}
+
+impl Document for AnyEvent {
+    const FORMAT: u32 = Entry::FORMAT;
 }
 
 #[derive(Deserialize)]

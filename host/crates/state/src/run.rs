@@ -46,7 +46,7 @@ impl Run {
         &self.found.unfinished
     }
 
-    /// What the operator should hear of the beginning: a takeover, a torn journal, clashing values.
+    /// What the operator should hear of the beginning: a takeover, a torn journal, clashing or stray values.
     pub fn warnings(&self) -> &[String] {
         &self.found.warnings
     }

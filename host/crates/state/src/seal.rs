@@ -38,18 +38,18 @@ pub fn seal(key: &[u8], context: &str, text: &[u8]) -> Result<Vec<u8>> {
     let mut body = text.to_vec();
     cipher
         .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(context), &mut body)
-        .or_code(Code::Failed, format_args!("encrypting {context}"))?;
+        .or_code(Code::Failed, "encrypting a secret")?;
     Ok([&[FORMAT][..], &salt, &nonce, &body].concat())
 }
 
-/// Undoes [`seal`]. A wrong key or context is `invalid`.
+/// Undoes [`seal`]. A wrong key or context is `invalid`, with a message that its caller puts a name before.
 pub fn unseal(key: &[u8], context: &str, sealed: &[u8]) -> Result<Vec<u8>> {
-    let refuse = |why: &str| Code::Invalid.with(format!("the stored secret {context} {why}"));
+    let refuse = |why: &str| Code::Invalid.with(format!("it {why}"));
     let cut_short = || refuse("is cut short; restore the state's values.json from a backup");
     let (&format, rest) = sealed.split_first().ok_or_else(cut_short)?;
-    if format != FORMAT {
+    if format > FORMAT {
         return Err(refuse(&format!(
-            "has format {format}, and this Garboard reads {FORMAT}; upgrade Garboard"
+            "has format {format}, from a newer Garboard, and this one reads format {FORMAT}; upgrade Garboard"
         )));
     }
     let (salt, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;

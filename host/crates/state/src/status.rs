@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, stream};
 use garboard_effect::{Event, Outcome, Result, Summary};
 use jiff::Timestamp;
-use serde::Serialize;
 
 use crate::{
     Entry, Holder, Journal, Liveness, Record, Storage, Unfinished,
@@ -16,13 +15,7 @@ use crate::{
 /// How many runs a status looks back, beside those that left something unfinished.
 const RECENT_RUNS: usize = 20;
 
-/// A run with one of these did only a part of its action.
-const NARROWING_FLAGS: [&str; 4] = ["--only", "--from", "--skip", "--nodes"];
-
-/// Its command has no guard, so running it again would not finish it, but repeat it.
-const AD_HOC: &str = "exec";
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Status {
     pub holder: Option<Holder>,
     /// The recent runs, oldest first.
@@ -31,13 +24,11 @@ pub struct Status {
     pub nodes: BTreeMap<String, NodeStanding>,
     /// Every change with no recorded result, on a node or not. A live run's are among them.
     pub unfinished: Vec<Unfinished>,
-    /// The command line of the last run that failed or never ended, unless a later run made up for it.
-    pub resume: Option<Vec<String>>,
-    /// Journals that are torn or can't be read.
+    /// Of journals that are torn or can't be read, and of state that was left behind.
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct RunInfo {
     pub run: String,
     pub user: String,
@@ -50,8 +41,7 @@ pub struct RunInfo {
     pub ending: Ending,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "a status holds only a few")]
 pub enum Ending {
     /// It holds the lock, and is not known to be dead.
@@ -61,7 +51,7 @@ pub enum Ending {
     Ended(Summary),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct NodeStanding {
     pub last: Option<LastStage>,
     /// Changes on this node with no recorded result.
@@ -69,7 +59,7 @@ pub struct NodeStanding {
 }
 
 /// The last stage that started for a node.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct LastStage {
     pub run: String,
     pub stage: String,
@@ -118,7 +108,7 @@ impl Storage {
                 status.nodes.entry(node.clone()).or_default().unfinished.push(unfinished.clone());
             }
         }
-        status.resume = resume(&status.runs);
+        status.warnings.extend(self.left_behind().await?);
         Ok(status)
     }
 }
@@ -183,31 +173,4 @@ impl RunInfo {
         matches!(&self.ending, Ending::Ended(summary) if summary.failed + summary.waiting == 0
             && summary.unreachable.is_empty() && !summary.interrupted && summary.error.is_none())
     }
-
-    fn makes_up_for(&self, earlier: &Self) -> bool {
-        let narrowing = self.narrowing();
-        (self.succeeded() || self.ending == Ending::Running)
-            && self.action == earlier.action
-            && (narrowing.is_empty() || narrowing == earlier.narrowing())
-    }
-
-    /// Each narrowing flag, with its value.
-    fn narrowing(&self) -> Vec<(&str, &str)> {
-        let words = self.command_line.iter().flat_map(|word| word.splitn(2, '='));
-        let pairs = words.clone().zip(words.skip(1));
-        let mut narrowing: Vec<_> = pairs.filter(|(flag, _)| NARROWING_FLAGS.contains(flag)).collect();
-        narrowing.sort_unstable();
-        narrowing
-    }
-}
-
-fn resume(runs: &[RunInfo]) -> Option<Vec<String>> {
-    let mut left: Vec<&RunInfo> = Vec::new();
-    for run in runs.iter().filter(|run| run.action != AD_HOC) {
-        left.retain(|earlier| !run.makes_up_for(earlier));
-        if !run.succeeded() && run.ending != Ending::Running {
-            left.push(run);
-        }
-    }
-    left.last().map(|run| run.command_line.clone())
 }

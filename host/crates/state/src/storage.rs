@@ -7,7 +7,7 @@ use garboard_shell::NodeShell;
 
 use crate::{
     Holder, Journal, Timing, Values,
-    backend::{Backend, Local, OnNode, journal_file},
+    backend::{Backend, Local, OnNode, VALUES, journal_file},
     lease,
     ledger::Listing,
     reconcile::Carried,
@@ -21,20 +21,23 @@ pub struct Storage {
     /// Where this machine's runs write their journals: the state itself, or copies of a node's.
     pub(crate) disk: Local,
     pub(crate) node: Option<Arc<OnNode>>,
+    /// With state on a node: where local state would be.
+    unused: Option<Local>,
     pub(crate) timing: Timing,
 }
 
 impl Storage {
     /// `folder` is `.garboard/NAME`, beside the environment file.
     pub fn local(folder: impl Into<PathBuf>) -> Self {
-        Self { disk: Local::new(folder.into()), node: None, timing: Timing::default() }
+        Self { disk: Local::new(folder.into()), node: None, unused: None, timing: Timing::default() }
     }
 
     /// State in the notes folder of `shell`'s node, under its environment's name. `local_folder`, the
     /// same as for [`Storage::local`], keeps copies of this machine's runs.
     pub fn on_node(shell: Arc<NodeShell>, sudo: bool, local_folder: impl Into<PathBuf>) -> Self {
-        let node = Some(Arc::new(OnNode::new(shell, sudo)));
-        Self { node, ..Self::local(local_folder.into().join("on-node")) }
+        let (node, folder) = (Some(Arc::new(OnNode::new(shell, sudo))), local_folder.into());
+        let copies = Self::local(folder.join("on-node"));
+        Self { node, unused: Some(Local::new(folder)), ..copies }
     }
 
     pub fn with_timing(self, timing: Timing) -> Self {
@@ -51,6 +54,21 @@ impl Storage {
 
     pub(crate) fn copies(&self) -> Option<&Local> {
         self.node.as_ref().map(|_| &self.disk)
+    }
+
+    /// A warning, if the state was local before it was put on a node, and its files are still here.
+    pub(crate) async fn left_behind(&self) -> Result<Option<String>> {
+        let (Some(local), Some(node)) = (&self.unused, &self.node) else { return Ok(None) };
+        let is_left = local.read(VALUES).await?.is_some() || !Listing::read(local).await?.runs.is_empty();
+        Ok(is_left.then(|| {
+            format!(
+                "the state is on {}, so what earlier runs left in {} is not used; move {VALUES} and journal/ \
+                 from there to {}, or delete them",
+                node.name(),
+                local.place(""),
+                node.place("")
+            )
+        }))
     }
 
     /// What the next run from this machine will begin with.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     backend::{Backend, VALUES},
-    format::decode,
+    format::{Document, decode_whole},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +97,7 @@ impl Values {
 
 /// values.json.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct ValuesFile {
     /// The run that made the file. It differs once a node has been wiped and used again.
     pub first_run: String,
@@ -104,10 +105,14 @@ pub(crate) struct ValuesFile {
     pub values: Values,
 }
 
+impl Document for ValuesFile {
+    const FORMAT: u32 = 1;
+}
+
 impl ValuesFile {
     pub async fn read(backend: &dyn Backend) -> Result<Option<Self>> {
         let Some(bytes) = backend.read(VALUES).await? else { return Ok(None) };
         let cure = "restore it from a backup, or move it away to start with no stored values";
-        decode(&bytes).map(Some).map_err(|unreadable| unreadable.at(&backend.place(VALUES), cure))
+        decode_whole(&bytes).map(Some).map_err(|unreadable| unreadable.at(&backend.place(VALUES), cure))
     }
 }

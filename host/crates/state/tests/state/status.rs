@@ -1,11 +1,11 @@
 //! What a colleague learns from `status`.
 
-use garboard_effect::{Code, Event, Outcome, Summary};
-use garboard_state::{Ending, Record, Run, new_run_id};
+use garboard_effect::{Code, Event, Outcome};
+use garboard_state::{Ending, Record, Run};
 
 use crate::bed::*;
 
-on_both!(status_says_where_each_node_stands, only_a_whole_run_makes_up_for_a_failed_one);
+on_both!(status_says_where_each_node_stands);
 
 fn ended(run: &Run, stage: &str, node: &str, outcome: Outcome) {
     let error = (outcome == Outcome::Failed).then(|| Code::Exited.with("status 1"));
@@ -20,12 +20,11 @@ async fn status_says_where_each_node_stands(bed: Bed) {
     let id = intend(&run, "join").await.unwrap();
     let colleague = bed.colleague();
     let status = colleague.status().await.unwrap();
-    assert_eq!((&status.runs[0].ending, &status.resume), (&Ending::Running, &None));
+    assert_eq!(status.runs[0].ending, Ending::Running);
 
     colleague.unlock(run.id()).await.unwrap();
     let status = colleague.status().await.unwrap();
     assert_eq!(status.runs[0].ending, Ending::NeverEnded);
-    assert_eq!(status.resume.unwrap(), ["garboard", "apply"]);
     let (failed, cut_off) = (status.nodes["cp-1"].last.clone().unwrap(), &status.nodes["wk-1"]);
     assert_eq!(
         (&*failed.stage, failed.outcome, failed.error),
@@ -38,26 +37,23 @@ async fn status_says_where_each_node_stands(bed: Bed) {
     ended(&next, "steps/two", "wk-1", Outcome::Changed);
     end(&next).await;
     let status = colleague.status().await.unwrap();
-    assert_eq!((status.resume, status.unfinished, status.runs.len()), (None, Vec::new(), 2));
+    assert_eq!((status.unfinished, status.runs.len()), (Vec::new(), 2));
     assert_eq!(status.nodes["wk-1"].last.clone().unwrap().outcome, Some(Outcome::Changed));
 }
 
-async fn only_a_whole_run_makes_up_for_a_failed_one(bed: Bed) {
-    for (action, line, failed, resume) in [
-        ("apply", "apply", 1, Some("apply")),
-        ("backup", "run backup", 0, Some("apply")),
-        ("apply", "apply --nodes=wk-1", 0, Some("apply")),
-        ("apply", "apply --json", 0, None),
-    ] {
-        let run = bed
-            .storage
-            .begin(&new_run_id(), action, line.split(' ').map(Into::into).collect())
-            .await
-            .unwrap();
-        run.end(&Summary { failed, ..Summary::default() }).await.unwrap();
-        assert_eq!(
-            bed.storage.status().await.unwrap().resume.map(|words| words.join(" ")).as_deref(),
-            resume
-        );
+#[tokio::test]
+async fn local_state_that_a_move_to_a_node_left_behind_is_named() {
+    let local = Bed::new(Kind::Local);
+    end(&begin(&local.storage).await).await;
+    let moved = Bed::at(Kind::Node, &local.root, "first");
+    let warnings = moved.storage.status().await.unwrap().warnings;
+    for place in [local.path(""), moved.path("")] {
+        assert!(warnings[0].contains(place.to_str().unwrap()), "{warnings:?}");
     }
+    let run = begin(&moved.storage).await;
+    assert_eq!(run.warnings(), warnings);
+    end(&run).await;
+
+    std::fs::remove_dir_all(local.path("journal")).unwrap();
+    assert_eq!(begin(&moved.storage).await.warnings(), [""; 0]);
 }

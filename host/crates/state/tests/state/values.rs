@@ -37,9 +37,12 @@ async fn values_reach_the_next_run_byte_for_byte(bed: Bed) {
 
 async fn unreadable_values_stop_a_run_and_are_kept(bed: Bed) {
     end(&begin(&bed.storage).await).await;
-    for (text, cause) in
-        [(r#"{"format":2,"values":7}"#, "newer Garboard"), (r#"{"format":1,"va"#, "damaged"), ("", "damaged")]
-    {
+    for (text, cause) in [
+        (r#"{"format":2,"values":7}"#, "newer Garboard"),
+        (r#"{"format":1,"first_run":"a","last_run":"a","values":{},"novel":1}"#, "unknown field `novel`"),
+        (r#"{"format":1,"va"#, "damaged"),
+        ("", "damaged"),
+    ] {
         fs::write(bed.path("values.json"), text).unwrap();
         let error = refusal(&bed.storage).await;
         assert!(error.message.contains("values.json") && error.message.contains(cause), "{error}");
@@ -67,7 +70,7 @@ fn a_secret_opens_only_whole_and_with_its_key_and_context() {
     assert_eq!(unseal(b"passphrase", "steps/token", &sealed).unwrap(), b"hunter2");
 
     let error = unseal(b"another", "steps/token", &sealed).unwrap_err();
-    assert!(error.message.contains("steps/token") && error.message.contains("state_key"), "{error}");
+    assert!(error.message.contains("state_key"), "{error}");
     assert!(unseal(b"passphrase", "steps/other", &sealed).is_err());
     for cut in 0..sealed.len() {
         assert_eq!(unseal(b"passphrase", "steps/token", &sealed[..cut]).unwrap_err().code, Code::Invalid);

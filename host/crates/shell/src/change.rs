@@ -6,12 +6,13 @@ use std::time::Duration;
 use garboard_effect::{Code, Error, Result};
 use tokio::time::Instant;
 
-use crate::command::{self, Watcher};
+use crate::follow_up::{owe_call, settle_call};
 use crate::frame::Reply;
 use crate::node::note_files;
 use crate::quote::{self, Script};
-use crate::session::{Session, locked};
-use crate::{Exit, Invocation, NodeShell, Note};
+use crate::session::Session;
+use crate::watcher::Watcher;
+use crate::{Exit, Invocation, NodeShell, Note, command, locked};
 
 /// How often a change is sent, when each time it is proven not to have started.
 pub(crate) const ATTEMPTS: u32 = 3;
@@ -111,10 +112,8 @@ impl NodeShell {
 
     pub(crate) fn attempt(&self, note: &Note, kind: &str, number: u32) -> Attempt {
         let name = format!("{}-{number}", quote::hashed(&note.id));
-        let owe = |text: &String| format!(" && owe {} '{}' {name}", quote::hashed(text), hex::encode(text));
-        let owes: String = note.owes.iter().map(owe).collect();
-        let settles: String =
-            note.settles.iter().map(|text| format!("; settle {}", quote::hashed(text))).collect();
+        let owes: String = note.owes.iter().map(|text| format!(" && {}", owe_call(text, &name))).collect();
+        let settles: String = note.settles.iter().map(|text| format!("; {}", settle_call(text))).collect();
         let summary: String = note.summary.chars().take(SUMMARY_CHARS).collect();
         let label = [&note.id, &self.config.run, &summary].map(hex::encode).join(":");
         Attempt {
@@ -189,7 +188,7 @@ impl NodeShell {
         collected.push(attempt.name);
         if collected.len() >= DELETED_AT_ONCE + KEPT {
             let oldest: Vec<_> = collected.drain(..DELETED_AT_ONCE).collect();
-            session.delete(&note_files(&oldest));
+            session.spawn(&format!("drop_notes{}", note_files(&oldest)));
         }
         Ok(reply)
     }

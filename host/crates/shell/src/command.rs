@@ -1,27 +1,19 @@
-//! Commands: their requests, their output as it comes, and their results.
+//! Commands: their requests and their results.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use garboard_effect::{Code, Result, TAIL_BYTES};
 
 use crate::frame::Reply;
 use crate::quote::{self, Script, no_nul};
-use crate::session::{Session, locked};
-use crate::waiters::Expected;
-use crate::{Exit, Invocation, NodeShell, OnOutput, Stream};
+use crate::watcher::{SHOWN_WINDOW, Watcher};
+use crate::{Exit, Invocation, NodeShell, locked};
 
 /// Input travels as shell text, which the node's shell holds in memory.
 const INPUT_LIMIT: usize = 64 << 20;
 /// No more than any pipe holds, so its writer never waits.
 const SMALL_INPUT: usize = 4096;
 const WINDOW: usize = 4 << 20;
-/// How far a slow link may fall behind output that is being shown.
-const SHOWN_WINDOW: usize = 128 << 20;
-const PEEK_BYTES: usize = 1 << 20;
-const PEEK_PAUSE: Duration = Duration::from_millis(200);
-/// How long past its timeout the node may take to report a command.
-const REPORT_PATIENCE: Duration = Duration::from_secs(60);
 const SPENT_BATCH: usize = 64;
 
 impl NodeShell {
@@ -42,7 +34,7 @@ impl NodeShell {
         if spent.len() >= SPENT_BATCH {
             let files: String =
                 spent.drain(..).map(|name| format!(r#" "$_temporary"/spool.{name}.*"#)).collect();
-            session.delete(&files);
+            session.spawn(&format!("rm -f{files}"));
         }
         spent.push(name);
         exit(reply.checked()?, invocation)
@@ -99,14 +91,8 @@ pub(crate) fn define(invocation: &Invocation) -> Result<Script> {
     if let Some(cwd) = &invocation.cwd {
         script.code("cd -P ").word(quote::path(cwd)?).code(" || exit 126; ");
     }
-    for (index, (name, _)) in invocation.scratch_files.iter().enumerate() {
-        script.code(format!(r#"export {}="$_spool.{index}"; "#, variable(name)?));
-    }
-    for (name, value) in &invocation.env {
-        no_nul(&format!("the variable {name}"), value)?;
-        script.code(format!("export {}=", variable(name)?)).word(value).code("; ");
-    }
-    script.code("become");
+    // The command's variables may have the names of the shell's own, so those are all read first.
+    script.code(r#"set -- ${_setsid:+"$_setsid" --}"#);
     for argument in &invocation.argv {
         no_nul("an argument", argument)?;
         let name = argument.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
@@ -115,7 +101,15 @@ pub(crate) fn define(invocation: &Invocation) -> Result<Script> {
             None => script.code(" ").word(argument),
         };
     }
-    script.code("; }; ");
+    script.code(r#"; export GARBOARD_JOB="$_job""#);
+    for (index, (name, _)) in invocation.scratch_files.iter().enumerate() {
+        script.code(format!(r#" {}="$_spool.{index}""#, variable(name)?));
+    }
+    for (name, value) in &invocation.env {
+        no_nul(&format!("the variable {name}"), value)?;
+        script.code(format!(" {}=", variable(name)?)).word(value);
+    }
+    script.code(r#"; exec "$@"; }; "#);
     Ok(script)
 }
 
@@ -146,85 +140,4 @@ pub(crate) fn exit(mut reply: Reply, invocation: &Invocation) -> Result<Exit> {
     };
     let status = result.parse().map_err(|_| Code::Unknown.with("the node gave no status for the command"))?;
     Ok(Exit { status, stdout, stderr, stdout_cut, stderr_cut })
-}
-
-/// Waits for a command's reply, showing its output meanwhile. It outlives a lost connection.
-pub(crate) struct Watcher {
-    on_output: Option<OnOutput>,
-    patience: Duration,
-    /// How much of stdout and of stderr has been shown.
-    shown: [usize; 2],
-}
-
-const STREAMS: [(Stream, &str, &str); 2] =
-    [(Stream::Stdout, "out", "stdout"), (Stream::Stderr, "err", "stderr")];
-
-impl Watcher {
-    pub fn new(invocation: &Invocation) -> Self {
-        let patience = invocation.timeout.unwrap_or(Duration::MAX).saturating_add(REPORT_PATIENCE);
-        Self { on_output: invocation.on_output.clone(), patience, shown: [0; 2] }
-    }
-
-    /// `spool` is shell text. The spool is emptied once its reply is here.
-    pub async fn wait(&mut self, session: &Session, mut expected: Expected, spool: &str) -> Result<Reply> {
-        let patience = self.patience;
-        let reply = tokio::select! {
-            reply = tokio::time::timeout(patience, expected.reply()) => reply,
-            never = self.follow(session, spool) => match never {},
-        };
-        let late = |_| Code::Unknown.with("the command is past its timeout, and the node could not end it");
-        let reply = reply.map_err(late)??;
-        if let Some(on_output) = self.on_output.clone() {
-            for (index, (stream, _, part)) in STREAMS.into_iter().enumerate() {
-                let Some((_, output)) = reply.0.iter().find(|found| found.0 == part) else { continue };
-                if output.len() > TAIL_BYTES {
-                    // A daemon may keep writing, so this stops at the size that it finds first.
-                    let size = self.peek(session, spool, index).await;
-                    while self.shown[index] < size && self.peek(session, spool, index).await >= size {}
-                } else if let Some(rest @ [_, ..]) = output.get(self.shown[index]..) {
-                    on_output(stream, rest);
-                }
-            }
-        }
-        if reply.0.iter().any(|part| part.0.starts_with("std")) {
-            session.send(Script::default().code(format!("wipe {spool}")));
-        }
-        Ok(reply)
-    }
-
-    async fn follow(&mut self, session: &Session, spool: &str) -> std::convert::Infallible {
-        if self.on_output.is_none() {
-            return std::future::pending().await;
-        }
-        let mut behind = false;
-        loop {
-            if !behind {
-                tokio::time::sleep(PEEK_PAUSE).await;
-            }
-            let sizes = [self.peek(session, spool, 0).await, self.peek(session, spool, 1).await];
-            behind = sizes.iter().zip(self.shown).any(|(&size, shown)| size > shown);
-        }
-    }
-
-    /// Shows the next piece of a stream, and gives the spool's size, or 0 if the shell is lost.
-    async fn peek(&mut self, session: &Session, spool: &str, index: usize) -> usize {
-        let ((stream, suffix, _), shown) = (STREAMS[index], &mut self.shown[index]);
-        let mut body = Script::default();
-        body.code(format!("peek {spool} {suffix} {shown}"));
-        let (Ok(mut reply), Some(on_output)) = (session.ask(&body, PEEK_BYTES).await, &self.on_output) else {
-            return 0;
-        };
-        let size = reply.text("size").and_then(|size| size.parse().ok()).unwrap_or(0);
-        let data = reply.take("data").unwrap_or_default();
-        if size > *shown + SHOWN_WINDOW || (1..*shown).contains(&size) {
-            on_output(Stream::Stderr, b"\n[output came too fast to show, and some is left out]\n");
-            *shown = size.saturating_sub(PEEK_BYTES);
-        } else if data.is_empty() {
-            return size.min(*shown);
-        } else {
-            *shown += data.len();
-            on_output(stream, &data);
-        }
-        size
-    }
 }

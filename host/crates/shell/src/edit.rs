@@ -6,12 +6,11 @@ use std::sync::atomic::Ordering;
 use garboard_effect::{Attributes, Code, Metadata, OrCode, Result};
 
 use crate::change::{ATTEMPTS, never_started};
-use crate::command::Watcher;
 use crate::frame::Reply;
 use crate::quote::{self, Script, no_nul};
-use crate::session::locked;
 use crate::streams::{Outgoing, Source};
-use crate::{Edit, Invocation, NodeShell, Note};
+use crate::watcher::Watcher;
+use crate::{Edit, Invocation, NodeShell, Note, locked};
 
 /// Larger content takes a channel of its own, rather than travelling as shell text.
 const INLINE_LIMIT: u64 = 128 * 1024;

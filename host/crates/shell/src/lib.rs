@@ -4,6 +4,7 @@
 mod change;
 mod command;
 mod edit;
+mod follow_up;
 mod frame;
 mod local;
 mod look;
@@ -15,7 +16,14 @@ mod streams;
 mod sudo;
 mod types;
 mod waiters;
+mod watcher;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use local::LocalLink;
 pub use node::NodeShell;
 pub use types::*;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -10,8 +10,9 @@ use tokio::sync::OnceCell;
 
 use crate::frame::Reply;
 use crate::quote::{self, Script};
-use crate::session::{Session, locked};
-use crate::{Config, sudo};
+use crate::session::Session;
+use crate::sudo::{self, Outcome};
+use crate::{Config, locked};
 
 const FAREWELL_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -62,11 +63,6 @@ impl NodeShell {
 
     pub fn config(&self) -> &Config {
         &self.config
-    }
-
-    /// Opens the user's shell now.
-    pub async fn connect(&self) -> Result<()> {
-        self.home().await.map(drop)
     }
 
     /// Deletes collected notes, then ends the shells and the link. A later call reconnects.
@@ -134,12 +130,8 @@ impl NodeShell {
     }
 
     async fn open_user(&self) -> Result<Session> {
-        let root_base = self.config.root_notes.as_deref().map(|path| path.to_string_lossy());
         let channel = self.link.open("exec /bin/sh -s", false).await?;
-        Session::start(
-            channel,
-            &[&quote::name(&self.config.run), &self.key(), &root_base.unwrap_or_default()],
-        )
+        Session::start(channel, &[&quote::name(&self.config.run), &self.key()])
     }
 
     async fn open_root(&self, user: &Session) -> Result<Session> {
@@ -149,13 +141,10 @@ impl NodeShell {
                 return Err(refusal.clone());
             }
             let pty = self.sudo_needs_terminal.load(Ordering::Relaxed);
-            match sudo::open(&*self.link, self.config.sudo_password.as_deref(), pty).await {
-                Ok(Some(channel)) => break channel,
-                Ok(None) => self.sudo_needs_terminal.store(true, Ordering::Relaxed),
-                Err(error) if error.code == Code::Denied && error.message.starts_with("sudo refused") => {
-                    let _ = self.sudo_refusal.set(error);
-                }
-                Err(error) => return Err(error),
+            match sudo::open(&*self.link, self.config.sudo_password.as_deref(), pty).await? {
+                Outcome::Shell(channel) => break channel,
+                Outcome::WantsTerminal => self.sudo_needs_terminal.store(true, Ordering::Relaxed),
+                Outcome::Rejected(error) => drop(self.sudo_refusal.set(error)),
             }
         };
         let run = quote::name(&self.config.run);

@@ -6,8 +6,7 @@ use crate::command::tail;
 use crate::frame::Reply;
 use crate::node::note_files;
 use crate::quote::{self, Script, unhex};
-use crate::session::locked;
-use crate::{Earlier, EarlierResult, NodeShell, Recovered};
+use crate::{Earlier, EarlierResult, NodeShell, Recovered, locked};
 
 /// The user's survey and, where it was needed, root's: each with whether it took sudo.
 type Surveys = Vec<(bool, Reply)>;
@@ -38,7 +37,10 @@ impl NodeShell {
                     waited = true;
                     let mut reply =
                         self.ask(*sudo, Script::default().code(format!("_limit=; await {name}")), 0).await?;
-                    result = reply.text("result").unwrap_or_default();
+                    // A run that is still alive may have deleted a finished note since the survey.
+                    if ["running", "unknown"].contains(&result.as_str()) {
+                        result = reply.text("result").unwrap_or_default();
+                    }
                     output = ["stdout", "stderr"].map(|part| reply.take(part).unwrap_or_default()).concat();
                 }
                 earlier.result = match result.as_str() {
@@ -81,13 +83,6 @@ impl NodeShell {
             }
         }
         Ok(())
-    }
-
-    /// Clears a follow-up. A run that no longer holds the node gets `stopped`.
-    pub async fn settle(&self, follow_up: &str) -> Result<()> {
-        self.claim().await?;
-        let body = format!("holds || fail stopped ''; settle {} || no_room; reply", quote::hashed(follow_up));
-        self.ask(false, Script::default().code(body), 0).await.map(drop)
     }
 
     /// Makes the node refuse the changes of the run that holds it now.
@@ -133,9 +128,9 @@ fn parse(line: &str) -> Option<(String, String, Earlier)> {
     let name =
         words.next().filter(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'))?;
     let result = words.next()?;
-    let mut label = words.next().unwrap_or_default().split(':').map(unhex).filter(|text| !text.is_empty());
+    let mut label = words.next().unwrap_or_default().split(':').map(unhex);
     let earlier = Earlier {
-        id: label.next().unwrap_or_else(|| name.into()),
+        id: label.next().filter(|id| !id.is_empty()).unwrap_or_else(|| name.into()),
         run: label.next().unwrap_or_default(),
         summary: label.next().unwrap_or_default(),
         result: EarlierResult::Unknown,

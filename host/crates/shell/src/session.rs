@@ -1,6 +1,6 @@
 //! One running shell: its start, and the requests that are sent to it.
 
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use garboard_effect::{Channel, Code, Result};
@@ -8,6 +8,7 @@ use tokio::sync::{OnceCell, mpsc};
 use tokio::task::AbortHandle;
 
 use crate::frame::{Reply, Splitter};
+use crate::locked;
 use crate::quote::{self, Script};
 use crate::streams::{Outgoing, read, write};
 use crate::waiters::{Expected, Waiters, end, expect, lost};
@@ -24,10 +25,6 @@ static SERVER: LazyLock<String> = LazyLock::new(|| {
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim_start);
     lines.filter(|line| !line.starts_with('#')).flat_map(|line| [line, "\n"]).collect()
 });
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 #[derive(Debug, Clone)]
 pub struct Greeting {
@@ -111,16 +108,17 @@ impl Session {
     /// Runs `first` in the shell itself, then `body` beside the other requests.
     pub fn request(&self, first: &str, body: &Script, extra: usize) -> Expected {
         let mut expected = self.expect(extra, None);
-        expected.reminders = Some(self.outgoing.clone());
+        let shell = self.outgoing.clone();
+        expected.remind = Some(Box::new(move || drop(shell.send(Outgoing::Text(b"{ reap; }\n".into())))));
         let (mut text, id) = (Script::default(), expected.id);
         text.code(format!("{first} {{ begin {id}; ")).code(&body.0).code(format!("; }} & track {id}"));
         self.send(&text);
         expected
     }
 
-    /// Deletes files, given as shell words, with no reply.
-    pub fn delete(&self, files: &str) {
-        self.send(Script::default().code(format!("rm -f{files} & track 0")));
+    /// Runs one command beside the requests, with no reply.
+    pub fn spawn(&self, command: &str) {
+        self.send(Script::default().code(format!("{command} & track 0")));
     }
 
     pub async fn ask(&self, body: &Script, extra: usize) -> Result<Reply> {

@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
 use crate::frame::{Frame, Splitter};
-use crate::session::locked;
+use crate::locked;
 use crate::waiters::{Waiter, Waiters, end, lost};
 
 const BULK_CHUNK: usize = 256 * 1024;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use garboard_effect::{Channel, Code, LazyText, Link, OrCode, Result};
+use garboard_effect::{Channel, Code, Error, LazyText, Link, OrCode, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 const PROMPT: &str = "garboard-password:";
@@ -19,9 +19,16 @@ const AS_ROOT: &str = concat!(
     r#"else echo garboard-"ready"; $s /bin/sh -s; fi; exit"#,
 );
 
-/// A channel to a root shell that is waiting for input, or `None` if sudo wants a terminal.
+pub enum Outcome {
+    /// A root shell that is waiting for input.
+    Shell(Channel),
+    WantsTerminal,
+    /// It had the password and refused. Another try could lock the account.
+    Rejected(Error),
+}
+
 /// A refusal is `denied`. The password is sent only when sudo asks, and only once.
-pub async fn open(link: &dyn Link, password: Option<&dyn LazyText>, pty: bool) -> Result<Option<Channel>> {
+pub async fn open(link: &dyn Link, password: Option<&dyn LazyText>, pty: bool) -> Result<Outcome> {
     let asking = if password.is_some() { format!("-S -p {PROMPT}") } else { "-n".into() };
     // Any login shell reads this alike: single quotes, with no backslash, `!` or newline within.
     let command = format!(
@@ -33,11 +40,11 @@ pub async fn open(link: &dyn Link, password: Option<&dyn LazyText>, pty: bool) -
         let read = tokio::time::timeout(PATIENCE, channel.stdout.read_buf(&mut heard)).await;
         let text = String::from_utf8_lossy(&heard).into_owned();
         if text.contains(READY) {
-            return Ok(Some(channel));
+            return Ok(Outcome::Shell(channel));
         }
         if let Some(password) = password.filter(|_| text.contains(PROMPT)) {
             if answered {
-                return Err(Code::Denied.with("sudo refused the password; check ssh.sudo_password"));
+                return Ok(Outcome::Rejected(wrong_password()));
             }
             let mut line = password.text().await?;
             line.truncate(line.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(line.len()));
@@ -47,15 +54,24 @@ pub async fn open(link: &dyn Link, password: Option<&dyn LazyText>, pty: bool) -
             heard.clear();
             answered = true;
         } else if !matches!(read, Ok(Ok(1..))) || heard.len() > CHATTER_LIMIT {
-            return refusal(&text, pty);
+            return match refusal(&text, pty) {
+                // With `passwd_tries=1` it doesn't ask again.
+                _ if answered && text.contains("incorrect") => Ok(Outcome::Rejected(wrong_password())),
+                Err(error) if answered && error.code == Code::Denied => Ok(Outcome::Rejected(error)),
+                outcome => outcome,
+            };
         }
     }
 }
 
-fn refusal(text: &str, pty: bool) -> Result<Option<Channel>> {
+fn wrong_password() -> Error {
+    Code::Denied.with("sudo refused the password; check ssh.sudo_password")
+}
+
+fn refusal(text: &str, pty: bool) -> Result<Outcome> {
     let said = text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
     if text.contains("must have a tty") && !pty {
-        Ok(None)
+        Ok(Outcome::WantsTerminal)
     } else if text.contains("password is required") || text.contains("authentication is required") {
         Err(Code::Denied.with("sudo wants a password; set ssh.sudo_password, or allow NOPASSWD"))
     } else if said.contains("sudo") && said.contains("not found") {

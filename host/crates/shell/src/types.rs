@@ -1,7 +1,6 @@
 //! What callers ask of a node, and what they get back.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,8 +15,6 @@ pub struct Config {
     pub run: String,
     /// Fetched only if sudo asks.
     pub sudo_password: Option<Arc<dyn LazyText>>,
-    /// Where root keeps notes. The default is the login shell's `$GARBOARD_NOTES`, else /var/lib/garboard.
-    pub root_notes: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

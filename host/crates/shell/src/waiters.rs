@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use garboard_effect::{Code, Error, OrCode, Result};
 use tokio::io::AsyncWriteExt;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use crate::frame::{Frame, Reply};
-use crate::session::locked;
-use crate::streams::Outgoing;
+use crate::locked;
 
 /// What any reply may hold, beyond the content or output that was asked for.
 const REPLY_LIMIT: usize = 64 << 20;
@@ -35,8 +34,8 @@ pub struct Waiters {
 /// `failed` if the request's process is killed.
 pub struct Expected {
     pub id: u64,
-    /// Where to ask the shell, now and then, whether the request still lives.
-    pub reminders: Option<mpsc::UnboundedSender<Outgoing>>,
+    /// Asks the shell, now and then, whether the request still lives.
+    pub remind: Option<Box<dyn Fn() + Send + Sync>>,
     receiver: oneshot::Receiver<Result<Reply>>,
 }
 
@@ -46,8 +45,8 @@ impl Expected {
             if let Ok(reply) = tokio::time::timeout(REMINDER_PAUSE, &mut self.receiver).await {
                 return reply.unwrap_or_else(|_| Err(lost()));
             }
-            if let Some(shell) = &self.reminders {
-                let _ = shell.send(Outgoing::Text(b"{ reap; }\n".into()));
+            if let Some(remind) = &self.remind {
+                remind();
             }
         }
     }
@@ -72,7 +71,7 @@ pub fn expect(waiters: &Mutex<Waiters>, extra: usize, sink: Option<tokio::fs::Fi
         let room = extra.saturating_add(REPLY_LIMIT);
         waiters.by_id.insert(id, Waiter { reply: Reply::default(), room, sink, done });
     }
-    Expected { id, reminders: None, receiver }
+    Expected { id, remind: None, receiver }
 }
 
 pub fn end(waiters: &Mutex<Waiters>, error: Error) {

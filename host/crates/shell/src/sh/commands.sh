@@ -24,18 +24,11 @@ tick() {
 	_ticker=$!
 }
 
-# Ends launch: becomes the command.
-become() {
-	if [ -n "$_setsid" ]; then exec "$_setsid" -- "$@"; fi
-	exec "$@"
-}
-
 # Undoes what this shell did to the process.
 enter() {
 	trap - HUP INT QUIT TERM PIPE
 	umask "$_umask"
 	if [ -n "$_locale" ]; then LC_ALL=$_locale; else unset LC_ALL; fi
-	export GARBOARD_JOB="$_job"
 	launch
 }
 

@@ -117,6 +117,9 @@ change() {
 	close_note
 }
 
+# A run that has lost the node leaves its notes to the next, which may be waiting on one.
+drop_notes() { ! holds || rm -f "$@"; }
+
 # last_change STARTED-ID NAME KIND LABEL: a reboot may leave no time to settle, so that comes first.
 last_change() {
 	open_note "$2" "$3" "$4"

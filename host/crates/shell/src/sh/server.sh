@@ -8,7 +8,7 @@
 _nl='
 '
 
-# start MARK-HALF MARK-HALF TEMPORARY-NAME RUN KEY ROOT-BASE [USER-BASE HOME]
+# start MARK-HALF MARK-HALF TEMPORARY-NAME RUN KEY [ROOT-BASE USER-BASE HOME]
 start() {
 	exec 9>&1 >/dev/null 2>&1
 	_mark=$1$2 _temporary_name=$3 _run=$4 _id=0 _temporary='' _ticker='' _setsid='' _requests=''
@@ -79,8 +79,9 @@ finish() {
 	[ ! -d "$_temporary" ] || rm -rf "$_temporary"
 }
 
-# The last request: deletes the given files, and the temporary folder.
+# The last request: deletes the given notes, as drop_notes would, and the temporary folder.
 leave() {
+	holds || set --
 	[ "$_uid" != 0 ] || drop_settled
 	rm -rf -- "$@" ${_temporary:+"$_temporary"}
 	_temporary=''

@@ -10,7 +10,9 @@ on_each_shell!(
     a_change_outlives_its_host,
     a_timeout_holds_without_a_host,
     an_older_run_is_fenced_out,
+    a_live_run_that_is_fenced_out_takes_no_result_away,
     follow_ups_last_until_a_change_succeeds,
+    a_follow_up_is_owed_without_a_change,
     a_lost_supervisor_is_unknown,
     notes_are_deleted_and_an_id_starts_once,
     a_newer_format_is_refused,
@@ -67,6 +69,32 @@ async fn an_older_run_is_fenced_out(machine: Machine) {
     assert_eq!(ids, ["1", "3"]);
 }
 
+async fn a_live_run_that_is_fenced_out_takes_no_result_away(machine: Machine) {
+    let (old, new) = (machine.node("old"), machine.node("new"));
+    // The note of 2 is listed after that of 4.
+    old.change(&note("2"), &sh("exit 2"), false).await.unwrap();
+    let notes = || names(&machine.notes()).into_iter().filter(|name| name.starts_with("change."));
+    let finished = machine.notes().join(notes().next().unwrap());
+    let (slow, command) = (note("4"), sh("echo >started; until [ -e go ]; do sleep 0.05; done; exit 4"));
+    let finishing = async {
+        assert_eq!(old.change(&slow, &command, false).await.unwrap().status, 4);
+        old.close().await;
+    };
+    // As a deletion does that began just before the claim.
+    let on_wait = |_: &str| {
+        std::fs::remove_file(&finished).unwrap();
+        machine.write("go", "");
+    };
+    let taking_over = async {
+        until("it starts", || machine.at("started").exists()).await;
+        new.recover(true, &on_wait).await.unwrap()
+    };
+    let results: Vec<_> =
+        tokio::join!(finishing, taking_over).1.changes.into_iter().map(|it| it.result).collect();
+    assert_eq!(results, [EarlierResult::Exited(2, vec![]), EarlierResult::Exited(4, vec![])]);
+    assert_eq!(notes().count(), 1);
+}
+
 async fn follow_ups_last_until_a_change_succeeds(machine: Machine) {
     let (node, odd) = (machine.node("run"), "../it's\n$odd ".repeat(40));
     node.change(&Note { owes: vec![odd.clone(), "b".into()], ..note("1") }, &sh("exit 1"), false)
@@ -80,6 +108,20 @@ async fn follow_ups_last_until_a_change_succeeds(machine: Machine) {
     assert_eq!(look_back(&node).await.owed, BTreeSet::from(["b".into()]));
     node.settle("b").await.unwrap();
     assert_eq!(look_back(&node).await.owed, BTreeSet::new());
+}
+
+async fn a_follow_up_is_owed_without_a_change(machine: Machine) {
+    let (old, new) = (machine.node("old"), machine.node("new"));
+    old.owe("it's").await.unwrap();
+    assert_eq!(new.recover(true, &|_| {}).await.unwrap().owed, BTreeSet::from(["it's".into()]));
+    assert_eq!(old.owe("late").await.unwrap_err().code, Code::Stopped);
+    assert_eq!(old.settle("it's").await.unwrap_err().code, Code::Stopped);
+    assert_eq!(look_back(&new).await.owed, BTreeSet::from(["it's".into()]));
+
+    // A reset may delete the notes under a running shell.
+    std::fs::remove_dir_all(machine.notes()).unwrap();
+    new.owe("again").await.unwrap();
+    assert_eq!(look_back(&new).await.owed, BTreeSet::from(["again".into()]));
 }
 
 async fn a_lost_supervisor_is_unknown(machine: Machine) {
@@ -105,9 +147,23 @@ async fn notes_are_deleted_and_an_id_starts_once(machine: Machine) {
 }
 
 async fn a_newer_format_is_refused(machine: Machine) {
-    std::fs::create_dir_all(machine.notes()).unwrap();
-    std::fs::write(machine.notes().join("claim"), "2 future\n").unwrap();
-    let error = machine.node("run").change(&note("1"), &sh("true"), false).await.unwrap_err();
-    assert!(error.code == Code::Invalid && error.message.contains("newer Garboard"), "{error}");
-    assert_eq!(std::fs::read(machine.notes().join("claim")).unwrap(), b"2 future\n");
+    let (running, claim) = (machine.node("running"), machine.notes().join("claim"));
+    running.recover(true, &|_| {}).await.unwrap();
+    std::fs::write(&claim, "2 future\n").unwrap();
+    let before = names(&machine.notes());
+    let node = machine.node("run");
+    for error in [
+        node.recover(false, &|_| {}).await.unwrap_err(),
+        node.recover(true, &|_| {}).await.unwrap_err(),
+        node.change(&note("1"), &sh("echo >made"), false).await.unwrap_err(),
+        node.owe("restart").await.unwrap_err(),
+        node.fence().await.unwrap_err(),
+    ] {
+        assert!(error.code == Code::Invalid && error.message.contains("newer Garboard"), "{error}");
+    }
+    assert_eq!(names(&machine.notes()), before);
+    // To a run that was there first, it is a takeover.
+    assert_eq!(running.change(&note("2"), &sh("echo >made"), false).await.unwrap_err().code, Code::Stopped);
+    assert_eq!(std::fs::read(claim).unwrap(), b"2 future\n");
+    assert!(!machine.at("made").exists());
 }

@@ -36,6 +36,12 @@ async fn any_spelling_arrives(machine: Machine) {
         let expected: Vec<_> = [value].into_iter().chain(words).chain(command.stdin.clone()).collect();
         assert_eq!(node.observe(&command).await.unwrap().stdout, expected.join(&0));
     }
+    // These are also the names of the node shell's own variables.
+    let mut command = sh(r#"cat "$0" "$_spool" "$_job"; echo "$_setsid""#);
+    command.argv.push("{{_job}}".into());
+    command.env = vec![("_setsid".into(), b"false".into())];
+    command.scratch_files = vec![("_spool".into(), b"a".into()), ("_job".into(), b"b".into())];
+    assert_eq!(node.observe(&command).await.unwrap().stdout, b"babfalse\n");
     for bad in [
         Invocation::new(["a\0"]),
         Invocation::new([""]),

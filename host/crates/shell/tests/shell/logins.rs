@@ -14,7 +14,7 @@ use garboard_ssh::Connector;
 use crate::files::{WHOLE, edit_as, mode, write};
 use crate::machine::*;
 
-fn link(bed: &Bed, transport: Transport) -> Arc<dyn Link> {
+pub fn link(bed: &Bed, transport: Transport) -> Arc<dyn Link> {
     let connector = Connector::new(Arc::new(|_| Arc::new(Password(PASSWORD))), Arc::new(|_| {}));
     let node = Node { name: "node".into(), address: "node".into(), ..Node::default() };
     let ssh = Ssh {
@@ -36,10 +36,10 @@ impl LazyText for Password {
 }
 
 const PASSWORD: &str = "it's a $ecret";
-const FREELY: &str = "bed-ops ALL=(ALL) NOPASSWD: ALL";
+pub const FREELY: &str = "bed-ops ALL=(ALL) NOPASSWD: ALL";
 const BY_PASSWORD: &str = "bed-ops ALL=(ALL) ALL";
 
-fn account(shell: &str, sudoers: &[&str]) -> Bed {
+pub fn account(shell: &str, sudoers: &[&str]) -> Bed {
     Bed::start([Spec::new("node").account("bed-ops", shell, Some(PASSWORD), sudoers)]).unwrap()
 }
 
@@ -48,7 +48,7 @@ fn login(bed: &Bed, run: &str, password: Option<&'static str>) -> NodeShell {
     NodeShell::new(link(bed, Transport::Builtin), Config { sudo_password, ..config(run) })
 }
 
-fn root(script: &str) -> Invocation {
+pub fn root(script: &str) -> Invocation {
     Invocation { sudo: true, ..sh(script) }
 }
 
@@ -67,7 +67,7 @@ async fn any_login_shell_and_noise_will_do() {
 #[tokio::test]
 async fn a_login_that_is_refused_says_why() {
     let bed = Bed::start([Spec::new("node").rc("echo This account is not available.; exit 1")]).unwrap();
-    let error = login(&bed, "run", None).connect().await.unwrap_err();
+    let error = login(&bed, "run", None).home().await.unwrap_err();
     assert!(error.code == Code::Unreachable && error.message.contains("not available"), "{error}");
 }
 
@@ -139,6 +139,20 @@ async fn sudo_refusals_name_their_cause_needs_root() {
 }
 
 #[tokio::test]
+async fn a_wrong_sudo_password_is_tried_once_needs_root() {
+    for tries in ["Defaults passwd_tries=1", "Defaults passwd_tries=3"] {
+        let bed = account("/bin/sh", &[tries, BY_PASSWORD]);
+        let node = login(&bed, "run", Some("wrong"));
+        for _ in 0..2 {
+            let error = node.observe(&root("true")).await.unwrap_err();
+            assert!(error.message.contains("refused the password"), "{tries}: {error}");
+        }
+        // The user's shell, and one sudo.
+        assert_eq!(bed.node("node").log().matches("Starting session").count(), 2, "{tries}");
+    }
+}
+
+#[tokio::test]
 async fn user_and_root_share_claims_and_follow_ups_needs_root() {
     let bed = account("/bin/sh", &[FREELY]);
     let (old, new) = (login(&bed, "old", None), login(&bed, "new", None));
@@ -163,9 +177,10 @@ async fn user_and_root_share_claims_and_follow_ups_needs_root() {
 
     // Another login has notes of its own, and fences this one out through root's.
     third.change(&note("5"), &root("true"), false).await.unwrap();
-    let colleague = Bed::start([Spec::new("node")]).unwrap();
-    let shared = Config { root_notes: Some(bed.node("node").notes()), ..config("colleague") };
-    NodeShell::new(link(&colleague, Transport::System), shared).recover(true, &|_| {}).await.unwrap();
+    let same_machine = format!("export GARBOARD_NOTES='{}'", bed.node("node").notes().display());
+    let other = Bed::start([Spec::new("node").rc(&same_machine)]).unwrap();
+    let colleague = NodeShell::new(link(&other, Transport::System), config("colleague"));
+    colleague.recover(true, &|_| {}).await.unwrap();
     for (id, command) in [("6", sh("true")), ("7", root("true"))] {
         assert_eq!(third.change(&note(id), &command, false).await.unwrap_err().code, Code::Stopped);
     }

@@ -97,7 +97,9 @@ impl Machine {
     pub fn node(&self, run: &str) -> NodeShell {
         let text = |name: &str| self.dir().join(name).display().to_string();
         let local = LocalLink::new(self.at("")).env("PATH", &self.path).env("TMPDIR", text("tmp"));
-        let local = local.env("HOME", text("home")).env("GARBOARD_NOTES", text("home/.garboard"));
+        // Root's notes are the login's own only if the login is root.
+        let roots = if rustix::process::geteuid().is_root() { "home/.garboard" } else { "roots-notes" };
+        let local = local.env("HOME", text("home")).env("GARBOARD_NOTES", text(roots));
         let link = TestLink { local, cuts: self.cuts.clone(), traffic: self.traffic.clone() };
         NodeShell::new(Arc::new(link), config(run))
     }

@@ -7,3 +7,4 @@ mod interruptions;
 mod kills;
 mod logins;
 mod machine;
+mod released;

@@ -8,13 +8,13 @@ use garboard_effect::{Code, Error, Node, Result};
 use garboard_environment::{Ssh, Transport};
 use tokio::time::Instant;
 
-use crate::builtin::Attempt;
-use crate::connector::Shared;
+use crate::builtin::Client;
 use crate::failure::{Failure, Kind};
-use crate::link::Way;
 use crate::lock;
+use crate::shared::{Attempt, Shared};
 use crate::system::{Invocation, Master};
 use crate::target::Target;
+use crate::way::Way;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
@@ -28,6 +28,7 @@ pub struct Candidate {
 
 pub struct Candidates {
     pub shared: Arc<Shared>,
+    pub builtin: Arc<Client>,
     pub name: String,
     address: String,
     ssh: Ssh,
@@ -40,7 +41,7 @@ pub struct Candidates {
 pub type Failures = Vec<(String, Failure)>;
 
 impl Candidates {
-    pub fn new(shared: Arc<Shared>, node: &Node, ssh: &Ssh) -> Self {
+    pub fn new(shared: Arc<Shared>, builtin: Arc<Client>, node: &Node, ssh: &Ssh) -> Self {
         let or_unset = |list: &[String]| match list {
             [] => vec![None],
             _ => list.iter().cloned().map(Some).collect(),
@@ -50,6 +51,7 @@ impl Candidates {
         };
         Self {
             shared,
+            builtin,
             name: node.name.clone(),
             address: if node.address.is_empty() { &node.name } else { &node.address }.clone(),
             ssh: ssh.clone(),
@@ -78,11 +80,6 @@ impl Candidates {
         let target = target.map_err(|failure| self.fatal(&failure))?.into();
         let cure = format!("If that is the node's own key, run `garboard trust {}`", self.name);
         Ok(Attempt { shared: self.shared.clone(), target, cure, ask })
-    }
-
-    pub fn describe(&self) -> Result<Vec<String>> {
-        let describe = |candidate| self.resolve(candidate).map(|target| target.to_string());
-        self.order().iter().map(describe).collect::<Result<_, _>>().map_err(|failure| self.fatal(&failure))
     }
 
     pub fn invocation(&self, candidate: &Candidate, target: &Target) -> Result<Invocation, Failure> {
@@ -131,7 +128,7 @@ impl Candidates {
         if self.wants_system(&attempt.target)? {
             return system().await;
         }
-        match attempt.clone().connect().await {
+        match self.builtin.clone().connect(attempt.clone()).await {
             Err(first) if self.may_hand_over(&first) => {
                 tracing::debug!("{}: handing over to ssh: {first}", self.name);
                 system().await.map_err(|second| second.kind.because(format!("{first}; then {second}")))

@@ -1,4 +1,4 @@
-//! Why one attempt to connect failed, and what may be tried next.
+//! Why one attempt to connect or to open a channel failed, and what may be tried next.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -29,6 +29,31 @@ impl Kind {
     pub fn because(self, reason: impl ToString) -> Failure {
         Failure { kind: self, reason: reason.to_string() }
     }
+}
+
+/// Why a channel didn't open. Nothing has been started.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the connection was lost")]
+    Lost,
+    /// Another connection may have room.
+    #[error("sshd refuses more sessions; see MaxSessions in its sshd_config")]
+    Full,
+    #[error("sshd allows no sessions; see MaxSessions in its sshd_config")]
+    NoSessions,
+    #[error(
+        "sshd gives no terminal; see PermitTTY in its sshd_config, and no-pty or restrict in authorized_keys"
+    )]
+    NoTerminal,
+    #[error(
+        "sshd doesn't allow TCP forwarding to there; see AllowTcpForwarding, DisableForwarding and \
+         PermitOpen in its sshd_config, and no-port-forwarding or restrict in authorized_keys"
+    )]
+    NoForwarding,
+    #[error("nothing accepts the connection there")]
+    NoListener,
+    #[error("{0}")]
+    Other(String),
 }
 
 /// Another program's or machine's text as one short line, safe to print on a terminal.

@@ -14,15 +14,20 @@ mod known_hosts;
 mod link;
 mod pattern;
 mod prompt;
+mod registry;
+mod shared;
+mod stderr;
 mod system;
 mod target;
 mod trust;
+mod way;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use connector::{Connector, Notify, Secrets};
+pub use connector::Connector;
 pub use link::SshLink;
 pub use prompt::Prompt;
+pub use shared::{Notify, Secrets};
 pub use trust::{HostKey, KnownKey};
 
 /// Nothing here is left half changed by a panic, so a poisoned lock is still good.

@@ -4,42 +4,17 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use garboard_effect::{ByteStream, Channel, Code, Dialer, Link, Node, Result};
-use garboard_environment::Ssh;
+use garboard_effect::{ByteStream, Channel, Code, Dialer, Link, Result};
 
-use crate::builtin::{Connection, Refusal};
 use crate::candidates::Candidates;
-use crate::connector::Shared;
+use crate::failure::Refusal;
 use crate::flight::Flight;
 use crate::lock;
-use crate::system::Master;
+use crate::way::Way;
 
 const MAX_CONNECTIONS: usize = 32;
 /// How often one call finds its connection lost before it gives up.
 const MAX_LOSSES: usize = 3;
-
-#[derive(Clone)]
-pub enum Way {
-    Builtin(Arc<Connection>),
-    System(Arc<Master>),
-}
-
-impl Way {
-    fn is_alive(&self) -> bool {
-        match self {
-            Self::Builtin(connection) => connection.is_alive(),
-            Self::System(master) => master.is_alive(),
-        }
-    }
-
-    fn is(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Builtin(a), Self::Builtin(b)) => Arc::ptr_eq(a, b),
-            (Self::System(a), Self::System(b)) => Arc::ptr_eq(a, b),
-            _ => false,
-        }
-    }
-}
 
 #[derive(Default)]
 struct Pool(Mutex<Vec<Way>>);
@@ -60,22 +35,13 @@ pub struct SshLink {
 }
 
 impl SshLink {
-    pub(crate) fn new(shared: Arc<Shared>, node: &Node, ssh: &Ssh) -> Self {
-        Self {
-            candidates: Candidates::new(shared, node, ssh).into(),
-            pool: Arc::default(),
-            connecting: Flight::default(),
-        }
+    pub(crate) fn new(candidates: Candidates) -> Self {
+        Self { candidates: candidates.into(), pool: Arc::default(), connecting: Flight::default() }
     }
 
     /// Connects now, unless connected.
     pub async fn connect(&self) -> Result<()> {
         self.way(&[]).await.map(drop)
-    }
-
-    /// Each `user@host:port` and its route, in the order in which they would be tried.
-    pub fn destinations(&self) -> Result<Vec<String>> {
-        self.candidates.describe()
     }
 
     /// Options with which OpenSSH's `ssh` or `scp`, given the node's address, reaches the node as
@@ -131,35 +97,21 @@ impl SshLink {
 impl Dialer for SshLink {
     async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn ByteStream>> {
         let bare = host.trim_matches(['[', ']']);
-        self.on_some_way(&format!("open a tunnel to {host}:{port}"), |way| async move {
-            match way {
-                Way::Builtin(connection) => connection.dial(bare, port).await,
-                Way::System(master) => master.dial(bare, port).await,
-            }
-        })
-        .await
+        let attempt = format!("open a tunnel to {host}:{port}");
+        self.on_some_way(&attempt, |way| async move { way.dial(bare, port).await }).await
     }
 }
 
 #[async_trait]
 impl Link for SshLink {
     async fn open(&self, command: &str, pty: bool) -> Result<Channel> {
-        self.on_some_way("start a session", |way| async move {
-            match way {
-                Way::Builtin(connection) => connection.open(command, pty).await,
-                Way::System(master) => master.open(command, pty).await,
-            }
-        })
-        .await
+        self.on_some_way("start a session", |way| async move { way.open(command, pty).await }).await
     }
 
     async fn close(&self) {
         let ways = std::mem::take(&mut *lock(&self.pool.0));
         for way in ways {
-            match way {
-                Way::Builtin(connection) => connection.close().await,
-                Way::System(master) => master.close(),
-            }
+            way.close().await;
         }
     }
 }

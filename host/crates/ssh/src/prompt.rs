@@ -1,12 +1,12 @@
 //! Questions to the person at the terminal, one at a time.
 
-use std::collections::HashMap;
 use std::io::{IsTerminal, stderr, stdin};
 use std::sync::{Arc, Mutex};
 
 use console::Term;
 
 use crate::lock;
+use crate::registry::Registry;
 
 /// How often one password or passphrase may be mistyped.
 pub const TRIES: u32 = 3;
@@ -25,14 +25,14 @@ pub struct Prompts {
     pub prompt: Mutex<Option<Prompt>>,
     /// Held by whoever uses the terminal.
     pub turn: tokio::sync::Mutex<()>,
-    passwords: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Typed>>>>,
+    passwords: Registry<String, tokio::sync::Mutex<Typed>>,
 }
 
 impl Prompts {
     pub fn new() -> Self {
         let on_terminal = stdin().is_terminal() && stderr().is_terminal();
         let prompt = on_terminal.then(|| Arc::new(ask_terminal) as Prompt);
-        Self { prompt: Mutex::new(prompt), turn: Default::default(), passwords: Mutex::default() }
+        Self { prompt: Mutex::new(prompt), turn: Default::default(), passwords: Registry::default() }
     }
 
     pub fn available(&self) -> bool {
@@ -50,7 +50,7 @@ impl Prompts {
     }
 
     pub fn password_of(&self, account: &str) -> Arc<tokio::sync::Mutex<Typed>> {
-        lock(&self.passwords).entry(account.into()).or_default().clone()
+        self.passwords.get(account.into(), Default::default)
     }
 }
 

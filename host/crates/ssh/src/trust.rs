@@ -1,4 +1,4 @@
-//! Looking at a node's host key, and accepting a new one on the operator's word.
+//! Accepting a node's new host key on the operator's word.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -6,26 +6,22 @@ use std::time::Duration;
 use garboard_effect::{Code, Result};
 use russh::keys::PublicKeyOrCertificate;
 
-use crate::builtin::Attempt;
 use crate::candidates::Candidate;
 use crate::failure::{Failure, Kind};
 use crate::known_hosts::{Verdict, fingerprint};
-use crate::target::{Target, Trust};
+use crate::shared::Attempt;
+use crate::target::Trust;
 use crate::{SshLink, system};
 
 /// The key that a node offers, beside what known_hosts held for it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostKey {
-    /// The node's name in known_hosts.
-    pub host: String,
     pub algorithm: String,
     /// `SHA256:…`, as `ssh-keygen -l` prints it.
     pub fingerprint: String,
     pub known: Vec<KnownKey>,
     /// Whether known_hosts vouched for the offered key already.
     pub trusted: bool,
-    /// Where a new key goes.
-    pub file: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,23 +32,10 @@ pub struct KnownKey {
     pub line: usize,
 }
 
-/// `garboard trust` is for nodes, and a jump host need not be one.
-pub fn jump_cure(hop: &Target) -> String {
-    let file = hop.trust.user_files.first().map_or("known_hosts".into(), |path| path.to_string_lossy());
-    let remove = shlex::try_join(["ssh-keygen", "-f", &file, "-R", &hop.trust.name]).unwrap_or_default();
-    format!("If that is the jump host's own key, run `{remove}`, then accept it with `ssh`")
-}
-
 impl SshLink {
-    /// Fetches the node's key without logging in to the node or recording that key. A revoked key
-    /// is `denied`.
-    pub async fn host_key(&self) -> Result<HostKey> {
-        let (trust, offer) = self.offer().await?;
-        self.compare(&trust, &offer)
-    }
-
     /// Makes the key that the node offers now its only one in known_hosts, unless it is trusted
-    /// already, and returns how things stood before. With a `fingerprint`, any other key is `denied`.
+    /// already, and returns how things stood before. With a `fingerprint`, any other key is `denied`,
+    /// as a revoked key always is. It does not log in to the node.
     pub async fn trust(&self, fingerprint: Option<&str>) -> Result<HostKey> {
         let name = &self.candidates.name;
         let (trust, offer) = self.offer().await?;
@@ -87,12 +70,10 @@ impl SshLink {
             line: entry.line,
         });
         Ok(HostKey {
-            host: trust.name.clone(),
             algorithm: offer.public_key().algorithm().to_string(),
             fingerprint: fingerprint(&offer.public_key()),
             known: keys.collect(),
             trusted: verdict == Verdict::Trusted,
-            file: trust.user_files.first().cloned(),
         })
     }
 
@@ -119,7 +100,7 @@ impl SshLink {
     ) -> Result<(Trust, PublicKeyOrCertificate), Failure> {
         let (candidates, target) = (&self.candidates, &attempt.target);
         if !candidates.wants_system(target)? {
-            match attempt.offered_key().await {
+            match candidates.builtin.offered_key(attempt).await {
                 Err(failure) if candidates.may_hand_over(&failure) => {}
                 offer => return Ok((target.trust.clone(), offer?)),
             }

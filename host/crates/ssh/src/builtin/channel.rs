@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::FutureExt;
 use garboard_effect::Channel;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
@@ -14,12 +13,12 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf};
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard, WaitForCancellationFutureOwned};
 
-use super::Connection;
+use super::handshake::Established;
+use crate::stderr::{STDERR_BUFFER, write_what_fits};
 
 /// russh renews a channel's window whether or not anyone reads, so the only back-pressure stops the
 /// whole connection. This much may wait unread before that happens. It is allocated only as used.
 const STDOUT_BUFFER: usize = 2 << 20;
-pub const STDERR_BUFFER: usize = 64 << 10;
 /// A tunnel that stops the connection for this long is closed, so that the node's shell can go on.
 const TUNNEL_STALL: Duration = Duration::from_secs(20);
 
@@ -36,7 +35,7 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn start(channel: russh::Channel<Msg>, purpose: &Purpose, connection: Arc<Connection>) -> Self {
+    pub fn start(channel: russh::Channel<Msg>, purpose: &Purpose, server: Arc<Established>) -> Self {
         let (messages, control) = channel.split();
         let control = Arc::new(control);
         let (stdout_sink, stdout) = tokio::io::duplex(STDOUT_BUFFER);
@@ -66,7 +65,7 @@ impl Opened {
                 unused.cancelled().await;
             };
             tokio::select! {
-                () = pump.run(messages, &connection) => {}
+                () = pump.run(messages, &server) => {}
                 () = send_eof => {}
             }
             closed.cancel();
@@ -84,7 +83,7 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(mut self, mut messages: ChannelReadHalf, connection: &Connection) {
+    async fn run(mut self, mut messages: ChannelReadHalf, server: &Established) {
         while let Some(message) = messages.wait().await {
             match message {
                 ChannelMsg::Data { data } => {
@@ -99,7 +98,7 @@ impl Pump {
                         // It fails only when nobody reads any more.
                         _ = self.stdout.write_all(&data) => {}
                         () = stalled => return,
-                        () = connection.ended(), if connection.is_alive() => return,
+                        () = server.ended.cancelled(), if server.is_alive() => return,
                     }
                 }
                 ChannelMsg::ExtendedData { data, .. } => write_what_fits(&mut self.stderr, &data),
@@ -119,10 +118,6 @@ impl Pump {
             }
         }
     }
-}
-
-pub fn write_what_fits(pipe: &mut DuplexStream, bytes: &[u8]) {
-    let _ = tokio::task::unconstrained(pipe.write(bytes)).now_or_never();
 }
 
 struct Output {

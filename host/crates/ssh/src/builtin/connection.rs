@@ -9,6 +9,7 @@ use russh::{ChannelOpenFailure, Disconnect, Pty};
 
 use super::channel::{Opened, Purpose};
 use super::handshake::Established;
+use crate::failure::Refusal;
 use crate::target::Target;
 
 /// What makes a terminal pass every byte unchanged.
@@ -30,46 +31,22 @@ const RAW_OFF: [Pty; 15] = [
     Pty::PARMRK,
 ];
 
-/// Why a channel didn't open. Nothing has been started.
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error("the connection was lost")]
-    Lost,
-    /// Another connection may have room.
-    #[error("sshd refuses more sessions; see MaxSessions in its sshd_config")]
-    Full,
-    #[error("sshd allows no sessions; see MaxSessions in its sshd_config")]
-    NoSessions,
-    #[error(
-        "sshd gives no terminal; see PermitTTY in its sshd_config, and no-pty or restrict in authorized_keys"
-    )]
-    NoTerminal,
-    #[error(
-        "sshd doesn't allow TCP forwarding to there; see AllowTcpForwarding, DisableForwarding and \
-         PermitOpen in its sshd_config, and no-port-forwarding or restrict in authorized_keys"
-    )]
-    NoForwarding,
-    #[error("nothing accepts the connection there")]
-    NoListener,
-    #[error("{0}")]
-    Other(String),
-}
-
 pub struct Connection {
-    server: Established,
+    /// Each channel holds it too.
+    server: Arc<Established>,
     target: Arc<Target>,
 }
 
 impl Connection {
     pub(super) fn new(server: Established, target: Arc<Target>) -> Self {
-        Self { server, target }
+        Self { server: server.into(), target }
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.server.handle.is_closed() && !self.server.ended.is_cancelled()
+        self.server.is_alive()
     }
 
-    pub async fn open(self: &Arc<Self>, command: &str, pty: bool) -> Result<Channel, Refusal> {
+    pub async fn open(&self, command: &str, pty: bool) -> Result<Channel, Refusal> {
         let opened = self.channel(Purpose::Session).await.map_err(|error| match error {
             None => Refusal::Lost,
             Some(_) if self.server.heard.opened_a_channel.load(Ordering::SeqCst) => Refusal::Full,
@@ -92,7 +69,7 @@ impl Connection {
         Ok(streams)
     }
 
-    pub async fn dial(self: &Arc<Self>, host: &str, port: u16) -> Result<Box<dyn ByteStream>, Refusal> {
+    pub async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn ByteStream>, Refusal> {
         match self.channel(Purpose::Tunnel(host.into(), port)).await {
             Ok(Opened { streams, .. }) => Ok(Box::new(tokio::io::join(streams.stdout, streams.stdin))),
             Err(None) => Err(Refusal::Lost),
@@ -102,11 +79,11 @@ impl Connection {
     }
 
     /// The error is the server's reason, or nothing if the connection is lost.
-    async fn channel(self: &Arc<Self>, purpose: Purpose) -> Result<Opened, Option<ChannelOpenFailure>> {
-        let this = self.clone();
+    async fn channel(&self, purpose: Purpose) -> Result<Opened, Option<ChannelOpenFailure>> {
+        let server = self.server.clone();
         // In a task, so that a channel whose caller has given up is still closed, and frees its slot.
         let task = tokio::spawn(async move {
-            let handle = &this.server.handle;
+            let handle = &server.handle;
             let channel = match &purpose {
                 Purpose::Session => handle.channel_open_session().await,
                 Purpose::Tunnel(host, port) => {
@@ -114,10 +91,10 @@ impl Connection {
                 }
             };
             match channel {
-                Ok(channel) => Ok(Opened::start(channel, &purpose, this)),
+                Ok(channel) => Ok(Opened::start(channel, &purpose, server)),
                 Err(russh::Error::ChannelOpenFailure(reason)) => Err(Some(reason)),
                 Err(_) => {
-                    this.server.ended.cancel();
+                    server.ended.cancel();
                     Err(None)
                 }
             }
@@ -125,14 +102,10 @@ impl Connection {
         task.await.unwrap_or(Err(None))
     }
 
-    pub(super) async fn ended(&self) {
-        self.server.ended.cancelled().await;
-    }
-
     pub async fn close(&self) {
         let politely = async {
             let _ = self.server.handle.disconnect(Disconnect::ByApplication, "", "").await;
-            self.ended().await;
+            self.server.ended.cancelled().await;
         };
         let _ = tokio::time::timeout(Duration::from_secs(1), politely).await;
         self.server.ended.cancel();

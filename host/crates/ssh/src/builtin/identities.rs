@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use russh::keys::agent::AgentIdentity;
 use russh::keys::{Algorithm, Certificate, PrivateKey, PublicKey, decode_secret_key};
 
-use super::Attempt;
 use crate::failure::{Failure, Kind};
+use crate::shared::Attempt;
 use crate::target::Login;
 use crate::{lock, prompt};
 

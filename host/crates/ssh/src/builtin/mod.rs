@@ -2,13 +2,12 @@
 
 mod algorithms;
 mod channel;
+mod client;
 mod connection;
 mod handshake;
 mod identities;
 mod login;
 mod wire;
 
-pub use channel::{STDERR_BUFFER, write_what_fits};
-pub use connection::{Connection, Refusal};
-pub use handshake::{Attempt, Jump};
-pub use identities::KeyFiles;
+pub use client::Client;
+pub use connection::Connection;

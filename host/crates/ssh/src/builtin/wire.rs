@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::time::Sleep;
 use tokio_util::sync::{CancellationToken, DropGuard, WaitForCancellationFutureOwned};
 
-use crate::system::Tail;
+use crate::stderr::Tail;
 use crate::target::Target;
 
 /// Reads that cover the handshake, the login and the first session's start.

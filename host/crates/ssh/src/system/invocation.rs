@@ -11,9 +11,9 @@ use garboard_environment::Ssh;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::builtin::Attempt;
 use crate::config::{SYSTEM_CONFIG, expand_home};
 use crate::failure::{Failure, Kind};
+use crate::shared::Attempt;
 use crate::target::{DIRECT, Target};
 
 /// Gives the password only to the node's own prompt, never to a jump host's.

@@ -15,11 +15,11 @@ use tokio::process::{Child, Command};
 
 pub use invocation::Invocation;
 use process::Client;
-pub use process::Tail;
 
-use crate::builtin::{Attempt, Refusal};
-use crate::failure::{Failure, Kind, printable};
+use crate::failure::{Failure, Kind, Refusal, printable};
 use crate::lock;
+use crate::shared::Attempt;
+use crate::stderr::Tail;
 
 /// Runs the master until our end of its input closes, so that it can't outlive this process.
 const WATCHDOG: &str = r#"exec 3<&0
@@ -186,7 +186,7 @@ fn explain(attempt: &Attempt, said: &str, status: Option<i32>, could_ask: bool) 
     if said.contains("Host key verification failed") {
         let facts = lines_with(&["Offending", "SHA256:", "has changed and", "is known for", "revoked"]);
         let hop = attempt.target.chain().skip(1).find(|hop| facts.contains(&format!(" {} ", hop.trust.name)));
-        let cure = hop.map_or_else(|| attempt.cure.clone(), crate::trust::jump_cure);
+        let cure = hop.map_or_else(|| attempt.cure.clone(), |hop| hop.trust.jump_cure());
         return Kind::HostKey.because(format!("ssh refused the host key: {facts} {cure}"));
     }
     let kind = if status == Some(127) {

@@ -3,61 +3,16 @@
 use std::io;
 use std::pin::Pin;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use garboard_effect::Channel;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio_util::sync::CancellationToken;
 
 use super::Master;
-use crate::builtin::{Refusal, STDERR_BUFFER, write_what_fits};
-use crate::lock;
-
-const TAIL_BYTES: usize = 8 << 10;
-
-/// The end of a program's error output, which is read all the time so that it never blocks.
-pub struct Tail {
-    bytes: Arc<Mutex<Vec<u8>>>,
-    ended: CancellationToken,
-}
-
-impl Tail {
-    pub fn of(stderr: ChildStderr) -> Self {
-        let tail = Self { bytes: Arc::default(), ended: CancellationToken::new() };
-        let (bytes, ended) = (tail.bytes.clone(), tail.ended.clone().drop_guard());
-        drain(stderr, move |more| {
-            let _until_the_end = &ended;
-            let mut bytes = lock(&bytes);
-            bytes.extend(more);
-            let excess = bytes.len().saturating_sub(TAIL_BYTES);
-            bytes.drain(..excess);
-        });
-        tail
-    }
-
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(&lock(&self.bytes)).into_owned()
-    }
-
-    /// For a program that is ending. Its children may hold the pipe open for longer than we wait.
-    pub async fn finished(&self) -> String {
-        let _ = tokio::time::timeout(Duration::from_secs(2), self.ended.cancelled()).await;
-        self.text()
-    }
-}
-
-fn drain(mut stderr: ChildStderr, mut take: impl FnMut(&[u8]) + Send + 'static) {
-    tokio::spawn(async move {
-        let mut buffer = Vec::with_capacity(1024);
-        while let Ok(1..) = stderr.read_buf(&mut buffer).await {
-            take(&buffer);
-            buffer.clear();
-        }
-    });
-}
+use crate::failure::Refusal;
+use crate::stderr::{STDERR_BUFFER, drain, write_what_fits};
 
 /// The `ssh` of one channel. It is killed, and lets go of its master, with the last of its streams.
 pub struct Client {

@@ -22,6 +22,13 @@ pub struct Trust {
 }
 
 impl Trust {
+    /// What to do about a jump host's refused key. `garboard trust` is for nodes, and it need not be one.
+    pub fn jump_cure(&self) -> String {
+        let file = self.user_files.first().map_or("known_hosts".into(), |path| path.to_string_lossy());
+        let remove = shlex::try_join(["ssh-keygen", "-f", &file, "-R", &self.name]).unwrap_or_default();
+        format!("If that is the jump host's own key, run `{remove}`, then accept it with `ssh`")
+    }
+
     pub(super) fn resolve(options: &Options, tokens: &Tokens, ssh: &Ssh) -> Result<Self, Failure> {
         let files = |keyword, defaults: [&str; 2]| match options.first(keyword) {
             Some(setting) => paths([setting], tokens),

@@ -106,13 +106,12 @@ async fn a_changed_key_stops_everything_until_it_is_trusted() {
         assert_eq!((a.log().matches("Connection from").count(), rig.node("b").logins()), (1, 0));
 
         let link = rig.link("a", &ssh);
-        let seen = link.host_key().await.unwrap();
-        assert_eq!((&seen.fingerprint, seen.trusted), (&new_fingerprint, false));
-        assert_eq!((&seen.known[0].fingerprint, seen.known[0].line), (&old_fingerprint, 2));
         assert_eq!(link.trust(Some(&old_fingerprint)).await.unwrap_err().code, Code::Denied);
         assert_eq!((read(rig.known_hosts()), a.logins()), (old.clone(), 0));
 
-        link.trust(Some(&new_fingerprint)).await.unwrap();
+        let seen = link.trust(Some(&new_fingerprint)).await.unwrap();
+        assert_eq!((&seen.fingerprint, seen.trusted), (&new_fingerprint, false));
+        assert_eq!((&seen.known[0].fingerprint, seen.known[0].line), (&old_fingerprint, 2));
         let expected = format!(
             "{}\n{}",
             old.lines().next().unwrap(),

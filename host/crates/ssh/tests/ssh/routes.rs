@@ -62,7 +62,9 @@ async fn routes_and_users_are_tried_in_order_and_each_failure_is_listed() {
         let ssh = Ssh { jump: list(&["down", "direct"]), user: list(&["absent", user]), ..rig.by(transport) };
         let link = rig.link("a", &ssh);
         assert_eq!(run(&link, "id -un").await, user);
-        assert_eq!(link.destinations().unwrap()[0], format!("{user}@127.0.0.1:{}", rig.node("a").port()));
+        // The pair that worked now goes first.
+        let first = [format!("-oUser={user}"), "-oProxyJump=none".into()];
+        assert!(link.openssh_args().unwrap().ends_with(&first));
 
         let ssh = Ssh { user: list(&["absent", "missing"]), ..ssh };
         let message = rig.refuses("a", &ssh, Code::Unreachable, &["a is unreachable"]).await;

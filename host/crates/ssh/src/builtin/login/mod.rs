@@ -10,11 +10,11 @@ use russh::keys::agent::client::AgentClient;
 use russh::{MethodKind, MethodSet};
 use tokio::net::UnixStream;
 
-use super::Attempt;
 use super::handshake::Established;
-use super::identities::{Identities, Identity};
+use super::identities::{Identities, Identity, KeyFiles};
 use crate::failure::{Failure, Kind};
 use crate::lock;
+use crate::shared::Attempt;
 
 /// For each answer of the server or the agent: long enough for a slow PAM or a key that wants a touch.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -45,7 +45,11 @@ struct Login<'a> {
     would_ask: bool,
 }
 
-pub async fn log_in(attempt: &Attempt, server: &mut Established) -> Result<(), Failure> {
+pub async fn log_in(
+    attempt: &Attempt,
+    key_files: &KeyFiles,
+    server: &mut Established,
+) -> Result<(), Failure> {
     let settings = &attempt.target.login;
     let mut login = Login {
         attempt,
@@ -58,7 +62,7 @@ pub async fn log_in(attempt: &Attempt, server: &mut Established) -> Result<(), F
         would_ask: false,
     };
     let in_agent = login.list_agent().await;
-    let mut identities = Identities::gather(settings, &attempt.shared.key_files, in_agent);
+    let mut identities = Identities::gather(settings, key_files, in_agent);
     login.problems.append(&mut identities.problems);
     let mut steps = Vec::new();
     for method in settings.methods.iter().filter_map(|name| name.parse().ok()) {

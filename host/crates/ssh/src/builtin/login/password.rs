@@ -4,9 +4,9 @@ use russh::MethodKind;
 use russh::client::{AuthResult, KeyboardInteractiveAuthResponse as Interactive};
 
 use super::{Login, patiently};
-use crate::builtin::Attempt;
 use crate::failure::{Failure, Kind, printable};
 use crate::prompt;
+use crate::shared::Attempt;
 
 const MAX_ROUNDS: usize = 16;
 

@@ -1,0 +1,22 @@
+//! Values that are shared by key.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex};
+
+use crate::lock;
+
+/// One shared value for each key, made on first use.
+pub struct Registry<K, V>(Mutex<HashMap<K, Arc<V>>>);
+
+impl<K, V> Default for Registry<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V> Registry<K, V> {
+    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
+        lock(&self.0).entry(key).or_insert_with(|| Arc::new(make())).clone()
+    }
+}

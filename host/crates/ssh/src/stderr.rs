@@ -1,0 +1,59 @@
+//! Error output, which is bounded and never makes its writer wait.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::process::ChildStderr;
+use tokio_util::sync::CancellationToken;
+
+use crate::lock;
+
+pub const STDERR_BUFFER: usize = 64 << 10;
+const TAIL_BYTES: usize = 8 << 10;
+
+/// The end of a program's error output, which is read all the time so that it never blocks.
+pub struct Tail {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    ended: CancellationToken,
+}
+
+impl Tail {
+    pub fn of(stderr: ChildStderr) -> Self {
+        let tail = Self { bytes: Arc::default(), ended: CancellationToken::new() };
+        let (bytes, ended) = (tail.bytes.clone(), tail.ended.clone().drop_guard());
+        drain(stderr, move |more| {
+            let _until_the_end = &ended;
+            let mut bytes = lock(&bytes);
+            bytes.extend(more);
+            let excess = bytes.len().saturating_sub(TAIL_BYTES);
+            bytes.drain(..excess);
+        });
+        tail
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&lock(&self.bytes)).into_owned()
+    }
+
+    /// For a program that is ending. Its children may hold the pipe open for longer than we wait.
+    pub async fn finished(&self) -> String {
+        let _ = tokio::time::timeout(Duration::from_secs(2), self.ended.cancelled()).await;
+        self.text()
+    }
+}
+
+pub fn drain(mut stderr: ChildStderr, mut take: impl FnMut(&[u8]) + Send + 'static) {
+    tokio::spawn(async move {
+        let mut buffer = Vec::with_capacity(1024);
+        while let Ok(1..) = stderr.read_buf(&mut buffer).await {
+            take(&buffer);
+            buffer.clear();
+        }
+    });
+}
+
+pub fn write_what_fits(pipe: &mut DuplexStream, bytes: &[u8]) {
+    let _ = tokio::task::unconstrained(pipe.write(bytes)).now_or_never();
+}

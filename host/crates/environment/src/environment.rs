@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use garboard_effect::{Limits, Node, Result};
+use garboard_effect::{Code, Limits, Node, Result};
 
 use crate::inventory::{self, Inventory, Origin};
-use crate::names::{NodeNames, SecretNames};
+use crate::names::{NodeNames, Scope, SecretNames};
 use crate::problems::Problems;
-use crate::workflow::{self, Scope};
 use crate::{
-    Disruption, Kind, LateInventory, Location, SecretSource, Ssh, Tree, Workflow, layers, nodes, permissions,
-    secrets, source,
+    Disruption, Kind, LateInventory, Location, SecretSource, Ssh, Tree, Workflow, layers, limits, nodes,
+    secrets, source, suggest, workflow,
 };
 
 #[derive(Debug, Clone)]
@@ -111,15 +110,27 @@ impl Environment {
         Self::load_from(path, Some(nodes))
     }
 
-    /// Runs the late inventory's command, and gives this environment with its nodes. It blocks.
+    /// Runs the late inventory's command, and gives this environment with its nodes, or `None` if it has
+    /// no late inventory. It blocks.
     ///
     /// References to nodes and groups are checked now. The environment file is not read again.
-    pub fn with_late_inventory(&self) -> Result<Self> {
-        let Some(late) = &self.late_inventory else { return Ok(self.clone()) };
+    pub fn with_late_inventory(&self) -> Result<Option<Self>> {
+        let Some(late) = &self.late_inventory else { return Ok(None) };
         let mut problems = Problems::default();
         let inventory = late.read(&mut problems);
         let built = Self::build(&self.file, self.resolved.clone(), inventory, None, problems)?;
-        Ok(Self { bases: self.bases.clone(), ..built })
+        Ok(Some(Self { bases: self.bases.clone(), ..built }))
+    }
+
+    /// The error is `invalid`, and suggests a name.
+    pub fn node(&self, name: &str) -> Result<&Node> {
+        self.nodes.iter().find(|node| node.name == name).ok_or_else(|| {
+            let hint = match suggest(name, self.nodes.iter().map(|node| &node.name)) {
+                Some(similar) => format!("did you mean `{similar}`?"),
+                None => "`garboard inventory` lists them".to_owned(),
+            };
+            Code::Invalid.with(format!("there is no node `{name}`; {hint}"))
+        })
     }
 
     /// The top level's `ssh`, with the node's own over it.
@@ -194,10 +205,7 @@ impl Environment {
 
         let name = match root.get("name") {
             Some(name) => problems.name(name, "`name`"),
-            None if root
-                .entries()
-                .any(|(key, _)| key != "name" && crate::suggest(key, &KEYS) == Some("name")) =>
-            {
+            None if root.entries().any(|(key, _)| key != "name" && suggest(key, &KEYS) == Some("name")) => {
                 None
             }
             None => problems.refuse(&root.at, "the environment has no `name`; add one, such as `name: prod`"),
@@ -211,7 +219,7 @@ impl Environment {
         }
         let groups = inventory.as_ref().map(|inventory| &inventory.groups[..]);
         let node_names = NodeNames::new(&nodes, groups.unwrap_or_default(), inventory.is_some());
-        let limits = permissions::limits(section("limits"), Limits::default(), problems);
+        let limits = limits::read(section("limits"), Limits::default(), problems);
         let scope = Scope { nodes: &node_names, secrets: &secret_names, folder: &folder, limits };
         let state_key = root.get("state_key");
 

@@ -4,10 +4,12 @@
 //! `extends` and puts in the `vars`, an inventory adds a tree of nodes, and one module for each section
 //! turns the result into types. Problems are collected on the way and reported together.
 
+mod budget;
 mod disruption;
 mod environment;
 mod inventory;
 mod layers;
+mod limits;
 mod location;
 mod names;
 mod nodes;
@@ -28,7 +30,6 @@ pub use disruption::{Disruption, Quota};
 pub use environment::{Environment, Kubernetes, StateLocation};
 pub use inventory::{LateInventory, dotenv_variables, inventory_nodes, is_dotenv};
 pub use location::Location;
-pub use nodes::natural_order;
 pub use schema::SCHEMA;
 pub use secrets::SecretSource;
 pub use ssh::{HostKeys, Ssh, Transport};

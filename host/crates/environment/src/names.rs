@@ -1,11 +1,20 @@
 //! Checks references to nodes, groups and secrets.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use garboard_effect::{ALL, CONTROL_PLANE, Node, Reach, SECRET_KEY, WORKER};
+use garboard_effect::{ALL, CONTROL_PLANE, Limits, Node, Reach, SECRET_KEY, WORKER};
 
 use crate::problems::{Problems, quoted};
 use crate::{Location, Tree};
+
+/// What a workflow's entry may refer to.
+pub(crate) struct Scope<'a> {
+    pub nodes: &'a NodeNames<'a>,
+    pub secrets: &'a SecretNames<'a>,
+    pub folder: &'a Path,
+    pub limits: Limits,
+}
 
 /// The names under `secrets`, whether or not their sources are valid.
 #[derive(Default)]

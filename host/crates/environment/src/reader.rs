@@ -108,6 +108,12 @@ impl Problems {
         })
     }
 
+    /// A duration that is more than zero.
+    pub fn timeout(&mut self, tree: &Tree, what: &str) -> Option<Duration> {
+        let time = Some(self.duration(tree, what)?).filter(|time| !time.is_zero());
+        time.or_else(|| self.expected(tree, what, "more than 0"))
+    }
+
     /// Absolute, from the folder of the file that it is written in.
     pub fn path(&mut self, tree: &Tree, what: &str) -> Option<PathBuf> {
         let text = self.untemplated(tree, what)?;

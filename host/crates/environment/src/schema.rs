@@ -7,7 +7,7 @@ pub const SCHEMA: &str = include_str!("schema.json");
 mod tests {
     use std::collections::BTreeSet;
 
-    use crate::{environment, nodes, permissions, secrets, ssh, workflow};
+    use crate::{environment, limits, nodes, permissions, secrets, ssh, workflow};
 
     #[test]
     fn it_has_the_keys_that_the_readers_take() {
@@ -18,7 +18,7 @@ mod tests {
             ("/$defs/ssh", &ssh::KEYS),
             ("/$defs/workflow", &workflow::KEYS),
             ("/$defs/allow", &permissions::PERMISSIONS.map(|(key, _)| key)),
-            ("/$defs/limits", &permissions::LIMITS),
+            ("/$defs/limits", &limits::KEYS),
             ("/properties/secrets/additionalProperties", &secrets::KEYS),
         ] {
             let described = schema.pointer(pointer).unwrap()["properties"].as_object().unwrap().keys();

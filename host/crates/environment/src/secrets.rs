@@ -69,12 +69,8 @@ fn source(name: &str, entry: &Entry, problems: &mut Problems) -> Option<SecretSo
         "file" => problems.path(value, "`file`").map(SecretSource::File),
         "command" => problems.argv(value, "`command`").map(SecretSource::Command),
         _ => {
-            if value.as_map().is_some() {
-                problems.keys(value, "`sops`", &["file", "key"]);
-            }
-            let key = value.get("key").or(tree.get("key")).and_then(|key| problems.argument(key, "`key`"));
-            let file = problems.path(value.get("file").unwrap_or(value), "the `sops` file")?;
-            Some(SecretSource::Sops { file, key })
+            let key = tree.get("key").and_then(|key| problems.argument(key, "`key`"));
+            Some(SecretSource::Sops { file: problems.path(value, "`sops`")?, key })
         }
     }
 }

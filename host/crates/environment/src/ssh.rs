@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::Tree;
 use crate::names::SecretNames;
@@ -11,26 +12,41 @@ use crate::problems::Problems;
 use crate::reader::each;
 
 /// What is `None` or empty here comes from ssh_config. Paths are absolute.
+///
+/// It is serialised as the file would spell it, without what is not set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Ssh {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<PathBuf>,
     /// Candidates, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub user: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub key: Vec<PathBuf>,
     /// Routes to try in order: each is `direct`, or hops as ProxyJump writes them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub jump: Vec<String>,
     /// How long to keep trying a node that is still booting.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_time")]
     pub wait: Option<Duration>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_time")]
     pub connect_timeout: Option<Duration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub known_hosts: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub host_keys: Option<HostKeys>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub transport: Option<Transport>,
     /// A secret's name.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_reference")]
     pub password: Option<String>,
     /// A secret's name.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_reference")]
     pub passphrase: Option<String>,
     /// A secret's name.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_reference")]
     pub sudo_password: Option<String>,
 }
 
@@ -47,6 +63,14 @@ pub enum Transport {
     Builtin,
     /// The `ssh` program of the operator's machine.
     System,
+}
+
+fn as_time<S: Serializer>(time: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+    time.map(|time| humantime::format_duration(time).to_string()).serialize(serializer)
+}
+
+fn as_reference<S: Serializer>(name: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    json!({ "secret": name }).serialize(serializer)
 }
 
 pub(crate) const KEYS: [&str; 13] = [
@@ -81,7 +105,9 @@ impl Ssh {
             key: each(tree, "key", |path| key(path, problems)),
             jump: each(tree, "jump", |hops| route(hops, problems)),
             wait: tree.get("wait").and_then(|time| problems.duration(time, "`wait`")),
-            connect_timeout: tree.get("connect_timeout").and_then(|time| timeout(time, problems)),
+            connect_timeout: tree
+                .get("connect_timeout")
+                .and_then(|time| problems.timeout(time, "`connect_timeout`")),
             known_hosts: tree.get("known_hosts").and_then(|path| problems.path(path, "`known_hosts`")),
             host_keys: tree.get("host_keys").and_then(|it| problems.choice(it, "`host_keys`", &host_keys)),
             transport: tree.get("transport").and_then(|it| problems.choice(it, "`transport`", &transports)),
@@ -128,11 +154,6 @@ fn key(tree: &Tree, problems: &mut Problems) -> Option<PathBuf> {
         return problems.refuse(&tree.at, "`key` holds a private key; save it in a file, and give that path");
     }
     problems.path(tree, "`key`")
-}
-
-fn timeout(tree: &Tree, problems: &mut Problems) -> Option<Duration> {
-    let time = Some(problems.duration(tree, "`connect_timeout`")?).filter(|time| !time.is_zero());
-    time.or_else(|| problems.expected(tree, "`connect_timeout`", "more than 0"))
 }
 
 fn route(tree: &Tree, problems: &mut Problems) -> Option<String> {

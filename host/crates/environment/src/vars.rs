@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::budget::{Budget, check_depth};
 use crate::problems::{Problem, Problems, quoted};
-use crate::tree::{Budget, check_depth};
 use crate::{Entry, Kind, Location, Map, Tree};
 
 const MAX_SUBSTITUTED_VALUES: usize = 1_000_000;

@@ -1,15 +1,15 @@
 //! One entry of `workflows`.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use garboard_effect::{ALL, Allow, Limits, Node};
 use serde_json::Value;
 
-use crate::names::{NodeNames, SecretNames};
+use crate::names::Scope;
 use crate::problems::{Problems, quoted};
 use crate::reader::each;
-use crate::{Entry, Location, Tree, permissions, source};
+use crate::{Entry, Location, Tree, limits, permissions, source};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum ModuleSource {
@@ -139,14 +139,6 @@ pub(crate) const KEYS: [&str; 12] = [
     "limits",
 ];
 
-/// What a workflow's entry may refer to.
-pub(crate) struct Scope<'a> {
-    pub nodes: &'a NodeNames<'a>,
-    pub secrets: &'a SecretNames<'a>,
-    pub folder: &'a Path,
-    pub limits: Limits,
-}
-
 /// What tells entries apart before any module is loaded: the id, a bundled module's name, or the source.
 pub(crate) fn identity(entry: &Tree) -> Option<String> {
     if let Some(id) = entry.get("id") {
@@ -212,7 +204,7 @@ fn read(tree: &Tree, scope: &Scope, problems: &mut Problems) -> Option<Workflow>
         placement: placement(tree, problems),
         skip: each(tree, "skip", |stage| problems.text(stage, "a stage to skip").map(str::to_owned)),
         allow: tree.get("allow").map(|it| permissions::allow(it, scope, problems)).unwrap_or_default(),
-        limits: tree.get("limits").map_or(scope.limits, |it| permissions::limits(it, scope.limits, problems)),
+        limits: tree.get("limits").map_or(scope.limits, |it| limits::read(it, scope.limits, problems)),
         tree: tree.clone(),
         source: source?,
     })

@@ -1,12 +1,13 @@
 //! YAML, and so JSON, to a [`Tree`]. Scalars keep their spelling.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
+use crate::budget::{Budget, check_depth};
 use crate::problems::{Problem, Problems, quoted};
 use crate::source::Source;
-use crate::tree::{Budget, check_depth};
 use crate::{Entry, Kind, Location, Map, Tree};
 
 const MAX_ALIASED_VALUES: usize = 1_000_000;
@@ -16,6 +17,17 @@ pub(crate) enum Dialect {
     Garboard,
     /// `yes` and `no` are booleans, and the tags `!unsafe` and `!vault` are known.
     Ansible,
+}
+
+impl Tree {
+    /// One file as it is, with no `extends` or vars. An empty file is null, and every error is `invalid`.
+    pub fn load(path: &Path) -> garboard_effect::Result<Self> {
+        let mut problems = Problems::default();
+        match parse(&Source::read(path, None)?, Dialect::Garboard, &mut problems) {
+            Ok(tree) => problems.finish().map(|_| tree),
+            Err(problem) => Err(problems.end_with(problem)),
+        }
+    }
 }
 
 /// An empty file is null. Problems that leave the rest readable go to `problems`.

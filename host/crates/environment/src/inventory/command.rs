@@ -15,7 +15,7 @@ const STDERR_TAIL_BYTES: usize = 600;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Command {
-    pub argv: Vec<String>,
+    argv: Vec<String>,
     timeout: Duration,
     at: Location,
 }

@@ -41,7 +41,6 @@ pub fn is_dotenv(path: &Path) -> Result<bool> {
 pub struct LateInventory {
     /// The stage or group that makes the machines.
     pub after: String,
-    pub command: Vec<String>,
     /// Where `after` was written.
     pub at: Location,
     run: Command,
@@ -73,13 +72,12 @@ impl Origin {
         let before = problems.count();
         problems.keys(tree, "`inventory`", &["command", "after", "timeout"]);
         let argv = tree.get("command").or_else(|| problems.expected(tree, "`inventory`", EXPECTED))?;
-        let timeout = tree.get("timeout").and_then(|time| problems.duration(time, "`timeout`"));
+        let timeout = tree.get("timeout").and_then(|time| problems.timeout(time, "`timeout`"));
         let run = Command::new(problems.argv(argv, "`command`")?, timeout, &argv.at);
         let origin = match tree.get("after") {
             None => Self::Command(run),
             Some(after) => Self::Late(LateInventory {
                 after: problems.text(after, "`after`")?.to_owned(),
-                command: run.argv.clone(),
                 at: after.at.clone(),
                 run,
             }),

@@ -5,9 +5,9 @@ use std::str::Chars;
 use indexmap::IndexMap;
 
 use crate::Location;
+use crate::budget::check_depth;
 use crate::problems::{Problem, quoted};
 use crate::source::{MAX_FILE_BYTES, Source};
-use crate::tree::check_depth;
 
 #[derive(Clone, Default)]
 pub(super) struct Variable {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use garboard_effect::{Allow, Limits, Permission, Reach};
 use garboard_environment::{
     Environment, HostKeys, ModuleSource, Placement, Quota, Relation, SecretSource, Ssh, StateLocation,
-    Transport,
+    Transport, Tree,
 };
 use serde_json::json;
 
@@ -30,6 +30,7 @@ fn nodes_come_in_natural_order_with_their_defaults() {
     assert_eq!(worker.taints, ["dedicated=storage:NoSchedule"]);
     assert_eq!(json!(worker.vars), json!({ "country": "no", "town": "Malmö" }));
     assert!(environment.warnings.is_empty());
+    assert_eq!(environment.node("cp1").unwrap_err().message, "there is no node `cp1`; did you mean `cp-1`?");
 }
 
 #[test]
@@ -50,6 +51,16 @@ fn a_nodes_ssh_lies_over_the_top_levels() {
     };
     assert_eq!(environment.ssh("cp-1"), shared);
     assert_eq!(environment.ssh("wk-2"), Ssh { port: Some(2222), user: vec!["admin".into()], ..shared });
+}
+
+#[test]
+fn ssh_settings_are_printed_as_a_file_would_hold_them() {
+    let ssh = json!({
+        "user": ["ops"], "port": 2, "wait": "1m 30s", "connect_timeout": "500ms", "host_keys": "accept-new",
+        "transport": "system", "password": { "secret": "s" }, "sudo_password": { "secret": "s" },
+    });
+    let file = json!({ "name": "a", "secrets": { "s": { "env": "S" } }, "ssh": ssh });
+    assert_eq!(json!(Site::new(file.to_string()).load().ssh("any")), ssh);
 }
 
 #[test]
@@ -202,4 +213,12 @@ fn a_group_that_is_nearly_a_role_gets_a_warning() {
     let site = Site::new("name: a\nnodes:\n  a: { groups: [workers] }\n");
     let warning = "garboard.yaml:3:17: no node is in `worker`; is this group meant to be it?";
     assert_eq!(site.short(site.load().warnings.join("\n")), warning);
+}
+
+#[test]
+fn any_yaml_file_loads_as_it_is_written() {
+    let site = Site::new("extends: { var: no }").with("twice", "a: 1\na: 2");
+    let tree = Tree::load(&site.path("garboard.yaml")).unwrap();
+    assert_eq!(tree.to_json(), json!({ "extends": { "var": "no" } }));
+    assert!(site.short(Tree::load(&site.path("twice")).unwrap_err()).starts_with("twice:2:1: duplicate key"));
 }

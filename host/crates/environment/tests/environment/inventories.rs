@@ -118,8 +118,9 @@ fn a_late_inventory_runs_only_when_asked() {
     let site = site.with("made", "WK_2=h");
     assert!(early.with_late_inventory().unwrap_err().message.contains("no node or group `wk-1`"));
     let site = site.with("made", "WK_1=h");
-    let late = early.with_late_inventory().unwrap();
+    let late = early.with_late_inventory().unwrap().unwrap();
     assert_eq!((summary(&late).as_str(), &late.late_inventory), ("wk-1=h:worker", &None));
+    assert!(late.with_late_inventory().unwrap().is_none());
 
     fs::remove_file(site.path("made")).unwrap();
     assert_eq!(Environment::load_with_nodes(&early.file, &late.nodes).unwrap().nodes, late.nodes);

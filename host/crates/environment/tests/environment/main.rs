@@ -71,7 +71,7 @@ impl Site {
 }
 
 fn node<'a>(environment: &'a Environment, name: &str) -> &'a Node {
-    environment.nodes.iter().find(|node| node.name == name).unwrap()
+    environment.node(name).unwrap()
 }
 
 /// `NAME=ADDRESS:GROUP+GROUP` for each node.

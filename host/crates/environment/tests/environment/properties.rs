@@ -1,7 +1,7 @@
 use std::fs;
 
 use garboard_effect::Code;
-use garboard_environment::{dotenv_variables, natural_order};
+use garboard_environment::dotenv_variables;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
@@ -65,7 +65,9 @@ proptest! {
     #[test]
     fn names_are_ordered_by_their_numbers(a: u32, b: u32, zeros in "0{0,3}") {
         prop_assume!(a != b);
-        prop_assert_eq!(natural_order(&format!("wk-{zeros}{a}.x"), &format!("wk-{b}.x")), a.cmp(&b));
+        let names = [format!("wk-{zeros}{a}.x"), format!("wk-{b}.x")];
+        let nodes = Site::new(format!("name: a\nnodes: {names:?}")).load().nodes;
+        prop_assert_eq!(&nodes[0].name, &names[usize::from(b < a)]);
     }
 }
 

@@ -13,10 +13,10 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::Inventory;
+use crate::budget::Budget;
 use crate::nodes::MAX_NODES;
 use crate::problems::{Problem, Problems, quoted};
 use crate::source::Source;
-use crate::tree::Budget;
 use crate::{Entry, Location, Map, Tree};
 
 pub(super) const VAULT_HEADER: &str = "$ANSIBLE_VAULT;";

@@ -60,7 +60,7 @@ impl ApiServer {
         let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0"));
         let [port, etcd, peer] = listeners.map(|listener| anyhow::Ok(listener?.local_addr()?.port()));
         let (port, etcd, peer) = (port?, etcd?, peer?);
-        let token = rcgen::KeyPair::generate()?.public_key_raw().iter().map(|b| format!("{b:02x}")).collect();
+        let token = hex::encode(rcgen::KeyPair::generate()?.public_key_raw());
         let (daemons, authority) = (Daemons::new()?, Authority::new()?);
         let mut server = Self { daemons, authority, port, token, kubeconfig: String::new() };
         server.kubeconfig = server.kubeconfig_for("admin", "system:masters")?;

@@ -25,8 +25,8 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let key = KeyPair::generate()?;
         // Two authorities with one name would look like a forgery, and not like strangers.
-        let id: String = params.key_identifier(&key).iter().take(8).map(|b| format!("{b:02x}")).collect();
-        params.distinguished_name.push(DnType::CommonName, format!("test authority {id}"));
+        let id = hex::encode(params.key_identifier(&key));
+        params.distinguished_name.push(DnType::CommonName, format!("test authority {id:.16}"));
         Ok(Self(CertifiedIssuer::self_signed(params, key)?))
     }
 

@@ -14,8 +14,7 @@ use percent_encoding::percent_decode_str;
 use tokio::time::Instant;
 use url::{Position, Url};
 
-pub use crate::answer::Answer;
-use crate::answer::{self, set_default};
+use crate::answer::{self, Answer, set_default};
 use crate::dial::{Address, Endpoint, Local, server_name};
 use crate::{failure, tls};
 

@@ -14,4 +14,3 @@ mod tls;
 pub use answer::Answer;
 pub use cluster::{Cluster, Kubeconfig, Loan, Source};
 pub use http::Exchange;
-pub use tls::install_crypto;

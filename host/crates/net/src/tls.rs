@@ -16,8 +16,8 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStor
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(ring::default_provider()));
 
-/// Makes ring the process's TLS provider. Call it before any other library builds a TLS client.
-pub fn install_crypto() {
+/// Makes ring the process's TLS provider, which the kube crate builds its clients with.
+pub(crate) fn install_crypto() {
     static INSTALL: Once = Once::new();
     // It fails only if a provider is installed already.
     INSTALL.call_once(|| drop(CryptoProvider::clone(&PROVIDER).install_default()));

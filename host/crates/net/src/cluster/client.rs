@@ -1,22 +1,20 @@
 //! The kube crate's client, on connections that we open.
 
-use std::collections::BTreeSet;
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use garboard_effect::{ByteStream, Code, Dialer, Error, Result};
 use http::header::AUTHORIZATION;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::{self, connect::Connected, connect::Connection};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use kube::client::{AuthError, Body, ConfigExt};
-use kube::config::AuthInfo;
 use tower::{BoxError, ServiceBuilder};
 
+use super::credentials::Credentials;
 use super::kubeconfig::{self, Selection};
 use crate::dial::{Endpoint, server_name};
 use crate::{failure, tls};
@@ -115,41 +113,6 @@ pub(super) fn explain(error: kube::Error) -> Error {
             .cloned()
             .unwrap_or_else(|| Code::Unreachable.with(failure::root_cause(cause))),
         _ => failure::lost(&error),
-    }
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Credentials(Arc<Mutex<BTreeSet<Vec<u8>>>>);
-
-impl Credentials {
-    pub fn of(user: &AuthInfo) -> Self {
-        let credentials = Self::default();
-        let fields = kubeconfig::fields(user);
-        let provider = &fields["auth-provider"]["config"];
-        let in_provider =
-            ["id-token", "refresh-token", "access-token", "client-secret"].map(|key| &provider[key]);
-        let in_user = ["token", "password", "client-key-data"].map(|key| &fields[key]);
-        for text in in_user.into_iter().chain(in_provider).filter_map(|value| value.as_str()) {
-            credentials.add(text.as_bytes());
-        }
-        if let Some(Ok(key)) = fields["client-key-data"].as_str().map(|data| BASE64_STANDARD.decode(data)) {
-            credentials.add(&key);
-        }
-        for text in [&user.client_key, &user.token_file].into_iter().flatten().flat_map(std::fs::read) {
-            credentials.add(&text);
-        }
-        credentials
-    }
-
-    fn add(&self, secret: &[u8]) {
-        let secret = secret.trim_ascii();
-        if !secret.is_empty() {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(secret.to_vec());
-        }
-    }
-
-    pub fn all(&self) -> Vec<Vec<u8>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 }
 

@@ -36,7 +36,8 @@ impl Cluster {
             let listener =
                 TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.or_code(Code::Failed, ATTEMPT)?;
             let near = listener.local_addr().or_code(Code::Failed, ATTEMPT)?;
-            let (scheme, path) = (self.server().scheme(), self.server().path().trim_end_matches('/'));
+            let server = &self.selection.server;
+            let (scheme, path) = (server.scheme(), server.path().trim_end_matches('/'));
             cluster.server = Some(format!("{scheme}://{near}{path}"));
             cluster.tls_server_name = Some(self.selection.tls_name().to_owned());
             cluster.proxy_url = None;

@@ -1,6 +1,7 @@
 //! The connection to a Kubernetes API server.
 
 mod client;
+mod credentials;
 mod kubeconfig;
 mod loan;
 mod pod;
@@ -14,7 +15,7 @@ use http::uri::PathAndQuery;
 use kube::client::Body;
 use tokio::sync::Semaphore;
 
-use self::client::Credentials;
+use self::credentials::Credentials;
 use self::kubeconfig::Selection;
 pub use self::loan::Loan;
 use crate::dial::{Address, Local};
@@ -85,11 +86,6 @@ impl Cluster {
             credentials,
             turns: Arc::new(Semaphore::new(at_once)),
         })
-    }
-
-    /// The URL that requests go to.
-    pub fn server(&self) -> &url::Url {
-        &self.selection.server
     }
 
     /// Tokens, passwords and keys, for the redactor. A plugin's token is among them once it has been sent.

@@ -4,19 +4,21 @@
 //! failed, no more places are given out in this run.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
-use garboard_effect::{CONTROL_PLANE, Code, Gate, Node, Result};
+use garboard_effect::{Code, Gate, Node, Result};
 use garboard_environment::Disruption;
 use tokio::sync::Notify;
 
 pub(crate) struct Places {
-    limits: Disruption,
+    control_planes: BTreeSet<String>,
+    most_control_planes: usize,
+    most_workers: usize,
     gate: Arc<dyn Gate>,
     next_holder: AtomicU64,
     state: Mutex<State>,
@@ -25,9 +27,6 @@ pub(crate) struct Places {
 
 #[derive(Default)]
 struct State {
-    /// The inventory that `control_planes` was read from.
-    nodes: Arc<Vec<Node>>,
-    control_planes: HashSet<String>,
     /// The holders of each disrupted node: the other nodes at 0, and the control planes at 1.
     taken: [HashMap<String, HashSet<u64>>; 2],
     /// How many places each holder is waiting for.
@@ -52,8 +51,18 @@ enum Answer {
 }
 
 impl Places {
-    pub fn new(limits: Disruption, gate: Arc<dyn Gate>) -> Self {
-        Self { limits, gate, next_holder: AtomicU64::new(0), state: Mutex::default(), changed: Notify::new() }
+    pub fn new(limits: Disruption, nodes: &[Node], gate: Arc<dyn Gate>) -> Self {
+        let control_planes: BTreeSet<_> =
+            nodes.iter().filter(|node| node.is_control_plane()).map(|node| node.name.clone()).collect();
+        Self {
+            most_control_planes: limits.control_planes.of(control_planes.len()),
+            most_workers: limits.workers.of(nodes.len() - control_planes.len()),
+            control_planes,
+            gate,
+            next_holder: AtomicU64::new(0),
+            state: Mutex::default(),
+            changed: Notify::new(),
+        }
     }
 
     pub fn holder(self: &Arc<Self>) -> Arc<Holder> {
@@ -64,42 +73,39 @@ impl Places {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// A rollout that a failure has stopped stays stopped once the inventory has grown.
+    pub fn follow(&self, earlier: &Self) {
+        self.state().closed = earlier.state().closed;
+    }
+
     pub fn note_unreachable(&self, unreachable: &HashSet<String>) {
-        let nodes = self.gate.nodes();
         self.state().down =
-            control_planes(&nodes).filter(|name| unreachable.contains(*name)).cloned().collect();
+            self.control_planes.iter().filter(|name| unreachable.contains(*name)).cloned().collect();
     }
 
     /// Refuses to disrupt a control plane when as many as may be are down already.
     pub fn check_quorum(&self, node: &str) -> Result<()> {
-        let (nodes, state) = (self.gate.nodes(), self.state());
-        if state.down.is_empty()
-            || control_planes(&nodes).all(|name| name != node)
-            || state.down.len() < self.limits.control_planes.of(control_planes(&nodes).count())
-        {
+        let down = &self.state().down;
+        if !self.control_planes.contains(node) || down.len() < self.most_control_planes {
             return Ok(());
         }
         Err(Code::Limit.with(format!(
             "{node} is not disrupted while {} can't be reached; bring that back, or raise `control_planes` under `disruption`",
-            state.down.join(", ")
+            down.join(", ")
         )))
     }
 
     fn ask(&self, holder: u64, node: &str) -> Answer {
-        let (nodes, mut state) = (self.gate.nodes(), self.state());
-        if !Arc::ptr_eq(&state.nodes, &nodes) {
-            state.control_planes = control_planes(&nodes).cloned().collect();
-            state.nodes = nodes;
-        }
+        let mut state = self.state();
         // Only somebody who holds a place can be part of a deadlock.
         let holds_some = state.is_holding(holder);
-        let State { nodes, control_planes, taken: [others, planes], waiting, closed, down } = &mut *state;
-        let (taken, limit, key) = if control_planes.contains(node) {
+        let State { taken: [others, planes], waiting, closed, down } = &mut *state;
+        let (taken, limit, key) = if self.control_planes.contains(node) {
             // With no place left, `check_quorum` fails the task that gets this one.
-            let left = self.limits.control_planes.of(control_planes.len()).saturating_sub(down.len());
+            let left = self.most_control_planes.saturating_sub(down.len());
             (planes, left.max(1), "control_planes")
         } else {
-            (others, self.limits.workers.of(nodes.len() - control_planes.len()), "workers")
+            (others, self.most_workers, "workers")
         };
         if *closed && !taken.get(node).is_some_and(|holders| holders.contains(&holder)) {
             Answer::Closed
@@ -114,14 +120,6 @@ impl Places {
             Answer::Wait
         }
     }
-}
-
-pub fn is_control_plane(node: &Node) -> bool {
-    node.groups.iter().any(|group| group == CONTROL_PLANE)
-}
-
-fn control_planes(nodes: &[Node]) -> impl Iterator<Item = &String> {
-    nodes.iter().filter(|node| is_control_plane(node)).map(|node| &node.name)
 }
 
 /// Its places are given up when it is dropped.

@@ -1,25 +1,31 @@
 //! Turns workflows into a pipeline of stages, and runs it.
 //!
 //! Building goes `member` (settings), `listing` (each module's stages), `placement`, `selection`,
-//! and touches nothing. Running goes `run`, `schedule`, `task`. docs/pipeline.md has the rules.
+//! and touches nothing. Running goes `perform`, `schedule`, `task`, which share a `run`.
+//! docs/pipeline.md has the rules.
 
 mod care;
+mod consent;
 mod disruption;
 mod explain;
 mod listing;
 mod member;
 mod names;
+mod overview;
+mod perform;
 mod pipeline;
 mod placement;
 mod run;
 mod schedule;
 mod schema;
+mod script;
 mod selection;
 mod step;
 mod task;
 
-pub use care::Consent;
-pub use pipeline::{ListedStage, Pipeline};
+pub use consent::Consent;
+pub use overview::ListedStage;
+pub use pipeline::Pipeline;
 pub use selection::Selection;
 
 /// The action that converges an environment.

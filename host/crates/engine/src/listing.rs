@@ -38,7 +38,10 @@ impl Lister<'_> {
             let offered = self.actions();
             let near = suggest(action, offered.iter().filter(|offer| **offer != action));
             let advice = near.map(|near| format!("did you mean `{near}`? ")).unwrap_or_default();
-            let offered = Vec::from_iter(offered).join(", ");
+            let mut offered = Vec::from_iter(offered).join(", ");
+            for member in self.members.iter().filter(|member| offer(member, ANY_ACTION).is_some()) {
+                offered += &format!(", and any that the settings of {} name", member.id);
+            }
             return Err(Code::Invalid.with(format!(
                 "no workflow has stages for the action `{action}`; {advice}on offer: {offered}"
             )));

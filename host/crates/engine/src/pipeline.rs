@@ -1,64 +1,24 @@
 //! One action's stages: built, listed and run.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
-use garboard_effect::{Code, Gate, Module, Node, Result, Summary};
-use garboard_environment::{Disruption, Environment, LateInventory};
-use serde::Serialize;
+use garboard_effect::{Code, Gate, Module, Result, Summary};
+use garboard_environment::{Environment, LateInventory};
 
-use crate::{Consent, Selection, listing::Lister, member, names::Names, placement::Layout, run, step::Step};
-
-/// One line of `garboard stages`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct ListedStage {
-    /// `ID/STAGE`.
-    pub name: String,
-    pub workflow: String,
-    pub summary: String,
-    /// `ID/GROUP`. For a stage that was put inside a rolling group, that group.
-    pub group: Option<String>,
-    /// The most nodes in a batch, if the group rolls.
-    pub rolling: Option<usize>,
-    /// `None` for a stage that runs once.
-    pub nodes: Option<Vec<String>>,
-    /// An earlier stage picks from `nodes` at run time.
-    pub picked_at_run_time: bool,
-    pub disruptive: bool,
-    pub destructive: bool,
-}
+use crate::{
+    Consent, Selection,
+    listing::Lister,
+    member,
+    names::Names,
+    overview::{self, ListedStage},
+    perform::perform,
+    placement::Layout,
+    script::Script,
+    step::Step,
+};
 
 /// One action's selected stages, in order.
-pub struct Pipeline(pub(crate) Arc<Script>);
-
-/// All that a run is told, shared by its tasks.
-#[derive(Clone)]
-pub(crate) struct Script {
-    pub environment: String,
-    pub action: String,
-    pub steps: Vec<Arc<Step>>,
-    /// How many of the steps run before a late inventory is read, if they include its `after`.
-    pub before_inventory: Option<usize>,
-    /// By `--only`.
-    pub is_narrowed: bool,
-    pub chosen: Option<Vec<String>>,
-    pub skip_unreachable: bool,
-    pub disruption: Disruption,
-    pub warnings: Vec<String>,
-    chosen_set: Option<HashSet<String>>,
-    pub nodes: Arc<Vec<Node>>,
-}
-
-impl Script {
-    /// The same, with only these steps.
-    pub fn with_steps(&self, steps: impl IntoIterator<Item = Arc<Step>>) -> Arc<Self> {
-        Arc::new(Self { steps: steps.into_iter().collect(), ..self.clone() })
-    }
-
-    /// Whether the step may run for this node, before `nodes_from` has its say.
-    pub fn covers(&self, step: &Step, node: &Node) -> bool {
-        step.selects(node) && self.chosen_set.as_ref().is_none_or(|chosen| chosen.contains(&node.name))
-    }
-}
+pub struct Pipeline(Script);
 
 impl Pipeline {
     /// `modules` has one module for each of the environment's workflows. Touches nothing, and
@@ -95,7 +55,7 @@ impl Pipeline {
         }
         let steps = selection.narrow(layout.arrange(&listed)?, &names)?;
 
-        Ok(Self(Arc::new(Script {
+        Ok(Self(Script {
             environment: environment.name.clone(),
             action: action.to_owned(),
             before_inventory: makes_machines.and_then(|(name, _)| count_through(&steps, name)),
@@ -107,25 +67,11 @@ impl Pipeline {
             disruption: environment.disruption,
             warnings: layout.warnings,
             nodes: gate.nodes(),
-        })))
+        }))
     }
 
     pub fn stages(&self) -> Vec<ListedStage> {
-        let list = |step: &Arc<Step>| {
-            let nodes = self.0.nodes.iter().filter(|node| self.0.covers(step, node));
-            ListedStage {
-                name: step.name.clone(),
-                workflow: step.member.id.clone(),
-                summary: step.stage.summary.clone(),
-                group: step.rolling.as_ref().map(|rolling| &rolling.name).or(step.group.as_ref()).cloned(),
-                rolling: step.rolling.as_ref().map(|rolling| rolling.batch),
-                nodes: (!step.runs_once()).then(|| nodes.map(|node| node.name.clone()).collect()),
-                picked_at_run_time: step.stage.nodes_from.is_some(),
-                disruptive: step.stage.disruptive,
-                destructive: step.stage.destructive,
-            }
-        };
-        self.0.steps.iter().map(list).collect()
+        overview::stages(&self.0)
     }
 
     /// Whether one of its stages makes the machines that a late inventory lists.
@@ -134,20 +80,17 @@ impl Pipeline {
     }
 
     /// Emits every event but the summary.
-    pub async fn run(&self, gate: Arc<dyn Gate>, consent: Arc<dyn Consent>, run_id: &str) -> Summary {
-        self.run_with(gate, consent, run_id, async { Ok(Self(self.0.clone())) }).await
-    }
-
-    /// If it [makes machines](Self::makes_machines), `whole` is awaited once that is done. It gives the
+    ///
+    /// `whole` is awaited only if it [makes machines](Self::makes_machines), once that is done. It gives the
     /// pipeline for the whole inventory, whose other stages then run.
-    pub async fn run_with(
+    pub async fn run(
         &self,
         gate: Arc<dyn Gate>,
         consent: Arc<dyn Consent>,
         run_id: &str,
         whole: impl Future<Output = Result<Self>>,
     ) -> Summary {
-        run::perform(&self.0, gate, consent, run_id, whole).await
+        perform(&self.0, gate, consent, run_id, async { Ok(whole.await?.0) }).await
     }
 }
 

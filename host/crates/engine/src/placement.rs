@@ -179,6 +179,7 @@ fn tie<'a>(placed: &'a Move<'a>, ties: &mut [Ties<'a>]) -> Result<()> {
 struct Context {
     rolling: Option<Arc<Rolling>>,
     aliases: Vec<String>,
+    replaces: Option<String>,
 }
 
 struct Order<'a> {
@@ -200,6 +201,7 @@ impl Order<'_> {
                 self.steps.push(Step {
                     rolling: context.rolling.clone().or_else(|| ties.step.rolling.clone()),
                     aliases: context.aliases.clone(),
+                    replaces: context.replaces.clone(),
                     skipped: self.skipped.iter().any(|name| ties.step.is_part_of(name)),
                     ..ties.step.clone()
                 });
@@ -216,6 +218,7 @@ impl Order<'_> {
             context.rolling = anchor.rolling.clone();
             context.aliases.extend(anchor.rolling.iter().map(|rolling| rolling.name.clone()));
         }
+        context.replaces = (placed.relation == Relation::Replaces).then(|| placed.target.0.to_owned());
         let replaced = self.ties.iter().filter(|it| same(it.replaced_by, Some(placed)));
         context.aliases.extend(replaced.flat_map(|it| it.step.own_names()).cloned());
         context

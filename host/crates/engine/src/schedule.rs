@@ -10,7 +10,7 @@ use garboard_effect::{Code, Error, Event, Node, OrCode, Outcome, Result};
 use tokio::task::JoinSet;
 
 use crate::{
-    disruption::{Holder, is_control_plane},
+    disruption::Holder,
     run::Run,
     step::{Rolling, Step},
 };
@@ -20,7 +20,7 @@ pub(crate) const MAX_AT_ONCE: usize = 256;
 
 impl Run {
     pub async fn all_stages(self: &Arc<Self>) {
-        let nodes: Vec<_> = self.gate.nodes().iter().cloned().map(Arc::new).collect();
+        let nodes: Vec<_> = self.script.nodes.iter().cloned().map(Arc::new).collect();
         let runs: Vec<_> = self.script.steps.chunk_by(|one, next| one.rolls_with(next)).collect();
         for steps in runs {
             let Some(first) = steps.first() else { continue };
@@ -46,14 +46,13 @@ impl Run {
                 .take_while(|_| !self.is_over())
                 .for_each(|step| self.not_listed(step, &error));
         }
-        let disrupts =
-            group.own_steps.iter().chain(steps.iter().map(Arc::as_ref)).any(|step| step.stage.disruptive);
+        let disrupts = group.disrupts(steps);
         let mut rest = &queue[..];
         while !rest.is_empty() {
             let holder = self.places.holder();
-            let kind = rest.first().map(|first| is_control_plane(first));
+            let kind = rest.first().map(|first| first.is_control_plane());
             let fits = |node: &&Arc<Node>| {
-                !disrupts || Some(is_control_plane(node)) == kind && holder.try_take(&node.name)
+                !disrupts || Some(node.is_control_plane()) == kind && holder.try_take(&node.name)
             };
             let size = rest.iter().take(group.batch).take_while(fits).count();
             // Only a failure keeps places from a new batch, and then no stage starts.

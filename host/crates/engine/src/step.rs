@@ -18,6 +18,8 @@ pub(crate) struct Step {
     pub rolling: Option<Arc<Rolling>>,
     /// The names of what it replaces or has joined, which select it too.
     pub aliases: Vec<String>,
+    /// The full name of what it stands in place of.
+    pub replaces: Option<String>,
     /// By `skip:`. It keeps its place until `--from` has been looked up.
     pub skipped: bool,
 }
@@ -30,6 +32,13 @@ pub(crate) struct Rolling {
     pub own_steps: Vec<Step>,
 }
 
+impl Rolling {
+    /// `steps` are those that run in it.
+    pub fn disrupts(&self, steps: &[Arc<Step>]) -> bool {
+        self.own_steps.iter().chain(steps.iter().map(Arc::as_ref)).any(|step| step.stage.disruptive)
+    }
+}
+
 impl Step {
     pub fn new(member: &Arc<Member>, stage: Stage) -> Self {
         Self {
@@ -39,6 +48,7 @@ impl Step {
             stage: Arc::new(stage),
             rolling: None,
             aliases: Vec::new(),
+            replaces: None,
             skipped: false,
         }
     }

@@ -30,6 +30,8 @@ workflows:
 /// It is the gate and the operator, and the modules write to it too.
 #[derive(Default)]
 pub struct World {
+    /// In place of [`HEAD`].
+    pub head: Option<&'static str>,
     pub plan: bool,
     pub refuses: bool,
     pub locked: bool,
@@ -141,7 +143,7 @@ impl World {
     ) -> Result<Pipeline> {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("garboard.yaml");
-        std::fs::write(&file, format!("{HEAD}{yaml}\n")).unwrap();
+        std::fs::write(&file, format!("{}{yaml}\n", self.head.unwrap_or(HEAD))).unwrap();
         let environment = Environment::load(&file).unwrap();
         *self.shared.nodes.lock().unwrap() = Arc::new(environment.nodes.clone());
         let fake = |module: &Json| -> Arc<dyn Module> {
@@ -173,7 +175,10 @@ impl World {
     pub async fn run(self, yaml: &str, modules: &[Json], selection: &Selection) -> (Summary, Arc<Shared>) {
         let world = Arc::new(self);
         let pipeline = world.build(yaml, modules, "apply", selection).await.unwrap();
-        (pipeline.run(world.clone(), world.clone(), "run-1").await, world.shared.clone())
+        (
+            pipeline.run(world.clone(), world.clone(), "run-1", std::future::pending()).await,
+            world.shared.clone(),
+        )
     }
 
     /// Applies one workflow with these stages.
@@ -288,6 +293,7 @@ macro_rules! idle_host {
 idle_host! {
     run(Command) -> Output;
     is_owed(&str, &str) -> bool;
+    owe(&str, &str) -> ();
     stat(&File) -> Option<Metadata>;
     read(&File) -> Option<Vec<u8>>;
     read_secret(&File) -> Option<Secret>;
@@ -299,7 +305,7 @@ idle_host! {
     kube_wait(&Objects, &str, Duration) -> ();
     kube_change(KubeChange) -> bool;
     kube_create(Json, Intent) -> Json;
-    kube_logs(Logs) -> String;
+    kube_logs(&Pod, u32) -> String;
     kube_server_info(&str) -> String;
     kube_publish(Connection) -> ();
     send(Request) -> Response;
@@ -308,6 +314,7 @@ idle_host! {
     state_swap(&Store, &str, Option<Vec<u8>>, Option<Value>) -> bool;
     state_keys(&Store, &str) -> Vec<String>;
     derive(SecretOp) -> Value;
+    check(&Secret) -> ();
     equal(&Secret, &Secret) -> bool;
     reveal(&Secret) -> Vec<u8>;
     wait_again(&Wait, &str) -> ();

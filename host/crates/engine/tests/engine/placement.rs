@@ -101,6 +101,9 @@ async fn an_action_has_the_stages_of_those_who_offer_it() {
     let any = json!({ "name": "a", "actions": { "*": { "stages": [{ "name": "x" }] } } });
     let (world, all) = (Arc::new(World::default()), Selection::default());
     assert_eq!(world.build("  - use: a.wasm", &[any], "polish", &all).await.unwrap().stages().len(), 1);
+    let none = json!({ "name": "a", "actions": { "*": { "stages": [] } } });
+    let refusal = world.build("  - use: a.wasm", &[none], "polish", &all).await.err().unwrap();
+    assert!(refusal.message.ends_with("on offer: apply, and any that the settings of a name"), "{refusal}");
     assert!(world.build("  []", &[], "apply", &all).await.unwrap().stages().is_empty());
 }
 

@@ -1,5 +1,7 @@
 //! Rolling groups and the disruption limits.
 
+use std::sync::Arc;
+
 use garboard_effect::Code;
 use garboard_engine::Selection;
 use serde_json::{Value as Json, json};
@@ -111,4 +113,46 @@ async fn no_batch_takes_a_control_plane_and_a_worker_out_together() {
         json!([{ "name": "drain", "group": "g", "nodes": ["all"], "disruptive": true }]);
     let seen = timeline(World::default(), TWO_WORKERS, &[module]).await;
     assert_eq!(seen, "0: drain@cp-1 | 1: drain@cp-2 | 2: drain@wk-1 drain@wk-2 | 3: drain@wk-3");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_with_no_role_is_a_control_plane_by_its_name() {
+    let head = "name: test
+nodes: { cp-1: { local: true }, lab-cp-2: { local: true }, cp-3: { local: true, groups: [worker] }, n4: { local: true } }
+workflows:
+";
+    let modules = [module("a", json!([{ "name": "a", "nodes": ["cp-1", "lab-cp-2"], "disruptive": true }]))];
+    let world = || World { head: Some(head), ..World::default() };
+    assert_eq!(timeline(world(), TWO_WORKERS, &modules).await, "0: a@cp-1 | 1: a@lab-cp-2");
+    let modules = [module("a", json!([{ "name": "a", "nodes": ["cp-3", "n4"], "disruptive": true }]))];
+    assert_eq!(timeline(world(), TWO_WORKERS, &modules).await, "0: a@cp-3 a@n4");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stopped_rollout_stays_stopped_once_a_late_inventory_is_read() {
+    let stages = json!([
+        { "name": "early", "nodes": ["wk-1"], "disruptive": true, "keep_going": true },
+        { "name": "make" },
+        { "name": "late", "nodes": ["wk-2"], "disruptive": true },
+    ]);
+    let (world, modules) = (Arc::new(World::scripted(&[("early", "failed")])), [module("a", stages)]);
+    let (late, all) = (format!("{ONE}\ninventory: {{ command: [list], after: make }}"), Selection::default());
+    let whole = world.build(ONE, &modules, "apply", &all).await;
+    let first = world.build(&late, &modules, "apply", &all).await.unwrap();
+    let summary = first.run(world.clone(), world.clone(), "run-1", async { whole }).await;
+    assert_eq!((world.shared.timeline().as_str(), summary.skipped), ("0: early@wk-1 | 1: make", 1));
+}
+
+#[tokio::test]
+async fn the_list_of_stages_tells_the_real_batch_and_nodes_and_what_is_replaced() {
+    let mut base = rolling(50, true);
+    let stages = base["actions"]["apply"]["stages"].as_array_mut().unwrap();
+    stages.iter_mut().for_each(|stage| stage["nodes_from"] = "picked".into());
+    let modules = [base, module("b", json!([{ "name": "patch", "nodes": ["all"] }]))];
+    let yaml = "  - use: a.wasm\n  - { use: b.wasm, replaces: up }\ndisruption: { workers: 2 }";
+    let built = Arc::new(World::default()).build(yaml, &modules, "apply", &Selection::default()).await;
+    let stages = json!(built.unwrap().stages());
+    let facts = ["replaces", "batch", "nodes", "picked_at_run_time"].map(|key| &stages[1][key]);
+    assert_eq!(json!(facts), json!(["a/up", 2, ["wk-1", "wk-2", "wk-3"], true]));
+    assert!(stages[0]["replaces"].is_null());
 }

@@ -60,7 +60,7 @@ fn other_changes_files_and_objects_fail_with_a_diff_in_every_report() {
     assert!(project.read("report.xml").contains("tests=\"4\" failures=\"1\""));
     let run = play_in(&project, calls, expect, &["--json"]).exits(1);
     assert_eq!(run.summary()["failed"], 1);
-    assert_eq!(run.events("scenario")[0]["checks"][0]["standing"], "failed");
+    assert_eq!(run.events("scenario")[0]["checks"][0]["outcome"], "failed");
 }
 
 #[test]
@@ -184,11 +184,35 @@ expect:
 }
 
 #[test]
+fn setup_runs_first_and_a_bundled_workflow_answers_to_its_name() {
+    let project = Project::new("");
+    let scenario = "use: builtin:steps
+nodes: { n1: { user: op } }
+with: { steps: [{ name: a, file: { path: motd, content: x } }, { name: b, action: tidy, file: { path: motd, absent: true } }] }
+files: { /home/ops/theirs: x }
+setup: apply
+action: tidy
+expect: { changes: { n1: '* motd' }, files: { n1: { /home/ops/theirs: { owner: root } } } }";
+    project.write(FILE, scenario);
+    project.run(&["test", "--module", "steps=builtin:steps"]).exits(0).says("1 change, as expected");
+}
+
+#[test]
+fn a_report_is_never_stale_and_the_summary_comes_once() {
+    let project = Project::new("");
+    project.write("report.xml", "passed yesterday");
+    project.run(&["test", "--junit", "report.xml"]).exits(2);
+    assert!(project.read("report.xml").contains("there is no scenario"));
+    project.write(FILE, "use: builtin:steps\nexpect: { changes: {} }");
+    project.run(&["test", "--json", "--junit", "report.xml/below"]).exits(2).counts([0, 0, 0]);
+}
+
+#[test]
 fn bad_input_names_its_line_and_exits_2() {
     let project = Project::new("");
     project.run(&["test"]).exits(2).says("there is no scenario");
     for (line, place, message) in [
-        ("name:\u{a0}x", "2:1", "no-break space"),
+        ("name:\u{a0}x", "2:1", "non-breaking space"),
         ("comands: []", "2:1", "did you mean `commands`?"),
         ("commands: [{ run: id, stdot: x }]", "2:23", "did you mean `stdout`?"),
         ("commands: [{ run: id, when: redy, sets: ready }]", "2:29", "did you mean `ready`?"),

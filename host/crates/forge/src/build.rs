@@ -25,7 +25,7 @@ pub enum Output {
 
 pub struct Builder {
     folder: PathBuf,
-    pub language: Language,
+    language: Language,
 }
 
 impl Builder {

@@ -25,7 +25,7 @@ impl Language {
         Self::ALL.into_iter().find(|language| language.name.eq_ignore_ascii_case(name))
     }
 
-    pub fn of(folder: &Path) -> Result<Self> {
+    pub(crate) fn of(folder: &Path) -> Result<Self> {
         let markers =
             |languages: &[Self]| languages.iter().map(|it| it.marker).collect::<Vec<_>>().join(", ");
         let found: Vec<_> = Self::ALL.into_iter().filter(|it| folder.join(it.marker).is_file()).collect();

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use garboard_effect::{Code, Error, Module, Result};
 use garboard_engine::Selection;
-use serde::Serialize;
 
+use crate::findings::{Check, Fault, MOST_FAULTS, Outcome};
 use crate::format::Expect;
 use crate::text::{diff, fits_any};
 use crate::trial::{Ended, Trial};
@@ -16,73 +16,6 @@ use crate::{Site, expected};
 
 /// A sweep's work grows with the square of this.
 const MOST_SWEPT: usize = 500;
-const MOST_FAULTS: usize = 20;
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Check {
-    pub name: &'static str,
-    pub standing: Standing,
-    /// What was shown, or why it was skipped.
-    pub remark: String,
-    pub faults: Vec<Fault>,
-    pub milliseconds: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Standing {
-    Passed,
-    Failed,
-    Skipped,
-}
-
-/// Its text may hold any character.
-#[derive(Debug, Clone, Serialize)]
-pub struct Fault {
-    pub message: String,
-    /// Hunks that lead from what was expected to what was seen.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub diff: Option<String>,
-    /// Lines for the scenario.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub add: Option<String>,
-}
-
-impl Fault {
-    pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), diff: None, add: None }
-    }
-
-    pub(crate) fn differs(message: String, diff: String) -> Self {
-        Self { diff: Some(diff), ..Self::new(message) }
-    }
-
-    pub(crate) fn after(self, context: &str) -> Self {
-        Self { message: format!("{context}: {}", self.message), ..self }
-    }
-}
-
-impl Check {
-    fn skipped(name: &'static str, why: &str) -> Self {
-        Self { name, standing: Standing::Skipped, remark: why.into(), faults: Vec::new(), milliseconds: 0 }
-    }
-
-    fn done(name: &'static str, started: Instant, remark: String, mut faults: Vec<Fault>) -> Self {
-        if faults.len() > MOST_FAULTS {
-            let more = faults.drain(MOST_FAULTS..).count();
-            faults.push(Fault::new(format!("and {more} more")));
-        }
-        let (standing, remark) =
-            if faults.is_empty() { (Standing::Passed, remark) } else { (Standing::Failed, String::new()) };
-        Self {
-            name,
-            standing,
-            remark,
-            faults,
-            milliseconds: started.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
-        }
-    }
-}
 
 /// Takes a module for each workflow. It blocks, and must not be called from a task. Settings or an action that
 /// a module refuses are the error `invalid`, unless the scenario expects a failure.
@@ -100,13 +33,11 @@ pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
     };
 
     let mut start = State::new(site);
-    for action in &scenario.before {
+    for action in &scenario.setup {
         let ended =
             unless_refused(Trial { action, selection: &Selection::default(), ..trial }.run(&start, None)?)?;
-        let faults: Vec<_> = troubles(&ended)
-            .into_iter()
-            .map(|fault| fault.after(&format!("in `before: {action}`")))
-            .collect();
+        let faults: Vec<_> =
+            troubles(&ended).into_iter().map(|fault| fault.after(&format!("in `setup: {action}`"))).collect();
         if !faults.is_empty() {
             return cut_short(faults, "the scene could not be set");
         }
@@ -140,9 +71,7 @@ pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
     let (started, count) = (Instant::now(), first.record.changes.len());
     let swept = match () {
         () if expect.skips_sweep => Check::skipped("sweep", "the scenario has `sweep: false`"),
-        () if second.standing == Standing::Failed => {
-            Check::skipped("sweep", "the second run failed its check")
-        }
+        () if second.outcome == Outcome::Failed => Check::skipped("sweep", "the second run failed its check"),
         () if count == 0 => Check::skipped("sweep", "there is no change to interrupt"),
         () => Check::done(
             "sweep",

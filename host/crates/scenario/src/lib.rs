@@ -9,17 +9,20 @@
 //! | `world` | nodes, programs, servers and a cluster, in memory |
 //! | `trial` | one run in that world, which can be cut off |
 //! | `checks`, `expected` | what is demanded of the runs |
+//! | `findings` | what a check reports |
 
 mod checks;
 mod expected;
 mod find;
+mod findings;
 mod format;
 mod site;
 mod text;
 mod trial;
 mod world;
 
-pub use checks::{Check, Fault, Standing, check};
+pub use checks::check;
 pub use find::find;
+pub use findings::{Check, Fault, Outcome};
 pub use format::Scenario;
 pub use site::Site;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use garboard_effect::{Code, Error, OrCode, Result};
-use garboard_environment::{Entry, Environment, Kind, Location, ModuleSource, Tree};
+use garboard_environment::{Entry, Environment, Kind, Location, ModuleSource, Tree, Workflow};
 use tempfile::TempDir;
 
 use crate::Scenario;
@@ -74,9 +74,14 @@ impl Site {
     /// Puts another module in the place of the workflow with this id, or else of the first.
     pub fn replace_module(&mut self, id: Option<&str>, source: ModuleSource) -> bool {
         let mut workflows = self.environment.workflows.iter_mut();
-        let Some(workflow) = workflows.find(|workflow| id.is_none() || workflow.id.as_deref() == id) else {
+        let has_id = |workflow: &Workflow| match (&workflow.id, &workflow.source) {
+            (Some(own), _) | (None, ModuleSource::Builtin(own)) => Some(own.as_str()) == id,
+            _ => false,
+        };
+        let Some(workflow) = workflows.find(|workflow| id.is_none() || has_id(workflow)) else {
             return false;
         };
+        workflow.id = id.map(str::to_owned).or(workflow.id.take());
         (workflow.source, workflow.sha256) = (source, None);
         true
     }

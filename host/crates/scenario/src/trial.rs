@@ -71,8 +71,11 @@ impl Trial<'_> {
         let running = async {
             let built =
                 Pipeline::build(&environment, self.modules, &*gate, self.action, self.selection).await;
+            let no_late_inventory = std::future::pending();
             let (summary, is_refused) = match built {
-                Ok(pipeline) => (pipeline.run(gate.clone(), Arc::new(Agreed), &id).await, false),
+                Ok(pipeline) => {
+                    (pipeline.run(gate.clone(), Arc::new(Agreed), &id, no_late_inventory).await, false)
+                }
                 Err(error) => (Summary { error: Some(error), ..Summary::default() }, true),
             };
             (gate.end(summary).await.error, is_refused)

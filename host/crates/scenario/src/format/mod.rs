@@ -5,7 +5,6 @@ mod expect;
 mod names;
 mod place;
 mod things;
-mod yaml;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -27,7 +26,7 @@ pub(crate) const WORKFLOW_KEYS: &[&str] = &["use", "id", "with", "overrides", "s
 pub(crate) const NODE_KEYS: &[&str] = &["address", "cluster_address", "groups", "labels", "taints", "vars"];
 
 const RUN_KEYS: &[&str] =
-    &["format", "name", "workflows", "disruption", "action", "chosen", "skip_unreachable", "before"];
+    &["format", "name", "workflows", "disruption", "action", "chosen", "skip_unreachable", "setup"];
 const WORLD_KEYS: &[&str] =
     &["nodes", "secrets", "files", "commands", "operator", "http", "kubernetes", "expect"];
 const MACHINE_KEYS: &[&str] = &["files", "facts", "commands"];
@@ -35,7 +34,7 @@ const MOST_NODES: usize = 1000;
 
 pub struct Scenario {
     /// As the user typed it.
-    pub file: PathBuf,
+    pub(crate) file: PathBuf,
     pub name: Option<String>,
     /// Absolute.
     pub(crate) folder: PathBuf,
@@ -43,7 +42,7 @@ pub struct Scenario {
     pub(crate) action: String,
     pub(crate) selection: Selection,
     /// Actions that set the scene.
-    pub(crate) before: Vec<String>,
+    pub(crate) setup: Vec<String>,
     pub(crate) secrets: Vec<(String, String)>,
     /// What every node has, below its own.
     pub(crate) files: Files,
@@ -80,7 +79,10 @@ pub(crate) struct Kubernetes {
 impl Scenario {
     /// Reads this one file, and runs nothing. Every error is `invalid`.
     pub fn load(file: &Path) -> Result<Self> {
-        let tree = yaml::read(file)?;
+        let tree = Tree::load(file)?;
+        if tree.is_null() {
+            return refuse(&tree.at, "the scenario is empty; start with `use: MODULE`");
+        }
         let fields = Fields::of(&tree, "a scenario", &[WORKFLOW_KEYS, RUN_KEYS, WORLD_KEYS])?;
         fields.parsed("format", "1 for this Garboard; upgrade it", |text| (text == "1").then_some(()))?;
         fields.either(&["use", "workflows"])?;
@@ -108,7 +110,7 @@ impl Scenario {
                 skip_unreachable: fields.flag("skip_unreachable")?.unwrap_or(false),
                 ..Selection::default()
             },
-            before: fields.texts("before")?,
+            setup: fields.texts("setup")?,
             secrets: fields.map("secrets", |_, entry| match entry.value.as_str() {
                 Some(text) => Ok(text.to_owned()),
                 None => refuse(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
+use std::path::Path;
 use std::sync::Arc;
 
 use garboard_effect::{Attributes, Code, FileKind, Metadata, OrCode, Result};
@@ -169,7 +170,8 @@ impl Disk {
     /// A file as the scenario gives it. It belongs to the login user if it is in their home.
     pub fn place(&mut self, path: &str, spec: &FileSpec, node: &str) {
         let resolved = self.resolve(&for_node(path, node), spec.link.is_none());
-        let owner = if resolved.starts_with(&self.home) { self.user.clone() } else { ROOT.into() };
+        let owner =
+            if Path::new(&resolved).starts_with(&self.home) { self.user.clone() } else { ROOT.into() };
         let (kind, content) = match &spec.link {
             Some(target) => (FileKind::Symlink, target.as_str()),
             None if spec.is_folder => (FileKind::Directory, ""),

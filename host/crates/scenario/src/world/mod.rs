@@ -200,6 +200,11 @@ impl World for Simulation {
         .await
     }
 
+    async fn owe(&self, node: &str, follow_up: &str) -> Result<()> {
+        let note = Note { owes: vec![follow_up.into()], ..Note::default() };
+        self.call(|inner, _| noting(inner, node, &note, |_| Ok(()), |()| true)).await
+    }
+
     async fn settle(&self, node: &str, follow_up: &str) -> Result<()> {
         let note = Note { settles: vec![follow_up.into()], ..Note::default() };
         self.call(|inner, _| noting(inner, node, &note, |_| Ok(()), |()| true)).await

@@ -36,7 +36,8 @@ impl Assembly {
     pub async fn whole(&self) -> Result<Pipeline> {
         let first = self.environment.clone();
         let reading = tokio::task::spawn_blocking(move || first.with_late_inventory());
-        let environment = Arc::new(reading.await.or_code(Code::Failed, "reading the inventory")??);
+        let whole = reading.await.or_code(Code::Failed, "reading the inventory")??;
+        let environment = whole.map_or_else(|| self.environment.clone(), Arc::new);
         self.gate.grow(environment.clone());
         self.build(&environment).await
     }

@@ -1,14 +1,14 @@
 //! The `garboard` command.
 
-mod arguments;
 mod assembly;
 mod commands;
 mod consent;
 mod exit;
+mod flags;
+mod fleet;
 mod modules;
 mod reports;
 mod session;
-mod survey;
 mod view;
 
 use clap::Parser;
@@ -16,7 +16,7 @@ use garboard_effect::{Code, Error, Event, OrCode, Result, Summary};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use crate::{arguments::Arguments, exit::Exit};
+use crate::{commands::Arguments, exit::Exit};
 
 /// Guests mostly wait for nodes, and each thread costs memory.
 const MOST_THREADS: usize = 4;

@@ -1,4 +1,4 @@
-//! Loading an environment's modules.
+//! Finding, building and loading modules.
 
 use std::{
     collections::HashMap,
@@ -9,8 +9,8 @@ use std::{
 use futures::future::try_join_all;
 use garboard_effect::{Code, Error, Module, OrCode, Result};
 use garboard_environment::{Environment, ModuleSource, Workflow};
-use garboard_forge::{Builder, MODULE_FILE, Output};
-use garboard_runtime::{Origin, Runtime, with_progress};
+use garboard_forge::{Builder, Output};
+use garboard_runtime::{Origin, Runtime, WasmModule, with_progress};
 
 use crate::view;
 
@@ -39,8 +39,7 @@ pub async fn origin(source: &ModuleSource, on_slow: impl Fn(&str)) -> Result<Ori
     Ok(match source.clone() {
         ModuleSource::Builtin(name) => Origin::Builtin(name),
         ModuleSource::Path(folder) if folder.is_dir() => {
-            let built = build_if_changed(&folder, on_slow).await;
-            Origin::Path(built.map_err(|error| error.context(format_args!("module {}", folder.display())))?)
+            Origin::Path(build_if_changed(&folder, on_slow).await.map_err(naming(&folder))?)
         }
         ModuleSource::Path(path) => Origin::Path(path),
         ModuleSource::Oci(reference) => Origin::Oci(reference),
@@ -58,23 +57,31 @@ async fn build_if_changed(folder: &Path, on_slow: impl Fn(&str)) -> Result<PathB
     Ok(module)
 }
 
-/// For a run that may start no program: each source folder gives way to its module, which must be current.
-pub fn take_as_built(environment: &mut Environment) -> Result<()> {
-    for workflow in &mut environment.workflows {
-        let at = workflow.locate("/use");
-        let ModuleSource::Path(folder) = &mut workflow.source else { continue };
-        if folder.is_dir() {
-            let builder = Builder::new(folder).map_err(|error| error.context(&at))?;
-            if !builder.is_current().map_err(|error| error.context(&at))? {
-                return Err(Code::Invalid.with(format!(
-                    "{at}: a plan against a recording runs no compiler; run `garboard build` on that folder \
-                     first, where its code may run, or give a built module by --module"
-                )));
-            }
-            *folder = builder.module();
-        }
+/// For a command that must run no compiler: a source folder gives way to its module, which must be current.
+/// `advice` says what to do if it isn't.
+pub fn as_built(source: &ModuleSource, advice: &str) -> Result<ModuleSource> {
+    let ModuleSource::Path(folder) = source else { return Ok(source.clone()) };
+    if !folder.is_dir() {
+        return Ok(source.clone());
     }
-    Ok(())
+    let current = Builder::new(folder).and_then(|builder| match builder.is_current()? {
+        true => Ok(ModuleSource::Path(builder.module())),
+        false => Err(Code::Invalid.with(format!("it is not built from its present source, and {advice}"))),
+    });
+    current.map_err(naming(folder))
+}
+
+fn naming(folder: &Path) -> impl Fn(Error) -> Error {
+    move |error| error.context(format_args!("module {}", folder.display()))
+}
+
+/// For a command that is no run.
+pub async fn load_one(
+    runtime: &Runtime,
+    source: &ModuleSource,
+    sha256: Option<&str>,
+) -> Result<Arc<WasmModule>> {
+    runtime.load(origin(source, view::print_note).await?, sha256, view::print_note).await
 }
 
 /// One module for each workflow, loaded side by side, and once however often it is used.
@@ -97,52 +104,6 @@ pub async fn load(environment: &Environment, on_slow: impl Fn(&str)) -> Result<V
     }
     let loaded = try_join_all(loads).await?;
     Ok(order.into_iter().map(|place| loaded[place].clone() as Arc<dyn Module>).collect())
-}
-
-/// Puts files in the place of workflows' modules. Each workflow keeps its id, settings and `allow`, but
-/// not its pin, nor what it was granted for being bundled.
-pub async fn swap(environment: &mut Environment, swaps: &[(String, PathBuf)]) -> Result<()> {
-    let known = |workflow: &Workflow| match (&workflow.id, &workflow.source) {
-        (Some(id), _) | (None, ModuleSource::Builtin(id)) => Some(id.clone()),
-        _ => None,
-    };
-    let mut ids: Vec<_> = environment.workflows.iter().map(known).collect();
-    for (place, (id, path)) in swaps.iter().enumerate() {
-        let refuse = |why: String| Err(Code::Invalid.with(format!("--module {id}: {why}")));
-        if swaps[..place].iter().any(|(earlier, _)| earlier == id) {
-            return refuse("it is given twice".into());
-        }
-        if !path.is_file() {
-            return refuse(format!("{} is not a file; give the path of a built .wasm file", path.display()));
-        }
-        if !ids.contains(&Some(id.clone())) {
-            // A workflow without an `id` is called what its present module calls itself.
-            let runtime = runtime()?;
-            for (id, workflow) in ids.iter_mut().zip(&environment.workflows).filter(|(id, _)| id.is_none()) {
-                let origin = match &workflow.source {
-                    ModuleSource::Path(folder) if folder.is_dir() => Origin::Path(folder.join(MODULE_FILE)),
-                    source => origin(source, view::print_note).await?,
-                };
-                let module = runtime.load(origin, workflow.sha256.as_deref(), view::print_note).await;
-                *id = module.ok().map(|module| module.description().name.clone());
-            }
-        }
-        let mut named = environment.workflows.iter_mut().zip(&ids);
-        let Some((workflow, _)) = named.find(|(_, known)| known.as_ref() == Some(id)) else {
-            let names: Vec<_> = ids
-                .iter()
-                .map(|id| id.as_deref().unwrap_or("one that needs an `id`, as its module can't be loaded"))
-                .collect();
-            return refuse(format!(
-                "no workflow has this id; {} has: {}",
-                environment.file.display(),
-                names.join(", ")
-            ));
-        };
-        (workflow.id, workflow.source, workflow.sha256) =
-            (Some(id.clone()), ModuleSource::Path(path.clone()), None);
-    }
-    Ok(())
 }
 
 /// A module that can't be loaded or listed is bad input, unless it is the network's fault.

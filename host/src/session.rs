@@ -12,10 +12,10 @@ use garboard_gate::{Fleet, Mode, RunGate};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
-    arguments::Global,
     assembly::Assembly,
     consent::{Operator, hidden_prompt},
     exit::Exit,
+    flags::Global,
     modules,
     reports::Reports,
     view::{self, Format, View},
@@ -88,7 +88,7 @@ impl Job {
                 };
                 let summary = match built {
                     Some(Ok((pipeline, assembly))) => {
-                        pipeline.run_with(gate.clone(), operator, &run, assembly.whole()).await
+                        pipeline.run(gate.clone(), operator, &run, assembly.whole()).await
                     }
                     Some(Err(error)) => Summary { error: Some(error), ..blank },
                     None => Summary { interrupted: true, ..blank },
@@ -133,18 +133,6 @@ impl Job {
         }
         Ok(Exit::of(&summary, check))
     }
-}
-
-/// A fleet for a command that is no run. What it has to tell goes to stderr.
-pub fn quiet_fleet(environment: Arc<Environment>) -> Arc<Fleet> {
-    let sink = |event| match event {
-        Event::Note { task, text } | Event::Warning { task, text } => match task.node {
-            Some(node) => view::print_note(&format!("{node}: {text}")),
-            None => view::print_note(&text),
-        },
-        _ => {}
-    };
-    Fleet::new(environment, garboard_state::new_run_id(), Arc::new(sink))
 }
 
 fn command_line() -> Vec<String> {

@@ -1,11 +1,11 @@
 //! The commands other than `apply`, `run` and `plan`.
 
-use std::process::Command;
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, process::Command};
 
 use garboard_bed::sshd::{Bed, output_of};
 use serde_json::json;
 
-use crate::harness::Project;
+use crate::harness::{Project, Running};
 
 #[test]
 fn the_version_names_the_wit() {
@@ -36,6 +36,7 @@ fn stages_lists_the_pipeline_and_runs_nothing() {
     let stages = &project.run(&["stages", "--json"]).exits(0).lines()[0]["stages"];
     assert_eq!([&stages[0]["name"], &stages[1]["name"]], ["steps/b", "steps/a"]);
     project.run(&["stages"]).exits(0).says("steps/b  n1");
+    project.run(&["stages", "--skip", "b"]).exits(0).says("steps/a").never_says("steps/b");
     assert!(!project.has("a") && !project.has(".garboard"));
 }
 
@@ -47,6 +48,23 @@ fn inspect_needs_no_environment() {
     let document = &project.run(&["inspect", "builtin:steps", "--json"]).exits(0).lines()[0];
     assert_eq!(document["name"], "steps");
     assert!(document["settings"]["properties"]["steps"].is_object(), "{document}");
+}
+
+#[test]
+fn inspect_shows_the_role_of_nodes_that_a_module_computes() {
+    let project = Project::new("");
+    let shown = project.run(&["inspect", "builtin:kubeadm"]).exits(0).never_says("(none)");
+    let row = shown.stdout.lines().find(|line| line.trim_start().starts_with("join-workers")).unwrap();
+    assert_eq!(row.split_whitespace().nth(1), Some("worker"), "{shown}");
+    project.run(&["inspect", "kubeadm"]).exits(2).says("did you mean `builtin:kubeadm`?");
+}
+
+#[test]
+fn inspect_builds_nothing_unless_told_to() {
+    let project = Project::new("");
+    project.write("theirs/module.c", "");
+    project.run(&["inspect", "theirs"]).exits(2).says("outside the sandbox; add --build");
+    assert!(!project.has("theirs/.build"));
 }
 
 /// Its workflow can't be loaded, which `exec` must not mind.
@@ -100,7 +118,73 @@ fn status_and_log_tell_of_a_failed_run() {
     status.says("begun: garboard apply --only steps/enrol");
     project.run(&["log", run]).exits(0).says("Failed: steps/enrol on n1").says("test -e token");
     let entries = project.run(&["log", "--json"]).exits(0).lines();
-    assert_eq!(entries[0]["record"]["began"]["run"], run);
+    assert_eq!([&entries[0]["event"], &entries[0]["run"]], ["began", run]);
+    assert!(entries.iter().all(|entry| entry["at"].is_string()), "{entries:?}");
+    let log = project.run(&["log", "--json", &run[14..]]).exits(0).counts([0, 0, 1]);
+    let (change, ended) = (&log.events("change")[0], &log.events("change-ended")[0]);
+    assert_eq!(json!([ended["id"], ended["outcome"], ended["status"]]), json!([change["id"], "exited", 1]));
+
+    let status = project.status();
+    let (last_run, node) = (&status["runs"][0], &status["nodes"][0]);
+    assert_eq!(json!([last_run["state"], last_run["summary"]["failed"]]), json!(["ended", 1]));
+    assert_eq!(json!([node["name"], node["last"]["outcome"], node["changes"]]), json!(["n1", "failed", []]));
+    let unasked = project.run(&["status", "--json", "--journal-only"]).exits(0).lines().remove(0);
+    assert!(unasked["nodes"][0]["changes"].is_null());
+}
+
+#[test]
+fn status_stops_suggesting_a_failed_action_once_another_has_run() {
+    let project = Project::with_steps(
+        &["n1"],
+        &["{ name: a, run: 'true' }", "{ name: b, action: reset, run: 'false' }"],
+    );
+    project.run(&["run", "reset", "--yes"]).exits(1);
+    project.run(&["exec", "--", "true"]).exits(0);
+    assert_eq!(project.status()["next"], "garboard run reset");
+    project.run(&["apply"]).exits(0);
+    assert_eq!(project.status()["next"], "garboard plan");
+}
+
+#[test]
+fn status_and_log_follow_a_killed_runs_change() {
+    let step = "{ name: slow, run: 'touch begun; until test -e go; do sleep 0.1; done; touch done', unless: test -e done }";
+    let project = Project::with_steps(&["n1"], &[step]);
+    let mut running = project.spawn(&["apply"]);
+    running.wait_for("the change to start", |_| project.has("begun"));
+    let killed = project.holder();
+    project.run(&["log"]).exits(0).says("may still be running");
+    running.kill();
+
+    let (status, file) = (project.status(), project.read("garboard.yaml"));
+    project.write("garboard.yaml", "name: lab");
+    let without_its_node = project.run(&["status"]);
+    project.write("garboard.yaml", &file);
+    project.write("theirs/garboard.yaml", file);
+    let colleague = project.run(&["status", "-f", "theirs/garboard.yaml"]);
+    project.write("go", "");
+    let change = &status["nodes"][0]["changes"][0];
+    assert_eq!([&status["runs"][0]["state"], &change["state"]], ["never-ended", "running"]);
+    assert_eq!(change["id"], status["unfinished"][0]["id"]);
+    colleague.exits(0).says(&format!("Run {killed} is somebody else's")).never_says("garboard.yaml apply");
+    without_its_node.exits(0).says("no result yet: steps/slow on n1");
+
+    let next = project.run(&["apply", "--json"]).exits(0).summary();
+    let found = format!("succeeded, as run {} found: steps/slow on n1", next["run"].as_str().unwrap());
+    project.run(&["log", &killed]).exits(0).says("never ended").says(&found).never_says("no result");
+}
+
+#[test]
+fn a_path_that_is_not_utf_8_is_no_crash() {
+    let project = Project::new("");
+    project.write("hosts.env", "CP_1=192.0.2.10\n");
+    for (arguments, path) in [
+        (&["new", "--lang", "c"][..], &b"a\xff"[..]),
+        (&["init", "--from", "hosts.env", "-f"], b"b\xff.yaml"),
+    ] {
+        let mut command = project.command(&[&["--json"], arguments].concat());
+        command.arg(OsStr::from_bytes(path));
+        assert_eq!(Running::start(command).finish().exits(0).lines().len(), 1);
+    }
 }
 
 #[test]

@@ -59,6 +59,18 @@ fn init_makes_an_environment_that_lists_its_stages_from_any_inventory() {
 }
 
 #[test]
+fn init_takes_the_version_on_which_the_nodes_agree() {
+    for (own, version) in [("", "v1.33.5"), (" kube_version=v1.32.1", "1.34.3")] {
+        let project = empty();
+        project.run(&["plan"]).exits(2).says("garboard init --from");
+        project.write("hosts.ini", format!("[kube_control_plane]\nn1\n[kube_node]\nn2{own}\n"));
+        project.write("group_vars/all.yml", "kube_version: v1.33.5\n");
+        project.run(&["init", "--from", "hosts.ini"]).exits(0);
+        assert_eq!(config(&project, &[])["config"]["workflows"][0]["with"]["version"], version);
+    }
+}
+
+#[test]
 fn init_writes_nothing_over_a_file_or_for_bad_input() {
     let project = Project::new("name: mine\n");
     project.write("good.env", "CP_1=192.0.2.10\n");
@@ -69,6 +81,7 @@ fn init_writes_nothing_over_a_file_or_for_bad_input() {
     for (arguments, cause) in [
         (&["--from", "bad.env"][..], "bad.env:1"),
         (&["--from", "missing.env"], "missing.env"),
+        (&["--from", "."], "is a folder"),
         (&["--from", "user.env"], "`user`"),
         (&["--from", "good.env", "--name", "a/b"], "new.yaml:3"),
     ] {

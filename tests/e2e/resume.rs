@@ -75,7 +75,7 @@ fn a_node_that_stays_away_is_unknown_until_a_later_run_collects_it() {
     let run = running.finish().exits(1).says("may or may not have been made").says("(1 unknown)");
     run.says("Next, see what is still running: garboard status");
     let journal = site.project.run(&["log", "--json"]).exits(0);
-    assert_eq!(journal.never_says("retry").stdout.matches(r#""intent":"#).count(), 1);
+    assert_eq!(journal.never_says("retry").events("change").len(), 1);
 
     site.go("n1");
     site.wait_for("n1", "ledger", "ended");

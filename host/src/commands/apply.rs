@@ -3,8 +3,8 @@ use garboard_engine::APPLY;
 
 use super::run::prepare;
 use crate::{
-    arguments::{Global, RunFlags},
     exit::Exit,
+    flags::{Global, RunFlags},
 };
 
 /// Make the nodes and the cluster match the environment

@@ -6,8 +6,8 @@ use garboard_runtime::Origin;
 use serde_json::json;
 
 use crate::{
-    arguments::Global,
     exit::Exit,
+    flags::Global,
     modules,
     view::{self, Tone},
 };
@@ -32,8 +32,8 @@ impl Build {
         let file = self.folder.join(MODULE_FILE);
         let module = modules::runtime()?.load(Origin::Path(file.clone()), None, view::print_note).await?;
         let (name, bytes) = (&module.description().name, module.size());
-        let document = json!({ "name": name, "file": file, "sha256": module.sha256(), "bytes": bytes });
-        view::answer(global.json, &document, |page| {
+        let document = || json!({ "name": name, "file": file.to_string_lossy(), "sha256": module.sha256(), "bytes": bytes });
+        view::answer(global.json, document, |page| {
             let text = format!("{}: {name}, {} KiB", file.display(), bytes.div_ceil(1024));
             page.led(0, (Tone::Good, "Built "), Tone::Plain, &text);
         });

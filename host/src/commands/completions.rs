@@ -1,7 +1,8 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{arguments::Arguments, exit::Exit, view};
+use super::Arguments;
+use crate::{exit::Exit, view};
 
 /// Print a shell's completion script
 #[derive(clap::Args)]

@@ -3,13 +3,12 @@ use std::collections::BTreeMap;
 use console::measure_text_width;
 use garboard_effect::Result;
 use garboard_environment::Tree;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::{
-    arguments::Global,
     exit::Exit,
-    session::quiet_fleet,
-    view::{self, Tone, yaml},
+    flags::Global,
+    view::{self, Page, yaml},
 };
 
 /// Places stand in one column, unless a line is longer than this.
@@ -28,29 +27,34 @@ pub struct Config {
 
 impl Config {
     pub fn perform(self, global: &Global) -> Result<Exit> {
-        let environment = std::sync::Arc::new(global.present_environment()?);
+        let environment = global.present_environment()?;
         let tree = match &self.node {
-            Some(name) => environment.resolved_for(quiet_fleet(environment.clone()).node(name)?),
+            Some(name) => environment.resolved_for(environment.node(name)?),
             None => environment.resolved().clone(),
         };
-        let mut sources = BTreeMap::new();
-        if global.json {
-            add_sources(&mut sources, String::new(), &tree);
-        }
-        view::answer(global.json, &json!({ "config": tree.to_json(), "sources": sources }), |page| {
-            let lines = yaml::lines(&tree);
-            let widths = lines.iter().map(|line| measure_text_width(&line.text));
-            let column = widths.filter(|width| *width <= WIDEST).max().unwrap_or(0);
-            for line in lines {
-                match line.at {
-                    Some(at) => page
-                        .remarked(&format!("{:column$}  ", line.text), &format!("# {}", at.without_column())),
-                    None => page.unwrapped((Tone::Plain, ""), &line.text),
-                }
-            }
-        });
+        view::answer(global.json, || document(&tree), |page| write(page, &tree));
         Ok(Exit::Done)
     }
+}
+
+fn write(page: &mut Page, tree: &Tree) {
+    let lines = yaml::lines(tree);
+    let widths = lines.iter().map(|line| measure_text_width(&line.text));
+    let column = widths.filter(|width| *width <= WIDEST).max().unwrap_or(0);
+    for line in lines {
+        match line.at {
+            Some(at) => {
+                page.remarked(&format!("{:column$}  ", line.text), &format!("# {}", at.without_column()))
+            }
+            None => page.remarked(&line.text, ""),
+        }
+    }
+}
+
+fn document(tree: &Tree) -> Json {
+    let mut sources = BTreeMap::new();
+    add_sources(&mut sources, String::new(), tree);
+    json!({ "config": tree.to_json(), "sources": sources })
 }
 
 /// The place of each value that holds no other, by its JSON pointer.

@@ -8,10 +8,13 @@ use garboard_effect::{
 use garboard_engine::Selection;
 use garboard_environment::{ModuleSource, Workflow};
 
-use crate::{arguments::Global, exit::Exit, session::Job};
+use crate::{exit::Exit, flags::Global, session::Job};
 
 /// The name of the workflow and of its action.
-const EXEC: &str = "exec";
+pub const EXEC: &str = "exec";
+const LONGEST: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// For connecting, and for an earlier run's change to end, before the command's own time starts.
+const LEAD_TIME: Duration = Duration::from_secs(60 * 60);
 
 /// Run one command on many nodes
 #[derive(clap::Args)]
@@ -26,8 +29,8 @@ pub struct Exec {
     #[arg(long)]
     sudo: bool,
     /// End the command after this long, such as 30s or 5m
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    timeout: Option<Duration>,
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = time)]
+    timeout: Duration,
     /// Leave out the nodes that don't answer
     #[arg(long)]
     skip_unreachable: bool,
@@ -36,9 +39,17 @@ pub struct Exec {
     command: Vec<String>,
 }
 
+/// A bare number counts seconds, as in an environment file.
+fn time(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    let time = time.ok().filter(|time| !time.is_zero() && *time <= LONGEST);
+    time.ok_or("write a time such as 30s, 5m or 2h, above 0 and up to 7 days")
+}
+
 impl Exec {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        let mut environment = global.environment()?.with_late_inventory()?;
+        let environment = global.environment()?;
+        let mut environment = environment.with_late_inventory()?.unwrap_or(environment);
         let mut workflow = Workflow::new(ModuleSource::Builtin(EXEC.into()));
         workflow.allow = Allow::Requested;
         environment.workflows = vec![workflow];
@@ -62,7 +73,7 @@ impl Exec {
         let command = Command {
             argv,
             sudo: self.sudo,
-            timeout: self.timeout,
+            timeout: Some(self.timeout),
             check: true,
             show_output: true,
             ..Command::default()
@@ -115,6 +126,7 @@ impl Module for OneCommand {
         let stage = Stage {
             name: "command".into(),
             nodes: Some(self.nodes.clone()),
+            timeout: self.command.timeout.map(|timeout| timeout + LEAD_TIME),
             keep_going: true,
             ..Stage::default()
         };
@@ -124,5 +136,39 @@ impl Module for OneCommand {
     async fn run(&self, request: &RunRequest<'_>, host: Arc<dyn Host>, _: Limits) -> Result<()> {
         let node = request.node.ok_or_else(|| Code::Invalid.with("the command was given no node"))?;
         host.run(Command { place: Place::Node(node.name.clone()), ..self.command.clone() }).await.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use garboard_effect::{Admission, Gate};
+    use garboard_environment::Environment;
+    use garboard_gate::{Mode, RunGate};
+
+    use super::*;
+    use crate::fleet::quiet_fleet;
+
+    #[test]
+    fn a_time_is_bounded_and_may_be_bare() {
+        assert_eq!(["90", "2h"].map(time), [90, 7200].map(|seconds| Ok(Duration::from_secs(seconds))));
+        assert!(["0", "0s", "8d", "500000000000y", "-1", "soon"].map(time).iter().all(Result::is_err));
+    }
+
+    #[tokio::test]
+    async fn the_stage_outlasts_the_longest_command() {
+        let command = Command { timeout: Some(LONGEST), ..Command::default() };
+        let module = OneCommand { description: description(), nodes: Vec::new(), command };
+        let gate = RunGate::new(quiet_fleet(Arc::new(Environment::empty("lab"))), Mode::Plan, Vec::new());
+        gate.admit(Admission { id: EXEC.into(), ..Admission::default() }).unwrap();
+        let request = StagesRequest {
+            format: MODULE_FORMAT,
+            environment: "lab",
+            action: EXEC,
+            settings: &serde_json::Value::Null,
+            chosen: None,
+            nodes_pending: false,
+        };
+        let list = module.stages(&request, gate.listing_host(EXEC).unwrap(), Limits::default()).await;
+        assert!(list.unwrap().stages[0].timeout > Some(LONGEST));
     }
 }

@@ -3,8 +3,8 @@ use garboard_environment::Environment;
 use serde_json::{Value as Json, json};
 
 use crate::{
-    arguments::Global,
     exit::Exit,
+    flags::Global,
     view::{self, Tone},
 };
 
@@ -18,29 +18,29 @@ pub struct Inventory {}
 impl Inventory {
     pub fn perform(self, global: &Global) -> Result<Exit> {
         let environment = global.present_environment()?;
-        let nodes: Vec<Json> = environment.nodes.iter().map(|node| document(&environment, node)).collect();
-        view::answer(global.json, &json!({ "nodes": nodes }), |page| {
-            if environment.nodes.is_empty() {
-                return page.line(0, Tone::Plain, &format!("{} has no nodes.", environment.name));
-            }
-            let rows: Vec<_> = environment.nodes.iter().map(|node| row(&environment, node)).collect();
-            page.table(0, &["NODE", "ADDRESS", "GROUPS", "REACHED BY", "LABELS"], &rows);
-        });
+        let nodes = environment.nodes.iter().map(|node| document(&environment, node));
+        view::answer(
+            global.json,
+            || json!({ "nodes": nodes.collect::<Json>() }),
+            |page| {
+                if environment.nodes.is_empty() {
+                    return page.line(0, Tone::Plain, &format!("{} has no nodes.", environment.name));
+                }
+                let rows: Vec<_> = environment.nodes.iter().map(|node| row(&environment, node)).collect();
+                page.table(0, &["NODE", "ADDRESS", "GROUPS", "REACHED BY", "LABELS"], &rows);
+            },
+        );
         Ok(Exit::Done)
     }
 }
 
 /// `ssh` holds what the environment sets, or is `false` for a node that is not reached that way.
 fn document(environment: &Environment, node: &Node) -> Json {
-    let mut ssh = json!(false);
-    if node.reach == Reach::Ssh {
-        ssh = serde_json::to_value(environment.ssh(&node.name)).unwrap_or_default();
-        if let Some(settings) = ssh.as_object_mut() {
-            settings.retain(|_, value| !value.is_null() && *value != json!([]));
-        }
-    }
     let mut document = json!(node);
-    document["ssh"] = ssh;
+    document["ssh"] = match node.reach {
+        Reach::Ssh => serde_json::to_value(environment.ssh(&node.name)).unwrap_or_default(),
+        Reach::Local | Reach::None => false.into(),
+    };
     document
 }
 

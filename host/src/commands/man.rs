@@ -3,7 +3,8 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 use garboard_effect::{Code, OrCode, Result};
 
-use crate::{arguments::Arguments, exit::Exit};
+use super::Arguments;
+use crate::exit::Exit;
 
 /// Write the man pages: garboard(1), and one for each command
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! One file for each command.
+//! The command line, and one file or folder for each command.
 
 mod apply;
 mod build;
@@ -22,13 +22,31 @@ mod test;
 mod trust;
 mod unlock;
 
-use clap::Subcommand;
-use garboard_effect::Result;
+use std::sync::LazyLock;
 
-use crate::{arguments::Arguments, exit::Exit};
+use clap::{Parser, Subcommand};
+use garboard_effect::{Result, WIT_VERSION};
+
+use crate::{exit::Exit, flags::Global};
+
+static VERSION: LazyLock<String> =
+    LazyLock::new(|| format!("{} (WIT garboard:workflow@{WIT_VERSION})", env!("CARGO_PKG_VERSION")));
+
+#[derive(Parser)]
+#[command(name = "garboard", about, version = VERSION.as_str(), max_term_width = 110)]
+#[command(after_help = "Example:
+  garboard plan && garboard apply
+
+Exit status: 0 done; 1 failed; 2 bad input, nothing touched; 3 --check found drift; 4 waiting for a lock or a person.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
 
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     Init(init::Init),
     Plan(plan::Plan),
     Apply(apply::Apply),
@@ -50,17 +68,6 @@ pub enum Command {
     Schema(schema::Schema),
     Completions(completions::Completions),
     Man(man::Man),
-}
-
-impl Command {
-    /// The arguments that repeat a run of a workflow's action, without its file or its consent.
-    fn again(&self) -> Option<String> {
-        match self {
-            Self::Apply(apply) => Some(run::again(garboard_engine::APPLY, &apply.flags)),
-            Self::Run(run) => Some(run::again(&run.action, &run.flags)),
-            _ => None,
-        }
-    }
 }
 
 pub async fn dispatch(Arguments { command, global }: Arguments) -> Result<Exit> {
@@ -86,5 +93,26 @@ pub async fn dispatch(Arguments { command, global }: Arguments) -> Result<Exit> 
         Command::Completions(command) => Ok(command.perform()),
         Command::Man(command) => command.perform(),
         Command::Inspect(command) => command.perform(&global).await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_help_has_an_example_that_parses() {
+        let root = Arguments::command();
+        for command in root.get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  garboard ")).collect();
+            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            for example in examples {
+                let words = shlex::split(example).unwrap();
+                assert!(Arguments::try_parse_from(words).is_ok(), "{example}");
+            }
+        }
     }
 }

@@ -6,9 +6,9 @@ use garboard_forge::{Language, new_module};
 use serde_json::json;
 
 use crate::{
-    arguments::{Global, quote},
     exit::Exit,
-    view::{self, Tone},
+    flags::Global,
+    view::{self, Tone, text::quote},
 };
 
 /// Start a module: a small working one, with a scenario test and an environment to try it in
@@ -32,8 +32,9 @@ fn language() -> impl TypedValueParser<Value = Language> {
 impl New {
     pub fn perform(self, global: &Global) -> Result<Exit> {
         let files = new_module(&self.folder, self.lang)?;
-        let document = json!({ "folder": self.folder, "language": self.lang.name, "files": files });
-        view::answer(global.json, &document, |page| {
+        let document =
+            || json!({ "folder": self.folder.to_string_lossy(), "language": self.lang.name, "files": files });
+        view::answer(global.json, document, |page| {
             page.line(0, Tone::Plain, &format!("Wrote {}:", self.folder.display()));
             page.line(2, Tone::Faint, &files.join(", "));
             let environment = quote(&self.folder.join("garboard.yaml").to_string_lossy());

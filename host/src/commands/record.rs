@@ -6,10 +6,10 @@ use garboard_gate::Mode;
 
 use super::run::prepare;
 use crate::{
-    arguments::{Global, RunFlags, quote},
     exit::Exit,
+    flags::{Global, RunFlags},
     session::Job,
-    view,
+    view::{self, text::quote},
 };
 
 /// Plan, and save what the plan observes, redacted, for `plan --against`

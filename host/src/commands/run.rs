@@ -4,11 +4,11 @@ use garboard_environment::Environment;
 use garboard_gate::Mode;
 
 use crate::{
-    arguments::{Global, RunFlags, quote},
     exit::Exit,
+    flags::{Global, RunFlags},
     reports::Reports,
     session::Job,
-    view::Report,
+    view::{Report, text::quote},
 };
 
 /// Run another action that a workflow offers
@@ -18,7 +18,7 @@ use crate::{
   garboard run remove-node --nodes wk-3 --yes")]
 pub struct Run {
     /// `garboard inspect MODULE` lists a module's actions
-    pub(super) action: String,
+    action: String,
     #[command(flatten)]
     pub(super) flags: RunFlags,
 }

@@ -1,15 +1,15 @@
 use std::sync::Arc;
 
 use garboard_effect::Result;
-use garboard_engine::{APPLY, ListedStage, Pipeline, Selection};
+use garboard_engine::{APPLY, ListedStage, Pipeline};
 use garboard_gate::{Mode, RunGate};
 use serde_json::json;
 
 use crate::{
-    arguments::Global,
     exit::Exit,
+    flags::{Global, Narrowing},
+    fleet::quiet_fleet,
     modules,
-    session::quiet_fleet,
     view::{self, Page, Tone},
 };
 
@@ -17,14 +17,14 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   garboard stages
+  garboard stages --from kubeadm/cni
   garboard stages remove-node --nodes wk-3")]
 pub struct Stages {
     /// The action to list
     #[arg(default_value = APPLY)]
     action: String,
-    /// The nodes or groups, for an action that needs them
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    nodes: Vec<String>,
+    #[command(flatten)]
+    narrowing: Narrowing,
 }
 
 impl Stages {
@@ -32,12 +32,14 @@ impl Stages {
         let environment = Arc::new(global.present_environment()?);
         let modules = modules::load(&environment, view::print_note).await?;
         let gate = RunGate::new(quiet_fleet(environment.clone()), Mode::Plan, Vec::new());
-        let selection = Selection { nodes: self.nodes, ..Selection::default() };
+        let selection = self.narrowing.selection();
         let pipeline = Pipeline::build(&environment, &modules, &*gate, &self.action, &selection).await;
         let stages = pipeline.map_err(modules::as_bad_input)?.stages();
-        view::answer(global.json, &json!({ "action": self.action, "stages": stages }), |page| {
-            write(page, &stages)
-        });
+        view::answer(
+            global.json,
+            || json!({ "action": self.action, "stages": stages }),
+            |page| write(page, &stages),
+        );
         Ok(Exit::Done)
     }
 }
@@ -47,13 +49,14 @@ fn write(page: &mut Page, stages: &[ListedStage]) {
         return page.line(0, Tone::Plain, "There are no stages.");
     }
     let row = |stage: &ListedStage| {
-        let group = stage.group.as_ref().map(|group| match stage.rolling {
+        let group = stage.group.as_ref().map(|group| match stage.batch {
             Some(batch) => format!("in {group}, {batch} at a time"),
             None => format!("in {group}"),
         });
         let marks = [
             stage.disruptive.then(|| "disruptive".into()),
             stage.destructive.then(|| "destructive".into()),
+            stage.replaces.as_ref().map(|replaced| format!("replaces {replaced}")),
             group,
         ];
         let marks: Vec<String> = marks.into_iter().flatten().collect();

@@ -1,16 +1,17 @@
 use std::path::{Path, PathBuf};
 
 use garboard_effect::{Code, Error, OrCode, Result};
-use garboard_scenario::{Check, Scenario, Site, Standing};
+use garboard_scenario::{Check, Outcome, Scenario, Site};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    arguments::Global,
     exit::Exit,
+    flags::Global,
     modules,
+    reports::Reports,
     view::{
-        self, Page, Tone,
+        self, Page, Report, Tone,
         junit::{self, Case, Suite, Verdict},
         text::count,
     },
@@ -25,7 +26,7 @@ pub struct Test {
     /// Scenario files, or folders to search for *.scenario.yaml
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
-    /// Use this module for each scenario's first workflow, or for the one with this id
+    /// Use this module for each scenario's first workflow, or for the one with this id. A source folder is built, with your rights
     #[arg(long = "module", value_name = "[ID=]PATH")]
     modules: Vec<String>,
     /// Also write a JUnit report
@@ -38,7 +39,7 @@ pub struct Test {
 struct Tested {
     file: String,
     name: Option<String>,
-    passed: bool,
+    outcome: Outcome,
     checks: Vec<Check>,
     /// Why it could not be run.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,22 +48,27 @@ struct Tested {
 
 impl Test {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
+        let reports = Reports::begin(self.junit.clone(), false, Report::default())?;
         let mut all = Vec::new();
-        for file in garboard_scenario::find(&self.paths)? {
+        for file in garboard_scenario::find(&self.paths).inspect_err(|error| reports.refuse(error))? {
             let (name, checks, error) = match self.run(&file).await {
                 Ok((name, checks)) => (name, checks, None),
                 Err(error) => (None, Vec::new(), Some(error)),
             };
-            let passed = error.is_none() && checks.iter().all(|check| check.standing != Standing::Failed);
-            let tested = Tested { file: file.display().to_string(), name, passed, checks, error };
-            view::answer(global.json, &tested, |page| tested.write(page));
+            let passed = error.is_none() && checks.iter().all(|check| check.outcome != Outcome::Failed);
+            let outcome = if passed { Outcome::Passed } else { Outcome::Failed };
+            let tested = Tested { file: file.display().to_string(), name, outcome, checks, error };
+            view::answer(global.json, || &tested, |page| tested.write(page));
             all.push(tested);
         }
-        let passed = all.iter().filter(|tested| tested.passed).count();
+        if let Some(path) = &self.junit {
+            junit::save(path, &all.iter().map(Tested::suite).collect::<Vec<_>>())?;
+        }
+        let passed = all.iter().filter(|tested| tested.outcome == Outcome::Passed).count();
         let failed = all.len() - passed;
         view::answer(
             global.json,
-            &json!({ "event": "summary", "passed": passed, "failed": failed }),
+            || json!({ "event": "summary", "passed": passed, "failed": failed }),
             |page| {
                 let tone = if failed == 0 { Tone::Good } else { Tone::Bad };
                 page.line(
@@ -72,9 +78,6 @@ impl Test {
                 );
             },
         );
-        if let Some(path) = &self.junit {
-            junit::save(path, &all.iter().map(Tested::suite).collect::<Vec<_>>())?;
-        }
         Ok(match failed {
             0 => Exit::Done,
             _ if all.iter().flat_map(|tested| &tested.error).any(|error| error.code == Code::Invalid) => {
@@ -115,10 +118,10 @@ impl Tested {
             page.led(2, (Tone::Bad, "error: "), Tone::Plain, &error.message);
         }
         for check in &self.checks {
-            let lead = match check.standing {
-                Standing::Passed => (Tone::Good, "ok       "),
-                Standing::Failed => (Tone::Bad, "FAILED   "),
-                Standing::Skipped => (Tone::Faint, "skipped  "),
+            let lead = match check.outcome {
+                Outcome::Passed => (Tone::Good, "ok       "),
+                Outcome::Failed => (Tone::Bad, "FAILED   "),
+                Outcome::Skipped => (Tone::Faint, "skipped  "),
             };
             page.led(2, lead, Tone::Plain, format!("{:12}{}", check.name, check.remark).trim_end());
             write_faults(page, 4, check);
@@ -130,10 +133,10 @@ impl Tested {
         let case = |check: &Check| {
             let mut faults = Page::new(None, false);
             write_faults(&mut faults, 0, check);
-            let verdict = match check.standing {
-                Standing::Passed => Verdict::Passed,
-                Standing::Failed => Verdict::Failed(faults.take()),
-                Standing::Skipped => Verdict::Skipped(check.remark.clone()),
+            let verdict = match check.outcome {
+                Outcome::Passed => Verdict::Passed,
+                Outcome::Failed => Verdict::Failed(faults.take()),
+                Outcome::Skipped => Verdict::Skipped(check.remark.clone()),
             };
             Case { name: check.name.into(), milliseconds: check.milliseconds, verdict, ..Case::default() }
         };

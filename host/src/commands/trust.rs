@@ -4,9 +4,9 @@ use garboard_effect::Result;
 use serde_json::json;
 
 use crate::{
-    arguments::Global,
     exit::Exit,
-    session::quiet_fleet,
+    flags::Global,
+    fleet::quiet_fleet,
     view::{self, Tone},
 };
 
@@ -29,8 +29,9 @@ impl Trust {
         let key = fleet.ssh(&self.node)?.trust(self.fingerprint.as_deref()).await;
         fleet.close().await;
         let key = key?;
-        let document = json!({ "node": self.node, "fingerprint": key.fingerprint, "changed": !key.trusted });
-        view::answer(global.json, &document, |page| {
+        let document =
+            || json!({ "node": self.node, "fingerprint": key.fingerprint, "changed": !key.trusted });
+        view::answer(global.json, document, |page| {
             let verdict = if key.trusted { "was trusted already" } else { "is now trusted" };
             page.line(0, Tone::Good, &format!("The host key of {} {verdict}.", self.node));
             page.led(

@@ -1,13 +1,12 @@
 use std::sync::Arc;
 
 use garboard_effect::{Code, Error, Result};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::{
-    arguments::Global,
     exit::Exit,
-    session::quiet_fleet,
-    survey::survey,
+    flags::Global,
+    fleet::{quiet_fleet, survey},
     view::{self, Tone, text::node_list},
 };
 
@@ -34,30 +33,27 @@ impl Unlock {
         let answers = survey(&fleet, &environment.nodes, |shell| async move { shell.fence().await }).await;
         fleet.close().await;
 
-        let fenced: Vec<&String> =
-            answers.iter().filter_map(|(node, answer)| answer.is_ok().then_some(node)).collect();
-        let missed =
-            answers.iter().filter_map(|(node, answer)| Some((node, &answer.as_ref().err()?.message)));
-        let missed: std::collections::BTreeMap<_, _> = missed.collect();
-        view::answer(
-            global.json,
-            &json!({ "unlocked": self.run, "fenced": fenced, "not_fenced": missed }),
-            |page| {
-                page.line(0, Tone::Good, &format!("Run {} no longer holds the lock.", self.run));
-                if !fenced.is_empty() {
-                    page.line(
-                        0,
-                        Tone::Plain,
-                        &format!("Its changes are refused on {}.", node_list(&fenced, usize::MAX)),
-                    );
-                }
-                for (node, reason) in &missed {
+        let node = |(name, answer): (&String, &Result<()>)| match answer {
+            Ok(()) => json!({ "name": name, "fenced": true }),
+            Err(error) => json!({ "name": name, "fenced": false, "error": error }),
+        };
+        let document = || json!({ "run": self.run, "nodes": answers.iter().map(node).collect::<Json>() });
+        view::answer(global.json, document, |page| {
+            page.line(0, Tone::Good, &format!("Run {} no longer holds the lock.", self.run));
+            let fenced: Vec<_> =
+                answers.iter().filter_map(|(node, answer)| answer.is_ok().then_some(node)).collect();
+            if !fenced.is_empty() {
+                let nodes = node_list(&fenced, usize::MAX);
+                page.line(0, Tone::Plain, &format!("Its changes are refused on {nodes}."));
+            }
+            for (node, answer) in &answers {
+                if let Err(reason) = answer {
                     let text = format!("{node} is fenced only once the next run reaches it: {reason}");
                     page.led(0, (Tone::Notice, "warning: "), Tone::Plain, &text);
                 }
-                page.unwrapped((Tone::Strong, "Next: "), &global.suggest("status"));
-            },
-        );
+            }
+            page.unwrapped((Tone::Strong, "Next: "), &global.suggest("status"));
+        });
         Ok(Exit::Done)
     }
 }

@@ -118,9 +118,9 @@ pub fn print_note(text: &str) {
 }
 
 /// Prints a command's answer: as one line of JSON, or as `write` lays it out for people.
-pub fn answer(json: bool, document: &impl serde::Serialize, write: impl FnOnce(&mut Page)) {
+pub fn answer<T: serde::Serialize>(json: bool, document: impl FnOnce() -> T, write: impl FnOnce(&mut Page)) {
     if json {
-        return print(&json::line(document));
+        return print(&json::line(&document()));
     }
     let mut page = Page::on(&Term::stdout());
     write(&mut page);

@@ -105,7 +105,7 @@ impl Page {
 
     pub fn table(&mut self, indent: usize, header: &[impl AsRef<str>], rows: &[Vec<String>]) {
         // A column is padded to this at most, so that one long cell can't inflate every row.
-        const WIDEST: usize = 48;
+        const WIDEST: usize = 72;
         let header: Vec<String> = header.iter().map(|cell| clean(cell.as_ref())).collect();
         let rows: Vec<Vec<String>> =
             rows.iter().map(|row| row.iter().map(|cell| clean(cell)).collect()).collect();

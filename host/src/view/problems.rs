@@ -85,6 +85,10 @@ impl Problem {
             );
         }
         page.line(4, Tone::Plain, &error.message);
+        if self.varies && error.details.as_ref().is_some_and(|details| details.get("allow").is_some()) {
+            let advice = "Name each of these nodes there, or their group. `garboard inspect MODULE` shows all that it asks for.";
+            page.line(4, Tone::Plain, advice);
+        }
         write_details(page, error, with_output);
     }
 }

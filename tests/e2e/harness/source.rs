@@ -55,7 +55,7 @@ pub fn built(folder: &str) -> PathBuf {
     ]);
     output_of(find.arg("-delete").current_dir(&copy)).unwrap();
     output_of(Command::new("cp").arg("-R").arg(format!("{ROOT}/{folder}/.")).arg(&copy)).unwrap();
-    let command = project.with_toolchains(project.command(&["inspect", copy.to_str().unwrap()]));
+    let command = project.with_toolchains(project.command(&["inspect", "--build", copy.to_str().unwrap()]));
     Running::start(command).finish_building().exits(0);
     copy.join("module.wasm")
 }

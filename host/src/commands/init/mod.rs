@@ -6,13 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use garboard_effect::{Code, OrCode, Result};
+use garboard_effect::{Code, Node, OrCode, Result};
 use garboard_environment::{Environment, dotenv_variables, inventory_nodes, is_dotenv};
 use serde_json::json;
 
 use crate::{
-    arguments::Global,
     exit::Exit,
+    flags::Global,
     view::{
         self, Tone,
         text::{count, node_list},
@@ -39,6 +39,12 @@ impl Init {
         if file.symlink_metadata().is_ok() {
             return Err(Code::Invalid.with(format!("{shown} exists already; name a new file with -f")));
         }
+        if self.from.is_dir() {
+            return Err(Code::Invalid.with(format!(
+                "--from: {} is a folder; name the file in it that lists the hosts, such as inventory.ini or hosts.yaml",
+                self.from.display()
+            )));
+        }
         let nodes = inventory_nodes(&self.from)?;
         let variables = if is_dotenv(&self.from)? { dotenv_variables(&self.from)? } else { BTreeMap::new() };
         let (folder, source) = (folder_of(file)?, folder_of(&self.from)?);
@@ -47,7 +53,8 @@ impl Init {
             "name" => Some(name.clone()),
             "inventory" => Some(path_from(&folder, &source.join(self.from.file_name()?))),
             _ => {
-                let (_, value) = variables.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key))?;
+                let variable = variables.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key));
+                let value = variable.map(|(_, value)| value.as_str()).or_else(|| shared_var(&nodes, key))?;
                 let value = Some(value.trim()).filter(|value| !value.is_empty())?;
                 let is_path =
                     (key.ends_with("_PATH") || key.ends_with("_DIR")) && !value.contains([':', '~']);
@@ -58,7 +65,8 @@ impl Init {
         environment.warnings.iter().for_each(|warning| view::print_note(warning));
 
         let names: Vec<_> = nodes.iter().map(|node| &node.name).collect();
-        view::answer(global.json, &json!({ "file": file, "name": name, "nodes": names }), |page| {
+        let document = || json!({ "file": file.to_string_lossy(), "environment": name, "nodes": names });
+        view::answer(global.json, document, |page| {
             page.line(
                 0,
                 Tone::Plain,
@@ -69,6 +77,13 @@ impl Init {
         });
         Ok(Exit::Done)
     }
+}
+
+/// The text of a var, if all the nodes that have it agree, and it is no template.
+fn shared_var<'a>(nodes: &'a [Node], name: &str) -> Option<&'a str> {
+    let mut values = nodes.iter().filter_map(|node| node.vars.get(name));
+    let first = values.next()?;
+    first.as_str().filter(|text| !text.contains("{{") && values.all(|other| other == first))
 }
 
 /// The file takes its name only once it is known to load.

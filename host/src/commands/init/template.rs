@@ -1,6 +1,7 @@
 //! Fills in the first environment, which stands beside the bundled workflows.
 //!
 //! `${NAME:-EXAMPLE}` is that value; if there is none, the line becomes a comment that shows the example.
+//! `${NAME:=DEFAULT}` falls back on its default, as it is written.
 //! `${A+B}` is a list of the words of both. `${?NAME}` is nothing, but its line too needs the value.
 
 use crate::view::yaml;
@@ -13,13 +14,14 @@ pub fn fill(template: &str, value: impl Fn(&str) -> Option<String>) -> String {
         let parts = line.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
         let Some((before, (slot, after))) = parts else { return line.to_owned() };
         let (names, example) = slot.split_once(":-").unwrap_or((slot, ""));
+        let (names, default) = names.split_once(":=").map_or((names, None), |(name, it)| (name, Some(it)));
         let written = match names.strip_prefix('?') {
             Some(name) => value(name).map(|_| String::new()),
             None if names.contains('+') => list(names.split('+').filter_map(&value)),
             None => value(names).map(|text| yaml::text(&text)),
         };
         let (margin, before) = before.split_at(before.len() - before.trim_start().len());
-        match written {
+        match written.as_deref().or(default) {
             Some(written) => format!("{margin}{before}{written}{after}"),
             None => format!("{margin}# {before}{example}{after}"),
         }

@@ -2,7 +2,7 @@
 
 use garboard_effect::{ANY, Permission, Want, Wanted};
 
-use crate::view::{Page, Tone};
+use crate::view::{Page, Tone, text::clean, yaml};
 
 pub fn write(page: &mut Page, wanted: &Wanted, bundled: bool) {
     let asked: Vec<_> = wanted.iter().filter(|(_, wants)| !wants.is_empty()).collect();
@@ -36,7 +36,7 @@ pub fn write(page: &mut Page, wanted: &Wanted, bundled: bool) {
         let (mut entries, mut settings) = (Vec::new(), Vec::new());
         for want in wants {
             match want {
-                Want::Entry(entry) => entries.push(scalar(entry)),
+                Want::Entry(entry) => entries.push(yaml::text(entry)),
                 Want::Setting { setting } => settings.push(setting.as_str()),
             }
         }
@@ -45,11 +45,7 @@ pub fn write(page: &mut Page, wanted: &Wanted, bundled: bool) {
         } else {
             format!("  # add what you set at {}", settings.join(", "))
         };
-        page.line(
-            6,
-            Tone::Info,
-            &crate::view::text::clean(&format!("{key}: [{}]{remark}", entries.join(", "))),
-        );
+        page.line(6, Tone::Info, &clean(&format!("{key}: [{}]{remark}", entries.join(", "))));
     }
 }
 
@@ -94,14 +90,6 @@ fn meaning(key: Permission) -> &'static str {
         Permission::Write => "writing on your machine",
         Permission::Reveal => "the text of secrets",
     }
-}
-
-/// As an item of a YAML flow list, quoted unless it can only be read as this text.
-fn scalar(entry: &str) -> String {
-    let is_word = entry.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && entry.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
-        && !["true", "false", "null", "yes", "no", "on", "off", "y", "n"].contains(&&*entry.to_lowercase());
-    if is_word { entry.to_owned() } else { crate::view::json::line(&entry).trim_end().to_owned() }
 }
 
 #[cfg(test)]

@@ -130,18 +130,22 @@ impl<'a> Walk<'a> {
         if depth > DEEPEST || self.visits > MOST_VISITS {
             return Vec::new();
         }
-        let target = schema["$ref"].as_str().and_then(|target| self.root.pointer(target.strip_prefix('#')?));
         let alternatives =
             ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
         let mut shapes = vec![schema];
-        for other in target.into_iter().chain(alternatives) {
+        for other in target(self.root, schema).into_iter().chain(alternatives) {
             shapes.extend(self.shapes(other, depth + 1));
         }
         shapes
     }
 }
 
-fn is_secret(shape: &Json) -> bool {
+/// What its `$ref` names.
+pub fn target<'a>(root: &'a Json, schema: &Json) -> Option<&'a Json> {
+    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
+}
+
+pub fn is_secret(shape: &Json) -> bool {
     shape["properties"].as_object().is_some_and(|properties| properties.keys().eq(["secret"]))
 }
 
@@ -149,16 +153,16 @@ fn kinds_of(shape: &Json) -> Vec<String> {
     let word = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let name = |kind: &Json| match word(kind).as_str() {
         "array" => "list".into(),
+        "object" if is_secret(shape) => "{ secret: NAME }".into(),
         "object" => "map".into(),
         "string" => "text".into(),
         other => other.to_owned(),
     };
     match (shape.get("const"), shape["enum"].as_array(), &shape["type"]) {
-        _ if is_secret(shape) => vec!["{ secret: NAME }".into()],
         (Some(value), ..) => vec![value.to_string()],
         (_, Some(values), _) => values.iter().map(Json::to_string).collect(),
         (.., Json::Array(kinds)) => kinds.iter().map(name).collect(),
-        (.., Json::Null) => Vec::new(),
+        (.., Json::Null) => Vec::from_iter(is_secret(shape).then(|| name(&"object".into()))),
         (.., kind) => vec![name(kind)],
     }
 }
@@ -187,6 +191,12 @@ mod tests {
         });
         let expected = "  pools  list, required\n      Sets of nodes.\n  pools[].disk  \"ssd\" or \"hdd\", default \"ssd\"\n  pools[].spare  map\n";
         assert_eq!(written(&schema), expected);
+    }
+
+    #[test]
+    fn a_value_that_may_be_a_secret_shows_its_other_kinds_too() {
+        let value = json!({ "type": ["string", "object", "null"], "properties": { "secret": {} } });
+        assert_eq!(written(&json!({ "properties": { "it": value } })), "  it  text or { secret: NAME }\n");
     }
 
     #[test]

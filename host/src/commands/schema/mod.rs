@@ -16,7 +16,7 @@ use crate::{exit::Exit, modules, view};
 Save it as garboard.schema.json, and start each environment file with:
   # yaml-language-server: $schema=garboard.schema.json")]
 pub struct Schema {
-    /// Modules whose settings to add to those of the bundled ones, each as `use` names it
+    /// Modules whose settings to add to those of the bundled ones, each as `use` names it. A source folder is built, with your rights
     modules: Vec<String>,
 }
 
@@ -29,9 +29,7 @@ impl Schema {
         let (runtime, mut cases) = (modules::runtime()?, Vec::new());
         for (place, name) in names.iter().enumerate() {
             let source = modules::source(name);
-            let module =
-                runtime.load(modules::origin(&source, view::print_note).await?, None, view::print_note).await;
-            let module = module.map_err(modules::as_bad_input)?;
+            let module = modules::load_one(&runtime, &source, None).await?;
             let none = json!({ "additionalProperties": false });
             let mut settings = module.description().settings.clone().unwrap_or(none);
             let key = match source {

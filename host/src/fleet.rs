@@ -1,15 +1,30 @@
-//! Asking every node the same thing, outside a run.
+//! Reaching the nodes and the state outside a run.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
-use garboard_effect::{Code, Node, Reach, Result};
+use garboard_effect::{Code, Event, Node, Reach, Result};
+use garboard_environment::Environment;
 use garboard_gate::Fleet;
 use garboard_shell::NodeShell;
+
+use crate::view;
 
 const AT_ONCE: usize = 64;
 /// Shorter than an `ssh.wait` for booting nodes, since somebody is waiting for the answer.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What it has to tell goes to stderr.
+pub fn quiet_fleet(environment: Arc<Environment>) -> Arc<Fleet> {
+    let sink = |event| match event {
+        Event::Note { task, text } | Event::Warning { task, text } => match task.node {
+            Some(node) => view::print_note(&format!("{node}: {text}")),
+            None => view::print_note(&text),
+        },
+        _ => {}
+    };
+    Fleet::new(environment, garboard_state::new_run_id(), Arc::new(sink))
+}
 
 /// The answer of each node that has a shell, by name.
 pub async fn survey<T, F: Future<Output = Result<T>>>(

@@ -1,3 +1,5 @@
+mod review;
+
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,9 +11,8 @@ use garboard_gate::{Mode, Recording};
 
 use super::run::job;
 use crate::{
-    arguments::{Global, RunFlags},
     exit::Exit,
-    modules,
+    flags::{Global, RunFlags},
     reports::Reports,
     session::Job,
     view::Report,
@@ -83,8 +84,8 @@ impl Plan {
                 environment.name
             )));
         }
-        modules::swap(&mut environment, &self.module).await?;
-        modules::take_as_built(&mut environment)?;
+        review::swap(&mut environment, &self.module).await?;
+        review::take_as_built(&mut environment)?;
         let mode = Mode::Against(Arc::new(recording));
         Ok(Job { mode, again: None, ..job(environment, &self.action, &self.flags) })
     }

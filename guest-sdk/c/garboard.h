@@ -2,6 +2,10 @@
 //
 // A call that can fail returns false and leaves the cause in gb_error. Each call of the host gets a fresh
 // instance, so nothing here has to be freed.
+//
+// Later versions add names that start with gb_ or GB_, and add fields anywhere in the structs that you fill
+// in. A new field's zero means what its absence does today. So name each field, as in {.node = node}, and
+// leave the others zero.
 #ifndef GARBOARD_H
 #define GARBOARD_H
 
@@ -31,6 +35,7 @@ GB_FALLIBLE gb_bad_setting(const char *pointer, const char *format, ...) GB_PRIN
 // Puts what was being attempted in front of the message.
 GB_FALLIBLE gb_context(const char *format, ...) GB_PRINTF(1);
 
+// A code that a later host adds is `failed` too.
 bool gb_error_is(const char *code);
 // Whether looking again later could give another answer. It never makes a change safe to repeat.
 bool gb_error_may_pass(void);
@@ -90,6 +95,8 @@ typedef struct gb_json {
 
 // Refuses a document that nests more than 200 deep, or has NUL in a key.
 GB_FALLIBLE gb_parse(const char *text, const gb_json **json);
+// The documents of a YAML stream that aren't empty, as an array.
+GB_FALLIBLE gb_yaml_documents(const char *text, const gb_json **list);
 // By a JSON pointer, such as "/items/0/name". NULL if that is missing or null, or `json` is NULL.
 const gb_json *gb_at(const gb_json *json, const char *pointer);
 const char *gb_text_at(const gb_json *json, const char *pointer);
@@ -101,6 +108,7 @@ char *gb_quote_secret(gb_secret secret);
 
 typedef GB(exec_output_t) gb_output;
 
+// This one never grows: {"NAME", value}.
 typedef struct {
     const char *name;
     gb_value *value;
@@ -161,6 +169,8 @@ GB(files_borrow_file_t) gb_open_file(gb_file file);
 // ---- Follow-ups and waits
 
 GB_FALLIBLE gb_is_owed(const char *node, const char *follow_up, bool *owed);
+// Notes one before a change that has no `owes`: a program's, a request's or the cluster's.
+GB_FALLIBLE gb_owe(const char *node, const char *follow_up);
 // Does the work if it is owed, then clears it: at least once. For exactly once, use a command's `settles`.
 GB_FALLIBLE gb_if_owed(const char *node, const char *follow_up, bool (*work)(const char *node));
 
@@ -195,6 +205,9 @@ typedef struct {
     bool (*run)(const char *node);
     gb_list nodes;
     const char *summary, *group, *nodes_from, *timeout, *retry_delay;
+    // A JSON pointer: the request's "/settings" is only that part. Of the settings' variables, only the one
+    // that it names gets its value.
+    const char *settings_at;
     // On a group's first stage: batches of this many nodes pass through the whole group.
     unsigned rolling;
     unsigned concurrency, retries;

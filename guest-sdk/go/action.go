@@ -7,6 +7,7 @@ import (
 
 // An Action is something that an operator can run: apply, reset, backup.
 type Action[S any] struct {
+	_ growing
 	// Any stands for all that aren't declared.
 	Name    string `json:"name"`
 	Summary string `json:"summary"`
@@ -36,7 +37,7 @@ func (a Action[S]) list(settings S) (string, error) {
 	stages, rolling := []Object{}, []Object{}
 	for index, stage := range slices.Concat(a.Stages, computed) {
 		canRun := stage.body != nil
-		if index >= len(a.Stages) && a.Body != nil {
+		if index >= len(a.Stages) && a.Body.run != nil {
 			canRun = stage.body == nil
 		} else if index >= len(a.Stages) {
 			canRun = canRun && stage.options["settings_at"] == nil
@@ -57,13 +58,13 @@ func (a Action[S]) list(settings S) (string, error) {
 	return document(Object{"format": format, "stages": stages, "rolling": rolling}), nil
 }
 
-func (a Action[S]) body(name string, written json.RawMessage) (Body, error) {
+func (a Action[S]) bodyOf(name string, written json.RawMessage) (body, error) {
 	isIt := func(stage Stage) bool { return stage.name == name }
 	if index := slices.IndexFunc(a.Stages, isIt); index >= 0 {
 		return a.Stages[index].body, nil
 	}
-	if a.Body != nil {
-		return a.Body, nil
+	if a.Body.run != nil {
+		return a.Body.run, nil
 	}
 	settings, err := parseSettings[S](written)
 	if err != nil {

@@ -5,6 +5,7 @@ package garboard
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,9 @@ type (
 	result[T any] = wit.Result[T, types.Error]
 	maybe[T any]  = result[wit.Option[T]]
 )
+
+// As a struct's blank field, it rules out literals without keys, and ==. So the struct can grow.
+type growing [0]func()
 
 func lift[T any](answer result[T]) (value T, err error) {
 	if answer.IsErr() {
@@ -82,6 +86,8 @@ func dropAll[R interface{ Drop() }](resources []R) {
 func milliseconds(duration time.Duration) uint64 {
 	return (uint64(max(duration, 0)) + 999_999) / 1_000_000
 }
+
+func unsigned(count int) uint32 { return uint32(min(max(count, 0), math.MaxUint32)) }
 
 func unlessEmpty(text string) wit.Option[string] {
 	if text == "" {

@@ -1,39 +1,10 @@
 package garboard
 
-import (
-	exec "garboard/bindings/imports/garboard_workflow_exec"
-	kubectl "garboard/bindings/imports/garboard_workflow_kubectl"
-	types "garboard/bindings/imports/garboard_workflow_types"
-)
+import kubectl "garboard/bindings/imports/garboard_workflow_kubectl"
 
 // ServerInfo is the body of /version, /livez, /readyz, /healthz or a path below one.
 func ServerInfo(path string) (string, error) {
 	return call(func() result[string] { return kubectl.ServerInfo(path) })
-}
-
-// A Pod names one, for what only pods can do. Container may be empty.
-type Pod struct{ Namespace, Name, Container string }
-
-// Evict reports false if it is gone already. A disruption budget's refusal is ErrBusy.
-func (p Pod) Evict() (changed bool, err error) {
-	return call(func() result[bool] { return kubectl.Evict(p.Namespace, p.Name) })
-}
-
-// Logs is the end of its log.
-func (p Pod) Logs(lastLines uint32) (string, error) {
-	return call(func() result[string] { return kubectl.Logs(p.Namespace, p.Name, unlessEmpty(p.Container), lastLines) })
-}
-
-// Observe makes a command that only looks. It has no sudo, variables, folder, scratch files or follow-ups.
-func (p Pod) Observe(argv ...string) Command { return p.command(argv, types.Intent_Observe) }
-
-// Change makes a command that changes something, with the same limits.
-func (p Pod) Change(argv ...string) Command { return p.command(argv, types.Intent_Change) }
-
-func (p Pod) command(argv []string, intent types.Intent) Command {
-	return newCommand(argv, func(argv []string) *exec.Command {
-		return kubectl.PodCommand(p.Namespace, p.Name, unlessEmpty(p.Container), argv, intent)
-	})
 }
 
 // A Connection is how later stages reach the cluster, unless the environment says so itself.

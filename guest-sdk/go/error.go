@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	types "garboard/bindings/imports/garboard_workflow_types"
 )
 
 // A Code says why a call or a stage did not succeed. Test for one with errors.Is.
+// One that a later host adds counts as ErrFailed.
 type Code string
 
 const (
@@ -26,6 +28,12 @@ const (
 	ErrWaiting     Code = "waiting"     // A person must act first.
 	ErrLimit       Code = "limit"       // A stated limit was passed.
 	ErrStopped     Code = "stopped"     // The run was interrupted or lost its lock.
+)
+
+// The codes of errors that may pass, and of those that won't.
+var (
+	passing = []Code{ErrFailed, ErrExited, ErrNotFound, ErrConflict, ErrBusy, ErrUnreachable, ErrTimeout, ErrUnknown}
+	lasting = []Code{ErrInvalid, ErrDenied, ErrWithheld, ErrWaiting, ErrLimit, ErrStopped}
 )
 
 func (c Code) Error() string { return string(c) }
@@ -66,13 +74,7 @@ func CodeOf(err error) Code {
 }
 
 // MayPass reports whether looking again later could give another answer. It never makes a change safe to repeat.
-func MayPass(err error) bool {
-	switch CodeOf(err) {
-	case "", ErrInvalid, ErrDenied, ErrWithheld, ErrWaiting, ErrLimit, ErrStopped:
-		return false
-	}
-	return true
-}
+func MayPass(err error) bool { return err != nil && !slices.Contains(lasting, CodeOf(err)) }
 
 // InSettings is a mistake in the settings. From the JSON pointer, the host finds the line.
 func InSettings(pointer, format string, arguments ...any) error {
@@ -92,6 +94,9 @@ func detailsOf(err error) json.RawMessage {
 
 func liftError(raw types.Error) error {
 	lifted := &Error{Code: Code(raw.Code), Message: raw.Message}
+	if !slices.Contains(passing, lifted.Code) && !slices.Contains(lasting, lifted.Code) {
+		lifted.Code = ErrFailed
+	}
 	if raw.Details.IsSome() {
 		lifted.Details = json.RawMessage(raw.Details.Some())
 	}

@@ -18,9 +18,10 @@ type File struct{ recipe recipe[*files.File] }
 
 // Metadata is what Stat finds.
 type Metadata struct {
+	_ growing
 	// "file", "directory", "symlink" or "other".
 	Kind  string
-	Size  uint64
+	Size  int64
 	Mode  Mode
 	Owner string
 	Group string
@@ -56,7 +57,10 @@ func (f File) HideDiff() File { return f.with((*files.File).HideDiff) }
 // Stat describes a symlink itself. The other calls, but Remove and Link, follow it.
 func (f File) Stat() (about Metadata, exists bool, err error) {
 	raw, exists, err := found(use(f.recipe, (*files.File).Stat))
-	return Metadata{raw.Kind, raw.Size, Mode(raw.Mode), raw.Owner, raw.Group, raw.Target.SomeOr("")}, exists, err
+	return Metadata{
+		Kind: raw.Kind, Size: int64(raw.Size), Mode: Mode(raw.Mode),
+		Owner: raw.Owner, Group: raw.Group, Target: raw.Target.SomeOr(""),
+	}, exists, err
 }
 
 // Exists reports whether anything stands at the path, even a dead symlink.
@@ -142,16 +146,17 @@ func ReadAll(paths ...File) ([][]byte, error) {
 	return contents, errors.Join(failures...)
 }
 
-// A Write is one part of WriteAll.
-type Write struct {
+// A FileWrite is one part of WriteAll.
+type FileWrite struct {
+	_       growing
 	File    File
 	Content Content
 }
 
 // WriteAll writes different files side by side, so that unchanged ones cost one round trip in all.
 // All are tried, and it reports whether each changed.
-func WriteAll(writes ...Write) ([]bool, error) {
-	opened := each(writes, func(write Write) *files.File { return write.File.recipe.open() })
+func WriteAll(writes ...FileWrite) ([]bool, error) {
+	opened := each(writes, func(write FileWrite) *files.File { return write.File.recipe.open() })
 	defer dropAll(opened)
 	pairs := make([]wit.Tuple2[*files.File, types.Value], len(writes))
 	for index, write := range writes {

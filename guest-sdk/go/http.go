@@ -1,6 +1,7 @@
 package garboard
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strings"
@@ -11,14 +12,16 @@ import (
 	types "garboard/bindings/imports/garboard_workflow_types"
 )
 
+const bodyShown = 1000
+
 // A Request has not been sent yet. Each option returns a changed copy.
 type Request struct {
 	recipe recipe[*http.Request]
 	name   string
 }
 
-// Get makes a GET, which only looks.
-func Get(url string) Request { return ObserveHTTP("GET", url) }
+// GetHTTP makes a GET, which only looks.
+func GetHTTP(url string) Request { return ObserveHTTP("GET", url) }
 
 // ObserveHTTP makes a request that only looks, and so is sent in a plan too.
 func ObserveHTTP(method, url string) Request { return newRequest(method, url, types.Intent_Observe) }
@@ -147,8 +150,12 @@ func (r Response) Check() error {
 		return r.err
 	}
 	codes := map[uint16]Code{404: ErrNotFound, 409: ErrConflict, 429: ErrBusy}
-	body := strings.TrimSpace(string(liftValue(r.raw.Body).plain))
-	message := fmt.Sprintf("%s gave status %d %.500s", r.request, r.raw.Status, body)
+	body := liftValue(r.raw.Body).plain
+	if len(body) > bodyShown {
+		// Half a line could hold half a secret, which redaction would not know.
+		body = body[:bytes.LastIndexByte(body[:bodyShown], '\n')+1]
+	}
+	message := fmt.Sprintf("%s gave status %d %s", r.request, r.raw.Status, bytes.TrimSpace(body))
 	return &Error{Code: cmp.Or(codes[r.raw.Status], ErrFailed), Message: strings.TrimSpace(message)}
 }
 

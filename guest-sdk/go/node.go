@@ -3,8 +3,8 @@ package garboard
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
-	care "garboard/bindings/imports/garboard_workflow_care"
 	exec "garboard/bindings/imports/garboard_workflow_exec"
 	files "garboard/bindings/imports/garboard_workflow_files"
 	inventory "garboard/bindings/imports/garboard_workflow_inventory"
@@ -15,6 +15,7 @@ import (
 
 // A Node is a machine of the inventory.
 type Node struct {
+	_    growing
 	Name string `json:"name"`
 	// What the host calls it.
 	Address string `json:"address"`
@@ -53,6 +54,13 @@ func FirstNode(selector string) (Node, error) {
 // Matches takes a node's name, a group's, or "all".
 func (n Node) Matches(selector string) bool {
 	return selector == "all" || selector == n.Name || slices.Contains(n.Groups, selector)
+}
+
+// IsControlPlane goes by its group. A node in neither control-plane nor worker is one if it is named cp-*
+// or *-cp-*.
+func (n Node) IsControlPlane() bool {
+	byName := !slices.Contains(n.Groups, "worker") && strings.Contains("-"+strings.ToLower(n.Name), "-cp-")
+	return slices.Contains(n.Groups, "control-plane") || byName
 }
 
 // Var parses one of Vars, and reports whether it is set.
@@ -97,6 +105,11 @@ func (n Node) IsOwed(followUp string) (bool, error) {
 	return call(func() result[bool] { return exec.IsOwed(n.Name, followUp) })
 }
 
+// Owe notes a follow-up, before a change that has no Owes: a program's, a request's or the cluster's.
+func (n Node) Owe(followUp string) error {
+	return perform(func() result[wit.Unit] { return exec.Owe(n.Name, followUp) })
+}
+
 // Settle clears a follow-up, once it has succeeded.
 func (n Node) Settle(followUp string) error {
 	return perform(func() result[wit.Unit] { return exec.Settle(n.Name, followUp) })
@@ -115,15 +128,4 @@ func (n Node) IfOwed(followUp string, work func() error) (bool, error) {
 		return true, err
 	}
 	return true, n.Settle(followUp)
-}
-
-// Disrupt waits until the environment's limits let this node be disrupted, and holds that place until the
-// stage ends, or the node leaves its rolling group.
-func Disrupt(node Node) error {
-	return perform(func() result[wit.Unit] { return care.Disrupt(node.Name) })
-}
-
-// Destroy asks the operator's consent to destroy data. Without it, the error is ErrWaiting.
-func Destroy(what string) error {
-	return perform(func() result[wit.Unit] { return care.Destroy(valid(what)) })
 }

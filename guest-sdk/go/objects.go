@@ -2,13 +2,16 @@ package garboard
 
 import (
 	"encoding/json"
+	"errors"
+	"maps"
 	"time"
 
 	kubectl "garboard/bindings/imports/garboard_workflow_kubectl"
-	types "garboard/bindings/imports/garboard_workflow_types"
 
 	wit "go.bytecodealliance.org/pkg/wit/types"
 )
+
+const editTries = 10
 
 // Objects names one Kubernetes object, or all of a kind that match. Each option returns a changed copy.
 //
@@ -17,23 +20,28 @@ import (
 type Objects struct {
 	recipe recipe[*kubectl.Objects]
 	kind   string
+	name   string
 }
 
 // Kind names all objects of a kind, such as "apps/v1" and "Deployment", until narrowed.
 func Kind(apiVersion, kind string) Objects {
 	create := func() *kubectl.Objects { return kubectl.MakeObjects(apiVersion, kind) }
-	return Objects{recipe[*kubectl.Objects]{create: create}, kind}
+	return Objects{recipe[*kubectl.Objects]{create: create}, kind, ""}
 }
 
 func (o Objects) with(setter func(*kubectl.Objects, string), value string) Objects {
-	return Objects{o.recipe.with(func(raw *kubectl.Objects) { setter(raw, value) }), o.kind}
+	o.recipe = o.recipe.with(func(raw *kubectl.Objects) { setter(raw, value) })
+	return o
 }
 
 // Namespace is, unless set, "default" for a named object, and every namespace for a list.
 func (o Objects) Namespace(name string) Objects { return o.with((*kubectl.Objects).Namespace, name) }
 
 // Name takes only the one with this name.
-func (o Objects) Name(name string) Objects { return o.with((*kubectl.Objects).Name, name) }
+func (o Objects) Name(name string) Objects {
+	o.name = name
+	return o.with((*kubectl.Objects).Name, name)
+}
 
 // Labels takes a selector such as "app=web,tier!=db".
 func (o Objects) Labels(selector string) Objects {
@@ -50,7 +58,7 @@ func (o Objects) Subresource(name string) Objects {
 	return o.with((*kubectl.Objects).Subresource, name)
 }
 
-// Get parses the named object.
+// Get parses the named object. Here and below, a kind that the server lacks is ErrNotFound.
 func (o Objects) Get(into any) (exists bool, err error) {
 	text, exists, err := found(use(o.recipe, (*kubectl.Objects).Get))
 	if !exists {
@@ -59,7 +67,7 @@ func (o Objects) Get(into any) (exists bool, err error) {
 	return true, parse([]byte(text), into, "a "+o.kind)
 }
 
-// Items parses all that match into a slice. A kind that the server lacks is ErrNotFound.
+// Items parses all that match into a slice.
 func (o Objects) Items(into any) error {
 	items, err := use(o.recipe, (*kubectl.Objects).Items)
 	if err != nil {
@@ -70,6 +78,56 @@ func (o Objects) Items(into any) error {
 
 // MergePatch sends a JSON merge patch: nil removes a key, and lists are replaced.
 func (o Objects) MergePatch(patch any) (changed bool, err error) { return o.patch("merge", patch) }
+
+// Edit merges in the patch that patchFor makes of the named object, unless that is nil, and returns it.
+// If somebody else changes the object first, it looks again.
+func (o Objects) Edit(patchFor func(Object) (Object, error)) (Object, error) {
+	for tries := 0; ; tries++ {
+		var object Object
+		exists, err := o.Get(&object)
+		if err != nil {
+			return nil, err
+		}
+		if !exists {
+			return nil, ErrNotFound.Errorf("the cluster has no %s %s", o.kind, o.name)
+		}
+		metadata, _ := object["metadata"].(Object)
+		version := metadata["resourceVersion"]
+		patch, err := patchFor(object)
+		if patch == nil || err != nil {
+			return nil, err
+		}
+		guarded, err := onlyAt(version, patch)
+		if err == nil {
+			_, err = o.MergePatch(guarded)
+		}
+		if err == nil {
+			return patch, nil
+		}
+		if !errors.Is(err, ErrConflict) || tries == editTries {
+			return nil, err
+		}
+	}
+}
+
+// onlyAt is a copy of the patch that holds for this version of its object only.
+func onlyAt(version any, patch Object) (Object, error) {
+	// The patch's own metadata may be of any type.
+	own, err := json.Marshal(patch["metadata"])
+	if err != nil || version == nil {
+		return patch, err
+	}
+	var written map[string]json.RawMessage
+	if err := parse(own, &written, "the patch's metadata"); err != nil {
+		return nil, err
+	}
+	metadata := map[string]json.RawMessage{}
+	maps.Copy(metadata, written)
+	metadata["resourceVersion"] = json.RawMessage(document(version))
+	guarded := maps.Clone(patch)
+	guarded["metadata"] = metadata
+	return guarded, nil
+}
 
 // StrategicPatch sends a strategic merge patch, for built-in kinds.
 func (o Objects) StrategicPatch(patch any) (changed bool, err error) {
@@ -97,55 +155,4 @@ func (o Objects) Wait(until string, timeout time.Duration) error {
 		return raw.Wait(until, milliseconds(timeout))
 	})
 	return err
-}
-
-// Manifests are objects to apply on the server's side. Each option returns a changed copy.
-type Manifests struct{ recipe recipe[*kubectl.Manifests] }
-
-// NewManifests takes YAML or JSON: one object, a List, or several documents.
-func NewManifests(text Content) Manifests {
-	create := func() *kubectl.Manifests { return kubectl.MakeManifests(text.lower()) }
-	return Manifests{recipe[*kubectl.Manifests]{create: create}}
-}
-
-// Namespace is for objects that name none; "default" unless set.
-func (m Manifests) Namespace(name string) Manifests {
-	return Manifests{m.recipe.with(func(raw *kubectl.Manifests) { raw.Namespace(name) })}
-}
-
-// KeepOthersFields fails with ErrConflict where another manager owns a field, in place of taking it over.
-func (m Manifests) KeepOthersFields() Manifests {
-	return Manifests{m.recipe.with((*kubectl.Manifests).KeepOthersFields)}
-}
-
-// Apply applies them, in order.
-func (m Manifests) Apply() (changed bool, err error) {
-	return use(m.recipe, (*kubectl.Manifests).Apply)
-}
-
-// Apply applies one object or a List. The host fills in its secrets.
-func Apply(object any) (changed bool, err error) {
-	text, err := json.Marshal(object)
-	if err != nil {
-		return false, err
-	}
-	return NewManifests(Bytes(text)).Apply()
-}
-
-// Create posts an object, as a change, and parses the answer unless that is nil.
-func Create(object, answer any) error { return post(object, answer, types.Intent_Change) }
-
-// Review posts an access review, which only looks, and parses the answer.
-func Review(object, answer any) error { return post(object, answer, types.Intent_Observe) }
-
-func post(object, answer any, intent types.Intent) error {
-	text, err := json.Marshal(object)
-	if err != nil {
-		return err
-	}
-	created, err := call(func() result[string] { return kubectl.Create(string(text), intent) })
-	if err != nil || answer == nil {
-		return err
-	}
-	return parse([]byte(created), answer, "the created object")
 }

@@ -1,6 +1,7 @@
 package garboard
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -40,9 +41,12 @@ func (o Output) Check() error {
 		return o.err
 	}
 	printed := slices.Concat(liftValue(o.raw.Stdout).plain, o.raw.Stderr)
-	tail := string(printed[max(0, len(printed)-outputTail):])
+	if len(printed) > outputTail {
+		// Half a line could hold half a secret, which redaction would not know.
+		_, printed, _ = bytes.Cut(printed[len(printed)-outputTail:], []byte("\n"))
+	}
 	message := fmt.Sprintf("`%s` exited with status %d", o.command, o.raw.Status)
-	return detailed(ErrExited, message, Object{"command": o.command, "status": o.raw.Status, "output": tail})
+	return detailed(ErrExited, message, Object{"command": o.command, "status": o.raw.Status, "output": string(printed)})
 }
 
 // Stdout is whole if it was captured, and otherwise its last 16 KiB, whatever the status.

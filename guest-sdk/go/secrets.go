@@ -1,26 +1,32 @@
 package garboard
 
 import (
-	"bytes"
 	"encoding/json"
 
 	reveal "garboard/bindings/imports/garboard_workflow_reveal"
 	secrets "garboard/bindings/imports/garboard_workflow_secrets"
 	types "garboard/bindings/imports/garboard_workflow_types"
+
+	wit "go.bytecodealliance.org/pkg/wit/types"
 )
 
 // RandomHex is this many random bytes, as hex text.
-func RandomHex(size uint32) (Secret, error) { return generate(size, "hex") }
+func RandomHex(size int) (Secret, error) { return generate(size, "hex") }
 
 // RandomBase64 is this many random bytes, as base64 text.
-func RandomBase64(size uint32) (Secret, error) { return generate(size, "base64") }
+func RandomBase64(size int) (Secret, error) { return generate(size, "base64") }
 
 // RandomBytes is this many random bytes.
-func RandomBytes(size uint32) (Secret, error) { return generate(size, "raw") }
+func RandomBytes(size int) (Secret, error) { return generate(size, "raw") }
 
-func generate(size uint32, encoding string) (Secret, error) {
-	raw, err := call(func() result[types.Secret] { return secrets.Generate(size, encoding) })
+func generate(size int, encoding string) (Secret, error) {
+	raw, err := call(func() result[types.Secret] { return secrets.Generate(unsigned(size), encoding) })
 	return Secret{raw.Handle}, err
+}
+
+// CheckSecret has the host read its source now, so that a preflight finds one that is missing or empty.
+func CheckSecret(secret Secret) error {
+	return perform(func() result[wit.Unit] { return secrets.Check(secret.raw()) })
 }
 
 // Join puts the parts end to end. The result is a secret if any of them is.
@@ -39,8 +45,9 @@ const (
 	FromBase64  Transformation = "from-base64"
 	Hex         Transformation = "hex"
 	URLEncoded  Transformation = "url"
-	JSONQuoted  Transformation = "json"  // As a quoted string, which YAML reads too.
-	ShellQuoted Transformation = "shell" // As one quoted word.
+	JSONQuoted  Transformation = "json"      // As a quoted string, which YAML reads too.
+	ShellQuoted Transformation = "shell"     // As one quoted word.
+	Documents   Transformation = "documents" // Those of a YAML stream that aren't empty, as a JSON list.
 )
 
 // Pointer takes that part of a JSON or YAML document, such as /users/0/name.
@@ -58,39 +65,20 @@ func Merge(input Content, patch any) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	return Transform(input, Transformation("merge:"+string(text)))
+	return callForValue(func() result[types.Value] { return secrets.Merge(input.lower(), string(text)) })
 }
 
 // FillJSON is a document as JSON text, which YAML reads too, with each secret in it filled in as a string.
 // It is a secret if it holds any.
 func FillJSON(document any) (Value, error) {
-	// Inside a JSON string these quotes would be escaped, so only a real handle matches.
-	opening := []byte(`{"$secret":`)
-	rest, err := json.Marshal(document)
+	text, err := json.Marshal(document)
 	if err != nil {
 		return Value{}, err
 	}
-	var parts []Content
-	for start := bytes.Index(rest, opening); start >= 0; start = bytes.Index(rest, opening) {
-		var secret Secret
-		decoder := json.NewDecoder(bytes.NewReader(rest[start:]))
-		if err := decoder.Decode(&secret); err != nil {
-			return Value{}, err
-		}
-		quoted, err := Transform(secret, JSONQuoted)
-		if err != nil {
-			return Value{}, err
-		}
-		parts = append(parts, Bytes(rest[:start]), quoted)
-		rest = rest[start+int(decoder.InputOffset()):]
-	}
-	if parts == nil {
-		return Bytes(rest), nil
-	}
-	return Join(append(parts, Bytes(rest))...)
+	return callForValue(func() result[types.Value] { return secrets.Fill(string(text)) })
 }
 
-// Equal reports whether both have the same text. It is refused for a secret that came from Join.
+// Equal reports whether both have the same text. It is refused for a secret that holds text of the workflow's own.
 func Equal(a, b Secret) (bool, error) {
 	return call(func() result[bool] { return secrets.Equal(a.raw(), b.raw()) })
 }

@@ -13,16 +13,21 @@ import (
 // since it may run again after any interruption. Each option returns a changed copy.
 type Stage struct {
 	name    string
-	body    Body
+	body    body
 	batch   *int
 	options Object
 }
 
-// A Body is a stage's function, whatever the type of its settings.
-type Body func(node *Node, written json.RawMessage) error
+// A stage's function, whatever the type of its settings.
+type body func(node *Node, written json.RawMessage) error
+
+// A Body is the one function of an Action's computed stages.
+type Body struct{ run body }
 
 // Shared makes the Body of an Action. The node is nil in a stage that runs once.
-func Shared[S any](run func(*Node, S) error) Body {
+func Shared[S any](run func(*Node, S) error) Body { return Body{newBody(run)} }
+
+func newBody[S any](run func(*Node, S) error) body {
 	return func(node *Node, written json.RawMessage) error {
 		parsed, err := parseSettings[S](written)
 		if err != nil {
@@ -41,13 +46,13 @@ func parseSettings[S any](written json.RawMessage) (parsed S, err error) {
 
 // Each makes a stage that runs for each node: all of them, unless Nodes narrows it.
 func Each[S any](name string, run func(Node, S) error) Stage {
-	body := Shared(func(node *Node, settings S) error { return run(*node, settings) })
+	body := newBody(func(node *Node, settings S) error { return run(*node, settings) })
 	return Stage{name: name, body: body}.Nodes("all")
 }
 
 // Once makes a stage that runs once, for no node.
 func Once[S any](name string, run func(S) error) Stage {
-	return Stage{name: name, body: Shared(func(_ *Node, settings S) error { return run(settings) })}
+	return Stage{name: name, body: newBody(func(_ *Node, settings S) error { return run(settings) })}
 }
 
 // Named makes a stage that runs by its action's Body: once, unless it is given Nodes.

@@ -27,6 +27,7 @@ func WaitFor(what string, timeout time.Duration, look func() (bool, error)) erro
 
 // A Wait is WaitFor with options.
 type Wait struct {
+	_ growing
 	// It completes "waiting for …".
 	What    string
 	Timeout time.Duration

@@ -2,6 +2,8 @@
 //
 // Each stage, on each node, runs in a fresh instance, and may run again after any interruption: look, then
 // change what differs. A call to the host blocks every goroutine; Start and RunAll do things side by side.
+//
+// What this package exports is kept in every later version. The packages below it are the SDK's own.
 package garboard
 
 import (
@@ -32,6 +34,7 @@ type NoSettings struct{}
 // maximum. A field is required unless it has a default, is a pointer, or is omitempty. A type of your own can
 // have UnmarshalText, or UnmarshalJSON and `JSONSchema() map[string]any`.
 type Workflow[S any] struct {
+	_       growing
 	Name    string
 	Version string
 	// One line for `inspect`.
@@ -48,6 +51,7 @@ type Workflow[S any] struct {
 
 // Permissions are the keys of the operator's `allow`.
 type Permissions struct {
+	_            growing
 	Exec         []string // Commands and files on these nodes or groups.
 	Sudo         []string // The same as root.
 	Commands     []string // If given, only these argv prefixes, each written as shell words.
@@ -75,6 +79,7 @@ func (p Permissions) addTo(wanted map[string][]any, entry func(string) any) {
 
 // A Run is what the host's call belongs to.
 type Run struct {
+	_           growing
 	Environment string `json:"environment"`
 	Action      string `json:"action"`
 	// Empty while stages are listed.
@@ -158,7 +163,7 @@ func (w Workflow[S]) run(text string) error {
 	if err != nil {
 		return err
 	}
-	body, err := action.body(request.Stage, request.Settings)
+	body, err := action.bodyOf(request.Stage, request.Settings)
 	if err != nil {
 		return err
 	}

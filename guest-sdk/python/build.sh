@@ -39,8 +39,16 @@ if ! cmp -s requirements.txt "$packages/installed"; then
     fi
 fi
 
+# A module imports `reveal` only if its source names it, so that `inspect` shows whether it can read secrets.
+wit=$PWD/.build/wit
+rm -rf "$wit"
+cp -R "$SDK/wit" "$wit"
+if [ -z "$(find . "$packages" -name '.?*' -prune -o -name '*.py' ! -type d -exec grep -lw reveal {} +)" ]; then
+    sed '/import reveal;/d' "$SDK/wit/world.wit" >"$wit/world.wit"
+fi
+
 # The compiler sees these three folders as /0, /1 and /2. Without VIRTUAL_ENV it would take this machine's packages.
-if ! VIRTUAL_ENV=$packages RUST_BACKTRACE=0 "$compiler" --quiet --wit-path "$SDK/wit" --world workflow \
+if ! VIRTUAL_ENV=$packages RUST_BACKTRACE=0 "$compiler" --quiet --wit-path "$wit" --world workflow \
     componentize --python-path "$SDK" --python-path . --output "$OUT" garboard_entry >"$log" 2>&1; then
     # garboard_entry.py marks the lines that are about the module's own code.
     if grep -q '^module| ' "$log"; then sed -n 's/^module| //p' "$log" >&2; else cat "$log" >&2; fi

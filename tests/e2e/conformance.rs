@@ -14,6 +14,7 @@ use serde_json::json;
 use crate::harness::{Finished, Project, ROOT, assert_current, built};
 
 const EXPECTED: &str = "tests/conformance/expected.txt";
+const HELPERS: &str = "tests/conformance/helpers.txt";
 const TOKEN: &str = "open sesame";
 
 fn answer(request: &Request) -> Reply {
@@ -58,6 +59,12 @@ fn lines(run: &Finished) -> String {
     run.lines().iter().filter_map(line).collect()
 }
 
+#[track_caller]
+fn assert_same(file: &str, found: &str) {
+    let expected = fs::read_to_string(format!("{ROOT}/{file}")).unwrap();
+    assert!(found == expected, "{}", similar::TextDiff::from_lines(expected.as_str(), found).unified_diff());
+}
+
 /// `crash_site` is part of the place that the language gives for a crash.
 fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
     let bed = Bed::start([Spec::new("n1"), Spec::new("closed").config("PermitOpen none")]).unwrap();
@@ -95,6 +102,12 @@ fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
     let message = crash.events("task-ended")[0]["error"].to_string();
     assert!(message.contains("the disk is on fire") && message.contains(crash_site), "{crash}");
 
+    if ["python", "typescript", "go"].contains(&language) {
+        let told = ["helpers", "computed"].map(|action| lines(&run(&["run", action]).exits(0))).concat();
+        let notes: String = told.split_inclusive('\n').filter(|line| !line.contains(": (")).collect();
+        assert_same(HELPERS, &notes.replace(&namespace, "NAMESPACE"));
+    }
+
     environment["workflows"][0]["with"] = json!({ "sitte": "", "namespace": 3 });
     project.write("garboard.yaml", environment.to_string());
     run(&["plan"]).exits(2).says("did you mean `site`?").says("`namespace`").says("`token`");
@@ -104,8 +117,7 @@ fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
 #[track_caller]
 fn conforms(language: &str, crash_site: &str) {
     let found = transcript(language, &built(&format!("tests/conformance/{language}")), crash_site);
-    let expected = fs::read_to_string(format!("{ROOT}/{EXPECTED}")).unwrap();
-    assert!(found == expected, "{}", similar::TextDiff::from_lines(&expected, &found).unified_diff());
+    assert_same(EXPECTED, &found);
 }
 
 #[test]

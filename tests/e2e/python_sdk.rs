@@ -55,6 +55,17 @@ fn an_import_inside_a_function_works() {
 }
 
 #[test]
+fn only_a_module_that_names_reveal_imports_it() {
+    let imports_reveal = |folder: &str| {
+        let inspected =
+            Project::new("").run(&["inspect", built(folder).to_str().unwrap(), "--json"]).exits(0);
+        inspected.lines()[0]["imports"].as_array().unwrap().contains(&json!("reveal"))
+    };
+    assert!(imports_reveal("tests/conformance/python"));
+    assert!(!imports_reveal("examples/modules/certificate-check"));
+}
+
+#[test]
 fn a_mistake_is_shown_with_its_source_line() {
     let project = project(json!({}));
     for (stage, line, why) in [

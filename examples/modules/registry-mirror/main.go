@@ -62,7 +62,7 @@ func verify(node gb.Node, settings Settings) error {
 	// A registry that wants a login says 401.
 	answers := func(status int) bool { return status == 200 || status == 401 }
 	for _, mirror := range settings.Mirrors {
-		probe := gb.Get(strings.TrimSuffix(mirror.URL, "/") + "/v2/").Via(node).Probe(answers)
+		probe := gb.GetHTTP(strings.TrimSuffix(mirror.URL, "/") + "/v2/").Via(node).Probe(answers)
 		if err := gb.WaitFor(mirror.URL, settings.Patience, probe); err != nil {
 			return err
 		}
@@ -75,10 +75,10 @@ func configure(node gb.Node, settings Settings) error {
 	for _, mirror := range settings.Mirrors {
 		hosts[mirror.Registry] += fmt.Sprintf("[host.%q]\n  capabilities = [\"pull\", \"resolve\"]\n", mirror.URL)
 	}
-	var writes []gb.Write
+	var writes []gb.FileWrite
 	for _, registry := range slices.Sorted(maps.Keys(hosts)) {
 		file := node.File(folder + "/" + registry + "/hosts.toml").Sudo()
-		writes = append(writes, gb.Write{File: file, Content: gb.Text(hosts[registry])})
+		writes = append(writes, gb.FileWrite{File: file, Content: gb.Text(hosts[registry])})
 	}
 	_, err := gb.WriteAll(writes...)
 	return err

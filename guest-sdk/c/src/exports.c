@@ -75,7 +75,6 @@ static bool begin(const workflow_string_t *request, const gb_stage **stages) {
     if (!is_requested("/format", FORMAT)) {
         return gb_fail("invalid", "the host speaks another format than this module; rebuild it");
     }
-    GB_TRY(gb_load_settings(gb_at(gb_request, "/settings")));
     const gb_action *found = NULL;
     EACH (action, module.actions) {
         if (is_requested("/action", action->name) || (!found && !strcmp(action->name, "*"))) found = action;
@@ -102,6 +101,7 @@ static char *describe_stage(const gb_stage *stage) {
     add_text(&members, "group", stage->group);
     if (stage->nodes) gb_append(&members, "\"nodes\":%s", gb_quote_list(stage->nodes));
     add_text(&members, "nodes_from", stage->nodes_from);
+    add_text(&members, "settings_at", stage->settings_at);
     add_text(&members, "timeout", stage->timeout);
     add_text(&members, "retry_delay", stage->retry_delay);
     add_number(&members, "concurrency", stage->concurrency);
@@ -115,6 +115,7 @@ static char *describe_stage(const gb_stage *stage) {
 static bool list_stages(const workflow_string_t *request, workflow_string_t *answer) {
     const gb_stage *stages = NULL;
     GB_TRY(begin(request, &stages));
+    GB_TRY(gb_load_settings(gb_at(gb_request, "/settings"), ""));
     if (module.check) GB_TRY(module.check());
     char *listed = NULL, *rolling = NULL;
     EACH (stage, stages) {
@@ -133,7 +134,10 @@ static bool run_stage(const workflow_string_t *request) {
     const gb_stage *stages = NULL;
     GB_TRY(begin(request, &stages));
     EACH (stage, stages) {
-        if (is_requested("/stage", stage->name)) return stage->run(gb_text_at(gb_request, "/node/name"));
+        if (!is_requested("/stage", stage->name)) continue;
+        GB_TRY(
+            gb_load_settings(gb_at(gb_request, "/settings"), stage->settings_at ? stage->settings_at : ""));
+        return stage->run(gb_text_at(gb_request, "/node/name"));
     }
     return gb_fail("invalid", "%s has no stage `%s`", module.name, gb_text_at(gb_request, "/stage"));
 }

@@ -16,6 +16,9 @@
     char *text = gb_format_list(format, arguments);                                                          \
     va_end(arguments)
 
+// gb_string without the allocation, since a wait may repeat these calls for hours.
+#define STRING(text) (&(workflow_string_t){(uint8_t *)(text), strlen(text)})
+
 // For tables that end in an entry with no name, or are NULL.
 #define EACH(entry, table) for (__auto_type entry = (table); entry && entry->name; entry++)
 
@@ -23,7 +26,8 @@ char *gb_format_list(const char *format, va_list arguments);
 char *gb_quote_list(gb_list list);
 
 char *gb_settings_schema(void);
-GB_FALLIBLE gb_load_settings(const gb_json *settings);
+// `part` is what stands at this JSON pointer of the settings.
+GB_FALLIBLE gb_load_settings(const gb_json *part, const char *part_pointer);
 
 // Adds an item or member to the inside of a JSON array or object, which starts as NULL.
 void gb_append(char **items, const char *format, ...) GB_PRINTF(2);

@@ -143,6 +143,12 @@ bool gb_parse(const char *text, const gb_json **json) {
     return true;
 }
 
+bool gb_yaml_documents(const char *text, const gb_json **list) {
+    gb_value json;
+    GB_TRY(GB(secrets_transform)(gb_plain(text), STRING("documents"), &json, &gb_error));
+    return gb_parse(GB_COPY(json.val.plain), list);
+}
+
 // In a pointer's step, ~0 stands for ~ and ~1 for /.
 static bool is_named(const char *key, const char *step, const char *end) {
     for (; step < end; step++, key++) {

@@ -103,10 +103,11 @@ static char *pointer_to(const char *name) {
     return pointer;
 }
 
-bool gb_load_settings(const gb_json *settings) {
+bool gb_load_settings(const gb_json *part, const char *part_pointer) {
     EACH (setting, module.settings) {
         const char *pointer = pointer_to(setting->name);
-        const gb_json *json = gb_at(settings, pointer);
+        if (*part_pointer && strcmp(pointer, part_pointer) != 0) continue;
+        const gb_json *json = gb_at(part, pointer + strlen(part_pointer));
         const char *mistake = json ? load(setting, json) : setting->optional ? NULL : "is missing";
         if (mistake) return gb_bad_setting(pointer, "`%s` %s", setting->name, mistake);
     }

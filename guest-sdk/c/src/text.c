@@ -1,8 +1,6 @@
-// Strings, values, errors and reports.
+// Strings and values.
 
 #include "internal.h"
-
-GB(types_error_t) gb_error;
 
 void *gb_allocate(size_t count, size_t size) {
     void *memory = calloc(count ? count : 1, size);
@@ -84,69 +82,4 @@ bool gb_value_text(const gb_value *value, const char **text) {
     }
     *text = GB_COPY(value->val.plain);
     return true;
-}
-
-// The bindings free what a module returns, so an error's strings are all on the heap.
-bool gb_fail(const char *code, const char *format, ...) {
-    FORMATTED(message, format);
-    workflow_string_dup(&gb_error.code, code);
-    workflow_string_set(&gb_error.message, message);
-    gb_error.details.is_some = false;
-    return false;
-}
-
-bool gb_bad_setting(const char *pointer, const char *format, ...) {
-    FORMATTED(message, format);
-    workflow_string_dup(&gb_error.code, "invalid");
-    workflow_string_set(&gb_error.message, message);
-    workflow_string_set(&gb_error.details.val, gb_format("{\"pointer\":%s}", gb_quote(pointer)));
-    gb_error.details.is_some = true;
-    return false;
-}
-
-bool gb_context(const char *format, ...) {
-    FORMATTED(attempt, format);
-    workflow_string_set(&gb_error.message, gb_format("%s: %s", attempt, GB_COPY(gb_error.message)));
-    return false;
-}
-
-bool gb_error_is(const char *code) {
-    return gb_error.code.len == strlen(code) && memcmp(gb_error.code.ptr, code, gb_error.code.len) == 0;
-}
-
-bool gb_error_may_pass(void) {
-    gb_list lasting = GB_LIST("invalid", "denied", "withheld", "waiting", "limit", "stopped");
-    return !gb_contains(lasting, GB_COPY(gb_error.code));
-}
-
-// It takes no memory, which may be what ran out.
-void gb_panic_at(const char *file, int line, const char *format, ...) {
-    fflush(stdout);
-    fprintf(stderr, "panic at %s:%d: ", file, line);
-    va_list arguments;
-    va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
-    va_end(arguments);
-    fputc('\n', stderr);
-    abort();
-}
-
-static void report(void (*tell)(workflow_string_t *), char *text) {
-    tell(&(workflow_string_t){(uint8_t *)text, strlen(text)});
-    free(text);
-}
-
-void gb_step(const char *format, ...) {
-    FORMATTED(text, format);
-    report(GB(report_step), text);
-}
-
-void gb_note(const char *format, ...) {
-    FORMATTED(text, format);
-    report(GB(report_note), text);
-}
-
-void gb_warn(const char *format, ...) {
-    FORMATTED(text, format);
-    report(GB(report_warn), text);
 }

@@ -23,6 +23,13 @@ static bool settings(const char *node) {
     return true;
 }
 
+static bool part(const char *node) {
+    (void)node;
+    assert(is(text, "unset") && is(gb_text_at(json, "/a~1b/0"), "1"));
+    assert(gb_at(gb_request, "/settings") == json);
+    return true;
+}
+
 static bool parses(const char *document) {
     const gb_json *parsed;
     return gb_parse(document, &parsed);
@@ -75,7 +82,8 @@ static bool service(const char *node) {
     assert(!gb_run((gb_command){.node = node, .observe = GB_LIST("slow")}));
     assert(gb_error_is("timeout") && gb_error_may_pass());
     assert(!gb_fail("denied", "no") && !gb_context("try %d", 1) && !gb_error_may_pass());
-    assert(is(GB_COPY(gb_error.message), "try 1: no"));
+    assert(is(GB_COPY(gb_error.message), "try 1: no") && !gb_error_is("failed"));
+    assert(!gb_fail("of-a-later-host", "no") && gb_error_is("failed") && gb_error_may_pass());
     return true;
 }
 
@@ -91,6 +99,7 @@ static const gb_setting declared[] = {
 
 static const gb_stage stages[] = {
     {.name = "settings", .run = settings, .summary = "Each kind", .timeout = "5m"},
+    {.name = "part", .run = part, .settings_at = "/any~1json"},
     {.name = "documents", .run = documents, .retries = 1, .retry_delay = "1s"},
     {.name = "service",
      .run = service,

@@ -1,8 +1,11 @@
-"""Write a Garboard workflow in Python. A module's app.py sets `workflow` to a `Workflow`."""
+"""Write a Garboard workflow in Python. A module's app.py sets `workflow` to a `Workflow`.
+
+What `__all__` lists, here and in the modules that it lists, is kept in every later version.
+"""
 
 from . import care, http, inventory, kubectl, report, run, secrets, state
-from .commands import Command, Job, Output, process, run_all
-from .errors import (
+from ._commands import Command, CommandOptions, Job, Output, Place, process, run_all
+from ._errors import (
     Busy,
     Conflict,
     Denied,
@@ -18,17 +21,19 @@ from .errors import (
     Waiting,
     Withheld,
 )
-from .files import File, Metadata, read_all, write_all
+from ._files import File, FileOptions, Metadata, read_all, write_all
+from ._host import Duration
+from ._settings import Mode, NoSettings
+from ._waiting import NotYet, wait
+from ._workflow import Action, Stage, StageOptions, Workflow, setting
+from ._yaml import yaml_documents
 from .inventory import Node
 from .secrets import Secret, Value
-from .settings import Mode, NoSettings
-from .waiting import NotYet, wait
-from .workflow import Action, Stage, Workflow, setting
 
 __all__ = [
-    "Action", "Busy", "Command", "Conflict", "Denied", "Error", "Exited", "File", "Invalid", "Job", "Limit",
-    "Metadata", "Mode", "NoSettings", "Node", "NotFound", "NotYet", "Output", "Secret", "Stage", "Stopped",
-    "Timeout", "Unknown", "Unreachable", "Value", "Waiting", "Withheld", "Workflow", "care", "http",
-    "inventory", "kubectl", "process", "read_all", "report", "run", "run_all", "secrets", "setting", "state",
-    "wait", "write_all",
+    "Action", "Busy", "Command", "CommandOptions", "Conflict", "Denied", "Duration", "Error", "Exited", "File",
+    "FileOptions", "Invalid", "Job", "Limit", "Metadata", "Mode", "NoSettings", "Node", "NotFound", "NotYet",
+    "Output", "Place", "Secret", "Stage", "StageOptions", "Stopped", "Timeout", "Unknown", "Unreachable",
+    "Value", "Waiting", "Withheld", "Workflow", "care", "http", "inventory", "kubectl", "process", "read_all",
+    "report", "run", "run_all", "secrets", "setting", "state", "wait", "write_all", "yaml_documents",
 ]  # fmt: skip

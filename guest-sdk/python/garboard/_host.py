@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 from componentize_py_types import Err, Ok
 from wit_world.imports import types
 
-from .errors import BY_CODE, Error
+from ._errors import BY_CODE, Error
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,7 +57,8 @@ def results(answers: Iterable[Ok[T] | Err[types.Error]]) -> list[T]:
 
 
 def _error_from_host(error: types.Error) -> Error:
-    return BY_CODE.get(error.code, Error)(error.message, error.details and json.loads(error.details))
+    details = None if error.details is None else json.loads(error.details)
+    return BY_CODE.get(error.code, Error)(error.message, details=details)
 
 
 def error_to_host(error: Error) -> types.Error:

@@ -5,6 +5,8 @@ from wit_world.imports import care as host
 from ._host import call
 from .inventory import Node
 
+__all__ = ["destroy", "disrupt"]
+
 
 def destroy(what: str) -> None:
     """Asks the operator's consent to destroy data. Without it, raises `Waiting`."""

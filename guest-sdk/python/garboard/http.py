@@ -6,14 +6,18 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from wit_world.imports import http as host
 
+from ._errors import Busy, Conflict, Error, NotFound, Withheld
 from ._host import Duration, call, intent, milliseconds, refuse_unknown
-from .errors import Busy, Conflict, Error, NotFound, Withheld
+from ._waiting import NotYet
 from .inventory import Node
 from .secrets import Secret, Value, _from_host, _plain, _secret, _to_host, fill_json
-from .waiting import NotYet
+
+__all__ = ["Exchange", "RequestOptions", "Response", "change", "get", "observe", "probe", "start"]
+
+_SHOWN_BYTES = 1000
 
 
-class Options(TypedDict, total=False):
+class RequestOptions(TypedDict, total=False):
     headers: Mapping[str, Value]
     body: Value
     json: Any
@@ -88,7 +92,11 @@ class Response:
         """Raises for a status outside 2xx. A withheld change passes."""
         if self.withheld or self:
             return self
-        said = "" if isinstance(_from_host(self._raw.body), Secret) else self.text.strip()[:500]
+        body = b"" if isinstance(_from_host(self._raw.body), Secret) else self.body
+        if len(body) > _SHOWN_BYTES:
+            # Half a line could hold half a secret, which redaction would not know.
+            body = body[:_SHOWN_BYTES].rpartition(b"\n")[0]
+        said = body.decode(errors="replace").strip()
         kinds: dict[int, type[Error]] = {404: NotFound, 409: Conflict, 429: Busy}
         raise kinds.get(self.status, Error)(f"{self._name} gave status {self.status} {said}".rstrip())
 
@@ -108,27 +116,27 @@ class Exchange:
         return Response(self._name, call(self._exchange.wait))
 
 
-def get(url: str, **options: Unpack[Options]) -> Response:
+def get(url: str, **options: Unpack[RequestOptions]) -> Response:
     """Sends a GET, which only looks."""
     return observe("GET", url, **options)
 
 
-def observe(method: str, url: str, **options: Unpack[Options]) -> Response:
+def observe(method: str, url: str, **options: Unpack[RequestOptions]) -> Response:
     """Sends a request that only looks, in a plan too."""
     return Response(f"{method} {url}", call(_open(method, url, False, options).send))
 
 
-def change(method: str, url: str, **options: Unpack[Options]) -> Response:
+def change(method: str, url: str, **options: Unpack[RequestOptions]) -> Response:
     """Sends a request that changes something. A plan withholds it and carries on."""
     return Response(f"{method} {url}", call(_open(method, url, True, options).send))
 
 
-def start(method: str, url: str, *, changes: bool, **options: Unpack[Options]) -> Exchange:
+def start(method: str, url: str, *, changes: bool, **options: Unpack[RequestOptions]) -> Exchange:
     """Sends a request and returns, so that several run side by side."""
     return Exchange(f"{method} {url}", call(_open(method, url, changes, options).start))
 
 
-def probe(url: str, passing: Container[int] = range(200, 300), **options: Unpack[Options]) -> bool:
+def probe(url: str, *, passing: Container[int] = range(200, 300), **options: Unpack[RequestOptions]) -> bool:
     """One look for `wait`. Another status, or no response, raises `NotYet` with what was seen."""
     options["capture"] = "none"
     try:
@@ -142,8 +150,8 @@ def probe(url: str, passing: Container[int] = range(200, 300), **options: Unpack
     return True
 
 
-def _open(method: str, url: str, changes: bool, options: Options) -> host.Request:
-    refuse_unknown(options, Options.__optional_keys__)
+def _open(method: str, url: str, changes: bool, options: RequestOptions) -> host.Request:
+    refuse_unknown(options, RequestOptions.__optional_keys__)
     capture, headers = options.get("capture", "all"), options.get("headers", {})
     if capture not in ("all", "none", "secret"):
         raise ValueError(f"`capture` is all, none or secret, not {capture!r}")

@@ -8,14 +8,16 @@ from wit_world.imports import exec as commands
 from wit_world.imports import inventory as host
 from wit_world.imports import types
 
-from . import files
+from ._commands import Place
+from ._errors import NotFound
+from ._files import File, FileOptions, Path
 from ._host import call
-from .commands import Place
-from .errors import NotFound
 from .secrets import _loads
 
+__all__ = ["first", "nodes"]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Node(Place):
     """A machine of the inventory."""
 
@@ -35,13 +37,23 @@ class Node(Place):
         """A selector is a node's name, a group's, or `all`."""
         return selector in ("all", self.name, *self.groups)
 
-    def file(self, path: files.Path, **options: Unpack[files.Options]) -> files.File:
+    @property
+    def is_control_plane(self) -> bool:
+        """By its group. A node in neither `control-plane` nor `worker` is one if it is `cp-*` or `*-cp-*`."""
+        by_name = "worker" not in self.groups and "-cp-" in f"-{self.name.lower()}"
+        return "control-plane" in self.groups or by_name
+
+    def file(self, path: Path, **options: Unpack[FileOptions]) -> File:
         """A relative path starts in the login user's home."""
-        return files.File(self.name, path, options)
+        return File(self.name, path, options)
 
     def is_owed(self, follow_up: str) -> bool:
         """Whether a change of this workflow, in any run, left this follow-up owed."""
         return call(commands.is_owed, self.name, follow_up)
+
+    def owe(self, follow_up: str) -> None:
+        """Notes a follow-up, before a change that has no `owes`: a program's, a request's or the cluster's."""
+        call(commands.owe, self.name, follow_up)
 
     def settle(self, follow_up: str) -> None:
         """Clears a follow-up, once it has succeeded."""

@@ -11,16 +11,18 @@ from wit_world.imports import exec as commands
 from wit_world.imports import kubectl as host
 from wit_world.imports import types
 
+from ._commands import Place
+from ._errors import Conflict, NotFound
+from ._files import File
 from ._host import Duration, call, intent, milliseconds
-from .commands import Place
-from .errors import Conflict, NotFound
-from .files import File
 from .inventory import Node
 from .secrets import Value, _dumps, _loads, _to_host
 
+__all__ = ["Object", "Objects", "Pod", "apply", "create", "publish_connection", "review", "server_info"]
+
 Object = dict[str, Any]
 
-EDIT_TRIES = 10
+_EDIT_TRIES = 10
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,15 @@ class Objects:
     """Such as `status` or `scale`, for `get` and `patch`."""
 
     def get(self) -> Object | None:
-        """The named object, if it exists."""
+        """The named object, if it exists. Here and below, a kind that the server lacks raises `NotFound`."""
         text = call(self._open().get)
         return None if text is None else _parse(text)
 
     def items(self) -> list[Object]:
-        """All that match. A kind that the server lacks raises `NotFound`."""
+        """All that match."""
         return [_parse(text) for text in call(self._open().items)]
 
-    def patch(self, patch: Any, style: Literal["merge", "strategic", "json"] = "merge") -> bool:
+    def patch(self, patch: Any, *, style: Literal["merge", "strategic", "json"] = "merge") -> bool:
         return call(self._open().patch, style, _dumps(patch))
 
     def edit(self, patch_for: Callable[[Object], Object | None]) -> Object | None:
@@ -73,7 +75,7 @@ class Objects:
                 return patch
             except Conflict:
                 tries += 1
-                if tries > EDIT_TRIES:
+                if tries > _EDIT_TRIES:
                     raise
 
     def delete(self) -> bool:
@@ -107,29 +109,31 @@ class Pod(Place):
 
     namespace: str
     name: str
+    _: KW_ONLY
     container: str | None = None
+    """For its logs and commands."""
 
     def evict(self) -> bool:
         """False if it is gone already. A disruption budget's refusal raises `Busy`."""
-        return call(host.evict, self.namespace, self.name)
+        return call(self._open_pod().evict)
 
     def logs(self, last_lines: int) -> str:
-        return call(host.logs, self.namespace, self.name, self.container, last_lines)
+        return call(self._open_pod().logs, last_lines)
 
     def _open(self, argv: list[str], intent: types.Intent) -> commands.Command:
-        return call(host.pod_command, self.namespace, self.name, self.container, argv, intent)
+        return call(self._open_pod().command, argv, intent)
+
+    def _open_pod(self) -> host.Pod:
+        pod = call(host.Pod, self.namespace, self.name)
+        if self.container is not None:
+            call(pod.container, self.container)
+        return pod
 
 
-def apply(
-    manifests: Value | Mapping[str, Any] | list[Object],
-    *,
-    namespace: str | None = None,
-    keep_others_fields: bool = False,
-) -> bool:
+def apply(manifests: Value | Mapping[str, Any] | list[Object], *, namespace: str | None = None) -> bool:
     """Applies an object, a list of them, or YAML or JSON text, on the server's side.
 
-    `namespace` is for objects that name none. `keep_others_fields` raises `Conflict` where another manager
-    owns a field, in place of taking it over.
+    `namespace` is for objects that name none. It takes over any field that another manager owns.
     """
     if isinstance(manifests, list):
         manifests = {"apiVersion": "v1", "kind": "List", "items": manifests}
@@ -137,8 +141,6 @@ def apply(
     opened = call(host.Manifests, _to_host(text))
     if namespace is not None:
         call(opened.namespace, namespace)
-    if keep_others_fields:
-        opened.keep_others_fields()
     return call(opened.apply)
 
 

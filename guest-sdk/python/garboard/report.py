@@ -6,6 +6,8 @@ from wit_world.imports import report as host
 
 from ._host import call
 
+__all__ = ["note", "progress", "step", "table", "warn"]
+
 
 def step(text: str) -> None:
     """What the stage is doing now. The next step replaces it."""

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+__all__ = ["action", "attempt", "chosen", "environment", "is_plan", "nodes_are_pending", "stage"]
+
 _request: dict[str, Any] = {}
 
 

@@ -1,14 +1,20 @@
 """Work on secrets without reading them."""
 
 import json
-import re
+from contextlib import suppress
 from typing import Any, Literal, NoReturn, overload
 
-from wit_world.imports import reveal, types
 from wit_world.imports import secrets as host
+from wit_world.imports import types
 
+from ._errors import Invalid
 from ._host import call
-from .errors import Invalid
+
+# build.sh leaves it out of a module whose source doesn't name it.
+with suppress(ImportError):
+    from wit_world.imports import reveal
+
+__all__ = ["Transform", "fill_json", "generate", "join", "merge", "pick", "transform"]
 
 
 class Secret:
@@ -43,19 +49,27 @@ class Secret:
     def __radd__(self, other: "Value") -> "Secret":
         return _secret(join(other, self))
 
+    def check(self) -> None:
+        """Has the host read its source now, so that a preflight finds one that is missing or empty."""
+        call(host.check, types.Secret(self._handle))
+
     def equals(self, other: "Secret") -> bool:
         """Whether both have the same text. Refused for a secret that holds text of the workflow's own."""
         return call(host.equal, types.Secret(self._handle), types.Secret(_secret(other)._handle))
 
     def reveal(self) -> bytes:
-        """The text itself. It needs the permission `reveal`."""
+        """The text itself. It needs the permission `reveal`, and shows in the module's imports."""
+        if "reveal" not in globals():
+            raise RuntimeError(
+                "no .py file of the module has the word `reveal`, so it was built without that"
+            )
         return call(reveal.text, types.Secret(self._handle))
 
 
 Value = str | bytes | Secret
 """Text or bytes that the workflow knows, or a secret that the host fills in."""
 
-How = Literal["trim", "last-line", "base64", "from-base64", "hex", "url", "json", "shell"]
+Transform = Literal["trim", "last-line", "base64", "from-base64", "hex", "url", "json", "shell", "documents"]
 
 
 def generate(size: int, encoding: Literal["hex", "base64", "raw"] = "hex") -> Secret:
@@ -69,11 +83,11 @@ def join(*parts: Value) -> bytes | Secret:
 
 
 @overload
-def transform(value: Secret, how: How) -> Secret: ...
+def transform(value: Secret, how: Transform) -> Secret: ...
 @overload
-def transform(value: str | bytes, how: How) -> bytes: ...
-def transform(value: Value, how: How) -> bytes | Secret:
-    """`url` percent-encodes; `json` and `shell` quote."""
+def transform(value: str | bytes, how: Transform) -> bytes: ...
+def transform(value: Value, how: Transform) -> bytes | Secret:
+    """`url` percent-encodes; `json` and `shell` quote; `documents` makes a JSON list of a YAML stream."""
     return _transform(value, how)
 
 
@@ -91,19 +105,12 @@ def merge(document: Value, patch: Any) -> bytes | Secret:
 
     None removes a key, and a list's items merge by their `name`. Secrets may stand in the patch.
     """
-    return _transform(document, f"merge:{_dumps(patch)}")
+    return _from_host(call(host.merge, _to_host(document), _dumps(patch)))
 
 
 def fill_json(document: Any) -> bytes | Secret:
     """As JSON text, which YAML reads too, with each secret filled in. It is a secret if it holds any."""
-    # Inside a JSON string these quotes would be escaped, so only a real handle matches.
-    pieces = _HANDLE.split(_dumps(document))
-    return join(
-        *(transform(Secret(json.loads(it)), "json") if at % 2 else it for at, it in enumerate(pieces))
-    )
-
-
-_HANDLE = re.compile(r'\{"\$secret": ("(?:[^"\\]|\\.)*")\}')
+    return _from_host(call(host.fill, _dumps(document)))
 
 
 def _transform(value: Value, how: str) -> bytes | Secret:

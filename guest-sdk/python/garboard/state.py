@@ -6,9 +6,11 @@ from typing import Any
 
 from wit_world.imports import state as host
 
+from ._errors import Conflict
 from ._host import call
-from .errors import Conflict
 from .secrets import Secret, Value, _from_host, _plain, _secret, _to_host
+
+__all__ = ["Store", "durable", "outputs", "outputs_of", "this_run"]
 
 
 class Store:

@@ -4,7 +4,7 @@ import * as exec from "garboard:workflow/exec";
 import type { Intent } from "garboard:workflow/types";
 import { Failure } from "./failure";
 import { forgotten, many, orThrow, Pending, settled, u64, use, useAll, waiter } from "./host";
-import { decode } from "./text";
+import { decode, lastLines } from "./text";
 import { asBytes, asSecret, lift, lower, parse, type Secret, type Value } from "./value";
 
 const TAIL = 16 * 1024;
@@ -46,7 +46,7 @@ export interface Job {
 
 /** A command that has not run yet. It can be run more than once. */
 export class Command extends Pending {
-  readonly name: string;
+  readonly _name: string;
 
   constructor(
     argv: readonly string[],
@@ -59,7 +59,7 @@ export class Command extends Pending {
     if (bad >= 0) throw new TypeError(`argv[${bad}] of \`${argv[0]}\` is not a well-formed string`);
     const name = options.label ?? argv.join(" ");
     super(`\`${name}\` was never run; end it with .run()`, intent);
-    this.name = name;
+    this._name = name;
   }
 
   /** Runs it. A status other than 0 throws `exited`. A plan withholds a change and carries on. */
@@ -99,12 +99,11 @@ export class Command extends Pending {
 
   /** Starts it, checked, and returns. A stage doesn't end until its jobs have. */
   start(): Job {
-    const wait = waiter(use(this.open({ check: true }), (command) => command.start()));
-    return { wait: () => new Output(this.name, wait()) };
+    const wait = waiter(use(this._open({ check: true }), (command) => command.start()));
+    return { wait: () => new Output(this._name, wait()) };
   }
 
-  /** @internal */
-  open({ check, capture }: { check?: boolean; capture?: true | "secret" }): exec.Command {
+  _open({ check, capture }: { check?: boolean; capture?: true | "secret" }): exec.Command {
     forgotten.delete(this);
     const [command, options] = [this.make(), this.options];
     if (check) command.check();
@@ -125,8 +124,8 @@ export class Command extends Pending {
     return command;
   }
 
-  private finish(how: Parameters<Command["open"]>[0]): Output {
-    return use(this.open(how), (command) => new Output(this.name, command.run()));
+  private finish(how: Parameters<Command["_open"]>[0]): Output {
+    return use(this._open(how), (command) => new Output(this._name, command.run()));
   }
 }
 
@@ -163,12 +162,8 @@ export class Output {
   check(): this {
     const { status, stdout, stderr } = this.raw;
     if (status === 0) return this;
-    const printed = stdout.tag === "plain" ? decode(stdout.val.subarray(-TAIL)) : "";
-    const details = {
-      command: this.command,
-      status,
-      output: (printed + decode(stderr)).slice(-TAIL).toWellFormed(),
-    };
+    const printed = stdout.tag === "plain" ? lastLines(stdout.val, TAIL - stderr.length) : "";
+    const details = { command: this.command, status, output: printed + decode(stderr) };
     throw new Failure(`\`${this.command}\` exited with status ${status}`, "exited", details);
   }
 
@@ -207,10 +202,10 @@ type Each<List, T> = { -readonly [Index in keyof List]: T };
 
 /** Runs commands side by side, in one round trip, each as `output` does. An error stands in its command's place. */
 export function runAll<const List extends readonly Command[]>(commands: List): Each<List, Output | Failure> {
-  const opened = commands.map((command) => command.open({ capture: true }));
+  const opened = commands.map((command) => command._open({ capture: true }));
   const results = useAll(opened, (all) => exec.runAll(all)).map(settled);
   const named = results.map((end, index) =>
-    end instanceof Failure ? end : new Output(commands[index]?.name ?? "", end),
+    end instanceof Failure ? end : new Output(commands[index]?._name ?? "", end),
   );
   return named as Each<List, Output | Failure>;
 }

@@ -42,7 +42,7 @@ export class File {
 
   /** Describes a symlink itself. The other calls, but `remove` and `link`, follow it. */
   stat(): Metadata | undefined {
-    const found = use(this.open(), (file) => file.stat());
+    const found = use(this._open(), (file) => file.stat());
     if (!found) return undefined;
     return {
       ...found,
@@ -58,7 +58,7 @@ export class File {
   }
 
   read(): Uint8Array | undefined {
-    return use(this.open(), (file) => file.read()) ?? undefined;
+    return use(this._open(), (file) => file.read()) ?? undefined;
   }
 
   /** The content, which must be UTF-8. */
@@ -68,23 +68,23 @@ export class File {
   }
 
   readSecret(): Secret | undefined {
-    const found = use(this.open(), (file) => file.readSecret());
+    const found = use(this._open(), (file) => file.readSecret());
     return found ? new Secret(found.handle) : undefined;
   }
 
   /** In lower-case hex. */
   sha256(): string | undefined {
-    return use(this.open(), (file) => file.sha256()) ?? undefined;
+    return use(this._open(), (file) => file.sha256()) ?? undefined;
   }
 
   /** The names in a folder, sorted. */
   entries(): string[] | undefined {
-    return use(this.open(), (file) => file.entries()) ?? undefined;
+    return use(this._open(), (file) => file.entries()) ?? undefined;
   }
 
   /** Replaces the file atomically, making missing folders above it. */
   write(content: Value): boolean {
-    return use(this.open(), (file) => file.write(lower(content)));
+    return use(this._open(), (file) => file.write(lower(content)));
   }
 
   /**
@@ -92,30 +92,29 @@ export class File {
    * program of `process.observe` that the content passes, from its stdin to its stdout.
    */
   upload(localPath: string, { through }: { through?: Program } = {}): boolean {
-    return use(this.open(through), (file) => file.upload(localPath));
+    return use(this._open(through), (file) => file.upload(localPath));
   }
 
   /** Streams the file to the operator's machine, 0600. With `through` it is always a change. */
   download(localPath: string, { through }: { through?: Program } = {}): boolean {
-    return use(this.open(through), (file) => file.download(localPath));
+    return use(this._open(through), (file) => file.download(localPath));
   }
 
   makeDirectory(): boolean {
-    return use(this.open(), (file) => file.makeDirectory());
+    return use(this._open(), (file) => file.makeDirectory());
   }
 
   /** Makes the path a symlink. */
   link(target: string): boolean {
-    return use(this.open(), (file) => file.link(target));
+    return use(this._open(), (file) => file.link(target));
   }
 
   /** A folder must be empty unless `recursive`, which never enters another mounted file system. */
   remove({ recursive = false } = {}): boolean {
-    return use(this.open(), (file) => file.remove(recursive));
+    return use(this._open(), (file) => file.remove(recursive));
   }
 
-  /** @internal */
-  open(through?: Program): files.File {
+  _open(through?: Program): files.File {
     const { sudo, mode, owner, group, owes, hideDiff } = this.options;
     const file = this.node === undefined ? files.File.local(this.path) : new files.File(this.node, this.path);
     if (sudo) file.sudo();
@@ -124,7 +123,7 @@ export class File {
     if (group !== undefined) file.group(group);
     for (const followUp of many(owes)) file.owes(followUp);
     if (hideDiff) file.hideDiff();
-    through?.filter(file);
+    through?._filter(file);
     return file;
   }
 }
@@ -136,7 +135,7 @@ export function localFile(path: string, options: FileOptions = {}): File {
 
 /** Reads files in one round trip, in the same order. The first error is thrown. */
 export function readAll(list: readonly File[]): (Uint8Array | undefined)[] {
-  const opened = list.map((file) => file.open());
+  const opened = list.map((file) => file._open());
   return useAll(opened, (all) => files.readAll(all)).map((result) => orThrow(settled(result)) ?? undefined);
 }
 
@@ -146,7 +145,7 @@ export function readAll(list: readonly File[]): (Uint8Array | undefined)[] {
  */
 export function writeAll(writes: readonly (readonly [File, Value])[]): boolean[] {
   const pairs = writes.map(([file, content]): Parameters<typeof files.writeAll>[0][0] => [
-    file.open(),
+    file._open(),
     lower(content),
   ]);
   const opened = pairs.map(([file]) => file);

@@ -68,18 +68,17 @@ export const forgotten = new Set<Pending>();
 
 /** A command or a request, which does nothing until it is told to. */
 export class Pending {
-  /** @internal */
-  readonly reminder: string;
+  readonly _reminder: string;
 
   constructor(reminder: string, intent: Intent) {
-    this.reminder = reminder;
+    this._reminder = reminder;
     if (intent === "change") forgotten.add(this);
   }
 }
 
 /** Refuses what a function of the module's left undone, which would pass for success. */
 export function finished<T>(result: T, what: string): T {
-  if (result instanceof Pending) throw new Failure(result.reminder, "invalid");
+  if (result instanceof Pending) throw new Failure(result._reminder, "invalid");
   if (result instanceof Promise) {
     const advice = "the SDK's calls are synchronous, so take away `async` and `await`";
     throw new Failure(`${what} returned a promise; ${advice}`, "invalid");

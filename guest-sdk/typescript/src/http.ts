@@ -6,10 +6,11 @@ import { type Code, Failure } from "./failure";
 import { forgotten, Pending, u64, use, waiter } from "./host";
 import type { Node } from "./node";
 import { fillJson } from "./secrets";
-import { decode } from "./text";
+import { decode, firstLines } from "./text";
 import { asBytes, asSecret, lift, lower, parse, type Secret, type Value } from "./value";
 import { type Look, notYet } from "./wait";
 
+const SHOWN_BYTES = 1000;
 const CODES: Record<number, Code> = { 404: "not-found", 409: "conflict", 429: "busy" };
 
 export interface RequestOptions {
@@ -37,6 +38,8 @@ export interface RequestOptions {
   discardBody?: boolean;
 }
 
+export type { Request, Response };
+
 /** A request that has been sent. */
 export interface Exchange {
   wait(): Response;
@@ -58,7 +61,7 @@ export function change(method: string, url: string, options: RequestOptions = {}
 }
 
 /** A request that has not been sent yet. */
-export class Request extends Pending {
+class Request extends Pending {
   private readonly name: string;
 
   constructor(
@@ -118,7 +121,7 @@ export class Request extends Pending {
 }
 
 /** An answer. If a plan withheld the request, reading any part throws `withheld`. */
-export class Response {
+class Response {
   constructor(
     private readonly name: string,
     private readonly raw: host.Response,
@@ -146,7 +149,7 @@ export class Response {
   check(): this {
     const { withheld, status, body } = this.raw;
     if (withheld || (status >= 200 && status < 300)) return this;
-    const said = body.tag === "plain" ? decode(body.val.subarray(0, 500)).trim() : "";
+    const said = body.tag === "plain" ? firstLines(body.val, SHOWN_BYTES).trim() : "";
     throw new Failure(`${this.name} gave status ${status} ${said}`.trimEnd(), CODES[status]);
   }
 

@@ -1,6 +1,7 @@
 /// <reference path="./wit.d.ts" />
 
 // Write Garboard workflows in TypeScript. Every call is synchronous, and throws a `Failure`.
+// What this file exports is kept in every later version, but for members that start with `_`.
 
 export * as care from "./care";
 export { type Command, type CommandOptions, type Job, type Output, outputs, runAll } from "./command";
@@ -13,9 +14,9 @@ export type { Node, ScriptOptions } from "./node";
 export * as process from "./process";
 export * as report from "./report";
 export { reveal } from "./reveal";
-export { run } from "./run";
+export { type Run, run } from "./run";
 export * as secrets from "./secrets";
-export type { Infer, Setting } from "./settings";
+export type { Infer, Setting, SettingsPart } from "./settings";
 export * as s from "./settings";
 export * as state from "./state";
 export { decode, encode } from "./text";
@@ -32,3 +33,4 @@ export {
   type Workflow,
   workflow,
 } from "./workflow";
+export { yamlDocuments } from "./yaml";

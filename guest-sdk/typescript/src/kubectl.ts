@@ -4,10 +4,15 @@
 import * as host from "garboard:workflow/kubectl";
 import type { Intent } from "garboard:workflow/types";
 import { Command, type CommandOptions } from "./command";
+import { Failure } from "./failure";
 import { File } from "./file";
-import { call, u64, use } from "./host";
+import { call, finished, u64, use } from "./host";
 import type { Node } from "./node";
 import { lower, parseWithSecrets, Secret, type Value } from "./value";
+
+export type { Objects, Pod };
+
+const EDIT_TRIES = 10;
 
 /** What all objects have. Give a call your own type for the rest; it is taken on trust. */
 export interface KubeObject {
@@ -44,27 +49,47 @@ export function objects<T = KubeObject>(
   return new Objects(apiVersion, kind, selection);
 }
 
-export class Objects<T> {
+class Objects<T> {
   constructor(
     private readonly apiVersion: string,
     private readonly kind: string,
     private readonly selection: Selection,
   ) {}
 
-  /** The named object, if it exists. */
+  /** The named object, if it exists. Here and below, a kind that the server lacks throws `not-found`. */
   get(): T | undefined {
     const found = use(this.open(), (objects) => objects.get());
     return found === null ? undefined : parseWithSecrets(found);
   }
 
-  /** All that match. A kind that the server lacks throws `not-found`. */
+  /** All that match. */
   items(): T[] {
     return use(this.open(), (objects) => objects.items()).map(parseWithSecrets<T>);
   }
 
   /** In a `merge` patch, `null` removes a key and lists are replaced. A `json` one is a list of operations. */
-  patch(patch: object, style: "merge" | "strategic" | "json" = "merge"): boolean {
+  patch(patch: object, { style = "merge" }: { style?: "merge" | "strategic" | "json" } = {}): boolean {
     return use(this.open(), (objects) => objects.patch(style, JSON.stringify(patch)));
+  }
+
+  /**
+   * Merges in the patch that `patchFor` makes of the named object, and returns it. If somebody else
+   * changes the object first, it looks again.
+   */
+  edit<Patch extends object>(patchFor: (object: T) => Patch | undefined): Patch | undefined {
+    for (let tries = 0; ; tries++) {
+      const found = this.get();
+      if (!found) throw new Failure(`the cluster has no ${this.kind} ${this.selection.name}`, "not-found");
+      const resourceVersion = (found as Partial<KubeObject>).metadata?.resourceVersion;
+      const patch = finished(patchFor(found), "an edit's function");
+      if (!patch) return undefined;
+      try {
+        this.patch({ ...patch, metadata: { ...(patch as Partial<KubeObject>).metadata, resourceVersion } });
+        return patch;
+      } catch (error) {
+        if (!(error instanceof Failure && error.code === "conflict") || tries === EDIT_TRIES) throw error;
+      }
+    }
   }
 
   /** Asks for the named object's deletion, and doesn't wait for it. */
@@ -73,7 +98,10 @@ export class Objects<T> {
   }
 
   /** A condition is `TYPE` or `TYPE=STATUS`. Without a name, at least one object must match, and all that do must meet it. */
-  wait(until: "exists" | "deleted" | "rollout" | `condition=${string}`, timeout: number): void {
+  wait(
+    until: "exists" | "deleted" | "rollout" | `condition=${string}`,
+    { timeout }: { timeout: number },
+  ): void {
     use(this.open(), (objects) => objects.wait(until, u64(timeout)));
   }
 
@@ -92,18 +120,18 @@ export class Objects<T> {
 export interface ApplyOptions {
   /** For objects that name none; `default` unless set. */
   namespace?: string;
-  /** Throws `conflict` where another manager owns a field, in place of taking it over. */
-  keepOthersFields?: boolean;
 }
 
-/** Applies on the server's side: an object, a list of them, or YAML or JSON text. The host fills in secrets. */
+/**
+ * Applies on the server's side: an object, a list of them, or YAML or JSON text. The host fills in
+ * secrets, and takes over any field that another manager owns.
+ */
 export function apply(manifests: Value | object, options: ApplyOptions = {}): boolean {
   const isText =
     typeof manifests === "string" || manifests instanceof Uint8Array || manifests instanceof Secret;
   const whole = Array.isArray(manifests) ? { apiVersion: "v1", kind: "List", items: manifests } : manifests;
   return use(new host.Manifests(lower(isText ? manifests : JSON.stringify(whole))), (opened) => {
     if (options.namespace !== undefined) opened.namespace(options.namespace);
-    if (options.keepOthersFields) opened.keepOthersFields();
     return opened.apply();
   });
 }
@@ -129,24 +157,24 @@ export type PodCommandOptions = Pick<
 >;
 
 /** One pod. The container is for its logs and commands. */
-export function pod(namespace: string, name: string, container?: string): Pod {
-  return new Pod(namespace, name, container ?? null);
+export function pod(namespace: string, name: string, { container }: { container?: string } = {}): Pod {
+  return new Pod(namespace, name, container);
 }
 
-export class Pod {
+class Pod {
   constructor(
     readonly namespace: string,
     readonly name: string,
-    private readonly container: string | null,
+    private readonly container: string | undefined,
   ) {}
 
   /** False if it is gone already. A disruption budget's refusal throws `busy`. */
   evict(): boolean {
-    return call(() => host.evict(this.namespace, this.name));
+    return use(this.open(), (pod) => pod.evict());
   }
 
   logs(lastLines: number): string {
-    return call(() => host.logs(this.namespace, this.name, this.container, lastLines));
+    return use(this.open(), (pod) => pod.logs(lastLines));
   }
 
   /** A command that only looks. */
@@ -160,9 +188,13 @@ export class Pod {
   }
 
   private command(argv: readonly string[], intent: Intent, options: PodCommandOptions): Command {
-    return new Command(argv, intent, options, () =>
-      host.podCommand(this.namespace, this.name, this.container, argv, intent),
-    );
+    return new Command(argv, intent, options, () => use(this.open(), (pod) => pod.command(argv, intent)));
+  }
+
+  private open(): host.Pod {
+    const pod = new host.Pod(this.namespace, this.name);
+    if (this.container !== undefined) pod.container(this.container);
+    return pod;
   }
 }
 
@@ -170,13 +202,13 @@ export class Pod {
  * Tells later stages how to reach the cluster, unless the environment says so itself. The host
  * remembers a file for later runs; a value holds for this one. Its credentials must be inline.
  */
-export function connect(
+export function publishConnection(
   kubeconfig: File | Value,
   { via, server }: { via?: Node; server?: string } = {},
 ): void {
   const connection =
     kubeconfig instanceof File
-      ? use(kubeconfig.open(), (file) => host.Connection.fromFile(file))
+      ? use(kubeconfig._open(), (file) => host.Connection.fromFile(file))
       : host.Connection.fromValue(lower(kubeconfig));
   use(connection, () => {
     if (via) connection.via(via.name);

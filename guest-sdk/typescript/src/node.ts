@@ -48,6 +48,12 @@ export class Node {
     return selector === "all" || selector === this.name || this.groups.includes(selector);
   }
 
+  /** By its group. A node in neither `control-plane` nor `worker` is one if it is named `cp-*` or `*-cp-*`. */
+  get isControlPlane(): boolean {
+    const byName = !this.groups.includes("worker") && /(^|-)cp-/i.test(this.name);
+    return this.groups.includes("control-plane") || byName;
+  }
+
   /** A command that only looks, and so runs in a plan too. No shell stands before `argv`. */
   observe(argv: readonly string[], options: CommandOptions = {}): Command {
     return this.command(argv, "observe", options);
@@ -76,6 +82,11 @@ export class Node {
   /** Whether a change of this workflow, in any run, left this follow-up owed. */
   isOwed(followUp: string): boolean {
     return call(() => exec.isOwed(this.name, followUp));
+  }
+
+  /** Notes a follow-up, before a change that has no `owes`: a program's, a request's or the cluster's. */
+  owe(followUp: string): void {
+    call(() => exec.owe(this.name, followUp));
   }
 
   /** Clears a follow-up, once it has succeeded. */

@@ -9,25 +9,26 @@ import type { Node } from "./node";
 
 export interface ProgramOptions extends Omit<CommandOptions, "sudo" | "owes" | "settles" | "endsConnection"> {
   /** Lends it a KUBECONFIG that reaches the cluster. It needs `kubectl` and `cluster_kinds` for everything. */
-  kubeconfig?: boolean;
+  withKubeconfig?: boolean;
   /** Variables that get the options by which `ssh` reaches a node as the host does. It needs `sudo` there. */
-  sshOptions?: Record<string, Node>;
+  withSshOptions?: Record<string, Node>;
 }
 
-export class Program extends Command {
+export type { Program };
+
+class Program extends Command {
   constructor(argv: readonly string[], intent: Intent, options: ProgramOptions) {
     super(argv, intent, options, () => {
       const command = host.program(argv, intent);
-      if (options.kubeconfig) host.withKubeconfig(command);
-      for (const [variable, node] of Object.entries(options.sshOptions ?? {}))
+      if (options.withKubeconfig) host.withKubeconfig(command);
+      for (const [variable, node] of Object.entries(options.withSshOptions ?? {}))
         host.withSshOptions(command, node.name, variable);
       return command;
     });
   }
 
-  /** @internal */
-  filter(file: File): void {
-    use(this.open({}), (command) => host.passThrough(file, command));
+  _filter(file: File): void {
+    use(this._open({}), (command) => host.passThrough(file, command));
   }
 }
 

@@ -9,7 +9,7 @@ import { Node, type NodeDocument } from "./node";
 import { warn } from "./report";
 import { type Run, run } from "./run";
 import { parseWithSecrets } from "./value";
-import type { Stage, Workflow } from "./workflow";
+import type { Action, Stage, Workflow } from "./workflow";
 
 const FORMAT = 1;
 
@@ -30,13 +30,24 @@ export function serve<S>(workflow: Workflow<S>) {
   if (!workflow?.actions) throw new TypeError("the main file's default export must be a `workflow({ … })`");
   const actions = new Map(Object.entries(workflow.actions));
 
-  function stagesFor(settings: S): readonly Stage<S>[] {
+  function declared(): Action<S>["stages"] {
     const stages = (actions.get(run.action) ?? actions.get("*"))?.stages;
     if (!stages) throw new Failure(`${workflow.name} has no action \`${run.action}\``, "invalid");
-    return typeof stages === "function" ? finished(stages(settings), "`stages`") : stages;
+    return stages;
   }
 
-  const settingsOf = (request: Request) => (workflow.settings?.read(request.settings ?? {}) ?? {}) as S;
+  /** A stage with `settingsAt` lacks the whole settings, so they are read only for a computed list. */
+  function stagesFor(request: Request): readonly Stage<S>[] {
+    const stages = declared();
+    if (typeof stages !== "function") return stages;
+    const computed = finished(stages(settingsOf(request)), "`stages`");
+    const lost = computed.find((stage) => stage._options.settingsAt);
+    if (lost)
+      throw new Failure(`the stage \`${lost.name}\` is computed, so it can't have \`settingsAt\``, "invalid");
+    return computed;
+  }
+
+  const settingsOf = (request: Request) => (workflow.settings?._read(request.settings ?? {}) ?? {}) as S;
 
   // Made during the build, so that a mistake in it shows there.
   const description = JSON.stringify({
@@ -44,7 +55,7 @@ export function serve<S>(workflow: Workflow<S>) {
     name: workflow.name,
     version: workflow.version,
     summary: workflow.summary,
-    settings: workflow.settings?.schema,
+    settings: workflow.settings?._schema,
     actions: Array.from(actions, ([name, { summary, needsNodes }]) => ({
       name,
       summary,
@@ -56,21 +67,21 @@ export function serve<S>(workflow: Workflow<S>) {
   return {
     describe: () => description,
     stages: answering((request) => {
-      const settings = settingsOf(request);
-      finished(workflow.check?.(settings), "`check`");
-      return JSON.stringify(list(stagesFor(settings)));
+      finished(workflow.check?.(settingsOf(request)), "`check`");
+      return JSON.stringify(list(stagesFor(request)));
     }),
     run: answering((request) => {
-      const settings = settingsOf(request);
-      const stage = stagesFor(settings).find(({ name }) => name === run.stage);
+      const stage = stagesFor(request).find(({ name }) => name === run.stage);
       if (!stage) {
         throw new Failure(
           `these settings have no stage \`${run.stage}\`; an override can't add or remove a stage`,
           "invalid",
         );
       }
-      finished(stage.run(request.node ? new Node(request.node) : undefined, settings), "the stage");
-      for (const { reminder } of forgotten) warn(reminder);
+      const part = stage._options.settingsAt;
+      const settings = part ? (part._read(request.settings) as S) : settingsOf(request);
+      finished(stage._run(request.node ? new Node(request.node) : undefined, settings), "the stage");
+      for (const { _reminder } of forgotten) warn(_reminder);
     }),
   };
 }
@@ -78,8 +89,8 @@ export function serve<S>(workflow: Workflow<S>) {
 function list<S>(stages: readonly Stage<S>[]) {
   const span = (milliseconds?: number) => (milliseconds === undefined ? undefined : `${u64(milliseconds)}ms`);
   const batches = new Map<string, number>();
-  const documents = stages.map(({ name, options }) => {
-    const { rolling, nodesFrom, timeout, retryDelay, keepGoing, ...same } = options;
+  const documents = stages.map(({ name, _options: options }) => {
+    const { rolling, nodesFrom, settingsAt, timeout, retryDelay, keepGoing, ...same } = options;
     if (rolling !== undefined) {
       if (!options.group) throw new Failure(`the stage \`${name}\` is rolling but has no group`, "invalid");
       batches.set(options.group, rolling);
@@ -88,6 +99,7 @@ function list<S>(stages: readonly Stage<S>[]) {
       ...same,
       name,
       nodes_from: nodesFrom,
+      settings_at: settingsAt?._pointer,
       timeout: span(timeout),
       retry_delay: span(retryDelay),
       keep_going: keepGoing,

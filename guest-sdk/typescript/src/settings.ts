@@ -1,33 +1,42 @@
 // Settings, declared once for both their type and their JSON Schema. The host has checked what the
 // operator wrote against the schema, so reading only converts it and fills in defaults.
 
+import { Failure } from "./failure";
 import type { Secret } from "./value";
+
+export type { Setting };
+
+/** What `Setting.at` makes, for a stage's `settingsAt`. */
+export interface SettingsPart<T> {
+  readonly _pointer: string;
+  readonly _read: (written: unknown) => T;
+}
 
 type Schema = Record<string, unknown>;
 
 /** A stage gets a `T`, for which the operator writes a `Written`. */
-export class Setting<T, Written = T> {
+class Setting<T, Written = T> {
   constructor(
-    readonly schema: Schema,
-    readonly read: (written: unknown) => T,
-    readonly isRequired = true,
+    readonly _schema: Schema,
+    readonly _read: (written: unknown) => T,
+    readonly _isRequired = true,
   ) {}
 
   /** For `garboard inspect` and editors. */
   describe(description: string): Setting<T, Written> {
-    return new Setting({ ...this.schema, description }, this.read, this.isRequired);
+    return new Setting({ ...this._schema, description }, this._read, this._isRequired);
   }
 
   /** `garboard inspect` lists the stages for the first example of the whole settings. */
   examples(...examples: Written[]): Setting<T, Written> {
-    return new Setting({ ...this.schema, examples }, this.read, this.isRequired);
+    return new Setting({ ...this._schema, examples }, this._read, this._isRequired);
   }
 
   /** It may be left out. */
   optional(): Setting<T | undefined, Written> {
     return new Setting(
-      this.schema,
-      (written) => (written === undefined ? undefined : this.read(written)),
+      this._schema,
+      (written) => (written === undefined ? undefined : this._read(written)),
       false,
     );
   }
@@ -35,18 +44,28 @@ export class Setting<T, Written = T> {
   /** If it is left out, the operator is taken to have written this. */
   default(value: Written): Setting<T, Written> {
     return new Setting(
-      { ...this.schema, default: value },
-      (written) => this.read(written === undefined ? value : written),
+      { ...this._schema, default: value },
+      (written) => this._read(written === undefined ? value : written),
       false,
     );
   }
+
+  /** For a stage's `settingsAt`: this setting stands at that JSON pointer of the whole. */
+  at(pointer: string): SettingsPart<T> {
+    const read = (written: unknown) => {
+      // A part that the operator left out comes as null.
+      if (written === null && this._isRequired) throw Failure.inSettings(pointer, `${pointer} is missing`);
+      return this._read(written ?? undefined);
+    };
+    return { _pointer: pointer, _read: read };
+  }
 }
 
-type Any = Pick<Setting<unknown>, "schema" | "read" | "isRequired">;
+type Any = Pick<Setting<unknown>, "_schema" | "_read" | "_isRequired">;
 type WrittenAs<S> = S extends { default(value: infer Written): unknown } ? Written : never;
 
 /** The type that a stage gets: `Infer<typeof settings>`. */
-export type Infer<S extends Any> = ReturnType<S["read"]>;
+export type Infer<S extends Any> = ReturnType<S["_read"]>;
 
 const plain = <T, Written = T>(schema: Schema) => new Setting<T, Written>(schema, (written) => written as T);
 
@@ -125,8 +144,8 @@ export function array<T, Written>(
   item: Setting<T, Written>,
   rules: { minItems?: number; maxItems?: number } = {},
 ): Setting<T[], Written[]> {
-  return new Setting({ type: "array", items: item.schema, ...rules }, (written) =>
-    (written as unknown[]).map(item.read),
+  return new Setting({ type: "array", items: item._schema, ...rules }, (written) =>
+    (written as unknown[]).map(item._read),
   );
 }
 
@@ -134,8 +153,8 @@ export function array<T, Written>(
 export function record<T, Written>(
   item: Setting<T, Written>,
 ): Setting<Record<string, T>, Record<string, Written>> {
-  return new Setting({ type: "object", additionalProperties: item.schema }, (written) =>
-    mapValues(written as Schema, item.read),
+  return new Setting({ type: "object", additionalProperties: item._schema }, (written) =>
+    mapValues(written as Schema, item._read),
   );
 }
 
@@ -143,11 +162,11 @@ export function record<T, Written>(
 export function object<Shape extends Record<string, Any>>(
   shape: Shape,
 ): Setting<{ [Key in keyof Shape]: Infer<Shape[Key]> }, { [Key in keyof Shape]?: WrittenAs<Shape[Key]> }> {
-  const properties = mapValues(shape, (field) => field.schema);
-  const required = Object.keys(shape).filter((key) => shape[key]?.isRequired);
+  const properties = mapValues(shape, (field) => field._schema);
+  const required = Object.keys(shape).filter((key) => shape[key]?._isRequired);
   return new Setting({ type: "object", properties, required, additionalProperties: false }, (written) => {
     const given = new Map(Object.entries(written as Schema));
-    return mapValues(shape, (field, key) => field.read(given.get(key))) as never;
+    return mapValues(shape, (field, key) => field._read(given.get(key))) as never;
   });
 }
 

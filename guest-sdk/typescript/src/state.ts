@@ -6,6 +6,8 @@ import { use } from "./host";
 import { encode } from "./text";
 import { asSecret, asText, lift, lower, parse, type Secret, type Value } from "./value";
 
+export type { Store };
+
 /** This workflow's own keys, kept between runs. A secret needs the environment's `state_key`. */
 export function durable(): Store {
   return new Store(() => host.Store.durable());
@@ -16,13 +18,18 @@ export function thisRun(): Store {
   return new Store(() => host.Store.thisRun());
 }
 
-/** What this workflow offers to the others, kept between runs; or, to read, what the one with this id does. */
-export function outputs(workflow?: string): Store {
-  return new Store(() => host.Store.outputs(workflow ?? null));
+/** What this workflow offers to the others, kept between runs. */
+export function outputs(): Store {
+  return new Store(() => host.Store.outputs(null));
+}
+
+/** What the workflow with this id offers. It can only be read. */
+export function outputsOf(workflow: string): Store {
+  return new Store(() => host.Store.outputs(workflow));
 }
 
 /** Keys, each with bytes or a secret. A missing one gives `undefined`. */
-export class Store {
+class Store {
   constructor(private readonly open: () => host.Store) {}
 
   get(key: string): Uint8Array | Secret | undefined {

@@ -25,3 +25,17 @@ export function decode(bytes: Uint8Array): string {
   const mend = (found: string) => (found.length > 1 ? fromBinary(found) : "\ufffd");
   return decodeExactly(bytes) ?? atob(bytes.toBase64()).replace(SEQUENCE, mend);
 }
+
+// These two keep whole lines: half a line could hold half a secret, which redaction would not know.
+
+const NEWLINE = 10;
+
+export function firstLines(bytes: Uint8Array, most: number): string {
+  return decode(bytes.length <= most ? bytes : bytes.subarray(0, bytes.lastIndexOf(NEWLINE, most) + 1));
+}
+
+export function lastLines(bytes: Uint8Array, most: number): string {
+  if (bytes.length <= most) return decode(bytes);
+  const end = bytes.indexOf(NEWLINE, bytes.length - most - 1);
+  return end < 0 ? "" : decode(bytes.subarray(end + 1));
+}

@@ -9,10 +9,10 @@ import { decodeExactly, encode } from "./text";
  * object it may stand wherever a string does.
  */
 export class Secret {
-  constructor(readonly handle: string) {}
+  constructor(readonly _handle: string) {}
 
   toJSON() {
-    return { $secret: this.handle };
+    return { $secret: this._handle };
   }
 
   /** Or else `[object Object]` would take a password's place. */
@@ -24,8 +24,12 @@ export class Secret {
 /** Text or bytes that the workflow knows, or a secret that the host fills in. */
 export type Value = string | Uint8Array | Secret;
 
+export function lowerSecret(secret: Secret): wit.Secret {
+  return { handle: asSecret(secret, "the value")._handle };
+}
+
 export function lower(value: Value): wit.Value {
-  if (value instanceof Secret) return { tag: "secret", val: value };
+  if (value instanceof Secret) return { tag: "secret", val: lowerSecret(value) };
   if (value instanceof Uint8Array) return { tag: "plain", val: value };
   if (typeof value === "string") return { tag: "plain", val: encode(value) };
   throw new TypeError(`expected a string, a Uint8Array or a Secret, and got ${typeof value}`);

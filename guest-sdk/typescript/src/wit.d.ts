@@ -36,6 +36,7 @@ declare module "garboard:workflow/exec" {
   }
   function runAll(commands: Command[]): Result<Output>[];
   function isOwed(node: string, followUp: string): boolean;
+  function owe(node: string, followUp: string): void;
   function settle(node: string, followUp: string): void;
 }
 
@@ -135,8 +136,14 @@ declare module "garboard:workflow/kubectl" {
   class Manifests extends Resource {
     constructor(text: Value);
     namespace(namespace: string): void;
-    keepOthersFields(): void;
     apply(): boolean;
+  }
+  class Pod extends Resource {
+    constructor(namespace: string, name: string);
+    container(name: string): void;
+    evict(): boolean;
+    logs(lastLines: number): string;
+    command(argv: readonly string[], intent: Intent): Command;
   }
   class Connection extends Resource {
     static fromFile(kubeconfig: File): Connection;
@@ -146,16 +153,7 @@ declare module "garboard:workflow/kubectl" {
     publish(): void;
   }
   function create(object: string, intent: Intent): string;
-  function evict(namespace: string, pod: string): boolean;
-  function logs(namespace: string, pod: string, container: string | null, lastLines: number): string;
   function serverInfo(path: string): string;
-  function podCommand(
-    namespace: string,
-    pod: string,
-    container: string | null,
-    argv: readonly string[],
-    intent: Intent,
-  ): Command;
 }
 
 declare module "garboard:workflow/state" {
@@ -176,8 +174,11 @@ declare module "garboard:workflow/secrets" {
   import type { Secret, Value } from "garboard:workflow/types";
 
   function generate(bytes: number, encoding: string): Secret;
+  function check(secret: Secret): void;
   function join(parts: Value[]): Value;
+  function fill(document: string): Value;
   function transform(input: Value, how: string): Value;
+  function merge(document: Value, patch: string): Value;
   function equal(a: Secret, b: Secret): boolean;
 }
 

@@ -2,7 +2,7 @@
 
 import { Failure } from "./failure";
 import type { Node } from "./node";
-import type { Setting } from "./settings";
+import type { Setting, SettingsPart } from "./settings";
 
 type Permission =
   | "exec"
@@ -52,14 +52,27 @@ export interface EachOptions extends StageOptions {
   keepGoing?: boolean;
 }
 
+/** The function gets only this part of the settings: `{ settingsAt: pods.at("/pods") }`. Not for computed stages. */
+type OnPart<Part> = { settingsAt: SettingsPart<Part> };
+
 /** One step of an action. It runs in a fresh instance, and may run again after any interruption. */
 export interface Stage<S> {
-  name: string;
-  options: EachOptions;
-  run: (node: Node | undefined, settings: S) => unknown;
+  readonly name: string;
+  readonly _options: EachOptions & Partial<OnPart<unknown>>;
+  readonly _run: (node: Node | undefined, settings: S) => unknown;
 }
 
 /** A stage that runs for each node. */
+export function each<Part>(
+  name: string,
+  run: (node: Node, part: Part) => void,
+  options: EachOptions & OnPart<Part>,
+): Stage<unknown>;
+export function each<S>(
+  name: string,
+  run: (node: Node, settings: S) => void,
+  options?: EachOptions,
+): Stage<S>;
 export function each<S>(
   name: string,
   run: (node: Node, settings: S) => void,
@@ -67,8 +80,8 @@ export function each<S>(
 ): Stage<S> {
   return {
     name,
-    options: { ...options, nodes: options.nodes ?? ["all"] },
-    run(node, settings) {
+    _options: { ...options, nodes: options.nodes ?? ["all"] },
+    _run(node, settings) {
       if (!node) throw new Failure("the stage was started for no node", "invalid");
       return run(node, settings);
     },
@@ -76,8 +89,14 @@ export function each<S>(
 }
 
 /** A stage that runs once, for no node. */
+export function once<Part>(
+  name: string,
+  run: (part: Part) => void,
+  options: StageOptions & OnPart<Part>,
+): Stage<unknown>;
+export function once<S>(name: string, run: (settings: S) => void, options?: StageOptions): Stage<S>;
 export function once<S>(name: string, run: (settings: S) => void, options: StageOptions = {}): Stage<S> {
-  return { name, options, run: (_, settings) => run(settings) };
+  return { name, _options: options, _run: (_, settings) => run(settings) };
 }
 
 /** Something that an operator can run: `apply`, `reset`, `backup`. */
@@ -97,7 +116,7 @@ export interface Workflow<S> {
   version: string;
   summary?: string;
   /** An `s.object`. Without one, the module takes no settings. */
-  settings?: Pick<Setting<S>, "schema" | "read">;
+  settings?: Pick<Setting<S>, "_schema" | "_read">;
   permissions?: Permissions;
   /** Rules of your own, checked before anything connects. See `Failure.inSettings`. */
   check?: (settings: NoInfer<S>) => void;

@@ -24,6 +24,8 @@ static bool follow_ups(const char *node) {
     GB_TRY(gb_is_owed(node, "second", &before) && gb_if_owed(node, "second", nothing));
     GB_TRY(gb_is_owed(node, "second", &after));
     SAY("settle", "%s %s", truth(before), truth(after));
+    GB_TRY(gb_owe(node, "third") && gb_is_owed(node, "third", &after));
+    SAY("owe", "%s", truth(after));
     return true;
 }
 

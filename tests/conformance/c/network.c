@@ -88,9 +88,6 @@ static bool config_maps(void) {
     const gb_json *object;
     GB_TRY(get(a, &object));
     SAY("objects objects.namespace objects.name objects.get", "%s", gb_text_at(object, "/data/colour"));
-    manifests polite = red_map("a");
-    GB(kubectl_method_manifests_keep_others_fields)(polite);
-    SAY("manifests.keep-others-fields", "%s", code(apply(polite, &one)));
 
     objects some = objects_of("ConfigMap", NULL);
     GB(kubectl_method_objects_label_selector)(some, gb_string("of=b"));
@@ -128,14 +125,16 @@ bool kubectl(const char *node) {
     SAY("create", "%s %s", gb_text_at(made, "/kind"),
         code(GB(kubectl_create)(secret, CHANGE, &answer, &gb_error)));
 
-    workflow_string_t *in = gb_string(namespace), *pod = gb_string("absent"), *container = gb_string("main");
-    GB_TRY(GB(kubectl_evict)(in, pod, &changed, &gb_error));
-    SAY("evict", "%s", truth(changed));
-    SAY("logs", "%s", code(GB(kubectl_logs)(in, pod, container, 5, &answer, &gb_error)));
+    GB(kubectl_borrow_pod_t) pod =
+        GB(kubectl_borrow_pod)(GB(kubectl_constructor_pod)(gb_string(namespace), gb_string("absent")));
+    GB_TRY(GB(kubectl_method_pod_evict)(pod, &changed, &gb_error));
+    SAY("pod pod.evict", "%s", truth(changed));
+    GB(kubectl_method_pod_container)(pod, gb_string("main"));
+    SAY("pod.container pod.logs", "%s", code(GB(kubectl_method_pod_logs)(pod, 5, &answer, &gb_error)));
     gb_output output;
     GB(exec_own_command_t) command =
-        GB(kubectl_pod_command)(in, pod, container, gb_strings(GB_LIST("true")), OBSERVE);
-    SAY("pod-command", "%s",
+        GB(kubectl_method_pod_command)(pod, gb_strings(GB_LIST("true")), OBSERVE);
+    SAY("pod.command", "%s",
         code(GB(exec_method_command_run)(GB(exec_borrow_command)(command), &output, &gb_error)));
     return true;
 }

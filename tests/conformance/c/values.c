@@ -64,6 +64,23 @@ static const char *transformed(const char *input, const char *how) {
     return done && gb_value_text(&value, &text) ? text : code(false);
 }
 
+static bool documents(gb_secret one) {
+    const gb_json *list;
+    GB_TRY(gb_yaml_documents("a: 1\n---\n---\nb\n", &list));
+    SAY("transform", "[{\"a\":%s},%s]", gb_text_at(list, "/0/a"), gb_quote(gb_text_at(list, "/1")));
+    SAY("check", "%s", code(GB(secrets_check)(&token, &gb_error)));
+    gb_value value;
+    const char *text;
+    GB_TRY(GB(secrets_fill)(gb_string("{\"a\": \"b\"}"), &value, &gb_error) && gb_value_text(&value, &text));
+    SAY("fill", "%s", text);
+    GB_TRY(GB(secrets_fill)(gb_string(gb_format("{\"a\": %s}", gb_quote_secret(one))), &value, &gb_error));
+    SAY("fill equal", "%s", code(say_if_token("fill equal", value.val.secret)));
+    GB_TRY(GB(secrets_merge)(gb_plain("a: 1\n"), gb_string("{\"b\": 2}"), &value, &gb_error));
+    const char *first = strtok(GB_COPY(value.val.plain), "\n");
+    SAY("merge", "%s, %s", first, strtok(NULL, "\n"));
+    return true;
+}
+
 bool secrets(const char *node) {
     (void)node;
     gb_secret one, other;
@@ -81,7 +98,7 @@ bool secrets(const char *node) {
     SAY("transform", "%s", transformed("hi", "base64"));
     SAY("transform", "%s", transformed("{\"a\": [\"x\"]}", "pointer:/a/0"));
     SAY("transform", "%s", transformed("{}", "pointer:/absent"));
-    return true;
+    return documents(one);
 }
 
 bool reveal(const char *node) {

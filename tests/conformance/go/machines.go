@@ -29,6 +29,8 @@ func exec(node gb.Node, settings Settings) error {
 	check(node.Change("true").Settles("first").Run())
 	say("command.settles", must(node.IsOwed("first")))
 	say("settle", must(node.IfOwed("second", func() error { return nil })), must(node.IsOwed("second")))
+	check(node.Owe("third"))
+	say("owe", must(node.IsOwed("third")))
 
 	good, bad := node.Observe("echo", "job").Start(), node.Observe("false").Start()
 	say("command.start job.wait", must(must(good.Wait()).Text()), code(bad.Wait()))
@@ -64,8 +66,8 @@ func files(node gb.Node, settings Settings) error {
 	say("file.local", code(gb.LocalFile("elsewhere").Read()))
 
 	written := must(gb.WriteAll(
-		gb.Write{File: node.File("d/a"), Content: accent},
-		gb.Write{File: node.File("d/b"), Content: gb.Text("b\n")},
+		gb.FileWrite{File: node.File("d/a"), Content: accent},
+		gb.FileWrite{File: node.File("d/b"), Content: gb.Text("b\n")},
 	))
 	say("write-all", written[0], written[1])
 	read := must(gb.ReadAll(node.File("d/b"), node.File("absent")))

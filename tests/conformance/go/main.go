@@ -90,6 +90,8 @@ func init() {
 				onN1("report", report),
 				onN1("care", care),
 			}},
+			{Name: "helpers", Summary: "Use what the SDK adds", Stages: helpers()},
+			{Name: "computed", Summary: "List stages by the inventory", StagesFrom: computed},
 			{Name: "end", Summary: "End badly", Stages: []gb.Stage{
 				onN1("host-error", hostError),
 				onN1("own-error", func(gb.Node, Settings) error { return gb.ErrWaiting.Errorf("ask a person") }),

@@ -33,7 +33,7 @@ func kubectl(_ gb.Node, settings Settings) error {
 	check(gb.ConnectionFromFile(kubeconfig).Publish())
 	say("connection.from-file server-info", must(gb.ServerInfo("/livez")))
 
-	must(gb.Apply(gb.Object{"apiVersion": "v1", "kind": "Namespace", "metadata": gb.Object{"name": namespace}}))
+	must(gb.ApplyObject(gb.Object{"apiVersion": "v1", "kind": "Namespace", "metadata": gb.Object{"name": namespace}}))
 	red := func(name string) gb.Manifests {
 		const yaml = "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: %[1]s, labels: { of: %[1]s } }\ndata: { colour: red }"
 		return gb.NewManifests(gb.Textf(yaml, name)).Namespace(namespace)
@@ -47,7 +47,6 @@ func kubectl(_ gb.Node, settings Settings) error {
 	var found object
 	must(a.Get(&found))
 	say("objects objects.namespace objects.name objects.get", found.Data.Colour)
-	say("manifests.keep-others-fields", code(red("a").KeepOthersFields().Apply()))
 	say("objects.items objects.label-selector", names(maps.Labels("of=b")))
 	say("objects.field-selector", names(maps.Fields("metadata.name=a")))
 	say("objects.items", code(gb.Kind("v1", "Nonsense").Items(new([]object))))
@@ -59,17 +58,17 @@ func kubectl(_ gb.Node, settings Settings) error {
 		"apiVersion": "v1", "kind": "Secret", "metadata": gb.Object{"name": "s", "namespace": namespace},
 		"stringData": gb.Object{"token": settings.Token},
 	}
-	check(gb.Create(secret, &found))
-	say("create", found.Kind, code(gb.Create(secret, nil)))
+	check(gb.CreateObject(secret, &found))
+	say("create", found.Kind, code(gb.CreateObject(secret, nil)))
 	pod := gb.Pod{Namespace: namespace, Name: "absent", Container: "main"}
-	say("evict", must(pod.Evict()))
-	say("logs", code(pod.Logs(5)))
-	say("pod-command", code(pod.Observe("true").Run()))
+	say("pod pod.evict", must(pod.Evict()))
+	say("pod.container pod.logs", code(pod.Logs(5)))
+	say("pod.command", code(pod.Observe("true").Run()))
 	return nil
 }
 
 func http(settings Settings) error {
-	get := func(path string) gb.Request { return gb.Get(settings.Site + path) }
+	get := func(path string) gb.Request { return gb.GetHTTP(settings.Site + path) }
 	status := func(response gb.Response, err error) int { return must(must(response, err).Status()) }
 	echo := must(gb.ChangeHTTP("PUT", settings.Site+"/echo").Header("X-Token", settings.Token).Body(gb.Text("é")).Send())
 	say("request request.header request.body request.send", must(echo.Status()), must(echo.Text()), must(echo.Header("X-Token-Length")))
@@ -81,10 +80,10 @@ func http(settings Settings) error {
 	say("request.via", code(get("/echo").Via(must(gb.FirstNode("closed"))).Send()))
 	say("request.via-pod", code(get("/echo").ViaPod(settings.Namespace, "absent").Send()))
 
-	open := gb.Get(settings.Open)
+	open := gb.GetHTTP(settings.Open)
 	say("request.insecure", code(open.Send()), must(must(open.Insecure().Send()).Certificate())[0])
 	read := func(name string) gb.Value { return gb.Bytes(present(gb.LocalFile("local/" + name).Read())) }
-	mutual := gb.Get(settings.Mutual).Trust(read("ca.pem")).ClientCertificate(read("client.pem"), read("client.key"))
+	mutual := gb.GetHTTP(settings.Mutual).Trust(read("ca.pem")).ClientCertificate(read("client.pem"), read("client.key"))
 	say("request.trust request.client-certificate", status(mutual.Send()))
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -37,6 +38,14 @@ func secrets(settings Settings) error {
 	say("transform", must(gb.Transform(gb.Text("hi"), gb.Base64)))
 	say("transform", must(gb.Transform(gb.Text(`{"a": ["x"]}`), gb.Pointer("/a/0"))))
 	say("transform", code(gb.Transform(gb.Text("{}"), gb.Pointer("/absent"))))
+	var documents []any
+	check(gb.YAMLDocuments([]byte("a: 1\n---\n---\nb\n"), &documents))
+	say("transform", string(must(json.Marshal(documents))))
+	say("check", code(gb.CheckSecret(settings.Token)))
+	say("fill", must(gb.FillJSON(gb.Object{"a": "b"})))
+	say("fill equal", code(gb.Equal(must(must(gb.FillJSON(gb.Object{"a": one})).Secret()), one)))
+	merged := must(must(gb.Merge(gb.Text("a: 1\n"), gb.Object{"b": 2})).Text())
+	say("merge", strings.ReplaceAll(strings.TrimSpace(merged), "\n", ", "))
 	return nil
 }
 
@@ -77,7 +86,7 @@ func report(node gb.Node, _ Settings) error {
 }
 
 func care(node gb.Node, _ Settings) error {
-	say("disrupt", code(gb.Disrupt(node)))
-	say("destroy", code(gb.Destroy("the old disk")))
+	say("disrupt", code(gb.AskToDisrupt(node)))
+	say("destroy", code(gb.AskToDestroy("the old disk")))
 	return nil
 }

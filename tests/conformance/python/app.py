@@ -2,6 +2,7 @@
 
 from garboard import Node, Stage, Waiting, Workflow
 
+import helpers
 import machines
 import network
 import particular
@@ -36,6 +37,8 @@ workflow.action("apply", "Call everything").add(
     Stage.each("report", values.reports, nodes="n1"),
     Stage.each("care", values.consent, nodes="n1"),
 )
+workflow.action("helpers", "Use what the SDK adds").add(*helpers.STAGES)
+workflow.action("computed", "List stages by the inventory").stages_from(helpers.computed)
 workflow.action("python", "Try what only Python has").add(*particular.STAGES)
 end = workflow.action("end", "End badly")
 withhold = workflow.action("withhold", "Need a change's output")

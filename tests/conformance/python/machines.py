@@ -30,6 +30,8 @@ def commands(node: Node, settings: Settings) -> None:
     node.change(["true"], settles="first")
     say("command.settles", node.is_owed("first"))
     say("settle", node.if_owed("second", lambda: None), node.is_owed("second"))
+    node.owe("third")
+    say("owe", node.is_owed("third"))
 
     good, bad = (node.command(argv, changes=False).start() for argv in (["echo", "job"], ["false"]))
     say("command.start job.wait", good.wait().text, code(bad.wait))

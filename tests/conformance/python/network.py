@@ -30,10 +30,8 @@ def cluster(_: Node, settings: Settings) -> None:
     maps = kubectl.Objects("v1", "ConfigMap", namespace=namespace)
     a, blue = replace(maps, name="a"), {"data": {"colour": "blue"}}
     addition = [{"op": "add", "path": "/data/size", "value": "2"}]
-    say("objects.patch", a.patch(blue), a.patch(blue, "strategic"), a.patch(addition, "json"))
+    say("objects.patch", a.patch(blue), a.patch(blue, style="strategic"), a.patch(addition, style="json"))
     say("objects objects.namespace objects.name objects.get", found(a.get())["data"]["colour"])
-    refusal = code(lambda: kubectl.apply(config_map("a", "red"), namespace=namespace, keep_others_fields=True))
-    say("manifests.keep-others-fields", refusal)
     say("objects.items objects.label-selector", *names(replace(maps, labels="of=b")))
     say("objects.field-selector", *names(replace(maps, fields="metadata.name=a")))
     say("objects.items", code(kubectl.Objects("v1", "Nonsense").items))
@@ -49,9 +47,9 @@ def cluster(_: Node, settings: Settings) -> None:
     }
     say("create", kubectl.create(secret)["kind"], code(lambda: kubectl.create(secret)))
     pod = kubectl.Pod(namespace, "absent", container="main")
-    say("evict", pod.evict())
-    say("logs", code(lambda: pod.logs(5)))
-    say("pod-command", code(lambda: pod.observe(["true"])))
+    say("pod pod.evict", pod.evict())
+    say("pod.container pod.logs", code(lambda: pod.logs(5)))
+    say("pod.command", code(lambda: pod.observe(["true"])))
 
 
 def requests(settings: Settings) -> None:

@@ -1,6 +1,7 @@
+import json
 from itertools import count
 
-from garboard import Node, care, inventory, report, run, secrets, state, wait
+from garboard import Node, Secret, care, inventory, report, run, secrets, state, wait, yaml_documents
 
 from common import Settings, code, found, say
 
@@ -23,15 +24,24 @@ def stores(settings: Settings) -> None:
     say("store.outputs", code(lambda: state.outputs_of("other").set("offer", "four")))
 
 
+def known(value: bytes | Secret) -> str:
+    return value.decode() if isinstance(value, bytes) else "a secret"
+
+
 def handles(settings: Settings) -> None:
     one, other = secrets.generate(16), secrets.generate(16)
     say("generate equal", one.equals(one), one.equals(other))
-    joined = secrets.join("a", b"b")
-    say("join", joined.decode() if isinstance(joined, bytes) else "a secret")
+    say("join", known(secrets.join("a", b"b")))
     say("join equal", code(lambda: ("open " + one).equals(settings.token)))
     say("transform", secrets.transform("hi", "base64").decode())
     say("transform", secrets.pick('{"a": ["x"]}', "/a/0").decode())
     say("transform", code(lambda: secrets.pick("{}", "/absent")))
+    say("transform", json.dumps(yaml_documents("a: 1\n---\n---\nb\n"), separators=(",", ":")))
+    say("check", code(settings.token.check))
+    say("fill", known(secrets.fill_json({"a": "b"})))
+    filled = secrets.fill_json({"a": one})
+    say("fill equal", code(lambda: isinstance(filled, Secret) and filled.equals(one)))
+    say("merge", known(secrets.merge("a: 1\n", {"b": 2})).rstrip().replace("\n", ", "))
 
 
 def reveal(settings: Settings) -> None:

@@ -1,6 +1,7 @@
 // The conformance module in TypeScript. ../../README.md has the rules.
 
 import { each, Failure, type Node, once, workflow } from "garboard";
+import { computed, helpers } from "./helpers";
 import { commands, files, programs } from "./machines";
 import { cluster, requests } from "./network";
 import { say, settings } from "./shared";
@@ -54,6 +55,8 @@ export default workflow({
         each("care", asksFirst, n1),
       ],
     },
+    helpers: { summary: "Use what the SDK adds", stages: helpers },
+    computed: { summary: "List stages by the inventory", stages: computed },
     end: {
       summary: "End badly",
       stages: [

@@ -36,6 +36,8 @@ export function commands(node: Node, { token }: Settings) {
   say("command.settles", node.isOwed("first"));
   const wasOwed = node.ifOwed("second", () => {});
   say("settle", wasOwed, node.isOwed("second"));
+  node.owe("third");
+  say("owe", node.isOwed("third"));
 
   const [good, bad] = [node.observe(["echo", "job"]).start(), node.observe(["false"]).start()];
   say("command.start job.wait", good.wait().text(), code(bad.wait));
@@ -96,9 +98,9 @@ export function programs(node: Node) {
     "program",
     code(() => process.change(["date"]).run()),
   );
-  const lent = process.observe(["printenv", "KUBECONFIG"], { kubeconfig: true }).text();
+  const lent = process.observe(["printenv", "KUBECONFIG"], { withKubeconfig: true }).text();
   say("with-kubeconfig", lent.startsWith("/"));
-  const options = process.observe(["printenv", "O"], { sshOptions: { O: node } }).text();
+  const options = process.observe(["printenv", "O"], { withSshOptions: { O: node } }).text();
   say("with-ssh-options", options.startsWith("-F "));
   const file = node.file("reversed");
   file.upload("local/up", { through: process.observe(["rev"]) });

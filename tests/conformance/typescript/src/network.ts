@@ -4,18 +4,18 @@ import { code, found, type Settings, say } from "./shared";
 export function cluster(_: Node, { namespace, open, token }: Settings) {
   const kubeconfig = localFile("local/kubeconfig");
   const live = () => kubectl.serverInfo("/livez");
-  kubectl.connect(found(kubeconfig.readSecret()), { server: open });
+  kubectl.publishConnection(found(kubeconfig.readSecret()), { server: open });
   say("connection.from-value connection.server connection.publish", code(live));
-  kubectl.connect(found(kubeconfig.readSecret()), { via: inventory.first("closed") });
+  kubectl.publishConnection(found(kubeconfig.readSecret()), { via: inventory.first("closed") });
   say("connection.via", code(live));
-  kubectl.connect(kubeconfig);
+  kubectl.publishConnection(kubeconfig);
   say("connection.from-file server-info", live());
 
   kubectl.apply([{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }]);
-  const applyMap = (name: string, keepOthersFields = false) => {
+  const applyMap = (name: string) => {
     const metadata = `{ name: ${name}, labels: { of: ${name} } }`;
     const yaml = `apiVersion: v1\nkind: ConfigMap\nmetadata: ${metadata}\ndata: { colour: red }`;
-    return kubectl.apply(yaml, { namespace, keepOthersFields });
+    return kubectl.apply(yaml, { namespace });
   };
   say("manifests manifests.namespace manifests.apply", applyMap("a"), applyMap("a"), applyMap("b"));
 
@@ -26,14 +26,10 @@ export function cluster(_: Node, { namespace, open, token }: Settings) {
   say(
     "objects.patch",
     a.patch({ data: { colour: "blue" } }),
-    a.patch({ data: { colour: "blue" } }, "strategic"),
-    a.patch([{ op: "add", path: "/data/size", value: "2" }], "json"),
+    a.patch({ data: { colour: "blue" } }, { style: "strategic" }),
+    a.patch([{ op: "add", path: "/data/size", value: "2" }], { style: "json" }),
   );
   say("objects objects.namespace objects.name objects.get", a.get()?.data.colour);
-  say(
-    "manifests.keep-others-fields",
-    code(() => applyMap("a", true)),
-  );
   const names = (items: ConfigMap[]) => items.map((item) => item.metadata.name);
   say("objects.items objects.label-selector", ...names(maps({ labels: "of=b" }).items()));
   say("objects.field-selector", ...names(maps({ fields: "metadata.name=a" }).items()));
@@ -44,7 +40,7 @@ export function cluster(_: Node, { namespace, open, token }: Settings) {
   say("objects.subresource", maps({ name: "a", subresource: "status" }).get() === undefined);
   say(
     "objects.wait",
-    code(() => a.wait("deleted", 200)),
+    code(() => a.wait("deleted", { timeout: 200 })),
   );
   say("objects.delete", a.delete(), a.delete(), a.get() === undefined);
 
@@ -59,14 +55,14 @@ export function cluster(_: Node, { namespace, open, token }: Settings) {
     kubectl.create(secret).kind,
     code(() => kubectl.create(secret)),
   );
-  const pod = kubectl.pod(namespace, "absent", "main");
-  say("evict", pod.evict());
+  const pod = kubectl.pod(namespace, "absent", { container: "main" });
+  say("pod pod.evict", pod.evict());
   say(
-    "logs",
+    "pod.container pod.logs",
     code(() => pod.logs(5)),
   );
   say(
-    "pod-command",
+    "pod.command",
     code(() => pod.observe(["true"]).run()),
   );
 }

@@ -1,4 +1,17 @@
-import { care, inventory, type Node, report, reveal, run, secrets, secs, state, wait } from "garboard";
+import {
+  care,
+  inventory,
+  type Node,
+  report,
+  reveal,
+  run,
+  Secret,
+  secrets,
+  secs,
+  state,
+  wait,
+  yamlDocuments,
+} from "garboard";
 import { code, found, type Settings, say } from "./shared";
 
 export function stores({ token }: Settings) {
@@ -19,10 +32,10 @@ export function stores({ token }: Settings) {
   state.thisRun().set("secret", token);
   say("store.this-run", secrets.equal(found(state.thisRun().getSecret("secret")), token));
   state.outputs().set("offer", "three");
-  say("store.outputs", state.outputs("conformance").getText("offer"));
+  say("store.outputs", state.outputsOf("conformance").getText("offer"));
   say(
     "store.outputs",
-    code(() => state.outputs("other").set("offer", "four")),
+    code(() => state.outputsOf("other").set("offer", "four")),
   );
 }
 
@@ -39,6 +52,23 @@ export function secretWork({ token }: Settings) {
   say(
     "transform",
     code(() => secrets.transform("{}", "pointer:/absent")),
+  );
+  say("transform", JSON.stringify(yamlDocuments("a: 1\n---\n---\nb\n")));
+  say(
+    "check",
+    code(() => secrets.check(token)),
+  );
+  say("fill", secrets.fillJson({ a: "b" }));
+  const filled = secrets.fillJson({ a: one });
+  say(
+    "fill equal",
+    code(() => filled instanceof Secret && secrets.equal(filled, one)),
+  );
+  say(
+    "merge",
+    String(secrets.merge("a: 1\n", { b: 2 }))
+      .trimEnd()
+      .replaceAll("\n", ", "),
   );
 }
 

@@ -7,11 +7,11 @@ from dataclasses import is_dataclass
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, get_type_hints
 
 from . import run
+from ._errors import Invalid
 from ._host import Duration, milliseconds, names, refuse_unknown
-from .errors import Invalid
+from ._settings import Shape, shape_of
 from .inventory import Node, _node
 from .secrets import _loads
-from .settings import Shape, shape_of
 
 FORMAT = 1
 
@@ -29,7 +29,7 @@ def setting(pointer: str) -> dict[str, str]:
     return {"setting": pointer}
 
 
-class Options(TypedDict, total=False):
+class StageOptions(TypedDict, total=False):
     summary: str
     """One line for `stages` and `inspect` [the first of the function's docstring]."""
     nodes: str | Sequence[str]
@@ -58,8 +58,8 @@ class Options(TypedDict, total=False):
 class Stage:
     """One step of an action. It runs in a fresh instance, and may run again after any interruption."""
 
-    def __init__(self, name: str, function: Callable[..., None], options: Options) -> None:
-        refuse_unknown(options, Options.__optional_keys__)
+    def __init__(self, name: str, function: Callable[..., None], options: StageOptions) -> None:
+        refuse_unknown(options, StageOptions.__optional_keys__)
         if "rolling" in options and "group" not in options:
             raise TypeError(f"the stage `{name}` is rolling but has no group")
         if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
@@ -71,13 +71,15 @@ class Stage:
             self._part = shape_of(get_type_hints(function, include_extras=True).get(last, Any))
 
     @classmethod
-    def each(cls, name: str, function: Callable[[Node, Any], None], **options: Unpack[Options]) -> "Stage":
+    def each(
+        cls, name: str, function: Callable[[Node, Any], None], **options: Unpack[StageOptions]
+    ) -> "Stage":
         """Calls `function(node, settings)` for each node."""
         options.setdefault("nodes", "all")
         return cls(name, function, options)
 
     @classmethod
-    def once(cls, name: str, function: Callable[[Any], None], **options: Unpack[Options]) -> "Stage":
+    def once(cls, name: str, function: Callable[[Any], None], **options: Unpack[StageOptions]) -> "Stage":
         """Calls `function(settings)` once."""
         if "nodes" in options:
             raise TypeError(f"the stage `{name}` runs once, so it has no `nodes`; use `each`")
@@ -105,7 +107,7 @@ class Action(Generic[S]):
     def add(self, *stages: Stage) -> None:
         self._parts.extend(stages)
 
-    def each(self, name: str, **options: Unpack[Options]) -> Callable[[Each], Each]:
+    def each(self, name: str, **options: Unpack[StageOptions]) -> Callable[[Each], Each]:
         """Makes `function(node, settings)` a stage that runs for each node."""
         _require_name(name)
 
@@ -115,7 +117,7 @@ class Action(Generic[S]):
 
         return add
 
-    def once(self, name: str, **options: Unpack[Options]) -> Callable[[Once], Once]:
+    def once(self, name: str, **options: Unpack[StageOptions]) -> Callable[[Once], Once]:
         """Makes `function(settings)` a stage that runs once."""
         _require_name(name)
 

@@ -9,8 +9,8 @@ from wit_world.imports import exec as host
 from wit_world.imports import process as programs
 from wit_world.imports import types
 
+from ._errors import Exited, Withheld
 from ._host import Duration, call, intent, milliseconds, names, refuse_unknown, results
-from .errors import Exited, Withheld
 from .secrets import Secret, Value, _from_host, _plain, _secret, _to_host
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 TAIL_BYTES = 16 * 1024
 
 
-class Options(TypedDict, total=False):
+class CommandOptions(TypedDict, total=False):
     check: bool
     """A status other than 0 raises `Exited` [True]."""
     capture: Literal["all", "tail", "secret"]
@@ -100,7 +100,7 @@ class Output:
             # Half a line could hold half a secret, which redaction would not know.
             printed = printed[-TAIL_BYTES:].partition(b"\n")[2]
         details = {"command": str(command), "status": status, "output": printed.decode(errors="replace")}
-        raise Exited(f"`{command}` exited with status {status}", details)
+        raise Exited(f"`{command}` exited with status {status}", details=details)
 
     def _known(self) -> host.Output:
         if self.withheld:
@@ -111,10 +111,10 @@ class Output:
 class Command:
     """A command that has not run yet. It can be run more than once."""
 
-    def __init__(self, place: "Place", argv: Sequence[str], changes: bool, options: Options) -> None:
+    def __init__(self, place: "Place", argv: Sequence[str], changes: bool, options: CommandOptions) -> None:
         if isinstance(argv, (str, bytes)):
             raise TypeError("argv is a list of words; for a script, use `observe_sh` or `change_sh`")
-        refuse_unknown(options, Options.__optional_keys__)
+        refuse_unknown(options, CommandOptions.__optional_keys__)
         self._place, self._argv, self._changes, self._options = place, list(argv), changes, options
 
     def __str__(self) -> str:
@@ -180,23 +180,23 @@ class Job:
 class Place:
     """Where commands run: a node, a pod or the operator's machine. No shell stands before `argv`."""
 
-    def observe(self, argv: Sequence[str], **options: Unpack[Options]) -> Output:
+    def observe(self, argv: Sequence[str], **options: Unpack[CommandOptions]) -> Output:
         """Runs a command that only looks, in a plan too."""
         return Command(self, argv, False, options).run()
 
-    def change(self, argv: Sequence[str], **options: Unpack[Options]) -> Output:
+    def change(self, argv: Sequence[str], **options: Unpack[CommandOptions]) -> Output:
         """Runs a command that changes something. A plan withholds it and carries on."""
         return Command(self, argv, True, options).run()
 
-    def observe_sh(self, script: str, *arguments: str, **options: Unpack[Options]) -> Output:
+    def observe_sh(self, script: str, *arguments: str, **options: Unpack[CommandOptions]) -> Output:
         """Runs a POSIX shell script that only looks. Pass data as `$1` and so on, or by `env`."""
         return self.observe(["sh", "-c", script, "sh", *arguments], **options)
 
-    def change_sh(self, script: str, *arguments: str, **options: Unpack[Options]) -> Output:
+    def change_sh(self, script: str, *arguments: str, **options: Unpack[CommandOptions]) -> Output:
         """Runs a POSIX shell script that changes something. Pass data as `$1` and so on, or by `env`."""
         return self.change(["sh", "-c", script, "sh", *arguments], **options)
 
-    def command(self, argv: Sequence[str], *, changes: bool, **options: Unpack[Options]) -> Command:
+    def command(self, argv: Sequence[str], *, changes: bool, **options: Unpack[CommandOptions]) -> Command:
         """A command for later: for `start`, `run_all`, or a copy's `through`."""
         return Command(self, argv, changes, options)
 

@@ -8,14 +8,14 @@ from typing import TypedDict, Unpack
 from wit_world.imports import files as host
 from wit_world.imports import process
 
+from ._commands import Command
 from ._host import call, names, refuse_unknown, results
-from .commands import Command
 from .secrets import Secret, Value, _to_host
 
 Path = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
+class FileOptions(TypedDict, total=False):
     sudo: bool
     mode: int
     """Unless set, a file keeps its mode and owner. A new one gets 0o644, or 0o600 for a secret."""
@@ -27,7 +27,7 @@ class Options(TypedDict, total=False):
     """Keeps the old and new content out of diffs."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Metadata:
     kind: str
     """`file`, `directory`, `symlink` or `other`."""
@@ -46,19 +46,23 @@ class File:
     anything did. In a plan, later reads see the planned content.
     """
 
-    def __init__(self, node: str | None, path: Path, options: Options) -> None:
-        refuse_unknown(options, Options.__optional_keys__)
+    def __init__(self, node: str | None, path: Path, options: FileOptions) -> None:
+        refuse_unknown(options, FileOptions.__optional_keys__)
         self._node, self.path, self._options = node, os.fspath(path), options
 
     @classmethod
-    def local(cls, path: Path, **options: Unpack[Options]) -> "File":
+    def local(cls, path: Path, **options: Unpack[FileOptions]) -> "File":
         """A path on the operator's machine, relative to the environment file."""
         return cls(None, path, options)
 
     def stat(self) -> Metadata | None:
         """Describes a symlink itself. The other calls, but `remove` and `link`, follow it."""
         it = call(self._open().stat)
-        return None if it is None else Metadata(it.kind, it.size, it.mode, it.owner, it.group, it.target)
+        if it is None:
+            return None
+        return Metadata(
+            kind=it.kind, size=it.size, mode=it.mode, owner=it.owner, group=it.group, target=it.target
+        )
 
     def exists(self) -> bool:
         """Whether anything stands at the path, even a dead symlink."""

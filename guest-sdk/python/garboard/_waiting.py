@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from wit_world.imports import report as host
 
+from ._errors import Error
 from ._host import Duration, call, milliseconds
-from .errors import Error
 
 T = TypeVar("T")
 

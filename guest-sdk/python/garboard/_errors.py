@@ -8,7 +8,7 @@ class Error(Exception):
 
     code: ClassVar[str] = "failed"
 
-    def __init__(self, message: str, details: Any = None) -> None:
+    def __init__(self, message: str, *, details: Any = None) -> None:
         super().__init__(message)
         self.details = details
         """For a command, `{"command", "status", "output"}`; for Kubernetes, its Status object."""
@@ -27,7 +27,7 @@ class Invalid(Error):
     @classmethod
     def in_settings(cls, pointer: str, message: str) -> "Invalid":
         """From the JSON pointer, the host finds the line."""
-        return cls(message, {"pointer": pointer})
+        return cls(message, details={"pointer": pointer})
 
 
 class Exited(Error):

@@ -12,8 +12,8 @@ from itertools import pairwise
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin, get_type_hints
 
+from ._errors import Invalid
 from ._host import milliseconds
-from .errors import Invalid
 from .secrets import Secret
 
 Mode = NewType("Mode", int)

@@ -19,10 +19,10 @@ def seconds(timestamp: str) -> float:
 def changes(journal: list[Any]) -> Iterator[Span]:
     begun = {}
     for entry in journal:
-        if intent := entry["record"].get("intent"):
-            begun[intent["id"]] = seconds(entry["at"])
-        elif (result := entry["record"].get("result")) and result["id"] in begun:
-            yield begun[result["id"]], seconds(entry["at"])
+        if entry["event"] == "change":
+            begun[entry["id"]] = seconds(entry["at"])
+        elif entry["event"] == "change-ended" and entry["id"] in begun:
+            yield begun[entry["id"]], seconds(entry["at"])
 
 
 def waits(done: Run) -> Iterator[Span]:

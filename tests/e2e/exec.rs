@@ -82,8 +82,14 @@ fn a_follow_up_is_owed_across_runs_until_it_succeeds() {
   nodes: n1
   calls:
     - { is_owed: restart, gives: false }
+    - { is_owed: announce, gives: false }
     - { write: conf, content: new, owes: restart }
     - { exec: ["true"], owes: [reload, verify] }
+    - { owe: announce }
+    - { is_owed: announce, gives: true }
+- name: fail
+  nodes: n1
+  calls:
     - { exec: ["false"], settles: restart }
     - { is_owed: restart, gives: true }
 - name: pay
@@ -101,9 +107,11 @@ fn a_follow_up_is_owed_across_runs_until_it_succeeds() {
     - { is_owed: restart, gives: false }
     - { is_owed: reload, gives: false }
     - { is_owed: verify, gives: true }
+    - { is_owed: announce, gives: true }
 "#;
     let project = Project::with_puppet(&nodes_of(&bed), stages);
-    for stage in ["puppet/owe", "puppet/pay", "puppet/after"] {
+    project.play(&["plan", "--only", "puppet/owe"]);
+    for stage in ["puppet/owe", "puppet/fail", "puppet/pay", "puppet/after"] {
         project.play(&["apply", "--only", stage]);
         // The node's own notes are enough, as they must be for a colleague.
         fs::remove_dir_all(project.path(".garboard")).unwrap();

@@ -60,7 +60,7 @@ spec:
 "#;
 
 #[test]
-fn apply_converges_a_bundle_and_minds_other_managers() {
+fn apply_converges_a_bundle_and_takes_over_other_managers_fields() {
     let project = with_kubeconfig(
         r#"
 - name: bundle
@@ -71,7 +71,6 @@ fn apply_converges_a_bundle_and_minds_other_managers() {
   action: reset
   calls:
     - { read: bundle.yaml, local: true, as: bundle }
-    - { apply: { result: bundle }, namespace: applied, keep_others_fields: true, fails: conflict, saying: .data.colour }
     - { get: v1/ConfigMap, namespace: applied, name: settings, gives: { data: { colour: blue } } }
     - { apply: { result: bundle }, namespace: applied, gives: true }
     - { apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: x }, dta: {} }, namespace: applied, fails: invalid, saying: dta }

@@ -268,11 +268,8 @@ fn a_recording_loads_as_git_saves_it_and_a_wrong_one_is_refused() {
     with(text.replace("\"format\": 1", "\"format\": 2"))
         .exits(2)
         .says("has format 2")
-        .says("upgrade garboard");
-    with(text[..text.len() / 2].into())
-        .exits(2)
-        .says("recording.json: it is damaged")
-        .says("garboard record -o");
+        .says("upgrade Garboard");
+    with(text[..text.len() / 2].into()).exits(2).says("recording.json is damaged").says("garboard record -o");
     against(&project, "absent", &[]).exits(2).says("absent/recording.json");
 }
 
@@ -300,4 +297,15 @@ fn the_inventorys_program_is_not_run_again() {
     project.run(&["record", "-o", "recording"]).exits(0);
     fs::remove_file(project.path("nodes.json")).unwrap();
     assert_eq!(against(&project, "recording", &[]).exits(0).tasks("unchanged"), ["puppet/s wk-1"]);
+}
+
+#[test]
+fn a_var_that_is_named_like_a_credential_draws_a_warning() {
+    let nodes = "nodes: { here: { local: true, vars: { vsphere_Password: plain, token_count: 3 } } }\n";
+    let project = Project::with_puppet(nodes, "- { name: idle, calls: [] }");
+    project
+        .run(&["record", "-o", "recording"])
+        .exits(0)
+        .says("var `vsphere_Password`")
+        .never_says("token_count");
 }

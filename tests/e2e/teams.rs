@@ -63,6 +63,7 @@ fn unlock_fences_a_live_run_out_of_nodes_the_cluster_and_the_state() {
         "{ write: late, content: x }",
         "{ apply: { apiVersion: v1, kind: Namespace, metadata: { name: teams-fenced } } }",
         "{ state_set: late, value: x }",
+        "{ note: no further change }",
     ];
     for (state, call) in [LOCAL, ON_NODE].into_iter().flat_map(|state| late_calls.map(|call| (state, call))) {
         let stages = format!("- {{ name: late, nodes: n2, calls: [{{ exec: 'UNTIL_GO' }}, {call}] }}");

@@ -4,7 +4,10 @@
 
 use std::time::Duration;
 
-use crate::{Code, Context, Error, Json, Look, Result, Wait, ensure, json, kubectl, mins, report, run, secs};
+use crate::{
+    Code, Context, Error, Json, Look, Result, Wait, ensure, json, json::text, kubectl, mins, report, run,
+    secs,
+};
 
 /// The start of an annotation's key, which the purpose ends. Its value says whose the cordon is.
 const MARK: &str = "garboard/cordon-v1.";
@@ -256,8 +259,4 @@ fn is_leaving(pod: &Json) -> bool {
 
 fn title(pod: &Json) -> String {
     format!("{}/{}", text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]))
-}
-
-fn text(json: &Json) -> &str {
-    json.as_str().unwrap_or_default()
 }

@@ -153,6 +153,31 @@ impl<T> Context<T> for Option<T> {
     }
 }
 
+/// `None` in place of the error `NotFound`.
+pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.code == Code::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// For a preflight: one error with a line for each failure, and what its command printed. An error
+/// that is no finding, such as `Denied` or `Stopped`, is passed on alone.
+pub fn all_problems<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<()> {
+    let mut lines: Vec<String> = Vec::new();
+    for error in results.into_iter().filter_map(Result::err) {
+        if !error.may_pass() && error.code != Code::Invalid {
+            return Err(error);
+        }
+        // A missing program or key also fails each check that needs it.
+        if lines.iter().all(|line| !error.message.contains(line)) {
+            let output = error.details.as_ref().and_then(|details| details["output"].as_str());
+            lines.push(format!("{}\n{}", error.message, output.unwrap_or_default()).trim_end().into());
+        }
+    }
+    if lines.is_empty() { Ok(()) } else { Err(Code::Failed.with(lines.join("\n"))) }
+}
+
 /// Returns an error: `bail!("no {thing}")`, or with a code, `bail!(Code::Waiting, "merge {url}")`.
 #[macro_export]
 macro_rules! bail {

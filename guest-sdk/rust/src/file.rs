@@ -1,12 +1,13 @@
 //! Files on nodes, and in granted folders of the operator's machine.
 
 use crate::{
-    Command, Context, Mode, Result, Secret, Value,
+    Code, Command, Context, Mode, Result, Secret, Value,
     sys::{self, FileSpec},
 };
 
 /// What stands at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FileKind {
     /// A regular file.
     File,
@@ -20,6 +21,7 @@ pub enum FileKind {
 
 /// What [`File::stat`] finds.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Metadata {
     /// What it is.
     pub kind: FileKind,
@@ -117,6 +119,23 @@ impl File {
     /// The content, which must be UTF-8.
     pub fn read_text(&self) -> Result<Option<String>> {
         self.read()?.map(String::from_utf8).transpose().with_context(|| format!("read {}", self.0.path))
+    }
+
+    /// The content of a file that must be there. A missing one is the error `NotFound`, or on the
+    /// operator's machine `Invalid`, since no stage could have made it.
+    pub fn read_existing(&self) -> Result<Vec<u8>> {
+        let path = &self.0.path;
+        self.read()?.ok_or_else(|| match &self.0.node {
+            Some(node) => Code::NotFound.with(format!("{path} does not exist on {node}")),
+            None => Code::Invalid.with(format!("{path} does not exist; paths start at the environment file")),
+        })
+    }
+
+    /// The same for a text that people edit, less its byte order mark and with `\n` for each `\r\n`.
+    pub fn read_existing_text(&self) -> Result<String> {
+        let text =
+            String::from_utf8(self.read_existing()?).with_context(|| format!("read {}", self.0.path))?;
+        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
     }
 
     /// The content, as a secret.

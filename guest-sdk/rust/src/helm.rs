@@ -219,7 +219,7 @@ impl Release {
         }
         let (mut wanted, mut live) = (json!({}), json!({}));
         for text in &self.values_files {
-            overlay(&mut wanted, serde_json::from_slice(&Value::from(text).pointer("")?.into_bytes()?)?);
+            overlay(&mut wanted, json::from_yaml(text)?);
         }
         overlay(&mut wanted, self.values.clone());
         overlay(&mut live, values().json()?);

@@ -160,7 +160,12 @@ impl Response {
         if self.raw.withheld || (200..300).contains(&status) {
             return Ok(self);
         }
-        let body: String = self.text().unwrap_or_default().trim().chars().take(500).collect();
+        // Whole lines only, since the host can't recognise the start of a secret.
+        let mut body = self.text().unwrap_or_default();
+        if let Some(start) = body.as_bytes().get(..=2000) {
+            body.truncate(start.iter().rposition(|byte| *byte == b'\n').unwrap_or(0));
+        }
+        let body = body.trim();
         let code = match status {
             404 => Code::NotFound,
             409 => Code::Conflict,

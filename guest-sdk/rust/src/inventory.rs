@@ -15,3 +15,13 @@ pub fn first(selector: &str) -> Result<Node> {
     let missing = || Code::NotFound.with(format!("no node is named `{selector}` or is in such a group"));
     nodes(selector)?.into_iter().next().ok_or_else(missing)
 }
+
+/// Those for which [`Node::is_control_plane`] holds.
+pub fn control_planes() -> Result<Vec<Node>> {
+    Ok(nodes("all")?.into_iter().filter(Node::is_control_plane).collect())
+}
+
+/// All others.
+pub fn workers() -> Result<Vec<Node>> {
+    Ok(nodes("all")?.into_iter().filter(|node| !node.is_control_plane()).collect())
+}

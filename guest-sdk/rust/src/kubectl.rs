@@ -7,13 +7,18 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Command, Context, File, Json, Node, Result, Value,
-    sys::{self, ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec, Place},
+    Code, Command, Context, File, FileKind, Json, Node, Result, Value, ensure,
+    sys::{self, ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec, Place, PodSpec},
 };
 
 /// All objects of a kind, such as `apps/v1` and `Deployment`, until narrowed.
 pub fn objects(api_version: &str, kind: &str) -> Objects {
     Objects(ObjectsSpec { api_version: api_version.into(), kind: kind.into(), ..ObjectsSpec::default() })
+}
+
+/// This node's Node.
+pub fn node(node: &Node) -> Objects {
+    objects("v1", "Node").name(node.kubernetes_name())
 }
 
 /// One object, or all of a kind that match.
@@ -83,14 +88,14 @@ impl Objects {
         let mut tries_left = 10;
         loop {
             let name = self.0.name.as_deref().unwrap_or_default();
-            let missing = || crate::Code::NotFound.with(format!("the cluster has no {} {name}", self.0.kind));
+            let missing = || Code::NotFound.with(format!("the cluster has no {} {name}", self.0.kind));
             let object = self.get()?.ok_or_else(missing)?;
             let Some(mut patch) = patch_for(&object) else { return Ok(None) };
             if let Some(version) = object["metadata"].get("resourceVersion") {
                 patch["metadata"]["resourceVersion"] = version.clone();
             }
             match self.merge_patch(&patch) {
-                Err(error) if error.code == crate::Code::Conflict && tries_left > 0 => tries_left -= 1,
+                Err(error) if error.code == Code::Conflict && tries_left > 0 => tries_left -= 1,
                 patched => return patched.map(|_| Some(patch)),
             }
         }
@@ -124,7 +129,25 @@ impl Objects {
 
 /// YAML or JSON: one object, a List, or several documents.
 pub fn manifests(text: impl Into<Value>) -> Manifests {
-    Manifests(ManifestsSpec { text: text.into(), namespace: None, keep_others_fields: false })
+    Manifests(ManifestsSpec { text: text.into(), namespace: None })
+}
+
+/// The path and text of a local file, or of each .yaml, .yml and .json file in a folder, by name.
+pub fn read_manifests(path: &str) -> Result<Vec<(String, String)>> {
+    let place = File::local(path);
+    let names = match place.stat()?.map(|found| found.kind) {
+        Some(FileKind::Directory) => place.entries()?,
+        Some(FileKind::Symlink) => place.entries().ok().flatten(),
+        _ => None,
+    };
+    let Some(mut names) = names else { return Ok(vec![(path.into(), place.read_existing_text()?)]) };
+    names.retain(|name| {
+        !name.starts_with('.')
+            && [".yaml", ".yml", ".json"].iter().any(|end| name.to_lowercase().ends_with(end))
+    });
+    ensure!(!names.is_empty(), Code::Invalid, "the folder {path} has no .yaml, .yml or .json file");
+    let paths = names.iter().map(|name| format!("{}/{name}", path.trim_end_matches('/')));
+    paths.map(|path| File::local(&path).read_existing_text().map(|text| (path, text))).collect()
 }
 
 /// Applies one object or a List. Secrets in it are filled in by the host.
@@ -144,13 +167,7 @@ impl Manifests {
         self
     }
 
-    /// Fails with `Conflict` where another manager owns a field, in place of taking it over.
-    pub fn keep_others_fields(mut self) -> Self {
-        self.0.keep_others_fields = true;
-        self
-    }
-
-    /// Applies them, in order.
+    /// Applies them, in order, taking over any field that another manager owns.
     pub fn apply(&self) -> Result<bool> {
         sys::apply_manifests(&self.0)
     }
@@ -173,33 +190,29 @@ pub fn server_info(path: &str) -> Result<String> {
 
 /// One pod.
 pub fn pod(namespace: impl Into<String>, name: impl Into<String>) -> Pod {
-    Pod { namespace: namespace.into(), name: name.into(), container: None }
+    Pod(PodSpec { namespace: namespace.into(), name: name.into(), container: None })
 }
 
 /// A pod, for what only pods can do.
 #[derive(Debug, Clone)]
 #[must_use = "this only names a pod"]
-pub struct Pod {
-    namespace: String,
-    name: String,
-    container: Option<String>,
-}
+pub struct Pod(PodSpec);
 
 impl Pod {
     /// The container for logs and commands.
     pub fn container(mut self, name: impl Into<String>) -> Self {
-        self.container = Some(name.into());
+        self.0.container = Some(name.into());
         self
     }
 
     /// False if it is gone already. A disruption budget's refusal is the error `Busy`.
     pub fn evict(&self) -> Result<bool> {
-        sys::evict(&self.namespace, &self.name)
+        sys::evict(&self.0)
     }
 
     /// The end of its log.
     pub fn logs(&self, last_lines: u32) -> Result<String> {
-        sys::logs(&self.namespace, &self.name, self.container.as_deref(), last_lines)
+        sys::logs(&self.0, last_lines)
     }
 
     /// A command that only looks. It has no `sudo`, `env`, `cwd`, scratch files or follow-ups.
@@ -213,8 +226,7 @@ impl Pod {
     }
 
     fn command(&self, intent: Intent) -> Command {
-        let Self { namespace, name: pod, container } = self.clone();
-        Command::new(Place::Pod { namespace, pod, container }, sys::IN_POD, intent)
+        Command::new(Place::Pod(self.0.clone()), sys::IN_POD, intent)
     }
 }
 

@@ -44,6 +44,7 @@
 
 #![deny(missing_docs)]
 
+pub mod apt;
 pub mod care;
 mod command;
 pub mod drain;
@@ -53,6 +54,7 @@ pub mod git;
 pub mod helm;
 pub mod http;
 pub mod inventory;
+pub mod json;
 pub mod kubectl;
 mod node;
 mod output;
@@ -62,7 +64,9 @@ pub mod run;
 pub mod secrets;
 mod settings;
 pub mod state;
+pub mod syntax;
 mod sys;
+pub mod systemd;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod value;
@@ -70,7 +74,7 @@ mod wait;
 mod workflow;
 
 pub use command::{Command, Job, outputs, run_all};
-pub use error::{Code, Context, Error, Result};
+pub use error::{Code, Context, Error, Result, all_problems, unless_missing};
 pub use file::{File, FileKind, Metadata, read_all, write_all};
 pub use node::{Node, Reach};
 pub use output::Output;
@@ -90,9 +94,9 @@ pub mod prelude {
 
     pub use crate::{
         ANY, Action, Code, Command, Context, Error, File, FileKind, Json, Look, Mode, NoSettings, Node,
-        OneOrMany, Output, Permission, Result, Secret, Stage, TimeSpan, Value, Wait, Workflow, bail, care,
-        ensure, http, inventory, join, json, kubectl, millis, mins, outputs, process, read_all, report, run,
-        run_all, secrets, secs, state, wait, write_all,
+        OneOrMany, Output, Permission, Result, Secret, Stage, TimeSpan, Value, Wait, Workflow, all_problems,
+        bail, care, ensure, http, inventory, join, json, kubectl, millis, mins, outputs, process, read_all,
+        report, run, run_all, secrets, secs, state, unless_missing, wait, write_all,
     };
 }
 

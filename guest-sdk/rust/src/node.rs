@@ -12,6 +12,7 @@ use crate::{
 /// How the host gets to a node.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Reach {
     /// By SSH.
     #[default]
@@ -60,6 +61,11 @@ impl Node {
         is_in("control-plane") || !is_in("worker") && (name.starts_with("cp-") || name.contains("-cp-"))
     }
 
+    /// The name of its Node object.
+    pub fn kubernetes_name(&self) -> String {
+        self.name.to_lowercase()
+    }
+
     /// One of `vars`, as a type of your own.
     pub fn var<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let parsed = self.vars.get(name).map(crate::settings::parse).transpose();
@@ -96,6 +102,12 @@ impl Node {
         sys::is_owed(&self.name, follow_up)
     }
 
+    /// Notes on the node that a follow-up is owed, before a change that can't: a program's, a request's or
+    /// the cluster's.
+    pub fn owe(&self, follow_up: &str) -> Result<()> {
+        sys::owe(&self.name, follow_up)
+    }
+
     /// Clears a follow-up, once it has succeeded.
     pub fn settle(&self, follow_up: &str) -> Result<()> {
         sys::settle(&self.name, follow_up)
@@ -103,13 +115,21 @@ impl Node {
 
     /// Does a follow-up if it is owed, clears it, and returns whether it was.
     ///
-    /// A run that is cut off before the clearing does the work again. For exactly once, give the
-    /// last command [`Command::settles`].
+    /// A run that is cut off before the clearing does the work again.
     pub fn if_owed<T>(&self, follow_up: &str, work: impl FnOnce() -> Result<T>) -> Result<bool> {
         let owed = self.is_owed(follow_up)?;
         if owed {
             work()?;
             self.settle(follow_up)?;
+        }
+        Ok(owed)
+    }
+
+    /// Like `if_owed` for one changing command on this node, which then succeeds exactly once.
+    pub fn run_if_owed(&self, follow_up: &str, command: Command) -> Result<bool> {
+        let owed = self.is_owed(follow_up)?;
+        if owed {
+            command.settles(follow_up).run()?;
         }
         Ok(owed)
     }

@@ -39,7 +39,12 @@ impl Output {
             return Ok(self);
         }
         let printed = [self.stdout().unwrap_or_default(), &self.raw.stderr].concat();
-        let tail = String::from_utf8_lossy(&printed[printed.len().saturating_sub(16 * 1024)..]);
+        // It starts with a whole line, since the host can't recognise the end of a secret.
+        let tail = match printed.len().checked_sub(16 * 1024 + 1) {
+            Some(cut) => printed[cut..].splitn(2, |byte| *byte == b'\n').nth(1).unwrap_or_default(),
+            None => &printed,
+        };
+        let tail = String::from_utf8_lossy(tail);
         Err(Code::Exited
             .with(format!("`{command}` exited with status {status}"))
             .with_details(json!({ "command": command, "status": status, "output": tail })))

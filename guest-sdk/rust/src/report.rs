@@ -23,6 +23,11 @@ pub fn warn(text: impl AsRef<str>) {
 }
 
 /// A table.
-pub fn table<const N: usize>(title: &str, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-    sys::table(title, &header.map(String::from), &rows.into_iter().map(Vec::from).collect::<Vec<_>>());
+pub fn table(
+    title: &str,
+    header: impl IntoIterator<Item: Into<String>>,
+    rows: impl IntoIterator<Item: IntoIterator<Item = String>>,
+) {
+    let header: Vec<_> = header.into_iter().map(Into::into).collect();
+    sys::table(title, &header, &rows.into_iter().map(Vec::from_iter).collect::<Vec<_>>());
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use crate::Json;
+use crate::{Code, Json};
 
 thread_local! {
     /// The host's request, less its settings.
@@ -35,6 +35,11 @@ pub fn stage() -> String {
 /// Whether this is a plan. The host withholds changes itself, so few stages need to ask.
 pub fn is_plan() -> bool {
     REQUEST.with_borrow(|request| request["plan"] == true)
+}
+
+/// The code for something that an earlier stage should have made: `Withheld` in a plan, otherwise `Failed`.
+pub fn not_yet() -> Code {
+    if is_plan() { Code::Withheld } else { Code::Failed }
 }
 
 /// Whether stages are being listed before the inventory is whole, so that a missing node is no mistake.

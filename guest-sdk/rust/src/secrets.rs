@@ -33,24 +33,7 @@ macro_rules! join {
 /// A document as JSON text, which YAML reads too, with each secret in it filled in as a string.
 /// It is a secret if it holds any.
 pub fn fill_json(document: &Json) -> Result<Value> {
-    // Inside a JSON string these quotes would be escaped, so only a real handle matches.
-    const OPENING: &str = r#"{"$secret":"#;
-    let text = document.to_string();
-    let mut parts = Vec::new();
-    let mut rest = text.as_str();
-    while let Some(start) = rest.find(OPENING) {
-        let (before, from) = rest.split_at(start);
-        let mut handles = serde_json::Deserializer::from_slice(from.as_bytes()).into_iter::<Secret>();
-        parts.push(before.into());
-        parts
-            .extend(handles.next().transpose()?.map(|secret| Value::from(secret).json_quoted()).transpose()?);
-        rest = from.split_at(handles.byte_offset()).1;
-    }
-    if parts.is_empty() {
-        return Ok(text.into());
-    }
-    parts.push(rest.into());
-    sys::join(&parts)
+    sys::fill(&document.to_string())
 }
 
 macro_rules! transforms {
@@ -102,7 +85,7 @@ impl Value {
     /// with that name, or is added. Secrets may stand in the patch wherever a string does. If
     /// there is any secret, the result is one, and counts as joined.
     pub fn merged(&self, patch: &Json) -> Result<Self> {
-        sys::transform(self, &format!("merge:{patch}"))
+        sys::merge(self, &patch.to_string())
     }
 }
 
@@ -110,6 +93,11 @@ impl Secret {
     /// That part of a JSON or YAML document, such as `/users/0/name`.
     pub fn pointer(&self, pointer: &str) -> Result<Self> {
         Value::from(self).pointer(pointer)?.into_secret()
+    }
+
+    /// Makes the host read its source now, so that a preflight finds one that is missing or empty.
+    pub fn check(&self) -> Result<()> {
+        sys::check(self)
     }
 
     /// Whether both have the same text. Refused for a secret that holds text of the workflow's own.

@@ -75,6 +75,7 @@ value_from! {
     &String => |text| text.as_str().into(),
     &[u8] => |bytes| Self::Plain(bytes.into()),
     Vec<u8> => Self::Plain,
+    &Vec<u8> => |bytes| Self::Plain(bytes.clone()),
     Secret => Self::Secret,
     &Secret => |secret| Self::Secret(secret.clone()),
     &Value => |value| value.clone(),

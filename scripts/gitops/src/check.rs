@@ -1,6 +1,6 @@
 //! Refuses bad settings before anything connects.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, syntax};
 
 use crate::settings::{Age, OpenBao, Repository, Settings};
 
@@ -27,14 +27,7 @@ pub fn is_path(text: &str) -> bool {
 }
 
 fn is_url(text: &str) -> bool {
-    let Some(rest) = text.strip_prefix("https://").or(text.strip_prefix("http://")) else { return false };
-    let authority = rest.split(['/', '?']).next().unwrap_or_default();
-    let (host, port) =
-        authority.rsplit_once(':').filter(|_| !authority.ends_with(']')).unwrap_or((authority, "1"));
-    let address = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-    address.map_or(is_name(host), |address| address.parse::<std::net::Ipv6Addr>().is_ok())
-        && port.parse::<u16>().is_ok_and(|port| port > 0)
-        && text.chars().all(|c| c.is_ascii_graphic() && c != '#')
+    syntax::url_fault(text, &["https", "http"]).is_none() && !text.contains(['#', '{', '}'])
 }
 
 /// Only its shape: sops checks the checksum in the preflight.

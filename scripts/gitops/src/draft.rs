@@ -9,7 +9,7 @@ use crate::{
     remote::{Blob, Changes, Snapshot},
     sealed::{self, Sealed},
     settings::{Repository, Settings},
-    templates, yaml,
+    templates,
 };
 
 /// Binds a repository to a cluster, and lists the encrypted files that are ours.
@@ -122,14 +122,14 @@ impl<'a> Wanted<'a> {
     /// The encrypted files that earlier runs wrote. Another cluster's repository is refused.
     fn ours(&self, base: &Snapshot) -> Result<Vec<String>> {
         let Some(marker) = base.contents.get(MARKER) else { return Ok(Vec::new()) };
-        let marker = yaml::parse(marker).context(MARKER)?;
+        let marker = json::from_yaml(marker).context(MARKER)?;
         ensure!(marker["format"] == FORMAT, "{MARKER} is not in format {FORMAT}; upgrade Garboard");
         let (theirs, ours) = (&marker["cluster"], &self.cluster);
         ensure!(
             theirs == ours,
             "it belongs to the cluster {theirs}, not \"{ours}\"; name another repository"
         );
-        Ok(yaml::items(&marker["encrypted"]).iter().filter_map(Json::as_str).map(String::from).collect())
+        Ok(json::items(&marker["encrypted"]).iter().filter_map(Json::as_str).map(String::from).collect())
     }
 
     pub fn changes(&self, base: &Snapshot) -> Result<Changes> {
@@ -164,7 +164,7 @@ impl<'a> Wanted<'a> {
         }
         let encrypted: Vec<_> = self.sealed.keys().collect();
         let marker = json!({ "format": FORMAT, "cluster": self.cluster, "encrypted": encrypted });
-        if draft.content(MARKER).map(yaml::parse).transpose()?.as_ref() != Some(&marker) {
+        if draft.content(MARKER).map(json::from_yaml).transpose()?.as_ref() != Some(&marker) {
             draft.write(MARKER, format!("{marker:#}\n").into_bytes());
         }
         draft.finish()

@@ -5,7 +5,6 @@ use garboard_sdk::{kubectl::Objects, prelude::*};
 use crate::{
     forgejo::Api,
     settings::{Flux, Settings},
-    yaml,
 };
 
 const SOURCE: [&str; 2] = ["source.toolkit.fluxcd.io/v1", "GitRepository"];
@@ -13,7 +12,7 @@ const ROOT: [&str; 2] = ["kustomize.toolkit.fluxcd.io/v1", "Kustomization"];
 
 /// The object, or `None` if the server says that it or its whole kind is missing.
 pub fn find(object: &Objects) -> Result<Option<Json>> {
-    object.get().or_else(|error| if error.code == Code::NotFound { Ok(None) } else { Err(error) })
+    Ok(unless_missing(object.get())?.flatten())
 }
 
 /// The text under a key of a Secret.
@@ -111,12 +110,12 @@ fn readiness(flux: &Flux) -> Result<Look> {
     let Some(root) = named(flux, ROOT, &flux.namespace)? else {
         return Ok(Look::NotYet("it is missing".into()));
     };
-    let ready = yaml::items(&root["status"]["conditions"]).iter().find(|it| it["type"] == "Ready");
-    let said = ready.and_then(|ready| ready["message"].as_str()).unwrap_or("it has no status");
+    let ready = json::condition(&root, "Ready");
+    let said = ready["message"].as_str().unwrap_or("it has no status");
     if root["spec"]["decryption"]["secretRef"]["name"] != flux.age_secret {
         return Ok(Look::NotYet(format!("it doesn't decrypt with {}; {said}", flux.age_secret)));
     }
-    Ok(Look::when(ready.is_some_and(|ready| ready["status"] == "True"), said))
+    Ok(Look::when(ready["status"] == "True", said))
 }
 
 pub fn run(settings: &Settings) -> Result<()> {

@@ -14,7 +14,7 @@ pub struct Api<'a> {
 
 impl<'a> Api<'a> {
     pub fn new(settings: &'a Forgejo) -> Result<Self> {
-        let read = |path| File::local(path).read()?.with_context(|| format!("there is no file {path}"));
+        let read = |path| File::local(path).read_existing();
         Ok(Self { settings, authority: settings.ca_file.as_ref().map(read).transpose()? })
     }
 

@@ -38,9 +38,9 @@ fn resource(draft: &Draft, folder: &str, path: &str) -> Option<String> {
 }
 
 fn with_resources(text: &[u8], wanted: &BTreeSet<String>, is_gone: impl Fn(&str) -> bool) -> Result<Vec<u8>> {
-    let document = yaml::parse(text)?;
-    let texts = |key| yaml::items(&document[key]).iter().filter_map(Json::as_str);
-    let patches = yaml::items(&document["patches"]).iter().filter_map(|patch| patch["path"].as_str());
+    let document = json::from_yaml(text)?;
+    let texts = |key| json::items(&document[key]).iter().filter_map(Json::as_str);
+    let patches = json::items(&document["patches"]).iter().filter_map(|patch| patch["path"].as_str());
     let used = ["resources", "bases", "components", "patchesStrategicMerge"].into_iter().flat_map(texts);
     let used: Vec<_> = used.chain(patches).map(bare).collect();
     let gone: Vec<_> = texts("resources").filter(|resource| is_gone(bare(resource))).collect();
@@ -111,8 +111,8 @@ pub fn root(
     let Some(file) = find(draft, root) else { return Ok(()) };
     let wanted = match files(root).iter().find_map(|file| template.get(file)) {
         Some(own) => {
-            let own = yaml::parse(&own.content).context("read the template's root kustomization")?;
-            yaml::items(&own["resources"]).iter().filter_map(Json::as_str).map(bare).map(Into::into).collect()
+            let own = json::from_yaml(&own.content).context("read the template's root kustomization")?;
+            json::items(&own["resources"]).iter().filter_map(Json::as_str).map(bare).map(Into::into).collect()
         }
         None => template.keys().filter_map(|path| resource(draft, root, path)).collect(),
     };
@@ -135,9 +135,9 @@ pub fn decrypt(draft: &mut Draft, root: &str, flux: &Flux) -> Result<()> {
     }
     generated.iter().for_each(|name| draft.seed(&format!("{folder}/{name}"), Vec::new()));
     edit(draft, &file, |_, text| {
-        let document = yaml::parse(text)?;
+        let document = json::from_yaml(text)?;
         let mut patches =
-            yaml::items(&document["patches"]).iter().filter_map(|patch| patch["patch"].as_str());
+            json::items(&document["patches"]).iter().filter_map(|patch| patch["patch"].as_str());
         if patches.any(|patch| patch.contains("decryption") && patch.contains(&flux.age_secret)) {
             return Ok(text.into());
         }

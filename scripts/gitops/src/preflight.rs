@@ -7,17 +7,12 @@ use crate::{flux, forgejo::Api, settings::Settings, sops};
 const PROGRAMS: [[&str; 2]; 4] =
     [["git", "--version"], ["sops", "--help"], ["age-keygen", "--version"], ["flux", "--version"]];
 
-fn report_all(problems: Vec<String>) -> Result<()> {
-    ensure!(problems.is_empty(), "{}", problems.join("\n"));
-    Ok(())
-}
-
 /// A secret is read only when it is first used, and a missing one should be found now.
 fn read_secrets(settings: &Settings) -> Vec<Result<()>> {
     let maps = settings.secrets.iter().map(|secret| &secret.data).chain(settings.operational.values());
     let token = settings.openbao.iter().flat_map(|bao| &bao.token).map(Value::from);
     let values = maps.flat_map(|map| map.values().cloned()).chain(token);
-    values.map(|value| value.json_quoted().map(drop)).collect()
+    values.filter_map(|value| value.into_secret().ok()).map(|secret| secret.check()).collect()
 }
 
 /// A later stage may be what makes the cluster or renews its kubeconfig, and `flux` looks again.
@@ -34,15 +29,7 @@ fn check_cluster(settings: &Settings) -> Result<()> {
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
-    let mut missing = Vec::new();
-    for ([program, _], output) in PROGRAMS.iter().zip(run_all(PROGRAMS.map(process::observe))) {
-        let output = output?;
-        match output.status()? {
-            127 => missing.push(format!("this machine has no program {program}; install it")),
-            _ => drop(output.check()?),
-        }
-    }
-    report_all(missing)?;
+    all_problems(run_all(PROGRAMS.map(process::observe)))?;
 
     let mut checks = read_secrets(settings);
     checks.push(sops::check_key(&settings.age).context("age"));
@@ -51,7 +38,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     }
     checks.push(Api::new(&settings.forgejo).and_then(|api| api.login()).map(drop));
     checks.push(check_cluster(settings));
-    report_all(checks.into_iter().filter_map(Result::err).map(|error| error.message).collect())?;
+    all_problems(checks)?;
 
     for path in &settings.plain_files {
         if File::local(path).exists()? {

@@ -7,7 +7,7 @@ use garboard_sdk::prelude::*;
 use crate::{
     draft::is_below,
     settings::{KubernetesSecret, Settings, Webhook},
-    sops, yaml,
+    sops,
 };
 
 pub enum Sealed<'a> {
@@ -63,7 +63,7 @@ impl Sealed<'_> {
     pub fn content(&self, settings: &Settings, old: Option<&Vec<u8>>, is_ours: bool) -> Result<Vec<u8>> {
         let age = &settings.age;
         let open = |old: &Vec<u8>| {
-            let is_encrypted = yaml::parse(old).is_ok_and(|document| document["sops"].is_object());
+            let is_encrypted = json::from_yaml(old).is_ok_and(|document| document["sops"].is_object());
             ensure!(is_encrypted, "it is left from before, in the clear; remove it, and change its secrets");
             sops::decrypt(age, old).context("`age.key` must decrypt it; add the old key to that secret")
         };

@@ -2,7 +2,7 @@
 
 use garboard_sdk::prelude::*;
 
-use crate::{settings::Age, yaml};
+use crate::settings::Age;
 
 /// Which keys' values are encrypted.
 pub const DATA: &str = "^(data|stringData)$";
@@ -39,8 +39,8 @@ pub fn same(ours: &Secret, theirs: &Secret) -> Result<bool> {
 
 /// Whether exactly the configured keys can read the file.
 pub fn is_addressed_to(age: &Age, file: &[u8]) -> Result<bool> {
-    let document = yaml::parse(file)?;
-    let found = yaml::items(&document["sops"]["age"]).iter().filter_map(|key| key["recipient"].as_str());
+    let document = json::from_yaml(file)?;
+    let found = json::items(&document["sops"]["age"]).iter().filter_map(|key| key["recipient"].as_str());
     Ok(found.collect::<std::collections::BTreeSet<_>>() == recipients(age).collect())
 }
 

@@ -7,7 +7,6 @@ use garboard_sdk::{git, prelude::*};
 use crate::{
     remote::Blob,
     settings::{Repository, Settings},
-    yaml,
 };
 
 pub type Values = BTreeMap<String, String>;
@@ -54,7 +53,7 @@ fn fill(text: &str, values: &Values) -> String {
 /// Whether it has a Secret with a value that is neither encrypted nor left for Flux to fill in.
 fn has_plain_secret(text: &str) -> bool {
     let documents = text.split("\n---").filter(|document| document.contains("Secret"));
-    documents.filter_map(|document| yaml::parse(document.as_bytes()).ok()).any(|object| {
+    documents.filter_map(|document| json::from_yaml(document.as_bytes()).ok()).any(|object| {
         let maps = ["data", "stringData"].into_iter().filter_map(|key| object[key].as_object());
         let mut values = maps.flat_map(|map| map.values());
         let is_safe = |text: &str| text.is_empty() || text.starts_with("ENC[") || text.contains("${");

@@ -6,7 +6,6 @@ use crate::{
     flux::{find, secret_key},
     forgejo::Api,
     settings::{Settings, Webhook},
-    yaml,
 };
 
 /// Gives the header that the listener expects.
@@ -34,7 +33,7 @@ fn wait_for_listener(hook: &Webhook) -> Result<Secret> {
 
 /// Forgejo lists `pull_request` together with all of its `pull_request_…` events.
 fn sends_just(listed: &Json, wanted: &Json) -> bool {
-    let (listed, wanted) = (yaml::items(listed), yaml::items(wanted));
+    let (listed, wanted) = (json::items(listed), json::items(wanted));
     let family = |event: &Json| match event.as_str() {
         Some(name) if name.starts_with("pull_request_") => json!("pull_request"),
         _ => event.clone(),

@@ -1,16 +1,6 @@
-//! Reads YAML, and edits one top-level list while the rest of the text stays.
+//! Edits one top-level list of a YAML document, while the rest of the text stays.
 
-use garboard_sdk::prelude::*;
-
-pub fn parse(text: &[u8]) -> Result<Json> {
-    // A document that is one string comes back without quotes, and is no JSON.
-    Ok(Value::from(text).pointer("")?.into_text()?.parse()?)
-}
-
-/// The items of a list; none for anything else.
-pub fn items(list: &Json) -> &[Json] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
+use garboard_sdk::{json::items, prelude::*};
 
 fn spelled(item: &Json) -> String {
     match item.as_str() {
@@ -55,14 +45,14 @@ pub fn edit_list(text: &[u8], key: &str, gone: &[&str], added: &[Json]) -> Resul
     if gone.is_empty() && added.is_empty() {
         return Ok(text.into());
     }
-    let mut wanted = parse(text)?;
+    let mut wanted = json::from_yaml(text)?;
     ensure!(wanted.is_object() || wanted.is_null(), "it is not a map");
     ensure!(wanted[key].is_array() || wanted[key].is_null(), "its `{key}` is not a list");
     let kept = items(&wanted[key]).iter().filter(|item| !item.as_str().is_some_and(|it| gone.contains(&it)));
     let list: Json = kept.chain(added).cloned().collect();
     wanted[key] = if items(&list).is_empty() { Json::Null } else { list.clone() };
     let candidate = spliced(str::from_utf8(text)?, key, gone, added).into_bytes();
-    if parse(&candidate).is_ok_and(|parsed| parsed == wanted) {
+    if json::from_yaml(&candidate).is_ok_and(|parsed| parsed == wanted) {
         return Ok(candidate);
     }
     Value::from(text).merged(&json!({ key: list }))?.into_bytes()

@@ -13,50 +13,64 @@ use crate::{
     preflight, prepare, roles, upgrade,
 };
 
+fn each(name: &str, run: fn(&Node, &Settings) -> Result<()>, summary: &str) -> Stage {
+    Stage::each(name, run).summary(summary)
+}
+
+fn once(name: &str, run: fn(&Settings) -> Result<()>, summary: &str) -> Stage {
+    Stage::once(name, run).summary(summary)
+}
+
 /// The stages of `apply`, which other actions share in part.
 #[rustfmt::skip]
 fn apply(settings: &Settings) -> Result<Vec<Stage>> {
-    let (control_planes, workers) = (roles::names(&roles::control_planes()?), roles::names(&roles::workers()?));
+    let (control_planes, workers) = (roles::names(&inventory::control_planes()?), roles::names(&inventory::workers()?));
     let (limit, joins) = (settings.bootstrap.kubeadm.timeouts.stage, settings.bootstrap.kubeadm.parallel_joins.get());
     // Unlike a limit on concurrency, a rolling group stops at the first failure.
     let in_turn = |group, stage: Stage| stage.nodes(&control_planes).group(group).rolling(1).timeout(limit);
-    let [drain, upgrade_node, uncordon] = rollout(settings, Stage::each("upgrade-node", upgrade::node::run), 256);
+    let upgrade_node = each("upgrade-node", upgrade::node::run, "Upgrade the kubelet");
+    let [drain, upgrade_node, uncordon] = rollout(settings, upgrade_node, 256);
     Ok(vec![
-        Stage::each("survey", preflight::survey),
-        Stage::once("preflight", preflight::preflight),
-        Stage::once("upgrade-check", upgrade::check::run).timeout(limit),
-        Stage::each("host", prepare::host).group("prepare"),
-        Stage::each("packages", prepare::packages).group("prepare"),
-        Stage::each("kernel", prepare::kernel).group("prepare"),
-        Stage::each("kubernetes", prepare::kubernetes).group("prepare"),
-        Stage::each("containerd", prepare::containerd).group("prepare"),
-        Stage::each("cni-plugins", prepare::cni_plugins).group("prepare"),
-        Stage::each("images", prepare::images).group("prepare"),
-        Stage::once("discover", discover::run).timeout(limit),
-        Stage::each("init", init::run).nodes(&control_planes).concurrency(1).timeout(limit),
-        Stage::once("connect", connect::run),
-        Stage::once("rbac", rbac::run).timeout(limit),
-        Stage::once("upgrade-snapshot", upgrade::control_plane::snapshot).timeout(limit),
-        in_turn("upgrade", Stage::each("upgrade-control-planes", upgrade::control_plane::run))
+        each("survey", preflight::survey, "Describe each node"),
+        once("preflight", preflight::preflight, "Report every problem, before any change"),
+        once("upgrade-check", upgrade::check::run, "Refuse a version that the cluster can't go to").timeout(limit),
+        each("host", prepare::host, "Set the hostname, hosts, proxy and DNS").group("prepare"),
+        each("packages", prepare::packages, "Install the distribution's packages").group("prepare"),
+        each("kernel", prepare::kernel, "Turn swap off; set modules and sysctls").group("prepare"),
+        each("kubernetes", prepare::kubernetes, "Install kubeadm, the kubelet and kubectl").group("prepare"),
+        each("containerd", prepare::containerd, "Install and configure containerd").group("prepare"),
+        each("cni-plugins", prepare::cni_plugins, "Provide the standard CNI plugins").group("prepare"),
+        each("images", prepare::images, "Import a bundle's images").group("prepare"),
+        once("discover", discover::run, "Find out whether a cluster lives").timeout(limit),
+        each("init", init::run, "Make the cluster, if there is none")
+            .nodes(&control_planes).concurrency(1).timeout(limit),
+        once("connect", connect::run, "Reach the API, and read its config"),
+        once("rbac", rbac::run, "Wait for the default roles").timeout(limit),
+        once("upgrade-snapshot", upgrade::control_plane::snapshot, "Save etcd before an upgrade").timeout(limit),
+        in_turn("upgrade",
+            each("upgrade-control-planes", upgrade::control_plane::run, "Upgrade the control planes in turn"))
             .nodes_from(upgrade::CONTROL_PLANES).disruptive(),
-        Stage::once("pick-nodes", upgrade::node::pick),
+        once("pick-nodes", upgrade::node::pick, "Choose the nodes that are due"),
         drain, upgrade_node, uncordon,
-        in_turn("grow", Stage::each("join-control-planes", join_control_planes::run)),
-        Stage::each("join-workers", join_workers::run).nodes(&workers).concurrency(joins).keep_going().timeout(limit),
-        Stage::once("tokens", tokens::delete_leftovers),
-        in_turn("reconfigure", Stage::each("configure-control-planes", configure_control_planes::run)),
-        Stage::once("configure-cluster", cluster_config::upload),
-        Stage::each("configure-nodes", configure_nodes::run).timeout(limit),
-        Stage::each("registered", cni::registered).group("cni"),
-        Stage::once("network", cni::network).group("cni"),
-        Stage::each("bridge", cni::bridge::run).group("cni"),
-        Stage::each("nodes", nodes::run),
-        Stage::once("addons", addons::run),
-        Stage::once("local-kubeconfig", kubeconfig::local).group("kubeconfig"),
-        Stage::each("user-kubeconfigs", kubeconfig::for_users).group("kubeconfig"),
-        Stage::once("roll-call", verify::roll_call).group("verify"),
-        Stage::each("ready", verify::ready).group("verify"),
-        Stage::once("summary", verify::summary).group("verify"),
+        in_turn("grow",
+            each("join-control-planes", join_control_planes::run, "Join new control planes in turn")),
+        each("join-workers", join_workers::run, "Join new workers")
+            .nodes(&workers).concurrency(joins).keep_going().timeout(limit),
+        once("tokens", tokens::delete_leftovers, "Delete leftover join tokens"),
+        in_turn("reconfigure",
+            each("configure-control-planes", configure_control_planes::run, "Apply changed control-plane settings")),
+        once("configure-cluster", cluster_config::upload, "Store the config in the cluster"),
+        each("configure-nodes", configure_nodes::run, "Apply changed kubelet settings").timeout(limit),
+        each("registered", cni::registered, "Wait for each Node object").group("cni"),
+        once("network", cni::network, "Install the pods' network").group("cni"),
+        each("bridge", cni::bridge::run, "Route pods, if the network is `bridge`").group("cni"),
+        each("nodes", nodes::run, "Set labels, roles and taints"),
+        once("addons", addons::run, "Apply manifests and Helm releases"),
+        once("local-kubeconfig", kubeconfig::local, "Write the kubeconfig here").group("kubeconfig"),
+        each("user-kubeconfigs", kubeconfig::for_users, "Write users' kubeconfigs on nodes").group("kubeconfig"),
+        once("roll-call", verify::roll_call, "List the Nodes").group("verify"),
+        each("ready", verify::ready, "Wait until each node is Ready").group("verify"),
+        once("summary", verify::summary, "Show the nodes").group("verify"),
     ])
 }
 
@@ -72,21 +86,20 @@ fn part(settings: &Settings, first: &str, last: &str) -> Result<Vec<Stage>> {
 
 /// The rolling group in which nodes are out of service.
 fn rollout(settings: &Settings, work: Stage, default_batch: usize) -> [Stage; 3] {
-    // The host would take a control plane that is one by its name alone for a worker.
-    let is_counted =
-        roles::control_planes().is_ok_and(|all| all.iter().all(|node| node.matches("control-plane")));
-    let batch =
-        if is_counted { settings.maintain.drain.nodes_at_once.map_or(default_batch, usize::from) } else { 1 };
+    let batch = settings.maintain.drain.nodes_at_once.map_or(default_batch, usize::from);
     let limit = settings.bootstrap.kubeadm.timeouts.stage.0 + settings.maintain.drain.timeout.0;
-    [Stage::each("drain", rollout::drain), work, Stage::each("uncordon", rollout::uncordon)].map(|stage| {
-        stage.group("rollout").rolling(batch).nodes_from(rollout::NODES).disruptive().timeout(limit)
-    })
+    [
+        each("drain", rollout::drain, "Cordon the node, and evict its pods"),
+        work,
+        each("uncordon", rollout::uncordon, "Put the node back in service"),
+    ]
+    .map(|stage| stage.group("rollout").rolling(batch).nodes_from(rollout::NODES).disruptive().timeout(limit))
 }
 
 fn round(settings: &Settings, work: Stage) -> Result<Vec<Stage>> {
-    let mut stages = vec![Stage::once("pick-nodes", restart::pick)];
+    let mut stages = vec![once("pick-nodes", restart::pick, "Choose the nodes that are due")];
     stages.extend(rollout(settings, work, 1));
-    stages.push(Stage::once("end-round", restart::forget_round));
+    stages.push(once("end-round", restart::forget_round, "Note that every node is done"));
     Ok(stages)
 }
 
@@ -94,55 +107,74 @@ fn removal(settings: &Settings) -> Result<Vec<Stage>> {
     let limit = settings.bootstrap.kubeadm.timeouts.stage.0 + settings.maintain.drain.timeout.0;
     let in_turn = |stage: Stage| stage.group("removal").rolling(1).nodes_from(rollout::NODES).timeout(limit);
     Ok(vec![
-        Stage::once("removal-check", removal::check),
-        in_turn(Stage::each("drain", removal::drain)),
-        in_turn(Stage::each("leave-etcd", removal::leave_etcd).destructive()),
-        in_turn(Stage::each("wipe", removal::wipe).destructive()),
-        in_turn(Stage::each("delete-node", removal::delete_node).destructive()),
-        Stage::once("removed", removal::confirm),
+        once("removal-check", removal::check, "Refuse a removal that would break the cluster"),
+        in_turn(each("drain", removal::drain, "Cordon the node, and evict its pods")),
+        in_turn(each("leave-etcd", removal::leave_etcd, "Remove its etcd member").destructive()),
+        in_turn(each("wipe", removal::wipe, "Wipe the cluster from the node").destructive()),
+        in_turn(each("delete-node", removal::delete_node, "Delete its Node object").destructive()),
+        once("removed", removal::confirm, "Check that nothing is left of it"),
     ])
 }
 
 fn reset(_: &Settings) -> Result<Vec<Stage>> {
     Ok(vec![
-        Stage::once("reset-check", reset::check),
-        Stage::each("wipe", reset::wipe).destructive(),
-        Stage::once("wipe-external-etcd", reset::wipe_external_etcd).destructive(),
+        once("reset-check", reset::check, "Refuse a reset that would break the rest"),
+        each("wipe", reset::wipe, "Wipe the cluster from the node").destructive(),
+        once("wipe-external-etcd", reset::wipe_external_etcd, "Delete the cluster's keys").destructive(),
     ])
 }
 
 fn restore(settings: &Settings) -> Result<Vec<Stage>> {
     restore::check(settings)?;
     let (control_planes, workers) =
-        (roles::names(&roles::control_planes()?), roles::names(&roles::workers()?));
+        (roles::names(&inventory::control_planes()?), roles::names(&inventory::workers()?));
     let on_all =
         |stage: Stage| stage.nodes(&control_planes).timeout(settings.bootstrap.kubeadm.timeouts.stage);
-    let mut stages = vec![on_all(Stage::each("open-backup", restore::open))];
+    let mut stages = vec![on_all(each("open-backup", restore::open, "Decrypt and check the backup"))];
     stages.extend(part(settings, "survey", "images")?);
     stages.extend([
-        on_all(Stage::each("rebuild-etcd", restore::rebuild)),
-        on_all(Stage::each("replace-etcd", restore::stop).destructive()),
-        on_all(Stage::each("start-control-planes", restore::start)),
-        on_all(Stage::each("restored", restore::confirm)),
-        Stage::each("wake-workers", restore::wake_worker).nodes(workers).keep_going(),
+        on_all(each("rebuild-etcd", restore::rebuild, "Make etcd's data from the snapshot")),
+        on_all(each("replace-etcd", restore::stop, "Stop, and swap the data in").destructive()),
+        on_all(each("start-control-planes", restore::start, "Start the control planes")),
+        on_all(each("restored", restore::confirm, "Wait until each serves the restored cluster")),
+        each("wake-workers", restore::wake_worker, "Restart the workers' kubelets")
+            .nodes(workers)
+            .keep_going(),
     ]);
     stages.extend(part(settings, "connect", "summary")?);
     Ok(stages)
 }
 
 fn renew_certs(settings: &Settings) -> Result<Vec<Stage>> {
-    let control_planes = roles::names(&roles::control_planes()?);
+    let control_planes = roles::names(&inventory::control_planes()?);
     let mut stages = vec![
-        Stage::once("renewal-check", renew::check),
-        Stage::each("renew", renew::renew).nodes(&control_planes).group("renewal").rolling(1).disruptive(),
-        Stage::each("served-certificates", renew::confirm).nodes(&control_planes),
+        once("renewal-check", renew::check, "Check that the control planes are healthy"),
+        each("renew", renew::renew, "Renew certificates, and restart their users")
+            .nodes(&control_planes)
+            .group("renewal")
+            .rolling(1)
+            .disruptive(),
+        each("served-certificates", renew::confirm, "Check that the new ones are served")
+            .nodes(&control_planes),
     ];
     stages.extend(part(settings, "local-kubeconfig", "user-kubeconfigs")?);
     Ok(stages)
 }
 
+fn backup(settings: &Settings) -> Result<Vec<Stage>> {
+    backup::check(settings)?;
+    Ok(vec![once("backup", backup::run, "Save etcd and the keys")])
+}
+
+fn bundle(settings: &Settings) -> Result<Vec<Stage>> {
+    download::check(settings)?;
+    let programs = once("programs", download::programs, "Fetch the programs");
+    Ok(vec![programs, once("images", download::images, "Fetch the images")])
+}
+
+#[rustfmt::skip]
 pub fn all() -> [Action<Settings>; 16] {
-    let uninstall = || [Stage::each("uninstall", prepare::uninstall).destructive()];
+    let uninstall = || [each("uninstall", prepare::uninstall, "Remove the packages and files that were added").destructive()];
     let checks = |settings: &Settings| part(settings, "survey", "preflight");
     let bring_up = |settings: &Settings| part(settings, "host", "summary");
     [
@@ -151,42 +183,32 @@ pub fn all() -> [Action<Settings>; 16] {
         Action::new("prepare", "Prepare the nodes, and make no cluster")
             .stages_from(|settings| part(settings, "survey", "images")),
         Action::new("status", "Show versions, readiness, etcd's members and certificates' ends")
-            .stages([Stage::each("look", status::look), Stage::once("table", status::table)]),
-        Action::new("backup", "Save etcd and the cluster's keys, encrypted").stages_from(|settings| {
-            backup::check(settings).map(|()| vec![Stage::once("backup", backup::run)])
-        }),
-        Action::new("restore", "Bring a backup back, onto live or wiped nodes").stages_from(restore),
-        Action::new("renew-certs", "Renew the control planes' certificates").stages_from(renew_certs),
+            .stages([each("look", status::look, "Describe each node"), once("table", status::table, "Show the cluster")]),
+        Action::new("backup", "Save etcd and the cluster's keys, encrypted")
+            .stages_from(backup),
+        Action::new("restore", "Bring a backup back, onto live or wiped nodes")
+            .stages_from(restore),
+        Action::new("renew-certs", "Renew the control planes' certificates")
+            .stages_from(renew_certs),
         Action::new("restart", "Restart containerd, the kubelet and the control plane, node by node")
-            .stages_from(|settings| round(settings, Stage::each("restart", restart::restart))),
+            .stages_from(|settings| round(settings, each("restart", restart::restart, "Restart its services"))),
         Action::new("reboot", "Reboot the nodes one after another, each drained first")
-            .stages_from(|settings| round(settings, Stage::each("reboot", restart::reboot))),
+            .stages_from(|settings| round(settings, each("reboot", restart::reboot, "Reboot it, and wait for it"))),
         Action::new("stop", "Stop and disable the kubelets")
-            .stages([Stage::each("stop", restart::stop).disruptive()]),
+            .stages([each("stop", restart::stop, "Stop and disable the kubelet").disruptive()]),
         Action::new("remove-node", "Take nodes out of the cluster, alive or dead")
-            .needs_nodes()
-            .stages_from(removal),
+            .needs_nodes().stages_from(removal),
         Action::new("rejoin", "Remove and wipe nodes, and join them again")
-            .needs_nodes()
-            .stages_from(checks)
-            .stages_from(removal)
-            .stages_from(bring_up),
-        Action::new("reset", "Wipe the cluster from its nodes").stages_from(reset),
+            .needs_nodes().stages_from(checks).stages_from(removal).stages_from(bring_up),
+        Action::new("reset", "Wipe the cluster from its nodes")
+            .stages_from(reset),
         Action::new("uninstall", "Reset, and remove the packages and files that were added")
-            .stages_from(reset)
-            .stages(uninstall()),
+            .stages_from(reset).stages(uninstall()),
         Action::new("reinstall", "Uninstall, then apply")
-            .stages_from(checks)
-            .stages_from(reset)
-            .stages(uninstall())
-            .stages_from(bring_up),
+            .stages_from(checks).stages_from(reset).stages(uninstall()).stages_from(bring_up),
         Action::new("join-command", "Write a command that joins a worker by hand")
-            .stages([Stage::once("join-command", join_command::run)]),
-        Action::new("bundle", "List and fetch all that an air-gapped install needs").stages_from(
-            |settings| {
-                download::check(settings)?;
-                Ok(vec![Stage::once("programs", download::programs), Stage::once("images", download::images)])
-            },
-        ),
+            .stages([once("join-command", join_command::run, "Write the command")]),
+        Action::new("bundle", "List and fetch all that an air-gapped install needs")
+            .stages_from(bundle),
     ]
 }

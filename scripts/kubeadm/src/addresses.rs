@@ -29,14 +29,6 @@ pub fn overlap(a: &IpNet, b: &IpNet) -> bool {
     a.contains(b) || b.contains(a)
 }
 
-/// Lower-case labels with dots between, as Kubernetes wants them.
-pub fn is_dns_name(name: &str) -> bool {
-    name.split('.').all(|label| {
-        let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-        (1..=63).contains(&label.len()) && label.bytes().all(is_allowed) && label.trim_matches('-') == label
-    })
-}
-
 /// The host of `HOST`, `HOST:PORT` or `[HOST]:PORT`.
 pub fn host_of(endpoint: &str) -> &str {
     match endpoint.rsplit_once(':') {

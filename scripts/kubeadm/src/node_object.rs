@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use garboard_sdk::{kubectl::Objects, prelude::*};
+use garboard_sdk::{json::text, prelude::*};
 
-use crate::{bootstrap::withhold_before_init, roles::kubernetes_name, version::Version};
+use crate::{bootstrap::withhold_before_init, version::Version};
 
 /// The prefix of the labels that `kubectl get nodes` shows as roles.
 pub const ROLE: &str = "node-role.kubernetes.io/";
@@ -49,21 +49,17 @@ impl NodeObject {
         kubectl::objects("v1", "Node").items_as()
     }
 
-    pub fn of(node: &Node) -> Objects {
-        kubectl::objects("v1", "Node").name(kubernetes_name(node))
-    }
-
     pub fn once_registered(node: &Node, timeout: impl Into<Duration>) -> Result<Self> {
         withhold_before_init()?;
-        let missing = || Look::NotYet(format!("the cluster has no Node {}", kubernetes_name(node)));
+        let missing = || Look::NotYet(format!("the cluster has no Node {}", node.kubernetes_name()));
         Wait::new(format!("{} to register", node.name), timeout)
             .every(secs(2))
             .through_errors()
-            .until(|| Ok(Self::of(node).get_as()?.map_or_else(missing, Look::Done)))
+            .until(|| Ok(kubectl::node(node).get_as()?.map_or_else(missing, Look::Done)))
     }
 
     pub fn is(&self, node: &Node) -> bool {
-        self.metadata.name == kubernetes_name(node)
+        self.metadata.name == node.kubernetes_name()
     }
 
     pub fn has_annotation(&self, key: &str) -> bool {
@@ -138,27 +134,17 @@ impl RollCall {
         let store = state::this_run();
         let keys = store.keys(self.prefix())?;
         let is_kept = |name: &str| keys.binary_search(&format!("{}{name}", self.prefix())).is_ok();
-        if !is_kept("") || !inventory::nodes("all")?.iter().all(|node| is_kept(&kubernetes_name(node))) {
+        if !is_kept("") || !inventory::nodes("all")?.iter().all(|node| is_kept(&node.kubernetes_name())) {
             return Ok(None);
         }
         keys.iter().skip(1).map(|key| store.get_json(key)).collect()
     }
 
     pub fn forget(self, node: &Node) -> Result<()> {
-        state::this_run().delete(&format!("{}{}", self.prefix(), kubernetes_name(node)))
+        state::this_run().delete(&format!("{}{}", self.prefix(), node.kubernetes_name()))
     }
 
     pub fn of(self, node: &Node) -> Result<Option<NodeObject>> {
-        state::this_run().get_json(&format!("{}{}", self.prefix(), kubernetes_name(node)))
+        state::this_run().get_json(&format!("{}{}", self.prefix(), node.kubernetes_name()))
     }
-}
-
-/// Empty for anything but a string.
-pub fn text(json: &Json) -> &str {
-    json.as_str().unwrap_or_default()
-}
-
-/// None for anything but a list.
-pub fn items(json: &Json) -> &[Json] {
-    json.as_array().map_or(&[], Vec::as_slice)
 }

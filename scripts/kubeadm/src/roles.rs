@@ -1,19 +1,6 @@
-//! Which nodes are control planes, and which are workers.
+//! The nodes of a run.
 
 use garboard_sdk::prelude::*;
-
-/// The name of its Node object.
-pub fn kubernetes_name(node: &Node) -> String {
-    node.name.to_lowercase()
-}
-
-pub fn control_planes() -> Result<Vec<Node>> {
-    Ok(inventory::nodes("all")?.into_iter().filter(Node::is_control_plane).collect())
-}
-
-pub fn workers() -> Result<Vec<Node>> {
-    Ok(inventory::nodes("all")?.into_iter().filter(|node| !node.is_control_plane()).collect())
-}
 
 /// Those that `--nodes` chose, or all; control planes first.
 pub fn chosen() -> Result<Vec<Node>> {

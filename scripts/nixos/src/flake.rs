@@ -14,11 +14,9 @@ pub fn check_programs(settings: &Settings) -> Result<()> {
     if !settings.rebuild {
         return Ok(());
     }
-    let asked =
-        run_all([process::observe(["nix", "--version"]), process::observe(["nixos-rebuild", "--help"])]);
-    let errors: Vec<_> = asked.into_iter().filter_map(Result::err).collect();
-    let lines: Vec<_> = errors.iter().map(|error| error.message.as_str()).collect();
-    errors.first().map_or(Ok(()), |first| Err(first.code.with(lines.join("\n"))))
+    // It opens the store, since evaluations that make a new one side by side trip over each other.
+    let nix = process::observe(NIX).args(["eval", "--expr", "null"]);
+    all_problems(run_all([nix, process::observe(["nixos-rebuild", "--help"])]))
 }
 
 /// As nix takes it: without `./` a folder's name would be looked up in the registry.

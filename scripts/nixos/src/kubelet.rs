@@ -1,7 +1,7 @@
 //! The stages `hold-kubelet` and `release-kubelet`. A kubelet with no cluster fails again and again, and
 //! a unit that fails makes a switch fail.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, systemd::systemctl};
 
 use crate::{Settings, survey};
 
@@ -40,9 +40,7 @@ pub fn hold(node: &Node, settings: &Settings) -> Result<()> {
     }
     node.file(MASK).sudo().owes(RELOAD).owes(STOP).link("/dev/null")?;
     reload(node)?;
-    if node.is_owed(STOP)? {
-        node.change(["systemctl", "stop", "kubelet.service"]).sudo().settles(STOP).run()?;
-    }
+    node.run_if_owed(STOP, systemctl(node, ["stop", "kubelet.service"]))?;
     CONFIG.into_iter().try_for_each(|path| node.file(path).sudo().remove().map(drop))
 }
 
@@ -52,8 +50,5 @@ pub fn release(node: &Node, _: &Settings) -> Result<()> {
 }
 
 fn reload(node: &Node) -> Result<()> {
-    if node.is_owed(RELOAD)? {
-        node.change(["systemctl", "daemon-reload"]).sudo().settles(RELOAD).run()?;
-    }
-    Ok(())
+    node.run_if_owed(RELOAD, systemctl(node, ["daemon-reload"])).map(drop)
 }

@@ -21,7 +21,9 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
         nodes.iter().filter(move |node| node.is_control_plane() == control_planes).map(|node| &node.name)
     };
     let rebuild = |name| {
-        let stage = Stage::each(name, rebuild::run).retries(settings.retries, settings.retry_delay);
+        let stage = Stage::each(name, rebuild::run)
+            .summary("Switch to the flake's system")
+            .retries(settings.retries, settings.retry_delay);
         // It may first wait for its turn to be disrupted.
         stage.timeout(settings.timeout.0 * (1 + u32::from(settings.parallel.get())))
     };

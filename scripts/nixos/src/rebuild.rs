@@ -1,6 +1,6 @@
 //! The stages `rebuild-control-planes` and `rebuild-workers`.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, systemd};
 
 use crate::{
     Settings, flake, kubelet,
@@ -18,9 +18,10 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         care::disrupt(node)?;
     }
     if !node.is_owed(UNFINISHED)? {
-        // A program on the operator's machine can leave no note on the node.
-        let note = node.change(["true"]).label("note that a rebuild has begun").owes(UNFINISHED);
-        if has_joined && kubelet::is_steady(node)? { note.owes(KUBELET_RAN) } else { note }.run()?;
+        if has_joined && kubelet::is_steady(node)? {
+            node.owe(KUBELET_RAN)?;
+        }
+        node.owe(UNFINISHED)?;
     }
     report::note(format!("from {} to {wanted}", survey.running));
     if switch(node, &survey, settings)?.run()?.is_withheld() {
@@ -47,12 +48,6 @@ fn switch(node: &Node, survey: &Survey, settings: &Settings) -> Result<Command> 
 }
 
 fn wait_for_kubelet(node: &Node) -> Result<()> {
-    wait("the kubelet to run again", mins(5), || kubelet::is_steady(node)).map_err(|mut error| {
-        let status =
-            node.observe(["systemctl", "status", "--no-pager", "--lines=25", "kubelet.service"]).sudo();
-        if let Ok(status) = status.output().and_then(|output| output.stdout_text()) {
-            error.message += &format!("\n{status}");
-        }
-        error
-    })
+    let runs = wait("the kubelet to run again", mins(5), || kubelet::is_steady(node));
+    systemd::explained(node, "kubelet.service", runs)
 }

@@ -1,6 +1,6 @@
 //! The stage `trust`: the login user may add unsigned paths to the node's store.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, systemd::systemctl};
 
 use crate::{Settings, flake::NIX, survey::Survey};
 
@@ -14,10 +14,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         let command = node.change_sh(include_str!("trust.sh")).arg(&survey.user).sudo().owes(RESTART);
         command.label(format!("add {} to nix.conf's trusted users", survey.user)).run()?;
     }
-    if node.is_owed(RESTART)? {
-        node.change(["systemctl", "try-restart", "nix-daemon.service"]).sudo().settles(RESTART).run()?;
-    }
-    Ok(())
+    node.run_if_owed(RESTART, systemctl(node, ["try-restart", "nix-daemon.service"])).map(drop)
 }
 
 /// Nix is asked, since its config may include other files.

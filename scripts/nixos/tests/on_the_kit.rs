@@ -16,7 +16,9 @@ fn bed(mut settings: Json, nodes: &[&str]) -> Bed {
         node.set("system", "/nix/store/old");
         node.set("trusted", json!(["root", "@builders"]));
     }
-    bed.on_program(["nix", "--version"], |_| Reply::ok());
+    bed.on_program(["nix", "--extra-experimental-features", "nix-command flakes", "eval", "--expr"], |_| {
+        Reply::ok()
+    });
     bed.on_program(["nixos-rebuild", "--help"], |_| Reply::fail(1, "man: not found"));
     bed.on_program(["nix", "--extra-experimental-features"], |call| {
         let path =
@@ -45,12 +47,10 @@ fn bed(mut settings: Json, nodes: &[&str]) -> Bed {
     });
     bed.on(["sudo"], |call| Reply::ok_if(call.node().fact("asks for a password") != true));
     bed.on_label("watch the kubelet", |call| Reply::ok_if(call.node().fact("kubelet") == true));
-    for program in ["systemctl", "true", "nix-collect-garbage"] {
+    for program in ["systemctl", "nix-collect-garbage"] {
         bed.on([program], |_| Reply::ok());
     }
     bed.repeatable("nixos-rebuild switch");
-    // Only its note matters, which is made first.
-    bed.optional("true");
     bed
 }
 

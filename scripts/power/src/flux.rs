@@ -50,10 +50,7 @@ fn is_suspended(object: &Json) -> bool {
 /// An object that has been deleted meanwhile needs nothing.
 fn edit(objects: &[(Objects, Json)], patch_for: impl Fn(&Json) -> Option<Json>) -> Result<()> {
     for (object, _) in objects.iter().filter(|(_, listed)| patch_for(listed).is_some()) {
-        match object.edit(&patch_for) {
-            Err(error) if error.code != Code::NotFound => return Err(error),
-            _ => {}
-        }
+        unless_missing(object.edit(&patch_for))?;
     }
     Ok(())
 }

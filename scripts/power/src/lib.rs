@@ -29,8 +29,12 @@ fn shutdown(settings: &Settings) -> Result<Vec<Stage>> {
         each("cordon", nodes::cordon).summary("Keep pods from moving to a node that is going too"),
         each("drain", nodes::drain).timeout(settings.drain.timeout.0 + mins(10)).summary("End the pods"),
         each("mark", machines::mark).summary("Note on each node that the API is needed no more"),
-        Stage::each("stop-workers", machines::stop).nodes(names(|node| !node.is_control_plane())),
-        Stage::each("stop-control-planes", machines::stop).nodes(names(Node::is_control_plane)),
+        Stage::each("stop-workers", machines::stop)
+            .nodes(names(|node| !node.is_control_plane()))
+            .summary("Stop or power off the workers"),
+        Stage::each("stop-control-planes", machines::stop)
+            .nodes(names(Node::is_control_plane))
+            .summary("Then the control planes"),
     ])
 }
 

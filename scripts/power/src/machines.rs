@@ -1,6 +1,6 @@
 //! The stages that act on the machines.
 
-use garboard_sdk::{Reach, prelude::*};
+use garboard_sdk::{Reach, prelude::*, systemd::systemctl};
 
 use crate::{Settings, nodes, settings::Mode, survey::Survey};
 
@@ -45,7 +45,7 @@ pub fn stop(node: &Node, settings: &Settings) -> Result<()> {
             // The kubelet goes first, or it would start the containers again.
             for units in [&settings.services[..], &[PODS.into()]] {
                 if states(node, units)?.lines().any(|state| !["inactive", "failed"].contains(&state)) {
-                    node.change(["systemctl", "stop", "--"]).args(units).sudo().run()?;
+                    systemctl(node, ["stop", "--"]).args(units).run()?;
                 }
             }
         }
@@ -62,7 +62,7 @@ fn states(node: &Node, units: &[String]) -> Result<String> {
 }
 
 fn power_off(node: &Node, settings: &Settings) -> Result<()> {
-    if node.change(["systemctl", "poweroff"]).sudo().ends_connection().run()?.is_withheld() {
+    if systemctl(node, ["poweroff"]).ends_connection().run()?.is_withheld() {
         return Ok(());
     }
     Wait::new(format!("{} to go down", node.name), settings.timeout).every(secs(2)).until(|| match is_marked(
@@ -85,7 +85,7 @@ pub fn wake(node: &Node, settings: &Settings) -> Result<()> {
         return Ok(());
     }
     if states(node, &settings.services)?.lines().any(|state| state != "active") {
-        node.change(["systemctl", "start", "--"]).args(&settings.services).sudo().run()?;
+        systemctl(node, ["start", "--"]).args(&settings.services).run()?;
     }
     node.file(MARK).sudo().remove().map(drop)
 }

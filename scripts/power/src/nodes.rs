@@ -9,10 +9,6 @@ const PURPOSE: &str = "shutdown";
 /// An annotation, set once every node is drained.
 const DRAINED: &str = "garboard/drained-v1";
 
-pub fn name_of(node: &Node) -> String {
-    node.name.to_lowercase()
-}
-
 pub fn is_drained(object: &Json) -> bool {
     object["spec"]["unschedulable"] == true && object["metadata"]["annotations"].get(DRAINED).is_some()
 }
@@ -23,29 +19,18 @@ pub fn note_drained(node: &Node, is_so: bool) -> Result<()> {
         let differs = object["metadata"]["annotations"].get(DRAINED).is_some() != is_so;
         differs.then(|| json!({ "metadata": { "annotations": { DRAINED: is_so.then_some("true") } } }))
     };
-    unless_gone(kubectl::objects("v1", "Node").name(name_of(node)).edit(patch_for))
-}
-
-fn unless_gone<T>(result: Result<T>) -> Result<()> {
-    match result {
-        Err(error) if error.code == Code::NotFound => Ok(()),
-        done => done.map(drop),
-    }
+    unless_missing(kubectl::node(node).edit(patch_for)).map(drop)
 }
 
 fn has_our_mark(object: &Json) -> bool {
     object["metadata"]["annotations"].get(drain::mark(PURPOSE)).is_some()
 }
 
-fn ready_condition(object: &Json) -> Option<&Json> {
-    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == "Ready")
-}
-
 pub fn takes_pods(object: &Json) -> bool {
     let mut taints = object["spec"]["taints"].as_array().into_iter().flatten();
     object["spec"]["unschedulable"] != true
         && taints.all(|taint| taint["effect"] == "PreferNoSchedule")
-        && ready_condition(object).is_some_and(|ready| ready["status"] == "True")
+        && json::condition(object, "Ready")["status"] == "True"
 }
 
 pub fn cordon(node: &Node, settings: &Settings) -> Result<()> {
@@ -53,7 +38,7 @@ pub fn cordon(node: &Node, settings: &Settings) -> Result<()> {
         return Ok(());
     }
     note_drained(node, false)?;
-    drain::node(name_of(node), PURPOSE).cordon()
+    drain::node(node.kubernetes_name(), PURPOSE).cordon()
 }
 
 pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
@@ -61,20 +46,18 @@ pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
     if !survey.to_drain.contains(&node.name) {
         return Ok(());
     }
-    let drain = drain::node(name_of(node), PURPOSE).timeout(settings.drain.timeout).spare_obstacles(true);
+    let drain =
+        drain::node(node.kubernetes_name(), PURPOSE).timeout(settings.drain.timeout).spare_obstacles(true);
     drain.override_budgets(settings.drain.override_budgets.unwrap_or(survey.is_whole_cluster)).run()
-}
-
-fn object(node: &Node) -> Result<Option<Json>> {
-    kubectl::objects("v1", "Node").name(name_of(node)).get()
 }
 
 pub fn wait_until_ready(node: &Node, settings: &Settings) -> Result<()> {
     let renewed = || -> Result<_> {
         let lease = kubectl::objects("coordination.k8s.io/v1", "Lease").namespace("kube-node-lease");
-        Ok(lease.name(name_of(node)).get()?.map(|lease| lease["spec"]["renewTime"].clone()))
+        Ok(lease.name(node.kubernetes_name()).get()?.map(|lease| lease["spec"]["renewTime"].clone()))
     };
-    let (found, before) = api::patiently("the API", settings, || Ok((object(node)?, renewed()?)))?;
+    let (found, before) =
+        api::patiently("the API", settings, || Ok((kubectl::node(node).get()?, renewed()?)))?;
     let Some(found) = found else { return Ok(()) };
     // Nothing has corrected the Node's word while the control plane was down.
     let stale = before.filter(|_| has_our_mark(&found) && !run::is_plan());
@@ -83,8 +66,8 @@ pub fn wait_until_ready(node: &Node, settings: &Settings) -> Result<()> {
             if stale.is_some() && renewed()? == stale {
                 return Ok(Look::NotYet("its kubelet has not reported since the shutdown".into()));
             }
-            let object = object(node)?.unwrap_or_default();
-            let ready = ready_condition(&object).unwrap_or(&Json::Null);
+            let object = kubectl::node(node).get()?.unwrap_or_default();
+            let ready = json::condition(&object, "Ready");
             Ok(Look::when(
                 ready["status"] == "True",
                 ready["message"].as_str().unwrap_or("it reports nothing"),
@@ -96,6 +79,6 @@ pub fn wait_until_ready(node: &Node, settings: &Settings) -> Result<()> {
 pub fn uncordon(node: &Node, settings: &Settings) -> Result<()> {
     api::patiently("the API", settings, || {
         note_drained(node, false)?;
-        unless_gone(drain::node(name_of(node), PURPOSE).uncordon())
+        unless_missing(drain::node(node.kubernetes_name(), PURPOSE).uncordon()).map(drop)
     })
 }

@@ -1,8 +1,6 @@
 //! The stage `probes`.
 
-use std::net::Ipv6Addr;
-
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, syntax::url_fault};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -40,6 +38,7 @@ impl Settings {
 
 /// Each with a pointer into the settings.
 pub fn problems(settings: &Settings) -> Result<Vec<(String, String)>> {
+    let fault = |url: &str| url_fault(&url.to_lowercase(), &["http", "https"]);
     let bad = settings.urls().filter_map(|(index, url)| Some((format!("/probes/urls/{index}"), fault(url)?)));
     let mut problems: Vec<_> = bad.collect();
     if let Some(via) = settings.via.as_ref().filter(|_| !run::nodes_are_pending())
@@ -50,41 +49,14 @@ pub fn problems(settings: &Settings) -> Result<Vec<(String, String)>> {
     Ok(problems)
 }
 
-fn fault(url: &str) -> Option<String> {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    let (host, port) =
-        authority.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((authority, "80"));
-    let is_host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
-        Some(address) => address.parse::<Ipv6Addr>().is_ok(),
-        None => !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || "-._".contains(c)),
-    };
-    let why = match () {
-        () if authority.contains('@') => {
-            return Some("a probe's URL holds a password, which logs would show".into());
-        }
-        () if !["http", "https"].contains(&scheme.to_lowercase().as_str()) => {
-            "start it with http:// or https://"
-        }
-        () if url.contains(char::is_whitespace) => {
-            "give each URL as an entry of its own, and write a space as %20"
-        }
-        () if !is_host => "it names no host",
-        () if !port.parse::<u16>().is_ok_and(|port| port > 0) => "a port is from 1 to 65535",
-        () => return None,
-    };
-    Some(format!("`{url}` is not a URL to probe; {why}"))
-}
-
 pub fn run(all: &crate::Settings) -> Result<()> {
     let settings = &all.probes;
     let via = settings.via.as_deref().map(inventory::first).transpose()?;
-    let read = |path: &str| File::local(path).read()?.with_context(|| format!("{path} does not exist"));
-    let ca = settings.ca.as_deref().map(read).transpose()?;
+    let ca = settings.ca.as_ref().map(|path| File::local(path).read_existing()).transpose()?;
     let ask = |url: &str| {
         let mut request = http::get(url).follow_redirects().discard_body().timeout(settings.request_timeout);
         request = via.iter().fold(request, http::Request::via);
-        request = ca.iter().fold(request, |request, ca| request.trust(&ca[..]));
+        request = ca.iter().fold(request, |request, ca| request.trust(ca));
         if settings.insecure { request.insecure() } else { request }.start()
     };
     let mut left: Vec<_> = settings.urls().map(|(_, url)| url).collect();

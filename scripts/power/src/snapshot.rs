@@ -2,7 +2,7 @@
 
 use garboard_sdk::{Reach, prelude::*};
 
-use crate::{Settings, nodes, survey::Survey};
+use crate::{Settings, survey::Survey};
 
 const MOVE: &str = r#"umask 077; mkdir -p "${2%/*}/" && mv -f -- "$1" "$2.part" && mv -f -- "$2.part" "$2""#;
 
@@ -15,7 +15,7 @@ pub fn etcd_pod(survey: &Survey, settings: &Settings) -> Result<Option<(Node, Js
     }
     let pods = kubectl::objects("v1", "Pod").namespace("kube-system").labels("component=etcd").items()?;
     let is_on = |pod: &&Json, node: &Node| {
-        pod["spec"]["nodeName"] == nodes::name_of(node) && pod["status"]["phase"] == "Running"
+        pod["spec"]["nodeName"] == node.kubernetes_name() && pod["status"]["phase"] == "Running"
     };
     let found =
         going.into_iter().find_map(|node| Some((pods.iter().find(|pod| is_on(pod, &node))?.clone(), node)));

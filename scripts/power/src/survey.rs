@@ -72,7 +72,7 @@ fn with_api(seen: &[(Node, Seen)], settings: &Settings) -> Result<Survey> {
         objects.iter().map(|object| (object["metadata"]["name"].as_str(), object)).collect();
     let (mut survey, mut problems) = (Survey { has_api: true, ..Survey::default() }, Vec::new());
     for (node, seen) in seen {
-        let (name, own) = (&node.name, nodes::name_of(node));
+        let (name, own) = (&node.name, node.kubernetes_name());
         let object = objects.iter().find(|object| object["metadata"]["name"] == own);
         others.retain(|other, _| *other != Some(own.as_str()));
         let is_drained = object.is_some_and(nodes::is_drained);

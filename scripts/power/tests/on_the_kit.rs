@@ -205,8 +205,8 @@ fn a_bad_url_or_node_is_refused() {
         ("https://", "no host"),
         ("https://[::1/", "no host"),
         ("http://a:70000/", "a port is"),
-        ("http://a/ http://b/", "of its own"),
-        ("https://ops:hunter2@a/", "holds a password"),
+        ("http://a/ http://b/", "give one URL"),
+        ("https://ops:hunter2@a/", "or password"),
     ] {
         let outcome = bed(json!({ "probes": { "urls": ["HTTP://[::1]:81/a?b=c:d", url] } })).run("shutdown");
         let message = &outcome.failure().message;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, syntax::url_fault};
 
 use crate::settings::{Settings, Step, WantedFile, Work};
 
@@ -121,12 +121,9 @@ fn file(file: &WantedFile) -> Verdict {
 }
 
 fn probe(step: &Step, url: &str) -> Verdict {
-    let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
-    require(
-        matches!(scheme.as_deref(), Some("http" | "https")),
-        "probe",
-        "the URL must start with http:// or https://",
-    )?;
+    if let Some(fault) = url_fault(&url.to_lowercase(), &["http", "https"]) {
+        return Err(("/probe".into(), fault));
+    }
     let are_statuses =
         |list: &[u16]| !list.is_empty() && list.iter().all(|status| (100..600).contains(status));
     require(step.status.as_deref().is_none_or(are_statuses), "status", "it needs statuses from 100 to 599")

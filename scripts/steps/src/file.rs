@@ -14,10 +14,8 @@ pub fn converge(node: &Node, step: &Step, wanted: &WantedFile) -> Result<()> {
         place(if step.then.is_some() { file.owes(follow_up) } else { file }, wanted)?;
     }
     // Also when `unless` now succeeds: an earlier run may have been cut off after the write.
-    if let Some(script) = &step.then
-        && node.is_owed(follow_up)?
-    {
-        shell::change(node, step, script).settles(follow_up).run()?;
+    if let Some(script) = &step.then {
+        node.run_if_owed(follow_up, shell::change(node, step, script))?;
     }
     Ok(())
 }

@@ -13,7 +13,17 @@ pub fn converge(node: &Node, step: &Step, script: &str) -> Result<()> {
 
 pub fn is_left_out(node: &Node, step: &Step) -> Result<bool> {
     let Some(script) = &step.unless else { return Ok(false) };
-    with_options(node.observe(["sh", "-c", script]), step).succeeds()
+    let Err(error) = with_options(node.observe(["sh", "-c", script]), step).run() else { return Ok(true) };
+    let details = error.details.clone().unwrap_or_default();
+    match details["status"].as_i64().filter(|_| error.code == Code::Exited) {
+        // It is the right answer before an install, and otherwise a slip that repeats the step for ever.
+        Some(126 | 127) => {
+            report::note(format!("`unless` could not run: {}", json::text(&details["output"]).trim()))
+        }
+        Some(_) => {}
+        None => return Err(error),
+    }
+    Ok(false)
 }
 
 pub fn change(node: &Node, step: &Step, script: &str) -> Command {

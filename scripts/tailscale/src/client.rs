@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, systemd::explained};
+use ipnet::IpNet;
 
-use crate::{Cidr, Settings, units::explained};
+use crate::{Settings, cidr};
 
 #[derive(Deserialize)]
 struct Status {
@@ -34,17 +35,17 @@ impl Prefs {
         node.observe(["tailscale", "debug", "prefs"]).sudo().json()
     }
 
-    fn routes(&self) -> impl Iterator<Item = Cidr> {
-        self.advertise_routes.iter().flatten().filter_map(|route| Cidr::parse(route).ok())
+    fn routes(&self) -> impl Iterator<Item = IpNet> {
+        self.advertise_routes.iter().flatten().filter_map(|route| cidr::parse(route).ok())
     }
 
     /// Without the default routes, which stand for being an exit node.
-    pub fn subnets(&self) -> BTreeSet<Cidr> {
-        self.routes().filter(|route| route.bits > 0).collect()
+    pub fn subnets(&self) -> BTreeSet<IpNet> {
+        self.routes().filter(|route| route.prefix_len() > 0).collect()
     }
 
     pub fn is_exit_node(&self) -> bool {
-        self.routes().any(|route| route.bits == 0)
+        self.routes().any(|route| route.prefix_len() == 0)
     }
 }
 

@@ -8,11 +8,10 @@ mod network;
 mod preflight;
 mod settings;
 mod survey;
-mod units;
 
 use garboard_sdk::prelude::*;
 
-pub use crate::{cidr::Cidr, settings::Settings};
+pub use crate::settings::Settings;
 
 pub fn workflow() -> Workflow<Settings> {
     Workflow::new("tailscale", env!("CARGO_PKG_VERSION"))
@@ -23,8 +22,7 @@ pub fn workflow() -> Workflow<Settings> {
         .check(Settings::check)
         .action(Action::new("apply", "Join the tailnet, and converge routes and firewall rules").stages([
             Stage::each("preflight", preflight::run).summary("Check each node's settings, system and key"),
-            // apt doesn't wait for the lock on its lists.
-            Stage::each("install", install::run).retries(2, secs(15)).summary("Install and start tailscaled"),
+            Stage::each("install", install::run).summary("Install and start tailscaled"),
             Stage::each("login", login::run).summary("Log in, or converge a logged-in node's settings"),
             Stage::each("network", network::run).summary("Converge forwarding, routes and firewall rules"),
         ]))

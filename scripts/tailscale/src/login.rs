@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, systemd::explained};
+use ipnet::IpNet;
 
 use crate::{
-    Cidr, Settings,
+    Settings,
     client::{self, Prefs},
     survey::Survey,
-    units::explained,
 };
 
 const UP: &str = r#"exec tailscale up "--auth-key=file:$AUTH_KEY_FILE" "$@""#;
@@ -44,8 +44,8 @@ fn awaits_approval(node: &Node) -> Error {
     Code::Waiting.with(format!("approve {} in the tailnet's admin console, then apply again", node.name))
 }
 
-fn routes_flag(routes: &BTreeSet<Cidr>) -> String {
-    format!("--advertise-routes={}", routes.iter().map(Cidr::to_string).collect::<Vec<_>>().join(","))
+fn routes_flag(routes: &BTreeSet<IpNet>) -> String {
+    format!("--advertise-routes={}", routes.iter().map(IpNet::to_string).collect::<Vec<_>>().join(","))
 }
 
 /// On a node whose key has expired, `up` refuses to drop a setting that it is not given. The common

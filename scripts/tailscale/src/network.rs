@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use garboard_sdk::prelude::*;
-
-use crate::{
-    Settings,
-    units::{explained, systemctl},
+use garboard_sdk::{
+    prelude::*,
+    systemd::{explained, systemctl},
 };
+
+use crate::Settings;
 
 const UNIT: &str = "garboard-tailscale.service";
 const UNIT_FILE: &str = "/etc/systemd/system/garboard-tailscale.service";
@@ -49,7 +49,7 @@ fn table(settings: &Settings) -> Result<BTreeSet<String>> {
             ]);
         }
     }
-    lines.extend(settings.routes()?.iter().flatten().map(|route| match route.address.is_ipv4() {
+    lines.extend(settings.routes()?.iter().flatten().map(|route| match route.addr().is_ipv4() {
         true => forward(),
         false => "enable net/ipv6/conf/all/forwarding".into(),
     }));

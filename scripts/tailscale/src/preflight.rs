@@ -1,6 +1,6 @@
 //! What can be found wrong before any node is changed.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{apt::Key, prelude::*};
 
 use crate::{Settings, client, install, login, survey::Survey};
 
@@ -13,16 +13,14 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         survey.release()?;
     }
     if !survey.is_installed() {
-        install::local_key(settings)?;
+        settings.repository.local_key().iter().try_for_each(Key::check)?;
     }
     let needs_login = match survey.says("daemon active") && survey.is_installed() {
         true => client::state(node, settings)? == "NeedsLogin",
         false => !survey.says("has state"),
     };
     if needs_login {
-        // The host reads a secret when it is first used, and fails if it is missing or empty.
-        let key = login::auth_key(node, settings)?;
-        key.equals(key)?;
+        login::auth_key(node, settings)?.check()?;
     }
     Ok(())
 }

@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr, num::NonZeroU16};
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{apt::Key, prelude::*, syntax};
+use ipnet::IpNet;
 
-use crate::Cidr;
+use crate::cidr;
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{ "accept_routes": true }]))]
@@ -117,27 +118,12 @@ fn require(holds: bool, pointer: &str, otherwise: impl Into<String>) -> Result<(
 }
 
 fn is_word(text: &str, longest: usize, marks: &str) -> bool {
-    text.len() <= longest
-        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || marks.contains(letter))
+    text.len() <= longest && syntax::is_word(text, marks)
 }
 
-fn is_url(text: &str) -> bool {
-    let Some(("http" | "https", rest)) = text.split_once("://") else { return false };
-    let authority = rest.split('/').next().unwrap_or_default();
-    let (host, port) = match authority.rsplit_once(':') {
-        Some(parts) if !authority.ends_with(']') => parts,
-        _ => (authority, "443"),
-    };
-    let in_brackets = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-    in_brackets.map_or(is_word(host, 253, ".-_"), |address| address.parse::<std::net::Ipv6Addr>().is_ok())
-        && port.parse::<NonZeroU16>().is_ok()
-        && rest.chars().all(|letter| letter.is_ascii_graphic())
-}
-
-fn ipv4_range(text: &str, pointer: &str) -> Result<Cidr> {
-    let range = Cidr::parse(text).map_err(|problem| Error::in_settings(pointer, problem))?;
-    require(range.address.is_ipv4(), pointer, format!("{range} is IPv6; the rules are for IPv4"))?;
+fn ipv4_range(text: &str, pointer: &str) -> Result<IpNet> {
+    let range = cidr::parse(text).map_err(|problem| Error::in_settings(pointer, problem))?;
+    require(range.addr().is_ipv4(), pointer, format!("{range} is IPv6; the rules are for IPv4"))?;
     Ok(range)
 }
 
@@ -150,8 +136,9 @@ impl Settings {
             ("/repository/key_url", key_url),
         ];
         for (pointer, url) in urls {
-            let is_good = url.as_deref().is_none_or(is_url);
-            require(is_good, pointer, "give an http or https URL, with no user or password")?;
+            if let Some(fault) = url.as_deref().and_then(|url| syntax::url_fault(url, &["https", "http"])) {
+                return Err(Error::in_settings(pointer, fault));
+            }
         }
         require(
             key_url.is_none() || key_file.is_none(),
@@ -175,7 +162,7 @@ impl Settings {
     }
 
     /// None if pod egress is off.
-    pub fn pod_range(&self) -> Result<Option<Cidr>> {
+    pub fn pod_range(&self) -> Result<Option<IpNet>> {
         let egress = self.pod_egress.as_ref().filter(|egress| egress.enabled);
         egress.map(|egress| ipv4_range(&egress.pod_cidr, "/pod_egress/pod_cidr")).transpose()
     }
@@ -185,7 +172,7 @@ impl Settings {
     }
 
     /// None if the node's routes are not ours to set.
-    pub fn routes(&self) -> Result<Option<BTreeSet<Cidr>>> {
+    pub fn routes(&self) -> Result<Option<BTreeSet<IpNet>>> {
         let Some(SubnetRoutes { enabled, routes }) = &self.subnet_routes else { return Ok(None) };
         if !enabled {
             return Ok(Some(BTreeSet::new()));
@@ -197,17 +184,27 @@ impl Settings {
         )?;
         let parse = |(index, text): (usize, &String)| {
             let pointer = format!("/subnet_routes/routes/{index}");
-            let route = Cidr::parse(text).map_err(|problem| Error::in_settings(&pointer, problem))?;
-            require(route.bits > 0, &pointer, format!("{route} would make an exit node; list subnets"))?;
+            let route = cidr::parse(text).map_err(|problem| Error::in_settings(&pointer, problem))?;
+            require(
+                route.prefix_len() > 0,
+                &pointer,
+                format!("{route} would make an exit node; list subnets"),
+            )?;
             Ok(route)
         };
         routes.iter().enumerate().map(parse).collect::<Result<_>>().map(Some)
     }
 }
 
+impl Repository {
+    pub fn local_key(&self) -> Option<Key> {
+        self.key_file.clone().map(Key::File)
+    }
+}
+
 impl NodePorts {
     /// `from` and `peers`.
-    pub fn addresses(&self) -> Result<(Cidr, BTreeSet<Ipv4Addr>)> {
+    pub fn addresses(&self) -> Result<(IpNet, BTreeSet<Ipv4Addr>)> {
         let parse = |(index, text): (usize, &String)| {
             text.trim().parse().map_err(|_| {
                 Error::in_settings(

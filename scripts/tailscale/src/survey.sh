@@ -10,7 +10,6 @@ case $(dpkg-query -W -f '${db:Status-Status}' tailscale 2>/dev/null) in
     '' | installed | not-installed | config-files) ;;
     *) echo 'package broken' ;;
 esac
-if [ -n "$(ls /var/lib/dpkg/updates 2>/dev/null)" ]; then echo 'dpkg interrupted'; fi
 # shellcheck disable=SC1091
 . /etc/os-release
 if [ -n "${UBUNTU_CODENAME-}" ]; then

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    prelude::*,
+    syntax::{is_dns_name, url_fault},
+};
+use ipnet::IpNet;
 
 use crate::{Settings, machines::Machine, variables};
 
@@ -24,17 +28,17 @@ impl Problems {
         }
     }
 
-    fn address(&mut self, owner: &str, text: &str, network: Option<Cidr>) {
+    fn address(&mut self, owner: &str, text: &str, network: Option<IpNet>) {
         let Ok(address) = text.parse::<IpAddr>() else {
             return self.lines.push(format!("{owner}: `{text}` is not an IP address"));
         };
-        let fits = network.is_none_or(|network| network.has_host(address));
+        let fits = network.is_none_or(|network| has_host(network, address));
         self.require(fits, format!("{owner}: {text} is not a host's address in network.cidr"));
         self.claim(owner, format!("the address {address}"));
     }
 
-    fn cidr(&mut self, owner: &str, text: &str) -> Option<Cidr> {
-        let cidr = Cidr::parse(text);
+    fn cidr(&mut self, owner: &str, text: &str) -> Option<IpNet> {
+        let cidr = text.parse().ok().filter(|cidr: &IpNet| cidr.prefix_len() > 0);
         self.require(
             cidr.is_some(),
             format!("{owner}: `{text}` is not an address with a prefix, as in 192.0.2.0/24"),
@@ -52,32 +56,10 @@ impl Problems {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Cidr {
-    address: IpAddr,
-    host_bits: u32,
-}
-
-impl Cidr {
-    fn parse(text: &str) -> Option<Self> {
-        let (address, prefix) = text.split_once('/')?;
-        let (address, prefix): (IpAddr, u32) = (address.parse().ok()?, prefix.parse().ok()?);
-        let host_bits = if address.is_ipv4() { 32_u32 } else { 128 }.checked_sub(prefix)?;
-        (prefix > 0).then_some(Self { address, host_bits })
-    }
-
-    fn has_host(self, address: IpAddr) -> bool {
-        let bits = |address| match address {
-            IpAddr::V4(address) => address.to_bits().into(),
-            IpAddr::V6(address) => address.to_bits(),
-        };
-        let mask = (1_u128 << self.host_bits) - 1;
-        let is_reserved =
-            address.is_ipv4() && self.host_bits > 1 && [0, mask].contains(&(bits(address) & mask));
-        address.is_ipv4() == self.address.is_ipv4()
-            && bits(address) | mask == bits(self.address) | mask
-            && !is_reserved
-    }
+fn has_host(network: IpNet, address: IpAddr) -> bool {
+    let has_reserved = address.is_ipv4() && network.prefix_len() < 31;
+    network.contains(&address)
+        && !(has_reserved && [network.network(), network.broadcast()].contains(&address))
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
@@ -99,7 +81,10 @@ pub fn run(settings: &Settings) -> Result<()> {
 
 fn names(settings: &Settings, problems: &mut Problems) {
     let Settings { cluster, image, terraform, .. } = settings;
-    problems.require(is_label(&cluster.name), format!("cluster.name: `{}` is not a DNS label", cluster.name));
+    problems.require(
+        is_dns_name(&cluster.name) && !cluster.name.contains('.'),
+        format!("cluster.name: `{}` is not a DNS label", cluster.name),
+    );
     for (key, version) in
         [("cluster.kubernetes_version", &cluster.kubernetes_version), ("image.version", &image.version)]
     {
@@ -109,10 +94,10 @@ fn names(settings: &Settings, problems: &mut Problems) {
     }
     let is_id = image.schematic.len() == 64 && image.schematic.bytes().all(|byte| byte.is_ascii_hexdigit());
     problems.require(is_id, "image.schematic: an id is 64 hex digits".into());
-    let is_url = ["https://", "http://"].iter().any(|scheme| settings.proxmox.endpoint.starts_with(scheme));
-    problems.require(is_url, "proxmox.endpoint: give a URL, as in https://pve.example.com:8006".into());
+    let fault = url_fault(&settings.proxmox.endpoint, &["https", "http"]);
+    problems.lines.extend(fault.map(|fault| format!("proxmox.endpoint: {fault}")));
     if let Some(host) = &cluster.api_host {
-        let is_host = host.parse::<IpAddr>().is_ok() || host.split('.').all(is_label);
+        let is_host = host.parse::<IpAddr>().is_ok() || is_dns_name(host);
         problems.require(is_host, format!("cluster.api_host: `{host}` is not a host's name or address"));
     }
     let is_own = !settings.directory.starts_with('~')
@@ -137,7 +122,7 @@ fn names(settings: &Settings, problems: &mut Problems) {
     }
 }
 
-fn networks(settings: &Settings, problems: &mut Problems) -> Option<Cidr> {
+fn networks(settings: &Settings, problems: &mut Problems) -> Option<IpNet> {
     let Settings { cluster, network, .. } = settings;
     let cidr = problems.cidr("network.cidr", &network.cidr);
     problems.address("network.gateway", &network.gateway, cidr);
@@ -161,9 +146,9 @@ fn networks(settings: &Settings, problems: &mut Problems) -> Option<Cidr> {
     cidr
 }
 
-fn machine(machine: &Machine, network: Option<Cidr>, problems: &mut Problems) {
+fn machine(machine: &Machine, network: Option<IpNet>, problems: &mut Problems) {
     let name = &machine.node.name;
-    problems.require(name.split('.').all(is_label), format!("{name}: this can't be a host's name"));
+    problems.require(is_dns_name(name), format!("{name}: this can't be a host's name"));
     match machine.id {
         Some(id @ 100..=999_999_999) => problems.claim(name, format!("the VM id {id}")),
         Some(id) => problems.lines.push(format!("{name}: the VM id {id} is not from 100 to 999999999")),
@@ -179,7 +164,7 @@ fn machine(machine: &Machine, network: Option<Cidr>, problems: &mut Problems) {
         let owner = format!("{name}'s {}", extra.interface);
         problems.vlan(&owner, extra.vlan);
         if let Some(cidr) = extra.address.as_ref().and_then(|address| problems.cidr(&owner, address)) {
-            problems.claim(&owner, format!("the address {}", cidr.address));
+            problems.claim(&owner, format!("the address {}", cidr.addr()));
         }
     }
     for mac in machine.networks.iter().filter_map(|interface| interface.mac.as_ref()) {
@@ -190,9 +175,4 @@ fn machine(machine: &Machine, network: Option<Cidr>, problems: &mut Problems) {
         );
         problems.claim(name, format!("the MAC address {}", mac.to_lowercase()));
     }
-}
-
-fn is_label(text: &str) -> bool {
-    let has_fit_letters = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    has_fit_letters && (1..=63).contains(&text.len()) && text.trim_matches('-') == text
 }

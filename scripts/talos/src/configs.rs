@@ -31,7 +31,7 @@ struct Record {
 pub fn run(settings: &Settings) -> Result<()> {
     // Without the file, talhelper would make secrets of its own and keep none.
     let Some(secrets) = bundle::existing(settings)?.into_iter().next() else {
-        bail!(unless_planned(), "the stage `secrets` has not made the Talos secrets yet");
+        bail!(run::not_yet(), "the stage `secrets` has not made the Talos secrets yet");
     };
     // talhelper fills in `$NAME`, and reads `$$` as a dollar.
     let text = format!("{:#}\n", talconfig(settings)?).replace('$', "$$");
@@ -51,16 +51,8 @@ pub fn run(settings: &Settings) -> Result<()> {
 }
 
 pub fn require_current(settings: &Settings) -> Result<()> {
-    ensure!(
-        are_current(settings)?,
-        unless_planned(),
-        "the stage `configs` has not generated the configs yet"
-    );
+    ensure!(are_current(settings)?, run::not_yet(), "the stage `configs` has not generated the configs yet");
     Ok(())
-}
-
-fn unless_planned() -> Code {
-    if run::is_plan() { Code::Withheld } else { Code::Failed }
 }
 
 fn are_current(settings: &Settings) -> Result<bool> {

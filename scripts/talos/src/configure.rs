@@ -3,7 +3,7 @@
 use garboard_sdk::prelude::*;
 
 use crate::{
-    Settings, configs, machines,
+    Settings, configs,
     talosctl::{self, Found},
 };
 
@@ -41,7 +41,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     if node.is_control_plane() {
         // The host's limit doesn't count one that an earlier run left rebooting.
         let is_up = |found: &Found| !was_ready || *found != Found::Configured { is_ready: false };
-        for other in machines::control_planes()?.iter().filter(|other| other.name != node.name) {
+        for other in inventory::control_planes()?.iter().filter(|other| other.name != node.name) {
             wait_until(other, settings, "to be up before another control plane reboots", is_up)?;
         }
     }

@@ -6,7 +6,7 @@ use crate::{Settings, configs, machines, talosctl};
 
 pub fn run(settings: &Settings) -> Result<()> {
     configs::require_current(settings)?;
-    let nodes = machines::control_planes()?;
+    let nodes = inventory::control_planes()?;
     let is_bootstrapped =
         talosctl::patiently(settings, "every control plane to say whether it has etcd data").until(|| {
             let mut unknown = Vec::new();

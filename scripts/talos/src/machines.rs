@@ -68,12 +68,8 @@ pub fn all(settings: &Settings) -> Result<Vec<Machine>> {
     inventory::nodes("all")?.into_iter().map(|node| Machine::of(node, settings)).collect()
 }
 
-pub fn control_planes() -> Result<Vec<Node>> {
-    Ok(inventory::nodes("all")?.into_iter().filter(Node::is_control_plane).collect())
-}
-
 pub fn first_control_plane() -> Result<Node> {
-    control_planes()?.into_iter().next().context("no node is in the group control-plane")
+    inventory::control_planes()?.into_iter().next().context("no node is in the group control-plane")
 }
 
 pub fn api_host(settings: &Settings) -> Result<String> {

@@ -21,7 +21,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     if !is_rebuild() {
         results.push(bundle::check_not_lost(settings));
     }
-    report_all(results)?;
+    all_problems(results)?;
 
     // Other workflows need these before any machine is made.
     let outputs = state::outputs();
@@ -47,13 +47,12 @@ fn programs(settings: &Settings) -> Result<Vec<Result<()>>> {
         .collect())
 }
 
-/// Comparing a secret makes the host read it.
 fn keys(settings: &Settings) -> Vec<Result<()>> {
     let tokens = settings.templates.values().map(|template| &template.token);
     let named = [&settings.proxmox.token, &settings.sops.key].into_iter().chain(tokens).flatten().cloned();
     let variables =
         settings.terraform.environment.values().filter_map(|value| value.clone().into_secret().ok());
-    named.chain(variables).map(|secret| secret.equals(&secret).map(drop)).collect()
+    named.chain(variables).map(|secret| secret.check()).collect()
 }
 
 /// Files that a template will bring can't be looked for yet.
@@ -71,20 +70,4 @@ fn files(settings: &Settings) -> Result<Vec<Result<()>>> {
         Ok(())
     };
     Ok(files.iter().map(require).collect())
-}
-
-fn report_all(results: Vec<Result<()>>) -> Result<()> {
-    let mut lines: Vec<String> = Vec::new();
-    for error in results.into_iter().filter_map(Result::err) {
-        if !error.may_pass() && error.code != Code::Invalid {
-            return Err(error);
-        }
-        // A missing program or key also fails each check that needs it.
-        if lines.iter().all(|line| !error.message.contains(line)) {
-            let output = error.details.as_ref().and_then(|details| details["output"].as_str());
-            lines.push(format!("{}\n{}", error.message, output.unwrap_or_default()).trim_end().into());
-        }
-    }
-    ensure!(lines.is_empty(), "{}", lines.join("\n"));
-    Ok(())
 }

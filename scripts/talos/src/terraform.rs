@@ -2,7 +2,7 @@
 
 use garboard_sdk::prelude::*;
 
-use crate::{Settings, binding, machines, variables};
+use crate::{Settings, binding, variables};
 
 const PLAN: &str = "garboard.tfplan";
 
@@ -14,7 +14,7 @@ pub fn destroy(settings: &Settings) -> Result<()> {
     let terraform = &settings.terraform;
     let targets = match run::chosen() {
         Some(names) => {
-            let control_planes = machines::control_planes()?;
+            let control_planes = inventory::control_planes()?;
             let kept = control_planes.iter().filter(|node| !names.contains(&node.name)).count();
             if kept > 0 && kept < control_planes.len() {
                 report::warn(

@@ -249,3 +249,12 @@ fn a_vms_settings_come_from_the_node_then_its_group_then_the_defaults() {
     assert_eq!(nodes["wk-1"]["tags"], json!(["a", "z"]));
     assert_eq!(nodes["wk-1"]["networks"][0]["address"], "192.0.2.3/24");
 }
+
+#[test]
+fn a_releases_marker_still_says_whose_the_folder_is() {
+    let mut bed = bed();
+    bed.world.operator.write("site/garboard-cluster.json", include_str!("released/1/garboard-cluster.json"));
+    bed.plan("apply").ok();
+    bed.settings["cluster"]["id"] = 2.into();
+    assert!(bed.plan("apply").failure().message.contains("belongs to the cluster lab (id 1)"));
+}

@@ -146,6 +146,10 @@ fn a_module_makes_and_compares_secrets_without_reading_them() {
     - { transform: { secret: token }, how: base64, as: encoded }
     - { transform: { result: encoded }, how: from-base64, as: decoded }
     - { equal: [{ result: decoded }, { secret: token }], gives: true }
+    - { check_secret: { secret: token } }
+    - { fill: { list: [{ secret: token }, 1] }, as: filled }
+    - { write: filled, local: true, content: { result: filled } }
+    - { equal: [{ result: filled }, { secret: token }], fails: denied }
     - { transform: { secret: token }, how: json, as: quoted }
     - { join: ["token: ", { result: quoted }, "\nmade: ", { result: made }], as: joined }
     - { write: joined, local: true, content: { result: joined } }
@@ -159,6 +163,7 @@ fn a_module_makes_and_compares_secrets_without_reading_them() {
     let made = project.read("made");
     assert_eq!(hex::decode(&made).unwrap().len(), 16);
     assert_eq!(project.read("joined"), format!("token: {}\nmade: {made}", serde_json::json!(TOKEN)));
+    assert_eq!(project.read("filled"), serde_json::json!({ "list": [TOKEN, 1] }).to_string());
     run.hides(&project, &[TOKEN, &made]);
 }
 

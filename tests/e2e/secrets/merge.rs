@@ -13,10 +13,9 @@ const STAGES: &str = r#"
   calls:
     - { read_secret: mine, local: true, as: mine }
     - { transform: { secret: token }, how: base64, as: key }
-    - join: ['merge:{"users": [{"name": "ours", "user": {"client-key-data": {"$secret": "', { result: key/$secret }, '"}}}]}']
-      as: how
-    - { transform: { result: mine }, how: { result: how }, as: merged }
-    - { transform: { result: merged }, how: "merge:{}", fails: denied }
+    - { merge: { result: mine }, with: { users: [{ name: ours, user: { client-key-data: { result: key } } }] }, as: merged }
+    - { merge: { result: merged }, with: {}, fails: denied }
+    - { transform: { result: merged }, how: documents, fails: denied }
     - { transform: { result: merged }, how: "pointer:/users", fails: denied }
     - { write: mine, local: true, content: { result: merged } }
 "#;

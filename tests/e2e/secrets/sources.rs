@@ -101,6 +101,7 @@ fn a_missing_or_empty_secret_is_named_and_nothing_gets_it() {
         stages += &format!(
             "    - {{ program: [touch, ran], stdin: {{ secret: s{number} }}, try: true, as: s{number} }}\n"
         );
+        stages += &format!("    - {{ check_secret: {{ secret: s{number} }}, fails: invalid }}\n");
     }
     let project = Project::with_puppet(&secrets, &stages);
     project.write("blank.txt", "\r\n");

@@ -29,7 +29,14 @@ pub enum Intent {
 pub enum Place {
     Node(String),
     Operator,
-    Pod { namespace: String, pod: String, container: Option<String> },
+    Pod(PodSpec),
+}
+
+#[derive(Debug, Clone)]
+pub struct PodSpec {
+    pub namespace: String,
+    pub name: String,
+    pub container: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -164,7 +171,6 @@ pub struct ObjectsSpec {
 pub struct ManifestsSpec {
     pub text: Value,
     pub namespace: Option<String>,
-    pub keep_others_fields: bool,
 }
 
 #[derive(Debug, Clone)]

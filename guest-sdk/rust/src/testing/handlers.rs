@@ -6,6 +6,7 @@ use super::{FakeNode, World};
 use crate::{Code, Error, Json};
 
 /// A command, with its secrets filled in.
+#[non_exhaustive]
 pub struct Call<'a> {
     /// As the workflow gave it, so a scratch file's argument is still `{{VARIABLE}}`.
     pub argv: &'a [String],
@@ -101,6 +102,7 @@ impl Reply {
 }
 
 /// A request, with its secrets filled in.
+#[non_exhaustive]
 pub struct HttpCall<'a> {
     /// Such as `GET`.
     pub method: &'a str,

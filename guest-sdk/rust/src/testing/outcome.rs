@@ -29,6 +29,7 @@ impl fmt::Display for Change {
 
 /// One stage, once or for one node.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct StageRun {
     /// The stage's name.
     pub stage: String,

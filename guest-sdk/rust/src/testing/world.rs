@@ -45,6 +45,7 @@ pub struct Stored {
 
 /// A file, folder or symlink.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct FakeFile {
     /// What it is.
     pub kind: FileKind,
@@ -66,6 +67,7 @@ impl FakeFile {
 
 /// One machine. Paths are kept as written, less `.` steps; folders above a file exist by themselves.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
 pub struct FakeNode {
     /// What the inventory says of it.
     pub info: Node,

@@ -19,6 +19,7 @@ pub const ANY: &str = "*";
 
 /// A key of the operator's `allow`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Permission {
     /// Commands and files on these nodes or groups.
     Exec,

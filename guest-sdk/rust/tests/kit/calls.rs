@@ -140,3 +140,44 @@ fn a_plan_reads_its_own_objects_and_keeps_none() {
     assert!(bed.plan("apply").ok().known_after_apply().is_empty());
     assert_eq!(bed.world.cluster.all("Namespace").count(), 0);
 }
+
+#[test]
+fn a_late_check_quotes_only_whole_lines() {
+    let mut bed = bed!(each("a", |node| node.observe(["do"]).output()?.check().map(drop)));
+    bed.on(["do"], |_| Reply::out(format!("{}\nlast\n", "x".repeat(20_000))).status(1));
+    assert_eq!(bed.apply().failure().details.as_ref().unwrap()["output"], "last\n");
+
+    let mut bed = bed!(each("a", |_| http::get("https://vault/").send()?.check().map(drop)));
+    bed.on_http("GET", "https://vault/", |_| HttpReply::new(500, format!("first\n{}", "é".repeat(2000))));
+    assert_eq!(bed.apply().failure().message, "GET https://vault/ gave status 500 first");
+}
+
+#[test]
+fn a_preflight_names_each_problem_once_and_passes_a_denial_on() {
+    let problem = |code: Code, text| Err::<(), _>(code.with(text));
+    let found = [
+        problem(Code::NotFound, "no age"),
+        Ok(()),
+        problem(Code::Invalid, "key: no age"),
+        problem(Code::Busy, "b"),
+    ];
+    assert_eq!(all_problems(found), Err(Code::Failed.with("no age\nb")));
+    let denied = [problem(Code::Failed, "a"), problem(Code::Denied, "b")];
+    assert_eq!(all_problems(denied), Err(Code::Denied.with("b")));
+}
+
+#[test]
+fn manifests_come_from_a_folder_by_name_as_people_save_them() {
+    let mut bed = bed!(each("a", |_| {
+        for (path, text) in kubectl::read_manifests("site/")? {
+            report::note(format!("{path} {}", json::from_yaml(text)?));
+        }
+        kubectl::read_manifests("absent")
+    }));
+    for (name, text) in [("b.YML", "\u{feff}b: 1\r\n"), ("a.json", "[]"), (".c.yaml", "c"), ("d.txt", "d")] {
+        bed.world.operator.write(&format!("site/{name}"), text);
+    }
+    let outcome = bed.apply();
+    assert_eq!(outcome.reports, ["note: site/a.json []", r#"note: site/b.YML {"b":1}"#]);
+    assert_eq!(outcome.failure().code, Code::Invalid);
+}

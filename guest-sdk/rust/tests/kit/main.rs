@@ -14,11 +14,13 @@ macro_rules! bed {
     }};
 }
 
+mod apt;
 mod calls;
 mod drain;
 mod guards;
 mod stages;
 mod sweep;
+mod syntax;
 
 use garboard_sdk::prelude::*;
 

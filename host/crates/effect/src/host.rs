@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 
 use crate::{
-    Command, Connection, File, FileChange, Intent, KubeChange, Logs, Metadata, Node, Objects, Output,
-    Request, Response, Result, Secret, SecretOp, Value,
+    Command, Connection, File, FileChange, Intent, KubeChange, Metadata, Node, Objects, Output, Pod, Request,
+    Response, Result, Secret, SecretOp, Value,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,6 +49,7 @@ pub struct Wait {
 pub trait Host: Send + Sync {
     async fn run(&self, command: Command) -> Result<Output>;
     async fn is_owed(&self, node: &str, follow_up: &str) -> Result<bool>;
+    async fn owe(&self, node: &str, follow_up: &str) -> Result<()>;
     async fn settle(&self, node: &str, follow_up: &str) -> Result<()>;
 
     async fn stat(&self, file: &File) -> Result<Option<Metadata>>;
@@ -63,7 +64,7 @@ pub trait Host: Send + Sync {
     async fn kube_wait(&self, objects: &Objects, until: &str, timeout: Duration) -> Result<()>;
     async fn kube_change(&self, change: KubeChange) -> Result<bool>;
     async fn kube_create(&self, object: Json, intent: Intent) -> Result<Json>;
-    async fn kube_logs(&self, logs: Logs) -> Result<String>;
+    async fn kube_logs(&self, pod: &Pod, last_lines: u32) -> Result<String>;
     async fn kube_server_info(&self, path: &str) -> Result<String>;
     async fn kube_publish(&self, connection: Connection) -> Result<()>;
 
@@ -82,6 +83,7 @@ pub trait Host: Send + Sync {
 
     /// `Generate` always gives a secret.
     async fn derive(&self, op: SecretOp) -> Result<Value>;
+    async fn check(&self, secret: &Secret) -> Result<()>;
     async fn equal(&self, a: &Secret, b: &Secret) -> Result<bool>;
     async fn reveal(&self, secret: &Secret) -> Result<Vec<u8>>;
 

@@ -17,7 +17,6 @@ pub struct Objects {
 pub struct Manifests {
     pub text: Value,
     pub namespace: Option<String>,
-    pub keep_others_fields: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -29,11 +28,10 @@ pub enum KubeChange {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Logs {
+pub struct Pod {
     pub namespace: String,
-    pub pod: String,
+    pub name: String,
     pub container: Option<String>,
-    pub last_lines: u32,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -40,6 +40,13 @@ impl Node {
         selector == ALL || selector == self.name || self.groups.iter().any(|group| group == selector)
     }
 
+    /// By its group or, for a node in neither role's group, by a name that starts with `cp-` or holds `-cp-`.
+    pub fn is_control_plane(&self) -> bool {
+        let is_in = |group: &str| self.groups.iter().any(|its| its == group);
+        let name = self.name.to_lowercase();
+        is_in(CONTROL_PLANE) || !is_in(WORKER) && (name.starts_with("cp-") || name.contains("-cp-"))
+    }
+
     pub fn matches_any(&self, selectors: &[String]) -> bool {
         selectors.iter().any(|selector| self.matches(selector))
     }

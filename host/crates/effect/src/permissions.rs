@@ -41,7 +41,7 @@ impl std::fmt::Display for Permission {
 
 /// One thing that a module asks for under a key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, deny_unknown_fields)]
 pub enum Want {
     Entry(String),
     /// Whatever the operator wrote at this JSON pointer of the settings. A `*` step is any key or index.

@@ -50,5 +50,7 @@ impl From<&str> for Value {
 pub enum SecretOp {
     Generate { bytes: u32, encoding: String },
     Join(Vec<Value>),
+    Fill(serde_json::Value),
     Transform { input: Value, how: String },
+    Merge { document: Value, patch: serde_json::Value },
 }

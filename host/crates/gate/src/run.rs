@@ -129,10 +129,13 @@ impl RunGate {
         if summary.failed == 0 && summary.error.is_none() && !summary.interrupted {
             summary.error = self.world.close().await.err();
         }
-        let fenced = match self.journal().filter(|journal| journal.is_lost()) {
-            Some(journal) => Some(journal.lost().await),
-            None => self.refusal.get().cloned(),
+        // A write finds a lost lock that the heartbeat has yet to notice.
+        let unlocked = match self.journal() {
+            Some(journal) if journal.is_lost() => Some(journal.lost().await),
+            Some(journal) => journal.flush().await.err().filter(|error| error.code == Code::Stopped),
+            None => None,
         };
+        let fenced = unlocked.or_else(|| self.refusal.get().cloned());
         // It was another run that stopped this one, and running it again would fight that one.
         if let Some(error) = fenced {
             summary.error.get_or_insert(error);

@@ -197,3 +197,21 @@ fn a_root_kustomization_is_edited_alike_however_it_is_spelled() {
         }
     }
 }
+
+#[test]
+fn a_releases_marker_still_says_whose_the_repository_and_its_encrypted_files_are() {
+    let marker = include_str!("../released/1/garboard-cluster");
+    let mut bed = bed();
+    *set(&mut bed.world, "fleet") =
+        json!({ "main": [{ ".garboard-cluster": marker, "secrets/retired.sops.yaml": "x" }] });
+    let mut other = bed.clone();
+    other.settings["cluster"] = "other".into();
+    assert_refused(&mut other, "belongs to the cluster \"test\"");
+
+    assert_eq!(bed.apply().failure().code, Code::Waiting);
+    merge(&mut bed.world, "fleet");
+    assert!(
+        fact(&bed.world, "fleet")["main"].as_array().unwrap().last().unwrap()["secrets/retired.sops.yaml"]
+            .is_null()
+    );
+}

@@ -1,12 +1,12 @@
 //! The versions of the cluster's API servers, which no kubelet may get ahead of.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    json::{items, text},
+    prelude::*,
+};
 
 use super::settings::Component;
-use crate::{
-    node_object::{NodeObject, items, text},
-    version::Version,
-};
+use crate::{node_object::NodeObject, version::Version};
 
 /// Each by its Node, whether or not the inventory has that. A deleted Node's pods linger for a minute.
 pub fn versions() -> Result<Vec<(String, Version)>> {

@@ -15,7 +15,7 @@ use crate::Settings;
 
 pub const KIND: &str = "ClusterConfiguration";
 /// On kubeadm's ConfigMap: the changeable fields that the settings last had.
-pub const ANNOTATION: &str = "garboard.dev/fields-v1";
+pub const ANNOTATION: &str = "garboard/fields-v1";
 pub const ETCD_PREFIX: &str = "/apiServer/extraArgs/etcd-prefix";
 pub const SANS: &str = "/apiServer/certSANs";
 
@@ -36,7 +36,7 @@ pub fn own_documents(settings: &Settings) -> Result<Vec<Json>> {
     let Some(path) = &settings.bootstrap.kubeadm.config_file else { return Ok(Vec::new()) };
     let invalid = |text: String| Error::in_settings("/kubeadm/config_file", text);
     let text = File::local(path).read_text()?.ok_or_else(|| invalid(format!("{path} does not exist")))?;
-    let all = documents::parse_all(&text).map_err(|error| invalid(format!("{path}: {error}")))?;
+    let all = json::all_from_yaml(&text).map_err(|error| invalid(format!("{path}: {error}")))?;
     if all.iter().any(|document| !document["kind"].is_string() || !document["apiVersion"].is_string()) {
         return Err(invalid(format!("each document of {path} needs a `kind` and an `apiVersion`")));
     }

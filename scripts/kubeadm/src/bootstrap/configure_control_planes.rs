@@ -11,7 +11,7 @@ use super::{
     traces::{ADMIN_CONF, Traces},
     vip,
 };
-use crate::{Settings, roles};
+use crate::Settings;
 
 /// Holds the manifests from before a change until the new ones are known to work.
 const PREVIOUS: &str = "/etc/kubernetes/garboard/previous";
@@ -230,7 +230,7 @@ fn concerns_etcd(node: &Node, traces: &Traces, settings: &Settings) -> Result<bo
 }
 
 fn mirror_pod(node: &Node, part: Component) -> Result<Json> {
-    let name = format!("{}-{}", part.name(), roles::kubernetes_name(node));
+    let name = format!("{}-{}", part.name(), node.kubernetes_name());
     Ok(kubectl::objects("v1", "Pod").namespace("kube-system").name(name).get()?.unwrap_or_default())
 }
 

@@ -1,6 +1,6 @@
 //! Bringing changed settings to a joined node's kubelet, and the cluster's CA to its trust store.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, systemd::systemctl};
 
 use super::{
     cluster_config, connect, documents, health, node_config, patches, program,
@@ -62,7 +62,7 @@ fn converge_kubelet(node: &Node, traces: &Traces, settings: &Settings) -> Result
         care::disrupt(node)?;
         write_all(changes.iter().map(|(path, content)| (node.file(*path).sudo().owes(RESTART), content)))?;
     }
-    let restart = || node.change(["systemctl", "restart", "kubelet"]).sudo().run();
+    let restart = || systemctl(node, ["restart", "kubelet"]).run();
     if node.is_owed(RESTART)? {
         care::disrupt(node)?;
         if !restart()?.is_withheld()
@@ -90,7 +90,7 @@ fn converge_kubelet(node: &Node, traces: &Traces, settings: &Settings) -> Result
 
 /// A field that has left the settings goes back to the cluster's value.
 fn new_config(text: &str, earlier: &Kubelet, wanted: &Kubelet) -> Result<Option<String>> {
-    let old = documents::parse(text).with_context(|| format!("parse {KUBELET_CONFIG}"))?;
+    let old = json::from_yaml(text).with_context(|| format!("parse {KUBELET_CONFIG}"))?;
     let (mut new, fields) = (old.clone(), Json::from(wanted.fields.clone()));
     if earlier.fields != wanted.fields && !earlier.fields.is_empty() {
         documents::withdraw(&mut new, &earlier.fields.clone().into(), &fields, &connect::kubelet_config()?);

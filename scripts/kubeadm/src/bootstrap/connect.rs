@@ -93,7 +93,7 @@ pub fn config_map(name: &str) -> Objects {
 /// The KubeletConfiguration that kubeadm gives each node.
 pub fn kubelet_config() -> Result<Json> {
     let map = config_map("kubelet-config").get()?.context("the ConfigMap kubelet-config is missing")?;
-    documents::parse(map["data"]["kubelet"].as_str().unwrap_or_default())
+    json::from_yaml(map["data"]["kubelet"].as_str().unwrap_or_default())
 }
 
 pub fn run(settings: &Settings) -> Result<()> {
@@ -116,7 +116,7 @@ pub fn cluster(settings: &Settings) -> Result<Cluster> {
                 node.name
             )
         })?;
-    let config = documents::parse(map["data"][cluster_config::KIND].as_str().unwrap_or_default());
+    let config = json::from_yaml(map["data"][cluster_config::KIND].as_str().unwrap_or_default());
     let config = cluster_config::from_kubeadm(config.context("parse the ConfigMap kubeadm-config")?);
     let earlier = map["metadata"]["annotations"][ANNOTATION].as_str().unwrap_or("{}");
     let own_port = live.url.rsplit(':').next().and_then(|port| port.parse().ok()).unwrap_or(6443);
@@ -126,7 +126,7 @@ pub fn cluster(settings: &Settings) -> Result<Cluster> {
     };
     compare(settings, &config, &address::with_port(&host, port))?;
     let earlier_fields =
-        documents::parse(earlier).with_context(|| format!("parse the annotation {ANNOTATION}"))?;
+        json::from_yaml(earlier).with_context(|| format!("parse the annotation {ANNOTATION}"))?;
     let cluster = Cluster { live, config, earlier_fields, host, port };
     warn_of_settings_for_init(settings, &cluster, own_port)?;
     state::this_run().set_json(KEY, &cluster)?;

@@ -6,7 +6,7 @@ use super::{
     address, cluster_config, health, init, join,
     traces::{self, Traces},
 };
-use crate::{Settings, roles};
+use crate::Settings;
 
 const KEY: &str = "discovery";
 /// Owed on each control plane from its stop for a restore until its start.
@@ -66,7 +66,7 @@ pub fn found(settings: &Settings) -> Result<Discovery> {
 pub fn without(leaving: &[Node], settings: &Settings) -> Result<()> {
     let (mut members, mut causes) = (Vec::new(), String::new());
     let staying: Vec<_> =
-        roles::control_planes()?.into_iter().filter(|node| !leaving.contains(node)).collect();
+        inventory::control_planes()?.into_iter().filter(|node| !leaving.contains(node)).collect();
     for node in &staying {
         match Traces::of(node) {
             Ok(traces) if traces.is_control_plane() => members.push((node, traces)),
@@ -121,7 +121,7 @@ pub fn live_control_plane() -> Result<Node> {
 
 /// Asks each once. `None` doesn't mean that no cluster lives.
 pub fn first_that_serves(timeout: TimeSpan) -> Result<Option<Node>> {
-    for node in roles::control_planes()? {
+    for node in inventory::control_planes()? {
         let Ok(traces) = Traces::of(&node) else { continue };
         if traces.is_control_plane() && health::api(&node, &traces.api_url()?, timeout)? == Look::Done(()) {
             return Ok(Some(node));
@@ -131,7 +131,7 @@ pub fn first_that_serves(timeout: TimeSpan) -> Result<Option<Node>> {
 }
 
 fn look(settings: &Settings) -> Result<Discovery> {
-    let mut control_planes = roles::control_planes()?;
+    let mut control_planes = inventory::control_planes()?;
     let preferred = settings.first_control_plane.as_deref().unwrap_or_default();
     control_planes.sort_by_key(|node| !node.name.eq_ignore_ascii_case(preferred));
     let (mut used, mut unknown) = (Vec::new(), Vec::new());
@@ -227,7 +227,7 @@ fn refuse_other_signs_of_life(first: &Node, settings: &Settings) -> Result<()> {
              add one of its control planes to the inventory, or choose another endpoint"
         );
     }
-    let workers = roles::workers()?;
+    let workers = inventory::workers()?;
     let mut used = Vec::new();
     for node in &workers {
         match Traces::of(node) {

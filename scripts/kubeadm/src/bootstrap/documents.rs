@@ -6,20 +6,6 @@ use sha2::{Digest, Sha256};
 pub const V1BETA3: &str = "kubeadm.k8s.io/v1beta3";
 pub const V1BETA4: &str = "kubeadm.k8s.io/v1beta4";
 
-/// One YAML document. The host parses it, which keeps a parser out of this module.
-pub fn parse(yaml: &str) -> Result<Json> {
-    Ok(serde_json::from_slice(&Value::from(yaml).pointer("")?.into_bytes()?)?)
-}
-
-/// Every document of a YAML stream that has content.
-pub fn parse_all(yaml: &str) -> Result<Vec<Json>> {
-    let lines: Vec<_> = yaml.trim_start_matches('\u{feff}').lines().collect();
-    let is_blank = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
-    let documents = lines.split(|line| line.strip_prefix("---").is_some_and(is_blank));
-    let filled = documents.filter(|lines| !lines.iter().all(|line| is_blank(line)));
-    filled.map(|lines| parse(&(lines.join("\n") + "\n"))).collect()
-}
-
 /// A file for `--config`. It is a secret if it holds one.
 pub fn stream(documents: &[Json]) -> Result<Value> {
     let mut parts = Vec::new();

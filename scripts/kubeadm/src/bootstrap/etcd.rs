@@ -3,7 +3,7 @@
 use garboard_sdk::prelude::*;
 
 use super::{address, health, settings::ExternalEtcd};
-use crate::{Settings, roles};
+use crate::Settings;
 
 pub const CA: &str = "/etc/kubernetes/pki/etcd/ca.crt";
 pub const CLIENT_CERTIFICATE: &str = "/etc/kubernetes/pki/apiserver-etcd-client.crt";
@@ -28,7 +28,7 @@ pub struct Member {
 impl Member {
     /// By its whole name or its whole address.
     pub fn is(&self, node: &Node, ip: &str) -> bool {
-        self.name == roles::kubernetes_name(node) || self.peer_urls.contains(&address::url(ip, 2380))
+        self.name == node.kubernetes_name() || self.peer_urls.contains(&address::url(ip, 2380))
     }
 
     pub fn title(&self) -> String {
@@ -86,7 +86,7 @@ impl Etcd {
     pub fn troubles(&self, members: &[Member], timeout: TimeSpan) -> Result<Vec<Option<String>>> {
         let ask = |member: &Member| {
             // A node may not reach its own address.
-            let url = if member.name == roles::kubernetes_name(&self.via) {
+            let url = if member.name == self.via.kubernetes_name() {
                 &self.url
             } else {
                 member.client_urls.first()?
@@ -131,7 +131,7 @@ impl Etcd {
                 "kubectl -n kube-system exec etcd-{} -- etcdctl --cacert {CA} \
                  --cert /etc/kubernetes/pki/etcd/server.crt --key /etc/kubernetes/pki/etcd/server.key \
                  member remove {:x}",
-                roles::kubernetes_name(&self.via),
+                self.via.kubernetes_name(),
                 member.id.parse::<u64>()?
             );
             match (member.is(node, ip), is_blank) {

@@ -2,10 +2,7 @@
 
 use garboard_sdk::prelude::*;
 
-use super::{
-    documents,
-    traces::{KUBELET_CONFIG, Traces},
-};
+use super::traces::{KUBELET_CONFIG, Traces};
 use crate::Settings;
 
 const EVIDENCE: &str =
@@ -29,7 +26,7 @@ pub fn wait_for_api(node: &Node, url: &str, settings: &Settings) -> Result<()> {
 }
 
 pub fn wait_for_kubelet(node: &Node, traces: &Traces, settings: &Settings) -> Result<()> {
-    let config = traces.text(KUBELET_CONFIG).map(documents::parse).transpose()?.unwrap_or_default();
+    let config = traces.text(KUBELET_CONFIG).map(json::from_yaml).transpose()?.unwrap_or_default();
     let port = config["healthzPort"].as_u64().unwrap_or(10248);
     let host = config["healthzBindAddress"].as_str().filter(|host| !matches!(*host, "" | "0.0.0.0" | "::"));
     let url = format!(

@@ -13,7 +13,7 @@ use super::{
     traces::{self, ADMIN_CONF, SUPER_ADMIN_CONF, Traces},
     vip,
 };
-use crate::{Settings, roles};
+use crate::Settings;
 
 /// Owed from the start of an init until its success. It marks what the node holds as ours to finish.
 pub const FOLLOW_UP: &str = "init";
@@ -106,7 +106,7 @@ fn place_files(
     let cluster = cluster_config::from_kubeadm(config.get(1).cloned().unwrap_or_default());
     let endpoint = cluster["controlPlaneEndpoint"].as_str().unwrap_or_default();
     report::note(format!("a new cluster of version {} at {endpoint}, from {}", settings.version, node.name));
-    if roles::control_planes()?.len() > 1 && cluster_config::chosen_endpoint(settings)?.is_none() {
+    if inventory::control_planes()?.len() > 1 && cluster_config::chosen_endpoint(settings)?.is_none() {
         report::warn(format!(
             "with no `endpoint` or `vip`, nodes reach the API only while {} lives",
             node.name
@@ -152,7 +152,7 @@ fn initialise(
     if let Some(words) = &settings.bootstrap.kubeadm.init_command {
         let endpoint = config.get(1).and_then(|cluster| cluster["controlPlaneEndpoint"].as_str());
         let values = [
-            ("NAME", roles::kubernetes_name(node)),
+            ("NAME", node.kubernetes_name()),
             ("ADDRESS", own.ip.to_string()),
             ("ENDPOINT", endpoint.unwrap_or_default().into()),
         ];

@@ -11,7 +11,7 @@ use super::{
     health, node_config, patches, program, tokens,
     traces::{self, KUBELET_CONF, KUBELET_CONFIG, Traces},
 };
-use crate::{Settings, certificate::Certificate, node_object::RollCall, roles};
+use crate::{Settings, certificate::Certificate, node_object::RollCall};
 
 /// Owed from the start of a join until its success. It marks what the node holds as ours to finish.
 pub const FOLLOW_UP: &str = "join";
@@ -133,7 +133,7 @@ impl Join<'_> {
 
         if let Some(words) = wrapper(node, settings) {
             let values = [
-                ("NAME", roles::kubernetes_name(node)),
+                ("NAME", node.kubernetes_name()),
                 ("ADDRESS", own.ip.to_string()),
                 ("ENDPOINT", address::with_port(&cluster.host, cluster.port)),
                 ("CA_HASH", Certificate::from_pem(ca)?.key_hash()?),

@@ -10,7 +10,7 @@ use super::{
     documents::{self, V1BETA3, merge, put},
     patches,
 };
-use crate::{Settings, roles};
+use crate::Settings;
 
 pub const INIT: &str = "InitConfiguration";
 pub const KUBELET: &str = "KubeletConfiguration";
@@ -35,7 +35,7 @@ pub fn for_phase(
         "apiVersion": api_version,
         "kind": INIT,
         "localAPIEndpoint": { "advertiseAddress": address, "bindPort": port },
-        "nodeRegistration": { "name": roles::kubernetes_name(node), "criSocket": settings.cri_socket },
+        "nodeRegistration": { "name": node.kubernetes_name(), "criSocket": settings.cri_socket },
     })
 }
 
@@ -69,7 +69,7 @@ pub fn new(kind: &str, node: &Node, own: &Own, settings: &Settings) -> Result<Js
     }
     merge(&mut config, &cluster_config::own_document(settings, kind)?);
     // Later stages find the Node by this name.
-    put(&mut config, "/nodeRegistration/name", roles::kubernetes_name(node));
+    put(&mut config, "/nodeRegistration/name", node.kubernetes_name());
 
     let mut arguments = json!({});
     if own.is_elsewhere {

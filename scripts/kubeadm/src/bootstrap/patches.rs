@@ -8,7 +8,7 @@ use super::{
     documents::{self, put},
     settings::{Component, PatchStyle, Probe},
 };
-use crate::{Settings, roles};
+use crate::Settings;
 
 pub const FOLDER: &str = "/etc/kubernetes/garboard/patches";
 const KUBELET: &str = "kubeletconfiguration+merge.json";
@@ -55,7 +55,8 @@ pub fn of_pods(node: &Node, settings: &Settings) -> Result<Patches> {
         }
     }
     if let Some(external) = ours.external_etcd.as_ref().filter(|external| external.rotate) {
-        let place = roles::control_planes()?.iter().position(|other| other.name == node.name).unwrap_or(0);
+        let place =
+            inventory::control_planes()?.iter().position(|other| other.name == node.name).unwrap_or(0);
         let endpoints = external.endpoints.iter().cycle().skip(place).take(external.endpoints.len());
         let flag = format!("--etcd-servers={}", endpoints.cloned().collect::<Vec<_>>().join(","));
         // The flag's values add up, so this one goes before kubeadm's own.

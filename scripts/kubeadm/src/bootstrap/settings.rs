@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::IpAddr, num::NonZeroUsize};
 use garboard_sdk::prelude::*;
 
 use super::{address, program};
-use crate::{roles, settings::Problem};
+use crate::settings::Problem;
 
 pub type Fields = serde_json::Map<String, Json>;
 
@@ -283,7 +283,7 @@ pub fn problems(settings: &crate::Settings) -> Vec<Problem> {
         if vip.address.parse::<IpAddr>().is_err() {
             add("/vip/address", format!("the virtual IP `{}` is not an IP address", vip.address));
         }
-        let mut nodes = roles::control_planes().into_iter().chain(roles::workers()).flatten();
+        let mut nodes = inventory::control_planes().into_iter().chain(inventory::workers()).flatten();
         if let Some(node) = nodes.find(|node| [&node.address, &node.cluster_address].contains(&&vip.address))
         {
             add("/vip/address", format!("the virtual IP is the address of {}; choose a free one", node.name));

@@ -99,7 +99,7 @@ impl Traces {
     fn container(&self, component: Component) -> Result<Json> {
         let path = component.manifest();
         let Some(manifest) = self.text(&path) else { return Ok(Json::Null) };
-        let pod = documents::parse(manifest).with_context(|| format!("parse {path}"))?;
+        let pod = json::from_yaml(manifest).with_context(|| format!("parse {path}"))?;
         Ok(pod["spec"]["containers"][0].clone())
     }
 

@@ -6,7 +6,7 @@ use super::{address, documents, traces::Traces};
 use crate::Settings;
 
 pub const MANIFEST: &str = "/etc/kubernetes/manifests/kube-vip.yaml";
-const MARK: &str = "garboard.dev/made-by";
+const MARK: &str = "garboard/made-by";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Vip {

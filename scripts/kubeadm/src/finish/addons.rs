@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use garboard_sdk::prelude::*;
 
-use super::{ADMIN_CONF, helm, manifest};
+use super::{helm, manifest};
+use crate::bootstrap::traces::ADMIN_CONF;
 use crate::{bootstrap::live_control_plane, settings::Problem};
 
 /// Has one of `manifest`, `objects`, `helm`, `patch` and `script`.
@@ -127,7 +128,7 @@ pub fn run(settings: &crate::Settings) -> Result<()> {
             .helm
             .iter()
             .flat_map(|chart| &chart.values_files)
-            .try_for_each(|path| manifest::read_local(path).map(drop))?;
+            .try_for_each(|path| File::local(path).read_existing_text().map(drop))?;
         addon.manifest.as_deref().map_or(Ok(Vec::new()), manifest::load)
     };
     let files =

@@ -2,8 +2,8 @@
 
 use garboard_sdk::{helm::Release, prelude::*};
 
-use super::{ADMIN_CONF, manifest::read_local};
 use crate::bootstrap::live_control_plane;
+use crate::bootstrap::traces::ADMIN_CONF;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -49,7 +49,7 @@ pub fn with_values(
     values: &serde_json::Map<String, Json>,
 ) -> Result<Release> {
     for path in files {
-        release = release.values_file(read_local(path)?);
+        release = release.values_file(File::local(path).read_existing_text()?);
     }
     Ok(release.values(values.clone().into()))
 }

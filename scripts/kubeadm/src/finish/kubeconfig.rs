@@ -4,7 +4,7 @@
 
 use garboard_sdk::prelude::*;
 
-use super::ADMIN_CONF;
+use crate::bootstrap::traces::ADMIN_CONF;
 use crate::{
     bootstrap::{endpoint, live_control_plane},
     settings::Problem,
@@ -107,9 +107,9 @@ pub fn for_users(node: &Node, settings: &crate::Settings) -> Result<()> {
 }
 
 fn read_admin_conf(node: &Node) -> Result<Secret> {
-    let code = if run::is_plan() { Code::Withheld } else { Code::Failed };
-    let missing =
-        || code.with(format!("{} gets its {ADMIN_CONF} when it becomes a control plane", node.name));
+    let missing = || {
+        run::not_yet().with(format!("{} gets its {ADMIN_CONF} when it becomes a control plane", node.name))
+    };
     node.file(ADMIN_CONF).sudo().read_secret()?.ok_or_else(missing)
 }
 

@@ -13,8 +13,6 @@ use garboard_sdk::prelude::*;
 pub use self::cni::replaces_kube_proxy;
 use crate::settings::Problem;
 
-const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
-
 #[derive(Deserialize, JsonSchema)]
 pub struct Settings {
     /// The pods' network [the one that the cluster has, or else `bridge`].

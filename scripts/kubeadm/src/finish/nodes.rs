@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{json::text, prelude::*};
 
 use crate::{
-    node_object::{NodeObject, ROLE, RollCall, text},
-    roles::workers,
+    node_object::{NodeObject, ROLE, RollCall},
     settings::Problem,
 };
 
@@ -80,7 +79,7 @@ pub fn run(node: &Node, settings: &crate::Settings) -> Result<()> {
     loop {
         let object = NodeObject::once_registered(node, settings.finish.ready_timeout)?;
         let Some(patch) = patch(node, &settings.finish.nodes, &object)? else { return Ok(()) };
-        match NodeObject::of(node).merge_patch(&patch) {
+        match kubectl::node(node).merge_patch(&patch) {
             Err(error) if error.code == Code::Conflict && tries_left > 0 => tries_left -= 1,
             result => return result.map(drop),
         }
@@ -89,7 +88,7 @@ pub fn run(node: &Node, settings: &crate::Settings) -> Result<()> {
 
 /// Workers may also have joined without being in the inventory.
 fn has_no_worker() -> Result<bool> {
-    Ok(workers()?.is_empty()
+    Ok(inventory::workers()?.is_empty()
         && kubectl::objects("v1", "Node").labels(format!("!{CONTROL_PLANE}")).items()?.is_empty())
 }
 

@@ -1,12 +1,14 @@
 //! The group `verify`: every node is Ready, and the network has rolled out.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    json::{items, text},
+    prelude::*,
+};
 
 use super::cni;
 use crate::{
     bootstrap::withhold_before_init,
-    node_object::{NodeObject, ROLE, RollCall, items, text},
-    roles::kubernetes_name,
+    node_object::{NodeObject, ROLE, RollCall},
 };
 
 /// The most pods that a failure lists.
@@ -25,17 +27,17 @@ pub fn ready(node: &Node, settings: &crate::Settings) -> Result<()> {
     let needs_ready = !cni::is_none(settings);
     let what = format!("{} to {}", node.name, if needs_ready { "be Ready" } else { "register" });
     let waited = Wait::new(what, settings.finish.ready_timeout).every(secs(2)).through_errors().until(|| {
-        Ok(match NodeObject::of(node).get_as::<NodeObject>()? {
+        Ok(match kubectl::node(node).get_as::<NodeObject>()? {
             Some(object) => {
                 object.why_not_ready().filter(|_| needs_ready).map_or(Look::Done(()), Look::NotYet)
             }
-            None => Look::NotYet(format!("the cluster has no Node {}", kubernetes_name(node))),
+            None => Look::NotYet(format!("the cluster has no Node {}", node.kubernetes_name())),
         })
     });
     waited.map_err(|error| {
         with_evidence(error, || {
             let pods =
-                kubectl::objects("v1", "Pod").fields(format!("spec.nodeName={}", kubernetes_name(node)));
+                kubectl::objects("v1", "Pod").fields(format!("spec.nodeName={}", node.kubernetes_name()));
             [troubled_pods(pods.items()), kubelet(node)].concat()
         })
     })
@@ -57,7 +59,7 @@ pub fn summary(settings: &crate::Settings) -> Result<()> {
     }
     let all_ready = |objects: &Vec<NodeObject>| objects.iter().all(|it| it.why_not_ready().is_none());
     let objects = RollCall::AtTheEnd.whole()?.filter(all_ready).map_or_else(NodeObject::all, Ok)?;
-    let listed: Vec<_> = inventory::nodes("all")?.iter().map(kubernetes_name).collect();
+    let listed: Vec<_> = inventory::nodes("all")?.iter().map(Node::kubernetes_name).collect();
     let row = |object: &NodeObject| {
         let mut status = object.status();
         if !listed.contains(&object.metadata.name) {

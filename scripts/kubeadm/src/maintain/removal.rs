@@ -36,7 +36,7 @@ fn is_of(member: &Member, node: &Node) -> bool {
 }
 
 fn is_ready(node: &Node) -> Result<bool> {
-    Ok(NodeObject::of(node).get_as::<NodeObject>()?.is_some_and(|object| object.why_not_ready().is_none()))
+    Ok(kubectl::node(node).get_as::<NodeObject>()?.is_some_and(|object| object.why_not_ready().is_none()))
 }
 
 pub fn check(settings: &Settings) -> Result<()> {
@@ -47,7 +47,7 @@ pub fn check(settings: &Settings) -> Result<()> {
     let (mut problems, mut serving) = (Vec::new(), Vec::new());
     for node in &leaving {
         for (member, _) in quorum.members.iter().filter(|(member, _)| is_of(member, node)) {
-            let is_named = member.name.is_empty() || member.name == roles::kubernetes_name(node);
+            let is_named = member.name.is_empty() || member.name == node.kubernetes_name();
             ensure!(
                 is_named && !staying.iter().any(|other| is_of(member, other)),
                 "etcd's member {} has the name of one node and the address of another; check {} in the inventory",
@@ -154,7 +154,7 @@ pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
 
 pub fn delete_node(node: &Node, settings: &Settings) -> Result<()> {
     cluster(settings)?;
-    NodeObject::of(node).delete().map(drop)
+    kubectl::node(node).delete().map(drop)
 }
 
 /// `--skip-unreachable` would otherwise leave a dead node in, and call that a success.
@@ -166,7 +166,7 @@ pub fn confirm(settings: &Settings) -> Result<()> {
     let (members, leaving) = (Quorum::of(&cluster, settings)?.members, roles::chosen()?);
     for node in &leaving {
         ensure!(
-            NodeObject::of(node).get()?.is_none() && !members.iter().any(|(member, _)| is_of(member, node)),
+            kubectl::node(node).get()?.is_none() && !members.iter().any(|(member, _)| is_of(member, node)),
             "{} is still in the cluster; run this again with all stages, and without `--skip-unreachable`",
             node.name
         );

@@ -11,7 +11,6 @@ use crate::{
         traces::Traces,
     },
     facts::Facts,
-    node_object::NodeObject,
     prepare, roles, upgrade,
 };
 
@@ -34,7 +33,7 @@ const FOLLOW_UPS: [&str; 9] = [
 pub fn check(settings: &Settings) -> Result<()> {
     let chosen = roles::chosen()?;
     let staying: Vec<_> =
-        roles::control_planes()?.into_iter().filter(|node| !chosen.contains(node)).collect();
+        inventory::control_planes()?.into_iter().filter(|node| !chosen.contains(node)).collect();
     if let Some(external) = settings.bootstrap.external_etcd.as_ref().filter(|_| staying.is_empty()) {
         check_prefix(external, settings)?;
     }
@@ -59,13 +58,13 @@ fn is_member(node: &Node, settings: &Settings) -> Result<bool> {
     let cluster = connect::cluster(settings)?;
     let members = Quorum::of(&cluster, settings)?.members;
     Ok(members.iter().any(|(member, _)| member.is(node, &node.cluster_address))
-        || NodeObject::of(node).get()?.is_some())
+        || kubectl::node(node).get()?.is_some())
 }
 
 /// The settings' prefix is deleted, so it must not be another cluster's.
 fn check_prefix(external: &ExternalEtcd, settings: &Settings) -> Result<()> {
     let prefix = external_etcd::prefix(external, &settings.cluster_name());
-    for node in roles::control_planes()? {
+    for node in inventory::control_planes()? {
         let traces = Traces::of(&node)?;
         let used = traces.flag(Component::KubeApiserver, "--etcd-prefix")?.unwrap_or("/registry".into());
         ensure!(
@@ -105,7 +104,7 @@ pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
 /// Only once every control plane is seen to be blank.
 pub fn wipe_external_etcd(settings: &Settings) -> Result<()> {
     let Some(external) = &settings.bootstrap.external_etcd else { return Ok(()) };
-    let (all, chosen) = (roles::control_planes()?, roles::chosen()?);
+    let (all, chosen) = (inventory::control_planes()?, roles::chosen()?);
     let Some(first) = all.first().filter(|_| all.iter().all(|node| chosen.contains(node))) else {
         return Ok(());
     };

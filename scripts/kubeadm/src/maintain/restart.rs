@@ -5,14 +5,13 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use garboard_sdk::{drain, prelude::*};
+use garboard_sdk::{drain, prelude::*, systemd::systemctl};
 
 use super::{containers, rollout};
 use crate::{
     Settings,
     bootstrap::{connect, documents, health},
     node_object::NodeObject,
-    prepare::units,
     roles,
 };
 
@@ -103,7 +102,7 @@ pub fn restart(node: &Node, settings: &Settings) -> Result<()> {
 
 pub fn reboot(node: &Node, settings: &Settings) -> Result<()> {
     let (before, is_same) = life_before(node)?;
-    if is_same && units::systemctl(node, ["reboot"]).ends_connection().run()?.is_withheld() {
+    if is_same && systemctl(node, ["reboot"]).ends_connection().run()?.is_withheld() {
         return Ok(());
     }
     let wait = |what: &str| {
@@ -117,7 +116,7 @@ pub fn reboot(node: &Node, settings: &Settings) -> Result<()> {
         Err(error) => Ok(Look::NotYet(error.message)),
     })?;
     let reported = wait("report after its boot").through_errors().until(|| {
-        let object = NodeObject::of(node).get_as::<NodeObject>()?.unwrap_or_default();
+        let object = kubectl::node(node).get_as::<NodeObject>()?.unwrap_or_default();
         Ok(object.status.node_info["bootID"] == now)
     });
     reported.map_err(|error| health::explain(node, "It stays cordoned", error))
@@ -129,7 +128,7 @@ pub fn stop(node: &Node, _: &Settings) -> Result<()> {
     let is_on =
         |line: &str| ["UnitFileState=enabled", "ActiveState=activ"].iter().any(|on| line.starts_with(on));
     if states.lines().any(is_on) {
-        units::systemctl(node, ["disable", "--now", "kubelet"]).run()?;
+        systemctl(node, ["disable", "--now", "kubelet"]).run()?;
     }
     Ok(())
 }

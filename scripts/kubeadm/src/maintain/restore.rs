@@ -2,7 +2,7 @@
 //!
 //! Every run restores all members from one snapshot, so one that was cut off is simply run again.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{json::items, prelude::*, systemd::systemctl};
 
 use super::{
     backup::{self, Contents, ENDING},
@@ -17,9 +17,6 @@ use crate::{
         traces::{ADMIN_CONF, KUBELET_CONF, SUPER_ADMIN_CONF, Traces},
         vip,
     },
-    node_object::{NodeObject, items},
-    prepare::units,
-    roles,
     version::Version,
 };
 
@@ -160,8 +157,8 @@ pub fn rebuild(node: &Node, settings: &Settings) -> Result<()> {
         program::kubeadm(node, &["config", "images", "pull"], &config).run()?;
     }
     let mut members = Vec::new();
-    for member in roles::control_planes()? {
-        members.push(format!("{}={}", roles::kubernetes_name(&member), peer_url(&member, settings)?));
+    for member in inventory::control_planes()? {
+        members.push(format!("{}={}", member.kubernetes_name(), peer_url(&member, settings)?));
     }
     let [image, program] = backup::restoring_tool(&contents.etcd_image, settings);
     let data = match traces.is_control_plane() {
@@ -176,7 +173,7 @@ pub fn rebuild(node: &Node, settings: &Settings) -> Result<()> {
         .args([&image, FOLDER, &data, &program, "snapshot", "restore"])
         .args([
             "--name",
-            &roles::kubernetes_name(node),
+            &node.kubernetes_name(),
             "--initial-advertise-peer-urls",
             &peer_url(node, settings)?,
         ])
@@ -190,7 +187,7 @@ fn rebuilt(node: &Node) -> Result<String> {
     if run::is_plan() {
         return reset::etcd_data(&Traces::of(node)?);
     }
-    for other in roles::control_planes()? {
+    for other in inventory::control_planes()? {
         ensure!(
             state::this_run().get(&rebuilt_key(&other))?.is_some(),
             "{} has no restored data, so nothing is stopped; a restore takes every control plane and stage",
@@ -246,7 +243,7 @@ pub fn start(node: &Node, settings: &Settings) -> Result<()> {
         for words in [["certs", "all"], ["kubeconfig", "all"], ["etcd", "local"], ["control-plane", "all"]] {
             phase(node, &words, settings)?.run()?;
         }
-        if roles::control_planes()?.first() != Some(node) {
+        if inventory::control_planes()?.first() != Some(node) {
             node.file(SUPER_ADMIN_CONF).sudo().remove()?;
         }
         let traces = Traces::of(node)?;
@@ -256,7 +253,7 @@ pub fn start(node: &Node, settings: &Settings) -> Result<()> {
         vip::converge(node, &traces, ADMIN_CONF, settings)?;
         phase(node, &["kubelet-start"], settings)?.run()?;
     }
-    units::systemctl(node, ["start", "kubelet"]).run().map(drop)
+    systemctl(node, ["start", "kubelet"]).run().map(drop)
 }
 
 pub fn confirm(node: &Node, settings: &Settings) -> Result<()> {
@@ -279,17 +276,17 @@ pub fn confirm(node: &Node, settings: &Settings) -> Result<()> {
 /// A kubelet registers only as it starts, and kubeadm joins no node whose Node is Ready.
 pub fn wake_worker(node: &Node, settings: &Settings) -> Result<()> {
     if Traces::of(node)?.has(KUBELET_CONF) {
-        return units::systemctl(node, ["restart", "kubelet"]).run().map(drop);
+        return systemctl(node, ["restart", "kubelet"]).run().map(drop);
     }
     connect::cluster(settings)?;
-    let object = NodeObject::of(node).get()?.unwrap_or_default();
+    let object = kubectl::node(node).get()?.unwrap_or_default();
     let mut conditions = items(&object["status"]["conditions"]).to_vec();
     if let Some(ready) = conditions.iter_mut().find(|it| it["type"] == "Ready" && it["status"] == "True") {
         documents::merge(
             ready,
             &json!({ "status": "Unknown", "reason": "Wiped", "message": "The node is blank." }),
         );
-        NodeObject::of(node)
+        kubectl::node(node)
             .subresource("status")
             .merge_patch(&json!({ "status": { "conditions": conditions } }))?;
     }

@@ -14,7 +14,7 @@ use crate::{
     },
     finish::verify,
     node_object::NodeObject,
-    roles, upgrade,
+    upgrade,
 };
 
 /// A key of this run: the nodes that pass through the group, in order.
@@ -27,7 +27,7 @@ pub fn purpose() -> String {
 
 pub fn of(node: &Node, settings: &Settings) -> Drain {
     let own = &settings.maintain.drain;
-    drain::node(roles::kubernetes_name(node), &purpose())
+    drain::node(node.kubernetes_name(), &purpose())
         .timeout(own.timeout)
         .delete_local_data(own.delete_local_data)
         .delete_unmanaged(own.delete_unmanaged)

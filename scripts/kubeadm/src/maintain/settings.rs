@@ -2,12 +2,12 @@
 
 use std::num::NonZeroUsize;
 
-use garboard_sdk::prelude::*;
-
-use crate::{
-    prepare::{check_url, is_word},
-    settings::Problem,
+use garboard_sdk::{
+    prelude::*,
+    syntax::{is_word, url_fault},
 };
+
+use crate::settings::Problem;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Settings {
@@ -142,7 +142,7 @@ pub fn problems(settings: &crate::Settings) -> Vec<Problem> {
     for name in download.architectures.iter().filter(|name| !["amd64", "arm64"].contains(&name.as_str())) {
         add("download.architectures", format!("`{name}` is neither amd64 nor arm64"));
     }
-    if let Some(text) = check_url(&download.programs_url, &["https", "http"]) {
+    if let Some(text) = url_fault(&download.programs_url, &["https", "http"]) {
         add("download.programs_url", text);
     }
     for (at, images) in [

@@ -5,18 +5,14 @@ use std::collections::BTreeMap;
 use garboard_sdk::prelude::*;
 
 use super::{
-    inputs::shared,
+    inputs::{LEAVE_OUT, shared, strays},
     survey::{self, Survey},
 };
 use crate::{Settings, prepare::bundle, roles};
 
 pub fn preflight(settings: &Settings) -> Result<()> {
-    for node in roles::control_planes()?.iter().filter(|node| !node.matches("control-plane")) {
-        report::warn(format!(
-            "{} is a control plane by its name alone, so the disruption limits count it as a worker; \
-             put it in the group `control-plane`",
-            node.name
-        ));
+    for node in strays(&inventory::nodes("all")?) {
+        report::warn(format!("{} is in no group, and so becomes a worker; {LEAVE_OUT}", node.name));
     }
     let surveys = surveys(settings)?;
     let mut problems = Vec::new();

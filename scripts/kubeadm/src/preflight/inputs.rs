@@ -2,16 +2,13 @@
 
 use std::{collections::BTreeMap, net::IpAddr, ops::RangeInclusive};
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, syntax::is_dns_name};
 
-use crate::{
-    Settings,
-    addresses::{self, is_dns_name},
-    roles,
-    settings::Problem,
-};
+use crate::{Settings, addresses, settings::Problem};
 
 const MINORS: RangeInclusive<u32> = 28..=37;
+
+pub const LEAVE_OUT: &str = "give the workflow `nodes: [control-plane, worker]` to leave it out";
 
 pub fn problems(settings: &Settings) -> Result<Vec<Problem>> {
     let nodes = inventory::nodes("all")?;
@@ -33,14 +30,14 @@ pub fn problems(settings: &Settings) -> Result<Vec<Problem>> {
     check_roles(settings, &nodes, &mut add);
 
     for node in &nodes {
-        if !is_dns_name(&roles::kubernetes_name(node)) || node.name.len() > 63 {
+        if !is_dns_name(&node.kubernetes_name()) || node.name.len() > 63 {
             add("", format!("`{}` can't name a node; use up to 63 letters, digits, `-` and `.`", node.name));
         }
         if node.reach == garboard_sdk::Reach::None {
             add("", format!("{} has `ssh: false`, but kubeadm must run on it", node.name));
         }
     }
-    for (name, sharers) in shared(nodes.iter().map(|node| (roles::kubernetes_name(node), &node.name))) {
+    for (name, sharers) in shared(nodes.iter().map(|node| (node.kubernetes_name(), &node.name))) {
         add("", format!("{sharers} would share the name `{name}` in Kubernetes; rename one"));
     }
     let spelt_alike = |text: &str| text.parse().map_or(text.to_lowercase(), |ip: IpAddr| ip.to_string());
@@ -90,12 +87,28 @@ fn check_ranges(settings: &Settings, nodes: &[Node], add: &mut impl FnMut(&str, 
     }
 }
 
+/// Where workers are named by their group, the nodes that have neither role. A bastion is one.
+pub fn strays(nodes: &[Node]) -> impl Iterator<Item = &Node> {
+    let is_worker = |node: &Node| node.groups.iter().any(|group| group == "worker");
+    let are_named = nodes.iter().any(is_worker);
+    nodes.iter().filter(move |node| are_named && !is_worker(node) && !node.is_control_plane())
+}
+
 fn check_roles(settings: &Settings, nodes: &[Node], add: &mut impl FnMut(&str, String)) {
     let (control_planes, workers): (Vec<_>, Vec<_>) = nodes.iter().partition(|node| node.is_control_plane());
     if control_planes.is_empty() {
         add("", "no node is a control plane; put one in the group `control-plane`".into());
     } else if workers.is_empty() && !settings.preflight.allow_no_workers {
         add("", "no node is a worker; add one, or set `allow_no_workers: true` if that is meant".into());
+    }
+    for node in strays(nodes).filter(|node| !node.groups.is_empty()) {
+        let (name, groups) = (&node.name, node.groups.join(", "));
+        add(
+            "",
+            format!(
+                "{name} is in {groups}, and in neither `control-plane` nor `worker`; add it to one, or {LEAVE_OUT}"
+            ),
+        );
     }
     if let Some(first) = &settings.first_control_plane
         && !control_planes.iter().any(|node| node.name == *first)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use garboard_sdk::prelude::*;
 
-use super::{PROGRAMS, local_text};
+use super::PROGRAMS;
 
 /// The part of a bundle that is for one architecture.
 pub struct Bundle {
@@ -20,8 +20,8 @@ pub fn folder(bundle: &str, architecture: &str) -> String {
 impl Bundle {
     pub fn open(folder: &str) -> Result<Self> {
         let path = format!("{folder}/SHA256SUMS");
-        let sums =
-            parse_sums(&local_text(&path)?).map_err(|why| Code::Failed.with(format!("{path}, {why}")))?;
+        let sums = parse_sums(&File::local(&path).read_existing_text()?)
+            .map_err(|why| Code::Failed.with(format!("{path}, {why}")))?;
         Ok(Self { folder: folder.into(), sums })
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use garboard_sdk::prelude::*;
 
-use super::apt::Apt;
+use super::apt;
 use crate::{Settings, facts::Facts};
 
 pub const FOLDER: &str = "/opt/cni/bin";
@@ -15,7 +15,7 @@ pub fn cni_plugins(node: &Node, settings: &Settings) -> Result<()> {
     let look = || Facts::of(Facts::command(node, "look at the CNI plugins", include_str!("cni_plugins.sh")));
     let mut facts = look()?;
     if !NEEDED.iter().all(|name| facts.lists("plugin", name) || unlinked(&facts).contains_key(name)) {
-        let installed = Apt { node, settings }.install(&[PACKAGE], false)?;
+        let installed = apt::on(node, settings)?.install(&[PACKAGE])?;
         ensure!(!installed.is_withheld(), Code::Withheld, "the links to {PACKAGE} are known after apply");
         facts = look()?;
     }

@@ -1,6 +1,9 @@
 //! The operator's DNS servers: for systemd-resolved, and as a last resort in resolv.conf.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    prelude::*,
+    systemd::{explained, systemctl},
+};
 
 use super::{MARK, settings::System, units};
 use crate::facts::Facts;
@@ -37,8 +40,8 @@ pub fn converge(
     super::converge(&drop_in(node), old_drop_in, wanted)?;
     let restarts = node.is_owed(RESTART)?;
     if restarts {
-        let restart = units::systemctl(node, ["try-restart", "systemd-resolved"]).settles(RESTART);
-        units::explained(node, "systemd-resolved", restart.run())?;
+        let restart = systemctl(node, ["try-restart", "systemd-resolved"]).settles(RESTART);
+        explained(node, "systemd-resolved", restart.run())?;
     }
 
     let file = resolv_conf(node);

@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, syntax::is_dns_name};
 
 use super::{MARK, converge, dns, hosts_file, proxy, script};
-use crate::{Settings, addresses, facts::Facts, roles};
+use crate::{Settings, addresses, facts::Facts};
 
 pub fn host(node: &Node, settings: &Settings) -> Result<()> {
     let system = &settings.prepare.system;
@@ -32,7 +32,7 @@ pub fn host(node: &Node, settings: &Settings) -> Result<()> {
 
     // A member's kubelet may go by the hostname, and would come back as another node.
     if !system.keep_hostname && !facts.has("joined") {
-        let name = roles::kubernetes_name(node);
+        let name = node.kubernetes_name();
         if facts.has("cloud-init") {
             let keep = format!("{MARK}\npreserve_hostname: true\nmanage_etc_hosts: false\n");
             converge(&cloud_init, old_cloud_init, Some(keep))?;
@@ -54,20 +54,17 @@ pub fn host(node: &Node, settings: &Settings) -> Result<()> {
 /// What /etc/hosts must resolve. Other nodes aren't there, so that a new one changes nothing here.
 fn names(node: &Node, settings: &Settings) -> Result<Vec<(IpAddr, String)>> {
     let own = node.cluster_address.parse().unwrap_or(IpAddr::from([127, 0, 1, 1]));
-    let mut names = vec![([127, 0, 0, 1].into(), "localhost".into()), (own, roles::kubernetes_name(node))];
+    let mut names = vec![([127, 0, 0, 1].into(), "localhost".into()), (own, node.kubernetes_name())];
 
     // A name with dots belongs to DNS, where it may stand for a load balancer.
     let cluster = settings.cluster_name().to_lowercase();
-    if addresses::is_dns_name(&cluster)
-        && !cluster.contains('.')
-        && names.iter().all(|(_, name)| *name != cluster)
-    {
+    if is_dns_name(&cluster) && !cluster.contains('.') && names.iter().all(|(_, name)| *name != cluster) {
         let is_first =
             |node: &Node| settings.first_control_plane.as_ref().is_none_or(|first| *first == node.name);
         let candidates = [
             settings.vip.as_ref().map(|vip| vip.address.to_string()),
             settings.endpoint.as_deref().map(|endpoint| addresses::host_of(endpoint).into()),
-            roles::control_planes()?.into_iter().find(is_first).map(|node| node.cluster_address),
+            inventory::control_planes()?.into_iter().find(is_first).map(|node| node.cluster_address),
         ];
         names
             .extend(candidates.iter().flatten().find_map(|host| host.parse().ok()).map(|api| (api, cluster)));

@@ -1,10 +1,13 @@
 //! The stage `kubernetes`: kubeadm, the kubelet and kubectl at the exact version.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    prelude::*,
+    systemd::{explained, systemctl},
+};
 
 use super::{
     MARK, Packages,
-    apt::{Apt, package},
+    apt::{self, package},
     architecture,
     bundle::{self, Bundle},
     repository::Upstream,
@@ -52,9 +55,8 @@ pub fn kubernetes(node: &Node, settings: &Settings) -> Result<()> {
     // On a new node, kubeadm starts it once it has a config.
     let is_ours_to_enable = facts.has("joined") || settings.prepare.packages() != Packages::Existing;
     if is_ours_to_enable && !units::is_enabled(&facts, "kubelet") {
-        let enable =
-            units::systemctl(node, ["enable", "kubelet"]).args(facts.has("joined").then_some("--now"));
-        units::explained(node, "kubelet", enable.run())?;
+        let enable = systemctl(node, ["enable", "kubelet"]).args(facts.has("joined").then_some("--now"));
+        explained(node, "kubelet", enable.run())?;
     }
     Ok(())
 }
@@ -97,7 +99,7 @@ fn require_version(facts: &Facts, wanted: Version, names: &[&str]) -> Result<()>
 
 /// A program that is right already stays, wherever it came from.
 fn from_apt(node: &Node, settings: &Settings, facts: &Facts, names: &[&str]) -> Result<bool> {
-    let (apt, version) = (Apt { node, settings }, settings.version);
+    let (apt, version) = (apt::on(node, settings)?, settings.version);
     let those = |test: &dyn Fn(&str) -> bool| -> Vec<&str> {
         names.iter().copied().filter(|name| test(name)).collect()
     };
@@ -108,19 +110,18 @@ fn from_apt(node: &Node, settings: &Settings, facts: &Facts, names: &[&str]) -> 
             url: "https://pkgs.k8s.io/core:/stable:/v{minor}/deb",
             key: "Release.key",
             placeholder: ("{minor}", &format!("{}.{}", version.major, version.minor)),
-            layout: "Suites: /",
+            suite: "/",
+            component: None,
         };
         settings.prepare.apt.kubernetes.add(&apt, &upstream)?;
-        apt.mark("unhold", &those(&|name| wrong.contains(&name) && package(facts, name).is_held))?;
+        apt.unhold(&those(&|name| wrong.contains(&name) && package(facts, name).is_held))?;
         // The package's revision varies. One that dpkg has, although its program is gone, is installed again.
-        let mut arguments = vec!["--allow-downgrades".to_owned()];
         let is_damaged = |name: &&str| Version::parse(package(facts, name).version) == Some(version);
-        arguments.extend(wrong.iter().any(is_damaged).then(|| "--reinstall".into()));
-        arguments.extend(wrong.iter().map(|name| format!("{name}={version}-*")));
-        apt.install(&arguments, false)?;
+        let packages: Vec<_> = wrong.iter().map(|name| format!("{name}={version}-*")).collect();
+        apt.clone().allow_downgrades(true).reinstall(wrong.iter().any(is_damaged)).install(&packages)?;
     }
     let is_loose = |name: &str| package(facts, name).is_installed && !package(facts, name).is_held;
-    apt.mark("hold", &those(&|name| wrong.contains(&name) || is_loose(name)))?;
+    apt.hold(&those(&|name| wrong.contains(&name) || is_loose(name)))?;
     Ok(!wrong.is_empty())
 }
 
@@ -136,7 +137,7 @@ fn from_bundle(node: &Node, settings: &Settings, facts: &Facts, names: &[&str]) 
             (file("kubelet.service"), format!("{MARK}\n{UNIT}")),
             (file("kubelet.service.d/10-kubeadm.conf"), format!("{MARK}\n{DROP_IN}")),
         ])?;
-        node.if_owed(RELOAD, || units::systemctl(node, ["daemon-reload"]).run())?;
+        node.if_owed(RELOAD, || systemctl(node, ["daemon-reload"]).run())?;
         node.file("/etc/kubernetes/manifests").sudo().make_directory()?;
     }
     for name in names.iter().copied().filter(|name| !is_kept(name)) {

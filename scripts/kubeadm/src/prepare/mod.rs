@@ -19,7 +19,7 @@ mod repository;
 mod settings;
 mod swap;
 mod uninstall;
-pub mod units;
+mod units;
 
 use garboard_sdk::prelude::*;
 
@@ -32,7 +32,7 @@ pub use self::{
     kubernetes::{PROGRAMS, install_programs, kubernetes},
     packages::packages,
     proxy::{Proxy, proxy_variables},
-    settings::{Packages, RuntimeSource, Settings, check_url, is_word, problems},
+    settings::{Packages, RuntimeSource, Settings, problems},
     uninstall::uninstall,
 };
 
@@ -66,10 +66,4 @@ fn converge(file: &File, seen: Option<Vec<u8>>, wanted: Option<String>) -> Resul
         Some(content) => file.write(content),
         None => file.remove(),
     }
-}
-
-/// A local text file, less its BOM and carriage returns.
-fn local_text(path: &str) -> Result<String> {
-    let text = File::local(path).read_text()?.with_context(|| format!("{path} does not exist"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }

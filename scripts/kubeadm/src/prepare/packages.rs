@@ -1,17 +1,20 @@
 //! The stage `packages`: the distribution's packages that are missing.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    prelude::*,
+    systemd::{explained, systemctl},
+};
 
 use super::{
-    apt::{Apt, package},
+    apt::{self, package},
     script, units,
 };
 use crate::{Settings, facts::Facts};
 
 pub fn packages(node: &Node, settings: &Settings) -> Result<()> {
-    let apt = &settings.prepare.apt;
+    let own = &settings.prepare.apt;
     let wanted: Vec<_> =
-        apt.base_packages.iter().chain(&apt.extra_packages).map(|name| name.to_lowercase()).collect();
+        own.base_packages.iter().chain(&own.extra_packages).map(|name| name.to_lowercase()).collect();
     let look =
         || Facts::of(Facts::command(node, "look at the packages", script!("packages.sh")).args(&wanted));
     let missing = |facts: &Facts| -> Vec<&str> {
@@ -20,7 +23,7 @@ pub fn packages(node: &Node, settings: &Settings) -> Result<()> {
 
     let mut facts = look()?;
     let names = missing(&facts);
-    if !names.is_empty() && !(Apt { node, settings }).install(&names, false)?.is_withheld() {
+    if !names.is_empty() && !apt::on(node, settings)?.install(&names)?.is_withheld() {
         facts = look()?;
         let still = missing(&facts).join(", ");
         ensure!(
@@ -30,7 +33,7 @@ pub fn packages(node: &Node, settings: &Settings) -> Result<()> {
     }
     let iscsid_runs = units::is_enabled(&facts, "iscsid") && units::is_active(&facts, "iscsid");
     if wanted.iter().any(|name| name == "open-iscsi") && !iscsid_runs {
-        units::explained(node, "iscsid", units::systemctl(node, ["enable", "--now", "iscsid"]).run())?;
+        explained(node, "iscsid", systemctl(node, ["enable", "--now", "iscsid"]).run())?;
     }
     Ok(())
 }

@@ -2,13 +2,13 @@
 
 use std::net::IpAddr;
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    prelude::*,
+    syntax::{is_dns_name, is_word, url_fault},
+};
 use ipnet::IpNet;
 
-use super::{
-    MARK,
-    settings::{check_url, is_word},
-};
+use super::MARK;
 use crate::{Settings, addresses};
 
 #[derive(Deserialize, JsonSchema)]
@@ -27,7 +27,7 @@ impl Proxy {
     pub(super) fn problems(&self) -> Vec<String> {
         let urls = self.http.iter().chain(&self.https);
         let mut found: Vec<_> =
-            urls.filter_map(|url| check_url(url, &["http", "https", "socks5h"])).collect();
+            urls.filter_map(|url| url_fault(url, &["http", "https", "socks5h"])).collect();
         if self.http.is_none() && self.https.is_none() {
             found.push("set `http` or `https`".into());
         }
@@ -56,7 +56,7 @@ fn exempt(proxy: &Proxy, settings: &Settings) -> Result<Vec<String>> {
         |host: &str| host.parse().is_ok_and(|ip: IpAddr| ranges.iter().any(|range| range.contains(&ip)));
     let mut all = Vec::from(["localhost", "127.0.0.1", "::1", ".svc"].map(String::from));
     all.push(format!(".{}", settings.dns_domain));
-    all.extend(Some(settings.cluster_name().to_lowercase()).filter(|name| addresses::is_dns_name(name)));
+    all.extend(Some(settings.cluster_name().to_lowercase()).filter(|name| is_dns_name(name)));
     all.extend(
         settings.pod_cidr.split(',').chain(settings.service_cidr.split(',')).map(|range| range.trim().into()),
     );
@@ -72,12 +72,6 @@ fn exempt(proxy: &Proxy, settings: &Settings) -> Result<Vec<String>> {
     all.sort();
     all.dedup();
     Ok(all)
-}
-
-/// Gives apt or curl the proxy. They read the names in lower case.
-pub(super) fn through_proxy(command: Command, settings: &Settings) -> Result<Command> {
-    let variables = proxy_variables(settings)?.into_iter();
-    Ok(variables.fold(command, |command, (name, value)| command.env(name.to_lowercase(), value)))
 }
 
 pub(super) fn apt_config(settings: &Settings) -> Result<Option<String>> {

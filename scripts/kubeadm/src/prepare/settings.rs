@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, syntax::is_word};
 
 use super::{containerd::Registry, repository::Repository};
 use crate::settings::Problem;
@@ -130,27 +130,6 @@ impl Default for System {
             volume_folders: Vec::new(),
             volume_mode: Mode(0o775),
         }
-    }
-}
-
-/// Letters, digits and these signs, starting with a letter or digit, so never an option or a second line.
-pub fn is_word(text: &str, signs: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || signs.contains(letter))
-}
-
-/// A URL that can stand in a config file as it is, and has no password to leak into a plan.
-pub fn check_url(url: &str, schemes: &[&str]) -> Option<String> {
-    match url.split_once("://") {
-        Some((_, rest)) if rest.split('/').next().is_some_and(|authority| authority.contains('@')) => {
-            Some("the URL holds a user or password, which plans and logs would show".into())
-        }
-        Some((scheme, rest))
-            if schemes.contains(&scheme) && !rest.is_empty() && is_word(url, "-._~:/[]{}%+=?&") =>
-        {
-            None
-        }
-        _ => Some(format!("`{url}` is not a URL that starts with {}://", schemes.join(":// or "))),
     }
 }
 

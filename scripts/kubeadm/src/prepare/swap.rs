@@ -1,8 +1,8 @@
 //! Turning swap off for good.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, systemd::systemctl};
 
-use super::{ledger, units::systemctl};
+use super::ledger;
 use crate::facts::Facts;
 
 const OFF: &[u8] = b"#garboard# ";

@@ -1,10 +1,10 @@
 //! The stage `uninstall`: what the group `prepare` added to a node goes again.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, systemd::systemctl};
 
 use super::{
     MARK, PROGRAMS, Packages,
-    apt::{Apt, package},
+    apt::{self, package},
     dns, hosts_file, ledger, script, swap, units,
 };
 use crate::{Settings, facts::Facts};
@@ -54,7 +54,7 @@ pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {
     for path in facts.all("link") {
         node.file(path).sudo().remove()?;
     }
-    node.if_owed(RELOAD, || units::systemctl(node, ["daemon-reload"]).run())?;
+    node.if_owed(RELOAD, || systemctl(node, ["daemon-reload"]).run())?;
     dns::converge(node, &Default::default(), &facts, old_drop_in, old_resolv_conf)?;
 
     if let Some(old) = old_hosts {
@@ -65,7 +65,7 @@ pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {
     }
     for (entry, verb) in [("added masked", "unmask"), ("added disabled", "enable")] {
         if facts.has(entry) {
-            units::systemctl(node, [verb]).args(facts.all(entry)).run()?;
+            systemctl(node, [verb]).args(facts.all(entry)).run()?;
         }
     }
 
@@ -92,7 +92,7 @@ fn unless_mounted(path: &str, removed: Result<bool>) -> Result<()> {
 fn remove_programs(node: &Node, settings: &Settings, facts: &Facts) -> Result<Vec<String>> {
     let is_theirs = settings.prepare.packages() == Packages::Existing;
     if !is_theirs && units::is_enabled(facts, "kubelet") {
-        units::systemctl(node, ["disable", "--now", "kubelet"]).run()?;
+        systemctl(node, ["disable", "--now", "kubelet"]).run()?;
     }
     // Before their unit, by which they are known to be from a bundle.
     if facts.lists("ours", BUNDLED_UNIT) {
@@ -106,7 +106,7 @@ fn remove_programs(node: &Node, settings: &Settings, facts: &Facts) -> Result<Ve
     names.retain(|name| is_present(name));
     names.sort_unstable();
     names.dedup();
-    let kept = if names.is_empty() { names } else { Apt { node, settings }.purge(&names)? };
+    let kept = apt::on(node, settings)?.purge(&names)?;
     let mut staying: Vec<_> = kept.iter().map(|name| format!("package {name}")).collect();
     if facts.has("added runtime") {
         if run::is_plan() || !node.file("/usr/bin/containerd").sudo().exists()? {

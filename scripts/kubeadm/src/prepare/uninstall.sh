@@ -12,7 +12,7 @@ added=$(cat "$ledger" 2>/dev/null)
 packages kubeadm kubelet kubectl containerd containerd.io $(echo "$added" | sed -n 's/^package //p')
 grep -rlsxF --exclude=config.toml -e "$mark" /etc/apt /etc/cloud/cloud.cfg.d /etc/containerd /etc/modules-load.d \
     /etc/sysctl.d /etc/systemd/system /etc/systemd/resolved.conf.d | sed 's/^/ours /'
-for path in /etc/apt/keyrings/garboard-* /var/lib/garboard-images; do
+for path in /etc/apt/keyrings/garboard-kubernetes.* /etc/apt/keyrings/garboard-docker.* /var/lib/garboard-images; do
     [ ! -e "$path" ] || echo "ours $path"
 done
 for path in /opt/cni/bin/*; do

@@ -112,10 +112,10 @@ fn control_planes_behind(
     settings: &Settings,
     problems: &mut Vec<String>,
 ) -> Result<Vec<String>> {
-    let (listed, chosen) = (roles::control_planes()?, roles::chosen()?);
+    let (listed, chosen) = (inventory::control_planes()?, roles::chosen()?);
     let mut behind = Vec::new();
     for (name, _) in servers {
-        let Some(node) = listed.iter().find(|node| roles::kubernetes_name(node) == *name) else {
+        let Some(node) = listed.iter().find(|node| node.kubernetes_name() == *name) else {
             problems.push(format!("its control plane {name} is not in the inventory"));
             continue;
         };
@@ -143,7 +143,7 @@ fn lost_kubelet_edits(node: &Node, shared: &Json) -> Result<Option<String>> {
         traces => traces?,
     };
     let ours: records::Kubelet = records::read(&traces, records::KUBELET)?.unwrap_or_default();
-    let (mut next, now) = (shared.clone(), documents::parse(traces.text(KUBELET_CONFIG).unwrap_or("{}"))?);
+    let (mut next, now) = (shared.clone(), json::from_yaml(traces.text(KUBELET_CONFIG).unwrap_or("{}"))?);
     documents::merge(&mut next, &ours.fields.into());
     let mut lost = documents::differences(&now, &next);
     // kubeadm sets these for each node itself.

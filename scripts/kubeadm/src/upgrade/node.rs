@@ -1,6 +1,6 @@
 //! The stages `pick-nodes` and `upgrade-node`: each kubelet, between its drain and its uncordon.
 
-use garboard_sdk::{drain, prelude::*};
+use garboard_sdk::{drain, prelude::*, systemd::systemctl};
 
 use super::{PURPOSE, control_planes, program};
 use crate::{
@@ -13,8 +13,7 @@ use crate::{
     },
     maintain::rollout,
     node_object::{NodeObject, RollCall},
-    prepare::{self, units},
-    roles,
+    prepare, roles,
 };
 
 /// Those whose kubelet is behind, or whose turn was cut off.
@@ -59,8 +58,8 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         loopback::converge(node, &Traces::of(node)?, settings)?;
     }
     let explain = |error| health::explain(node, "It stays cordoned, and the next apply carries on", error);
-    units::systemctl(node, ["daemon-reload"]).run()?;
-    if units::systemctl(node, ["restart", "kubelet"]).run().map_err(explain)?.is_withheld() {
+    systemctl(node, ["daemon-reload"]).run()?;
+    if systemctl(node, ["restart", "kubelet"]).run().map_err(explain)?.is_withheld() {
         return Ok(());
     }
     health::wait_for_kubelet(node, &Traces::of(node)?, settings).map_err(explain)?;

@@ -104,14 +104,17 @@ fn having_no_workers_must_be_meant() {
 }
 
 #[test]
-fn a_name_makes_a_control_plane_only_without_a_group_and_with_a_warning() {
+fn a_node_with_neither_role_goes_by_its_name_unless_it_has_another_group() {
     let mut bed = bed(json!({}));
     bed.add_node("prod-CP-2", []);
     bed.add_node("cp-like", ["worker"]);
     bed.add_node("scp-1", []);
     let mut warnings = bed.plan("apply").ok().reports;
     warnings.retain(|line| line.starts_with("warn"));
-    assert!(matches!(&warnings[..], [only] if only.contains("prod-CP-2 is a control plane by its name")));
+    assert!(matches!(&warnings[..], [only] if only.contains("scp-1 is in no group")), "{warnings:?}");
+
+    bed.add_node("store-1", ["etcd"]);
+    assert_refused(&mut bed, &["store-1 is in etcd", "nodes: [control-plane, worker]"]);
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub fn exec(node: &Node, settings: &Settings) -> Result<()> {
     node.change(["true"]).settles("first").run()?;
     say("command.settles", node.is_owed("first")?);
     say("settle", format!("{} {}", node.if_owed("second", || Ok(()))?, node.is_owed("second")?));
+    node.owe("third")?;
+    say("owe", node.is_owed("third")?);
 
     let (good, bad) = (node.observe(["echo", "job"]).start(), node.observe(["false"]).start());
     say("command.start job.wait", format!("{} {}", good.wait()?.text()?, code(bad.wait())));

@@ -1,10 +1,6 @@
-use garboard_sdk::{kubectl::Connection, prelude::*};
+use garboard_sdk::{json::text, kubectl::Connection, prelude::*};
 
 use crate::{Settings, code, say};
-
-fn text(json: &Json) -> &str {
-    json.as_str().unwrap_or_default()
-}
 
 pub fn kubectl(_: &Node, settings: &Settings) -> Result<()> {
     let (namespace, kubeconfig) = (&settings.namespace, File::local("local/kubeconfig"));
@@ -35,7 +31,6 @@ pub fn kubectl(_: &Node, settings: &Settings) -> Result<()> {
     say("objects.patch", format!("{} {} {}", patched[0], patched[1], patched[2]));
     let found = a.get()?.context("it is missing")?;
     say("objects objects.namespace objects.name objects.get", text(&found["data"]["colour"]));
-    say("manifests.keep-others-fields", code(map("a", "red").keep_others_fields().apply()));
     let names = |objects: kubectl::Objects| -> Result<String> {
         Ok(objects.items()?.iter().map(|item| text(&item["metadata"]["name"])).collect::<Vec<_>>().join(" "))
     };
@@ -52,9 +47,9 @@ pub fn kubectl(_: &Node, settings: &Settings) -> Result<()> {
     });
     say("create", format!("{} {}", text(&kubectl::create(&secret)?["kind"]), code(kubectl::create(&secret))));
     let pod = kubectl::pod(namespace, "absent").container("main");
-    say("evict", pod.evict()?);
-    say("logs", code(pod.logs(5)));
-    say("pod-command", code(pod.observe(["true"]).run()));
+    say("pod pod.evict", pod.evict()?);
+    say("pod.container pod.logs", code(pod.logs(5)));
+    say("pod.command", code(pod.observe(["true"]).run()));
     Ok(())
 }
 

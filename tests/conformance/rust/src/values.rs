@@ -33,6 +33,14 @@ pub fn secrets(settings: &Settings) -> Result<()> {
     say("transform", Value::from("hi").base64()?.into_text()?);
     say("transform", Value::from(r#"{"a": ["x"]}"#).pointer("/a/0")?.into_text()?);
     say("transform", code(Value::from("{}").pointer("/absent")));
+    say("transform", json!(json::all_from_yaml("a: 1\n---\n---\nb\n")?));
+    say("check", code(settings.token.check()));
+    say("fill", secrets::fill_json(&json!({ "a": "b" }))?.into_text()?);
+    say("fill equal", code(secrets::fill_json(&json!({ "a": one }))?.into_secret()?.equals(&one)));
+    say(
+        "merge",
+        Value::from("a: 1\n").merged(&json!({ "b": 2 }))?.into_text()?.trim_end().replace('\n', ", "),
+    );
     Ok(())
 }
 

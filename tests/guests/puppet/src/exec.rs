@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use crate::call::{self, Answer, Call};
 use crate::host::exec::{self, Command, Output};
-use crate::host::{kubectl, process, types::Intent};
+use crate::host::{process, types::Intent};
 use crate::play::{Pending, Started};
 
 pub fn perform(call: &mut Call, pending: &mut Pending) -> Answer {
@@ -22,8 +22,9 @@ pub fn perform(call: &mut Call, pending: &mut Pending) -> Answer {
         let commands: Vec<_> = batch.into_iter().map(build).collect();
         return Ok(Some(call::shown_each(exec::run_all(&commands.iter().collect::<Vec<_>>()), shown)));
     }
-    Ok(match call.verb("is_owed settle") {
+    Ok(match call.verb("is_owed owe settle") {
         Some(("is_owed", name)) => Some(exec::is_owed(&call.node(), &call::text(name))?.into()),
+        Some(("owe", name)) => Some(exec::owe(&call.node(), &call::text(name))?.into()),
         Some((_, name)) => Some(exec::settle(&call.node(), &call::text(name))?.into()),
         None => None,
     })
@@ -36,10 +37,7 @@ pub fn command(call: &mut Call) -> Option<Command> {
     let command = match verb {
         "exec" => Command::new(&call.node(), &argv, intent),
         "program" => process::program(&argv, intent),
-        _ => {
-            let (namespace, pod) = call::split(call.need("pod"));
-            kubectl::pod_command(&namespace, &pod, call.text("container").as_deref(), &argv, intent)
-        }
+        _ => crate::kubectl::pod(call.need("pod"), call).command(&argv, intent),
     };
     call.flag("sudo").then(|| command.sudo());
     call.flag("check").then(|| command.check());

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use crate::call::{self, Answer, Call, parse, text};
-use crate::host::kubectl::{self, Connection, Manifests, Objects};
+use crate::host::kubectl::{self, Connection, Manifests, Objects, Pod};
 use crate::host::types::{Error, Intent};
 
 pub fn perform(call: &mut Call) -> Answer {
@@ -23,18 +23,11 @@ pub fn perform(call: &mut Call) -> Answer {
         "apply" => {
             let manifests = Manifests::new(&call::value(subject));
             call.text("namespace").inspect(|namespace| manifests.namespace(namespace));
-            call.flag("keep_others_fields").then(|| manifests.keep_others_fields());
             manifests.apply()?.into()
         }
         "create" => parse(&kubectl::create(&text(subject), call.intent(Intent::Change))?),
-        "evict" => {
-            let (namespace, pod) = call::split(subject);
-            kubectl::evict(&namespace, &pod)?.into()
-        }
-        "logs" => {
-            let ((namespace, pod), lines) = (call::split(subject), call.number("lines").unwrap_or(100));
-            kubectl::logs(&namespace, &pod, call.text("container").as_deref(), lines as u32)?.into()
-        }
+        "evict" => pod(subject, call).evict()?.into(),
+        "logs" => pod(subject, call).logs(call.number("lines").unwrap_or(100) as u32)?.into(),
         "server_info" => kubectl::server_info(&text(subject))?.into(),
         "publish" => publish(Connection::from_file(&crate::files::file(subject, call)), call)?,
         _ => publish(Connection::from_value(&call::value(subject)), call)?,
@@ -50,6 +43,13 @@ fn objects(kind: Json, call: &mut Call) -> Objects {
     call.text("fields").inspect(|selector| objects.field_selector(selector));
     call.text("subresource").inspect(|name| objects.subresource(name));
     objects
+}
+
+pub fn pod(name: Json, call: &mut Call) -> Pod {
+    let (namespace, name) = call::split(name);
+    let pod = Pod::new(&namespace, &name);
+    call.text("container").inspect(|name| pod.container(name));
+    pod
 }
 
 fn publish(connection: Connection, call: &mut Call) -> Result<Json, Error> {

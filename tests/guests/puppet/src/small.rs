@@ -26,7 +26,10 @@ pub fn state(call: &mut Call) -> Answer {
 }
 
 pub fn secrets(call: &mut Call) -> Answer {
-    let Some((verb, subject)) = call.verb("generate join transform equal reveal") else { return Ok(None) };
+    let Some((verb, subject)) = call.verb("generate check_secret join fill transform merge equal reveal")
+    else {
+        return Ok(None);
+    };
     Ok(Some(match verb {
         "generate" => call::shown_secret(secrets::generate(
             call::number(subject) as u32,
@@ -34,6 +37,9 @@ pub fn secrets(call: &mut Call) -> Answer {
         )?),
         "join" => shown(secrets::join(&call::items(subject).into_iter().map(value).collect::<Vec<_>>())?),
         "transform" => shown(secrets::transform(&value(subject), &text(call.need("how")))?),
+        "check_secret" => secrets::check(&call::secret(subject))?.into(),
+        "fill" => shown(secrets::fill(&text(subject))?),
+        "merge" => shown(secrets::merge(&value(subject), &text(call.need("with")))?),
         "equal" => {
             let [one, other] = call::pair(subject).map(call::secret);
             secrets::equal(&one, &other)?.into()

@@ -8,7 +8,7 @@ use crate::wit::garboard::workflow::{
     files::{self, File},
     http::Request,
     inventory,
-    kubectl::{self, Connection, Manifests, Objects},
+    kubectl::{self, Connection, Manifests, Objects, Pod},
     process, report, reveal, secrets,
     state::Store,
     types::{
@@ -58,6 +58,7 @@ fn commands() {
     command.ends_connection();
     show(command.run());
     show(exec::is_owed("n1", "restart"));
+    show(exec::owe("n1", "restart"));
     show(exec::settle("n1", "restart"));
 
     let program = process::program(&["helm".into()], Observe);
@@ -67,7 +68,6 @@ fn commands() {
     let job = program.start();
     show(job.wait());
     show(job.wait());
-    show(kubectl::pod_command("ns", "pod", Some("main"), &["id".into()], Observe).run());
 }
 
 fn files() {
@@ -121,9 +121,10 @@ fn kubernetes() {
 
     let manifests = Manifests::new(&text("m"));
     manifests.namespace("ns");
-    manifests.keep_others_fields();
-    show((manifests.apply(), kubectl::create(r#"{"b":2}"#, Observe), kubectl::evict("ns", "pod")));
-    show((kubectl::logs("ns", "pod", Some("main"), 7), kubectl::server_info("/livez")));
+    show((manifests.apply(), kubectl::create(r#"{"b":2}"#, Observe), kubectl::server_info("/livez")));
+    let pod = Pod::new("ns", "pod");
+    pod.container("main");
+    show((pod.evict(), pod.logs(7), pod.command(&["id".into()], Observe).run()));
 
     let connection = Connection::from_file(&File::new("n1", "admin.conf"));
     connection.via("n2");
@@ -135,6 +136,7 @@ fn state_and_secrets() {
     show((Store::durable().get("a"), Store::this_run().set("b", Some(&text("v")))));
     show((Store::outputs(None).swap("c", Some(b"o"), None), Store::outputs(Some("other")).keys("d")));
     show((secrets::generate(16, "hex"), secrets::join(&[text("j")]), secrets::transform(&text("t"), "trim")));
+    show((secrets::check(&secret("s1")), secrets::fill("[1]"), secrets::merge(&text("d"), "{}")));
     show((secrets::equal(&secret("s1"), &secret("s2")), reveal::text(&secret("s1"))));
 }
 

@@ -1,6 +1,6 @@
 use super::{
     lift, lift_value, lower_value,
-    wit::{exec, kubectl, process, types},
+    wit::{exec, process, types},
 };
 use crate::{
     Result,
@@ -25,8 +25,8 @@ pub const ON_OPERATOR: Opener = |spec| {
 };
 
 pub const IN_POD: Opener = |spec| {
-    let Place::Pod { namespace, pod, container } = &spec.place else { unreachable!() };
-    kubectl::pod_command(namespace, pod, container.as_deref(), &spec.argv, spec.intent.into())
+    let Place::Pod(pod) = &spec.place else { unreachable!() };
+    super::kubectl::open_pod(pod).command(&spec.argv, spec.intent.into())
 };
 
 pub(super) fn open(spec: &CommandSpec) -> exec::Command {
@@ -72,6 +72,10 @@ pub fn run_commands(specs: &[CommandSpec]) -> Vec<Result<RawOutput>> {
 
 pub fn is_owed(node: &str, follow_up: &str) -> Result<bool> {
     lift(exec::is_owed(node, follow_up))
+}
+
+pub fn owe(node: &str, follow_up: &str) -> Result<()> {
+    lift(exec::owe(node, follow_up))
 }
 
 pub fn settle(node: &str, follow_up: &str) -> Result<()> {

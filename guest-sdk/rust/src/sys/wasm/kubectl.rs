@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::{files::open_file, lift, lower_value, wit::kubectl};
 use crate::{
     Result,
-    sys::{ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec, milliseconds},
+    sys::{ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec, PodSpec, milliseconds},
 };
 
 fn open(spec: &ObjectsSpec) -> kubectl::Objects {
@@ -38,7 +38,6 @@ pub fn wait_objects(spec: &ObjectsSpec, until: &str, timeout: Duration) -> Resul
 
 pub fn apply_manifests(spec: &ManifestsSpec) -> Result<bool> {
     let manifests = kubectl::Manifests::new(&lower_value(&spec.text));
-    flags!(manifests, spec: keep_others_fields);
     spec.namespace.iter().for_each(|namespace| manifests.namespace(namespace));
     lift(manifests.apply())
 }
@@ -47,12 +46,18 @@ pub fn create_object(object: &str, intent: Intent) -> Result<String> {
     lift(kubectl::create(object, intent.into()))
 }
 
-pub fn evict(namespace: &str, pod: &str) -> Result<bool> {
-    lift(kubectl::evict(namespace, pod))
+pub(super) fn open_pod(spec: &PodSpec) -> kubectl::Pod {
+    let pod = kubectl::Pod::new(&spec.namespace, &spec.name);
+    spec.container.iter().for_each(|name| pod.container(name));
+    pod
 }
 
-pub fn logs(namespace: &str, pod: &str, container: Option<&str>, last_lines: u32) -> Result<String> {
-    lift(kubectl::logs(namespace, pod, container, last_lines))
+pub fn evict(spec: &PodSpec) -> Result<bool> {
+    lift(open_pod(spec).evict())
+}
+
+pub fn logs(spec: &PodSpec, last_lines: u32) -> Result<String> {
+    lift(open_pod(spec).logs(last_lines))
 }
 
 pub fn server_info(path: &str) -> Result<String> {

@@ -48,6 +48,18 @@ pub fn transform(input: &Value, how: &str) -> Result<Value> {
     lift(secrets::transform(&lower_value(input), how)).map(lift_value)
 }
 
+pub fn check(secret: &Secret) -> Result<()> {
+    lift(secrets::check(&lower_secret(secret)))
+}
+
+pub fn fill(document: &str) -> Result<Value> {
+    lift(secrets::fill(document)).map(lift_value)
+}
+
+pub fn merge(document: &Value, patch: &str) -> Result<Value> {
+    lift(secrets::merge(&lower_value(document), patch)).map(lift_value)
+}
+
 pub fn equal(a: &Secret, b: &Secret) -> Result<bool> {
     lift(secrets::equal(&lower_secret(a), &lower_secret(b)))
 }

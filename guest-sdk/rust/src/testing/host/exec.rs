@@ -47,6 +47,15 @@ pub fn is_owed(node: &str, follow_up: &str) -> Result<bool> {
     })
 }
 
+pub fn owe(node: &str, follow_up: &str) -> Result<()> {
+    call(|machine| {
+        machine.reach(node, false)?;
+        machine.owe(node, &[follow_up.into()]);
+        machine.checkpoint();
+        Ok(())
+    })
+}
+
 pub fn settle(node: &str, follow_up: &str) -> Result<()> {
     call(|machine| {
         machine.reach(node, false)?;
@@ -115,8 +124,8 @@ fn admit(machine: &mut Machine, spec: &CommandSpec) -> Result<()> {
             machine.wanted.require_name(Permission::ClusterKinds, ANY);
             super::kubectl::connect(machine)
         }
-        Place::Pod { namespace, .. } => {
-            machine.wanted.require_name(Permission::Kubectl, namespace);
+        Place::Pod(pod) => {
+            machine.wanted.require_name(Permission::Kubectl, &pod.namespace);
             let is_plain = is_plain && variables.is_empty() && spec.cwd.is_none();
             ensure!(
                 is_plain,
@@ -132,7 +141,7 @@ fn handler(machine: &Machine, spec: &CommandSpec) -> CommandHandler {
     let method = match spec.place {
         Place::Node(_) => "on",
         Place::Operator => "on_program",
-        Place::Pod { .. } => "on_pod",
+        Place::Pod(_) => "on_pod",
     };
     let labelled = spec.label.as_ref().and_then(|label| machine.handlers.labels.get(label));
     // Of two prefixes of one argv, the longer sorts later.
@@ -160,6 +169,7 @@ fn answer(machine: &mut Machine, spec: &CommandSpec) -> Reply {
     };
     let mut env: BTreeMap<_, _> = texts(&spec.env);
     env.extend(spec.ssh_options.iter().map(|(name, node)| (name.clone(), format!("-F {node}.conf"))));
+    let pod = if let Place::Pod(pod) = &spec.place { Some(pod) } else { None };
     handler(&mut Call {
         argv: &spec.argv,
         stdin: spec.stdin.as_ref().map(|input| vault.text(input)).unwrap_or_default(),
@@ -168,8 +178,8 @@ fn answer(machine: &mut Machine, spec: &CommandSpec) -> Reply {
         sudo: spec.sudo,
         cwd: spec.cwd.as_deref(),
         node_name,
-        pod: if let Place::Pod { namespace, pod, .. } = &spec.place { Some((namespace, pod)) } else { None },
-        container: if let Place::Pod { container, .. } = &spec.place { container.as_deref() } else { None },
+        pod: pod.map(|pod| (pod.namespace.as_str(), pod.name.as_str())),
+        container: pod.and_then(|pod| pod.container.as_deref()),
         world: &mut machine.world,
     })
 }

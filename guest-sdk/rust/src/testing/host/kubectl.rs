@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use crate::{
     ANY, Code, Json, Permission, Result, bail, ensure, json, secs,
-    sys::{ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec},
+    sys::{ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec, PodSpec},
     testing::{
         Cluster,
         cluster::{Key, title},
@@ -172,10 +172,6 @@ pub fn wait_objects(spec: &ObjectsSpec, until: &str, timeout: Duration) -> Resul
 }
 
 pub fn apply_manifests(spec: &ManifestsSpec) -> Result<bool> {
-    assert!(
-        !spec.keep_others_fields,
-        "the fake cluster has no field managers; test this against a real server"
-    );
     call(|machine| {
         let documents: Vec<Json> = serde_saphyr::from_multiple(&machine.vault.text(&spec.text))
             .map_err(|cause| Code::Invalid.with(cause.to_string()))?;
@@ -235,14 +231,14 @@ pub fn create_object(object: &str, intent: Intent) -> Result<String> {
 }
 
 /// A budget refuses while its `status.disruptionsAllowed` is 0.
-pub fn evict(namespace: &str, pod: &str) -> Result<bool> {
+pub fn evict(PodSpec { namespace, name: pod, .. }: &PodSpec) -> Result<bool> {
     call(|machine| {
         let cluster = machine.cluster();
         let key = cluster.key("Pod", Some(namespace), pod);
         admit(machine, &key)?;
         let Some(object) = cluster.objects.get(&key) else { return Ok(false) };
         for budget in
-            cluster.all("PodDisruptionBudget").filter(|budget| budget["metadata"]["namespace"] == namespace)
+            cluster.all("PodDisruptionBudget").filter(|budget| budget["metadata"]["namespace"] == *namespace)
         {
             let mut labels = budget["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
             let covers = labels.all(|(name, value)| object["metadata"]["labels"][name] == *value);
@@ -259,7 +255,7 @@ pub fn evict(namespace: &str, pod: &str) -> Result<bool> {
     })
 }
 
-pub fn logs(namespace: &str, pod: &str, _container: Option<&str>, last_lines: u32) -> Result<String> {
+pub fn logs(PodSpec { namespace, name: pod, .. }: &PodSpec, last_lines: u32) -> Result<String> {
     call(|machine| {
         let cluster = machine.cluster();
         let key = cluster.key("Pod", Some(namespace), pod);

@@ -42,19 +42,19 @@ pub fn join(parts: &[Value]) -> Result<Value> {
     })
 }
 
-fn merge(target: &mut Json, patch: &Json) {
+fn merge_into(target: &mut Json, patch: &Json) {
     match (patch, &mut *target) {
         (Json::Object(fields), Json::Object(existing)) => {
             for (key, value) in fields {
                 match value {
                     Json::Null => drop(existing.remove(key)),
-                    _ => merge(existing.entry(key).or_insert(Json::Null), value),
+                    _ => merge_into(existing.entry(key).or_insert(Json::Null), value),
                 }
             }
         }
         (Json::Object(_), _) => {
             *target = json!({});
-            merge(target, patch);
+            merge_into(target, patch);
         }
         (Json::Array(items), _) if !items.is_empty() && items.iter().all(|item| item["name"].is_string()) => {
             let mut list = if let Json::Array(list) = target.take() { list } else { Vec::new() };
@@ -62,7 +62,9 @@ fn merge(target: &mut Json, patch: &Json) {
                 if !list.iter().any(|old| old["name"] == item["name"]) {
                     list.push(json!({ "name": item["name"] }));
                 }
-                list.iter_mut().filter(|old| old["name"] == item["name"]).for_each(|old| merge(old, item));
+                list.iter_mut()
+                    .filter(|old| old["name"] == item["name"])
+                    .for_each(|old| merge_into(old, item));
             }
             *target = list.into();
         }
@@ -80,7 +82,7 @@ fn merged(machine: &mut Machine, input: &Value, written: &str) -> Result<Value> 
         bail!(Code::Invalid, "`merge` needs a map in JSON or YAML")
     };
     let mut after = before.clone();
-    merge(&mut after, &patch);
+    merge_into(&mut after, &patch);
     let content = if after == before { text } else { serde_saphyr::to_string(&after)? }.into_bytes();
     if matches!(input, Value::Plain(_)) && !written.contains(r#"{"$secret":"#) {
         return Ok(content.into());
@@ -88,10 +90,35 @@ fn merged(machine: &mut Machine, input: &Value, written: &str) -> Result<Value> 
     Ok(machine.vault.add(Entry { content, name: None, holds_guest_text: true }).into())
 }
 
+pub fn merge(document: &Value, patch: &str) -> Result<Value> {
+    call(|machine| merged(machine, document, patch))
+}
+
+pub fn fill(document: &str) -> Result<Value> {
+    call(|machine| {
+        let mut filled = serde_json::from_str(document)?;
+        machine.vault.fill(&mut filled);
+        let content = filled.to_string().into_bytes();
+        if content == document.as_bytes() {
+            return Ok(content.into());
+        }
+        Ok(machine.vault.add(Entry { content, name: None, holds_guest_text: true }).into())
+    })
+}
+
+pub fn check(secret: &Secret) -> Result<()> {
+    call(|machine| {
+        let entry = machine.vault.entry(secret);
+        ensure!(
+            !entry.content.is_empty(),
+            "the secret {} is empty",
+            entry.name.as_deref().unwrap_or_default()
+        );
+        Ok(())
+    })
+}
+
 pub fn transform(input: &Value, how: &str) -> Result<Value> {
-    if let Some(patch) = how.strip_prefix("merge:") {
-        return call(|machine| merged(machine, input, patch));
-    }
     call(|machine| {
         let (bytes, text) = (machine.vault.bytes(input), machine.vault.text(input));
         let content: Vec<u8> = match how {
@@ -103,6 +130,11 @@ pub fn transform(input: &Value, how: &str) -> Result<Value> {
             "url" => percent_encode(&bytes, RESERVED).to_string().into(),
             "json" => Json::from(text.as_str()).to_string().into(),
             "shell" => format!("'{}'", text.replace('\'', r"'\''")).into(),
+            "documents" => {
+                let all: Vec<Json> = serde_saphyr::from_multiple(&text)
+                    .map_err(|cause| Code::Invalid.with(cause.to_string()))?;
+                Json::from_iter(all.into_iter().filter(|document| !document.is_null())).to_string().into()
+            }
             _ => match serde_saphyr::from_str::<Json>(&text)?.pointer(how.trim_start_matches("pointer:")) {
                 Some(Json::String(part)) => part.as_str().into(),
                 Some(part) => part.to_string().into(),

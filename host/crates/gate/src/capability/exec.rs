@@ -13,6 +13,7 @@ use crate::change::FollowUps;
 use crate::fleet::OPERATOR;
 use crate::instance::{Guest, harmless};
 use crate::plan::SHARED;
+use crate::secrets::whole_lines;
 use crate::world::Job;
 use crate::{diff, lock, shell_words};
 
@@ -256,31 +257,4 @@ fn output(guest: &Guest, command: &Command, exit: Exit) -> Result<Output> {
     let details =
         serde_json::json!({ "command": as_typed(guest, command), "status": exit.status, "output": evidence });
     Err(Code::Exited.with(format!("{name} exited {}{elsewhere}", exit.status)).with_details(details))
-}
-
-/// The end of an output, without a line that was cut: the stump of a secret would not be recognised.
-pub fn whole_lines(text: &[u8], was_cut: bool, most: usize) -> &[u8] {
-    if !was_cut && text.len() <= most {
-        return text;
-    }
-    let end = &text[text.len().saturating_sub(most)..];
-    end.iter().position(|&byte| byte == b'\n').map_or(&[], |newline| &end[newline + 1..])
-}
-
-pub async fn is_owed(guest: &Guest, node: &str, follow_up: &str) -> Result<bool> {
-    guest.check_node(node, false)?;
-    let standing = guest.gate.standing(node).await?;
-    Ok(lock(&standing.owed).contains(&guest.follow_up(follow_up)?))
-}
-
-pub async fn settle(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
-    if is_owed(guest, node, follow_up).await? {
-        let name = guest.follow_up(follow_up)?;
-        if !guest.gate.is_plan() {
-            guest.gate.world.settle(node, &name).await?;
-        }
-        let standing = guest.gate.standing(node).await?;
-        lock(&standing.owed).remove(&name);
-    }
-    Ok(())
 }

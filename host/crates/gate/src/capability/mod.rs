@@ -1,8 +1,10 @@
 //! One module for each WIT interface, and the table that leads each call to its own.
 
+mod derive;
 mod exec;
 mod file_changes;
 mod files;
+mod follow_ups;
 mod http;
 mod kubectl;
 mod report;
@@ -13,13 +15,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use garboard_effect::{
-    Code, Command, Connection, Error, File, FileChange, Host, Intent, KubeChange, Logs, Metadata, Node,
-    Objects, Output, Report, Request, Response, Result, Secret, SecretOp, Store, Value, Wait,
+    Code, Command, Connection, Error, File, FileChange, Host, Intent, KubeChange, Metadata, Node, Objects,
+    Output, Pod, Report, Request, Response, Result, Secret, SecretOp, Store, Value, Wait,
 };
 use serde_json::Value as Json;
 
-pub use exec::whole_lines;
-pub use kubectl::{Discovery, LAST_APPLIED};
+pub use kubectl::Discovery;
 pub use report::{LastWait, Lines};
 pub use state::Stores;
 
@@ -46,11 +47,15 @@ impl Host for Guest {
     }
 
     async fn is_owed(&self, node: &str, follow_up: &str) -> Result<bool> {
-        self.call(exec::is_owed(self, node, follow_up)).await
+        self.call(follow_ups::is_owed(self, node, follow_up)).await
+    }
+
+    async fn owe(&self, node: &str, follow_up: &str) -> Result<()> {
+        self.call(follow_ups::owe(self, node, follow_up)).await
     }
 
     async fn settle(&self, node: &str, follow_up: &str) -> Result<()> {
-        self.call(exec::settle(self, node, follow_up)).await
+        self.call(follow_ups::settle(self, node, follow_up)).await
     }
 
     async fn stat(&self, file: &File) -> Result<Option<Metadata>> {
@@ -100,8 +105,8 @@ impl Host for Guest {
         self.call(kubectl::write::create(self, object, intent)).await
     }
 
-    async fn kube_logs(&self, logs: Logs) -> Result<String> {
-        self.call(kubectl::read::logs(self, logs)).await
+    async fn kube_logs(&self, pod: &Pod, last_lines: u32) -> Result<String> {
+        self.call(kubectl::read::logs(self, pod, last_lines)).await
     }
 
     async fn kube_server_info(&self, path: &str) -> Result<String> {
@@ -139,7 +144,11 @@ impl Host for Guest {
     }
 
     async fn derive(&self, op: SecretOp) -> Result<Value> {
-        self.call(secrets::derive(self, op)).await
+        self.call(derive::derive(self, op)).await
+    }
+
+    async fn check(&self, secret: &Secret) -> Result<()> {
+        self.call(secrets::check(self, secret)).await
     }
 
     async fn equal(&self, a: &Secret, b: &Secret) -> Result<bool> {

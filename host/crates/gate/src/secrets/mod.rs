@@ -6,6 +6,9 @@ mod source;
 mod transform;
 mod vault;
 
-pub use redact::{FRAGMENT, Redactor, Trust, marker};
-pub use transform::{merged, random, transform};
+pub use redact::{FRAGMENT, Redactor, Trust, marker, whole_lines};
+pub use transform::{merged, parses, random, transform};
 pub use vault::{Origin, Vault};
+
+/// kubectl keeps a whole copy of an object, a Secret too, in this annotation.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

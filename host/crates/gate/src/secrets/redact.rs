@@ -188,6 +188,15 @@ pub fn marker(label: &str) -> String {
     format!("[secret {label}]")
 }
 
+/// The end of an output, without a line that was cut: the stump of a secret would not be recognised.
+pub fn whole_lines(text: &[u8], was_cut: bool, most: usize) -> &[u8] {
+    if !was_cut && text.len() <= most {
+        return text;
+    }
+    let end = &text[text.len().saturating_sub(most)..];
+    end.iter().position(|&byte| byte == b'\n').map_or(&[], |newline| &end[newline + 1..])
+}
+
 /// Keys, tokens and lines of PEM: long, unbroken, and not just lower-case words.
 fn random_looking_words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let is_token = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=_.-".contains(byte);

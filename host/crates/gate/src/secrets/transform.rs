@@ -22,6 +22,11 @@ pub fn random(bytes: u32, encoding: &str) -> Result<Vec<u8>> {
     }
 }
 
+/// Whether the transform fails for some texts.
+pub fn parses(how: &str) -> bool {
+    matches!(how, "from-base64" | "documents") || how.starts_with("pointer:")
+}
+
 pub fn transform(input: &[u8], how: &str) -> Result<Vec<u8>> {
     let unfit = |what: &str| Code::Invalid.with(format!("`{how}` needs {what}"));
     let text = || std::str::from_utf8(input).map_err(|_| unfit("UTF-8 text"));
@@ -47,9 +52,16 @@ pub fn transform(input: &[u8], how: &str) -> Result<Vec<u8>> {
         "url" => percent_encoding::percent_encode(input, URL_RESERVED).to_string().into(),
         "json" => serde_json::Value::from(text()?).to_string().into(),
         "shell" => crate::shell_quoted(text()?).into(),
+        "documents" => {
+            let all: Vec<Json> = serde_saphyr::from_slice_multiple(input).map_err(|error| {
+                let place = error.location().map(|at| format!(", unlike line {}", at.line()));
+                unfit(&format!("YAML{}", place.unwrap_or_default()))
+            })?;
+            Json::from_iter(all.into_iter().filter(|document| !document.is_null())).to_string().into()
+        }
         _ => {
             let known =
-                "trim, last-line, base64, from-base64, hex, url, json, shell, pointer:/PATH and merge:JSON";
+                "trim, last-line, base64, from-base64, hex, url, json, shell, pointer:/PATH and documents";
             return Err(Code::Invalid.with(format!("`{how}` is no transform; there are {known}")));
         }
     })
@@ -114,6 +126,12 @@ mod tests {
             ("shell", "it's", r"'it'\''s'"),
             ("pointer:/a/1", "a: [x, z]", "z"),
             ("pointer:/a", r#"{"a": {"b": 1}}"#, r#"{"b":1}"#),
+            (
+                "documents",
+                "\u{feff}# c\r\n---\r\na: |\r\n  ---\r\n--- # d\r\n---\r\nb",
+                r#"[{"a":"---\n"},"b"]"#,
+            ),
+            ("documents", "", "[]"),
         ] {
             assert_eq!(transform(input.as_bytes(), how).unwrap(), output.as_bytes(), "{how}");
         }
@@ -146,7 +164,7 @@ mod tests {
 
     #[test]
     fn errors_never_quote_the_input() {
-        for how in ["from-base64", "pointer:/a", "rot13"] {
+        for how in ["from-base64", "pointer:/a", "documents", "rot13"] {
             assert!(!transform(b"{hunter2: [", how).unwrap_err().message.contains("hunter2"));
         }
     }

@@ -13,7 +13,7 @@ use garboard_effect::{Code, OrCode, Result, TAIL_BYTES};
 use garboard_shell::Invocation;
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use crate::capability::whole_lines;
+use crate::secrets::whole_lines;
 
 /// Unlike other programs it is the host's own child, since only a child can be handed a file with no name.
 pub async fn run(invocation: Invocation, folder: &Path, mut input: File, output: File) -> Result<()> {

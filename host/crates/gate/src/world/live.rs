@@ -77,6 +77,10 @@ impl World for Live {
         self.fleet.shell(node)?.forget(ids).await
     }
 
+    async fn owe(&self, node: &str, follow_up: &str) -> Result<()> {
+        self.fleet.shell(node)?.owe(follow_up).await
+    }
+
     async fn settle(&self, node: &str, follow_up: &str) -> Result<()> {
         self.fleet.shell(node)?.settle(follow_up).await
     }

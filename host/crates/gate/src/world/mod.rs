@@ -74,6 +74,9 @@ pub trait World: Send + Sync {
     async fn forget(&self, _node: &str, _ids: &[String]) -> Result<()> {
         only_plans()
     }
+    async fn owe(&self, _node: &str, _follow_up: &str) -> Result<()> {
+        only_plans()
+    }
     async fn settle(&self, _node: &str, _follow_up: &str) -> Result<()> {
         only_plans()
     }

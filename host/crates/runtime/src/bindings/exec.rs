@@ -49,6 +49,10 @@ impl wit::Host for Guest {
         answer(self.host()?.is_owed(&node, &follow_up).await)
     }
 
+    async fn owe(&mut self, node: String, follow_up: String) -> Answer<()> {
+        answer(self.host()?.owe(&node, &follow_up).await)
+    }
+
     async fn settle(&mut self, node: String, follow_up: String) -> Answer<()> {
         answer(self.host()?.settle(&node, &follow_up).await)
     }

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use garboard_effect::{
-    Code, Command, Connection, File, KubeChange, Kubeconfig, Logs, Manifests, Objects, OrCode, Place,
-};
+use garboard_effect::{Command, Connection, File, KubeChange, Kubeconfig, Manifests, Objects, Place, Pod};
 use serde_json::Value as Json;
 use wasmtime::Result;
 
@@ -16,20 +14,11 @@ use super::{
     },
 };
 use crate::{
-    failure,
     guest::{Guest, Handle},
     held::Weight,
 };
 
 impl Guest {
-    /// Parsed JSON is many times larger than its text, so the text has a bound of its own.
-    fn parse(&self, text: &str, what: &str) -> garboard_effect::Result<Json> {
-        if text.len() > self.limits.output_bytes {
-            return Err(failure::too_much_output("sent JSON of", &self.limits));
-        }
-        serde_json::from_str(text).or_code(Code::Invalid, format_args!("the {what} is not JSON"))
-    }
-
     fn open_connection(&mut self, bytes: usize, kubeconfig: Kubeconfig) -> Result<Handle<Connection>> {
         self.open(bytes, Connection { kubeconfig, via: None, server: None })
     }
@@ -41,33 +30,42 @@ impl wit::Host for Guest {
         answer(async { Ok(host.kube_create(object?, intent.into()).await?.to_string()) }.await)
     }
 
-    async fn evict(&mut self, namespace: String, pod: String) -> Answer<bool> {
-        answer(self.host()?.kube_change(KubeChange::Evict { namespace, pod }).await)
-    }
-
-    async fn logs(
-        &mut self,
-        namespace: String,
-        pod: String,
-        container: Option<String>,
-        last_lines: u32,
-    ) -> Answer<String> {
-        answer(self.host()?.kube_logs(Logs { namespace, pod, container, last_lines }).await)
-    }
-
     async fn server_info(&mut self, path: String) -> Answer<String> {
         answer(self.host()?.kube_server_info(&path).await)
     }
+}
 
-    async fn pod_command(
+impl wit::HostPod for Guest {
+    async fn new(&mut self, namespace: String, name: String) -> Result<Handle<Pod>> {
+        self.open(namespace.len() + name.len(), Pod { namespace, name, container: None })
+    }
+
+    async fn container(&mut self, this: Handle<Pod>, name: String) -> Result<()> {
+        self.replace(&this, |pod| &mut pod.container, Some(name))
+    }
+
+    async fn evict(&mut self, this: Handle<Pod>) -> Answer<bool> {
+        let (host, Pod { namespace, name, .. }) = self.ask(&this)?;
+        answer(host.kube_change(KubeChange::Evict { namespace: namespace.clone(), pod: name.clone() }).await)
+    }
+
+    async fn logs(&mut self, this: Handle<Pod>, last_lines: u32) -> Answer<String> {
+        let (host, pod) = self.ask(&this)?;
+        answer(host.kube_logs(pod, last_lines).await)
+    }
+
+    async fn command(
         &mut self,
-        namespace: String,
-        pod: String,
-        container: Option<String>,
+        this: Handle<Pod>,
         argv: Vec<String>,
         intent: Intent,
     ) -> Result<Handle<Command>> {
+        let Pod { namespace, name: pod, container } = self.copy(&this)?.value;
         self.open_command(Place::Pod { namespace, pod, container }, argv, intent)
+    }
+
+    async fn drop(&mut self, this: Handle<Pod>) -> Result<()> {
+        self.close(this)
     }
 }
 
@@ -139,10 +137,6 @@ impl wit::HostManifests for Guest {
 
     async fn namespace(&mut self, this: Handle<Manifests>, namespace: String) -> Result<()> {
         self.replace(&this, |manifests| &mut manifests.namespace, Some(namespace))
-    }
-
-    async fn keep_others_fields(&mut self, this: Handle<Manifests>) -> Result<()> {
-        self.edit(&this, |manifests| manifests.keep_others_fields = true)
     }
 
     async fn apply(&mut self, this: Handle<Manifests>) -> Answer<bool> {

@@ -28,6 +28,7 @@ pub type Exchange = Job<effect::Response>;
 pub type File = Held<effect::File>;
 pub type Manifests = Held<effect::Manifests>;
 pub type Objects = Held<effect::Objects>;
+pub type Pod = Held<effect::Pod>;
 pub type Request = Held<effect::Request>;
 pub type Store = Held<effect::Store>;
 pub type Wait = Held<effect::Wait>;
@@ -47,6 +48,7 @@ mod generated {
             "garboard:workflow/kubectl.connection": crate::bindings::Connection,
             "garboard:workflow/kubectl.manifests": crate::bindings::Manifests,
             "garboard:workflow/kubectl.objects": crate::bindings::Objects,
+            "garboard:workflow/kubectl.pod": crate::bindings::Pod,
             "garboard:workflow/report.wait": crate::bindings::Wait,
             "garboard:workflow/state.store": crate::bindings::Store,
         },

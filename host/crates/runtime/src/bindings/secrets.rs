@@ -20,13 +20,27 @@ impl wit::Host for Guest {
         }))
     }
 
+    async fn check(&mut self, secret: Secret) -> Answer<()> {
+        answer(self.host()?.check(&secret.into()).await)
+    }
+
     async fn join(&mut self, parts: Vec<Value>) -> Answer<Value> {
         let join = SecretOp::Join(parts.into_iter().map(Into::into).collect());
         answer(self.host()?.derive(join).await.map(Into::into))
     }
 
+    async fn fill(&mut self, document: String) -> Answer<Value> {
+        let (host, document) = (self.host()?, self.parse(&document, "document"));
+        answer(async { Ok(host.derive(SecretOp::Fill(document?)).await?.into()) }.await)
+    }
+
     async fn transform(&mut self, input: Value, how: String) -> Answer<Value> {
         answer(self.host()?.derive(SecretOp::Transform { input: input.into(), how }).await.map(Into::into))
+    }
+
+    async fn merge(&mut self, document: Value, patch: String) -> Answer<Value> {
+        let (host, document, patch) = (self.host()?, document.into(), self.parse(&patch, "patch"));
+        answer(async { Ok(host.derive(SecretOp::Merge { document, patch: patch? }).await?.into()) }.await)
     }
 
     async fn equal(&mut self, a: Secret, b: Secret) -> Answer<bool> {

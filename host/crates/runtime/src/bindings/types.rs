@@ -1,11 +1,21 @@
 //! The types that the interfaces share.
 
-use garboard_effect::{Code, Error, Intent, Secret, Value};
+use garboard_effect::{Code, Error, Intent, OrCode, Secret, Value};
 
 use super::wit::types as wit;
-use crate::guest::Guest;
+use crate::{failure, guest::Guest};
 
 impl wit::Host for Guest {}
+
+impl Guest {
+    /// Parsed JSON is many times larger than its text, so the text has a bound of its own.
+    pub(super) fn parse(&self, text: &str, what: &str) -> garboard_effect::Result<serde_json::Value> {
+        if text.len() > self.limits.output_bytes {
+            return Err(failure::too_much_output("sent JSON of", &self.limits));
+        }
+        serde_json::from_str(text).or_code(Code::Invalid, format_args!("the {what} is not JSON"))
+    }
+}
 
 impl From<Error> for wit::Error {
     fn from(Error { code, message, details }: Error) -> Self {

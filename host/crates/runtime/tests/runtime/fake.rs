@@ -138,6 +138,7 @@ fn metadata() -> Metadata {
 
 fake_host! {
     is_owed(node: &str, name: &str) -> bool = Ok(true);
+    owe(node: &str, name: &str) -> () = Ok(());
     settle(node: &str, name: &str) -> () = Err(Code::NotFound.with("gone").with_details(json!([1])));
     stat(file: &File) -> Option<Metadata> = Ok(Some(metadata()));
     read_secret(file: &File) -> Option<Secret> = Ok(Some(Secret("s3".into())));
@@ -148,7 +149,7 @@ fake_host! {
     kube_wait(objects: &Objects, until: &str, timeout: Duration) -> () = Ok(());
     kube_change(change: KubeChange) -> bool = Ok(true);
     kube_create(object: Json, intent: Intent) -> Json = Ok(json!("made"));
-    kube_logs(logs: Logs) -> String = Ok("log".into());
+    kube_logs(pod: &Pod, last_lines: u32) -> String = Ok("log".into());
     kube_server_info(path: &str) -> String = Ok("ok".into());
     kube_publish(connection: Connection) -> () = Ok(());
     send(request: Request) -> Response = Ok(Response { status: 204, ..Response::default() });
@@ -157,6 +158,7 @@ fake_host! {
     state_swap(store: &Store, key: &str, old: Option<Vec<u8>>, new: Option<Value>) -> bool = Ok(false);
     state_keys(store: &Store, prefix: &str) -> Vec<String> = Ok(vec!["d1".into()]);
     derive(op: SecretOp) -> Value = Ok(Value::Secret(Secret("s4".into())));
+    check(secret: &Secret) -> () = Ok(());
     equal(a: &Secret, b: &Secret) -> bool = Ok(false);
     reveal(secret: &Secret) -> Vec<u8> = Ok(vec![9]);
     destroy(what: &str) -> () = Ok(());

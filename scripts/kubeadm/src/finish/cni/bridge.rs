@@ -7,7 +7,6 @@ use super::{
     present::{self, Configs, FOLDER, Network, OUR_CONFIG},
     ranges::{self, Range},
 };
-use crate::roles::kubernetes_name;
 
 const SCRIPT: &str = include_str!("bridge.sh");
 const SCRIPT_PATH: &str = "/etc/garboard/bridge.sh";
@@ -44,7 +43,7 @@ pub fn survey(settings: &crate::Settings) -> Result<Survey> {
                 );
             }
             let ranges = ranges::all(settings.finish.ready_timeout)?;
-            let mut absent: Vec<_> = inventory::nodes("all")?.iter().map(kubernetes_name).collect();
+            let mut absent: Vec<_> = inventory::nodes("all")?.iter().map(Node::kubernetes_name).collect();
             absent.retain(|name| !ranges.iter().any(|range| range.node == *name));
             Survey::Bridged { ranges, absent }
         }
@@ -59,10 +58,9 @@ pub fn run(node: &Node, settings: &crate::Settings) -> Result<()> {
     }
     let found = state::this_run().get_json(SURVEY)?.map_or_else(|| survey(settings), Ok)?;
     let Survey::Bridged { ranges, absent } = found else { return Ok(()) };
-    let name = kubernetes_name(node);
+    let name = node.kubernetes_name();
     if absent.contains(&name) {
-        let code = if run::is_plan() { Code::Withheld } else { Code::Failed };
-        bail!(code, "{name} gets its pods' addresses once it has joined");
+        bail!(run::not_yet(), "{name} gets its pods' addresses once it has joined");
     }
     let is_new = converge(node, &ranges)?;
     if is_new && run::chosen().is_some() {
@@ -81,7 +79,7 @@ pub fn run(node: &Node, settings: &crate::Settings) -> Result<()> {
 
 /// Returns whether the node is new to the network.
 fn converge(node: &Node, ranges: &[Range]) -> Result<bool> {
-    let name = kubernetes_name(node);
+    let name = node.kubernetes_name();
     let table = table(&name, ranges);
     let properties = "--property=ActiveState,UnitFileState";
     let [configs, differences, unit] = outputs([

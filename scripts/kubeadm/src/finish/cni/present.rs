@@ -1,11 +1,11 @@
 //! Which network a cluster has already.
 
-use garboard_sdk::prelude::*;
-
-use crate::{
-    bootstrap::{live_control_plane, withhold_before_init},
-    node_object::{items, text},
+use garboard_sdk::{
+    json::{items, text},
+    prelude::*,
 };
+
+use crate::bootstrap::{live_control_plane, withhold_before_init};
 
 pub const FOLDER: &str = "/etc/cni/net.d";
 pub const OUR_CONFIG: &str = "10-garboard-bridge.conflist";

@@ -4,10 +4,7 @@ use std::net::IpAddr;
 
 use garboard_sdk::prelude::*;
 
-use crate::{
-    node_object::{NodeObject, RollCall},
-    roles::kubernetes_name,
-};
+use crate::node_object::{NodeObject, RollCall};
 
 #[derive(Serialize, Deserialize)]
 pub struct Range {
@@ -38,7 +35,7 @@ pub fn all(timeout: TimeSpan) -> Result<Vec<Range>> {
     let mut ranges: Vec<Range> = Vec::new();
     for object in &objects {
         let name = &object.metadata.name;
-        let node = inventory.iter().find(|node| kubernetes_name(node) == *name);
+        let node = inventory.iter().find(|node| node.kubernetes_name() == *name);
         for cidr in &object.spec.pod_cidrs {
             let Some(via) = address(object, node, cidr.contains(':')) else {
                 bail!(

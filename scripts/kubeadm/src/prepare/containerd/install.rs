@@ -1,13 +1,13 @@
 //! containerd's package, from the distribution or from Docker.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{apt::Apt, prelude::*};
 
 use crate::{
     Settings,
     facts::Facts,
     prepare::{
         RuntimeSource,
-        apt::{Apt, package},
+        apt::{self, package},
         ledger,
         repository::Upstream,
     },
@@ -18,7 +18,7 @@ const DOCKERS: &str = "containerd.io";
 
 /// The install's output, if there was one.
 pub fn install(node: &Node, settings: &Settings, facts: &Facts) -> Result<Option<Output>> {
-    let apt = Apt { node, settings };
+    let apt = apt::on(node, settings)?;
     let (name, rivals) = match settings.prepare.containerd.source {
         Some(RuntimeSource::Docker) => (DOCKERS, &[DISTRIBUTIONS, "runc", "docker.io"][..]),
         Some(RuntimeSource::Distribution) => (DISTRIBUTIONS, &[DOCKERS][..]),
@@ -30,7 +30,7 @@ pub fn install(node: &Node, settings: &Settings, facts: &Facts) -> Result<Option
     let mut installed = None;
     if !package(facts, name).is_installed {
         if name == DOCKERS {
-            add_repository(&apt, facts)?;
+            add_repository(&apt, settings, facts)?;
         }
         if !facts.has("containerd") {
             ledger::add(node, "runtime", &["containerd"])?;
@@ -42,20 +42,20 @@ pub fn install(node: &Node, settings: &Settings, facts: &Facts) -> Result<Option
             rivals.iter().copied().filter(|rival| package(facts, rival).is_installed).collect();
         let held: Vec<_> =
             rivals.iter().copied().chain([name]).filter(|it| package(facts, it).is_held).collect();
-        apt.mark("unhold", &held)?;
+        apt.unhold(&held)?;
         // With `NAME-`, the rivals go in the same step, and so only once the new package is downloaded.
         let arguments: Vec<_> =
             [name.into()].into_iter().chain(rivals.iter().map(|rival| format!("{rival}-"))).collect();
-        installed = Some(apt.install(&arguments, !rivals.is_empty())?);
+        installed = Some(apt.install(&arguments)?);
     }
     // Docker's repository would otherwise bring new major versions with any upgrade of the system.
     if name == DOCKERS && (installed.is_some() || !package(facts, name).is_held) {
-        apt.mark("hold", &[name])?;
+        apt.hold(&[name])?;
     }
     Ok(installed)
 }
 
-fn add_repository(apt: &Apt, facts: &Facts) -> Result<()> {
+fn add_repository(apt: &Apt, settings: &Settings, facts: &Facts) -> Result<()> {
     let codename = facts.get("codename");
     ensure!(!codename.is_empty(), "/etc/os-release has no VERSION_CODENAME, which Docker's repository needs");
     let upstream = Upstream {
@@ -63,7 +63,8 @@ fn add_repository(apt: &Apt, facts: &Facts) -> Result<()> {
         url: "https://download.docker.com/linux/{os}",
         key: "gpg",
         placeholder: ("{os}", facts.get("os")),
-        layout: &format!("Suites: {codename}\nComponents: stable"),
+        suite: codename,
+        component: Some("stable"),
     };
-    apt.settings.prepare.apt.docker.add(apt, &upstream)
+    settings.prepare.apt.docker.add(apt, &upstream)
 }

@@ -5,7 +5,10 @@ mod install;
 mod registries;
 mod validate;
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    prelude::*,
+    systemd::{explained, systemctl},
+};
 
 use self::config::{Config, Wanted};
 pub use self::registries::Registry;
@@ -34,7 +37,7 @@ pub fn containerd(node: &Node, settings: &Settings) -> Result<()> {
     let (mut facts, [mut old_config, old_drop_in]) = look()?;
     if settings.prepare.containerd.source == Some(RuntimeSource::Existing) {
         let serves = ensure_serves(&facts).context("`containerd.source` is `existing`");
-        return units::explained(node, "containerd", serves);
+        return explained(node, "containerd", serves);
     }
 
     if let Some(installed) = install::install(node, settings, &facts)? {
@@ -64,19 +67,19 @@ pub fn containerd(node: &Node, settings: &Settings) -> Result<()> {
             if facts.has("joined") {
                 care::disrupt(node)?;
             }
-            units::systemctl(node, ["daemon-reload"]).run()?;
-            units::systemctl(node, ["restart", "containerd"]).timeout(timeout).settles(RESTART).run()?;
+            systemctl(node, ["daemon-reload"]).run()?;
+            systemctl(node, ["restart", "containerd"]).timeout(timeout).settles(RESTART).run()?;
         }
         let runs = restarts || units::is_active(&facts, "containerd");
         if !runs || !units::is_enabled(&facts, "containerd") {
-            units::systemctl(node, ["enable", "--now", "containerd"]).timeout(timeout).run()?;
+            systemctl(node, ["enable", "--now", "containerd"]).timeout(timeout).run()?;
         }
         if restarts || ensure_serves(&facts).is_err() {
             wait("containerd's CRI", timeout, || serves(&look()?.0))?;
         }
         Ok(())
     };
-    units::explained(node, "containerd", start())
+    explained(node, "containerd", start())
 }
 
 /// A plugin that failed to load never recovers, so that is an error and not a wait.

@@ -1,16 +1,12 @@
 //! A hosts.toml for each registry. containerd reads them at each pull, so they need no restart.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{
+    prelude::*,
+    syntax::{is_word, url_fault},
+};
 use toml_edit::Value as Toml;
 
-use crate::{
-    Settings,
-    facts::Facts,
-    prepare::{
-        MARK, local_text,
-        settings::{check_url, is_word},
-    },
-};
+use crate::{Settings, facts::Facts, prepare::MARK};
 
 const ANY_OTHER: &str = "_default";
 
@@ -46,7 +42,7 @@ pub struct Mirror {
 impl Registry {
     pub fn problems(&self, name: &str) -> Vec<String> {
         let urls = self.mirrors.iter().map(|mirror| &mirror.url);
-        let mut found: Vec<_> = urls.clone().filter_map(|url| check_url(url, &["https", "http"])).collect();
+        let mut found: Vec<_> = urls.clone().filter_map(|url| url_fault(url, &["https", "http"])).collect();
         let mut listed: Vec<_> = urls.cloned().collect();
         listed.sort();
         if listed.windows(2).any(|pair| pair[0] == pair[1]) {
@@ -66,7 +62,7 @@ impl Registry {
         let mut trust = |skip_verify: bool, ca: &Option<String>| -> Result<String> {
             let mut lines = String::from(if skip_verify { "skip_verify = true\n" } else { "" });
             if let Some(ca) = ca {
-                let pem = local_text(ca)?;
+                let pem = File::local(ca).read_existing_text()?;
                 ensure!(pem.contains("-----BEGIN CERTIFICATE-----"), "{ca} holds no PEM certificate");
                 ensure!(
                     !pem.contains("PRIVATE KEY-----"),

@@ -118,13 +118,17 @@ fn apt(bed: &mut Bed) {
         let lock = when(is_locked, "lock 812 unattended-upgr /var/lib/dpkg/lock-frontend");
         Reply::out(lock + &when(node.fact("dpkg-interrupted") == true, "interrupted"))
     });
-    bed.on_label("look for the repository", |call| {
+    bed.on(["apt-get", "indextargets"], |call| {
         let node = call.node();
-        let files = paths_below(node, "/etc/apt/sources.list.d");
         let lines = |path: &String| -> String {
-            node.text(path).unwrap().lines().map(|line| format!("{path}:{line}\n")).collect()
+            let text = node.text(path).unwrap();
+            let words = text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
+            words
+                .filter(|word| word.contains("://"))
+                .map(|url| format!("{}/ {path}:1\n", url.trim_end_matches('/')))
+                .collect()
         };
-        Reply::out(files.iter().map(lines).collect::<String>())
+        Reply::out(paths_below(node, "/etc/apt/sources.list.d").iter().map(lines).collect::<String>())
     });
     bed.on_label("fetch the repository's key", |call| match call.node().fact("package curl") {
         Json::Null => Reply::fail(127, "sh: 1: curl: not found"),
@@ -163,7 +167,7 @@ fn apt(bed: &mut Bed) {
         Reply::ok()
     });
     bed.on(["apt-mark"], |call| {
-        for name in &call.argv[2..] {
+        for name in &call.argv[3..] {
             let (from, to) =
                 if call.argv[1] == "hold" { (" install ", " hold ") } else { (" hold ", " install ") };
             let fact = format!("package {name}");
@@ -262,7 +266,7 @@ fn system(bed: &mut Bed) {
     bed.on(["systemctl", "enable", "kubelet"], |call| done(call, "unit kubelet", "inactive enabled"));
     bed.on(["systemctl", "enable", "--now", "iscsid"], |call| done(call, "unit iscsid", "active enabled"));
     bed.on(["systemctl", "status", "--no-pager", "--full", "--lines=25"], |call| {
-        Reply::out(format!("{}.service: Failed with result 'exit-code'.", call.argv[5])).status(3)
+        Reply::out(format!("{}.service: Failed with result 'exit-code'.", call.argv[6])).status(3)
     });
 
     bed.on(["systemctl", "try-restart", "systemd-resolved"], |call| {

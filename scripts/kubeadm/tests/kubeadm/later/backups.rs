@@ -5,7 +5,7 @@ use super::{assert_refused, choose, cluster, milestones};
 const BACKUP: &str = "backups/test_2026-01-01T000000Z.tar.age";
 
 /// The ConfigMap `precious` is only in the backup.
-fn backed_up(names: &[&str]) -> Bed {
+pub fn backed_up(names: &[&str]) -> Bed {
     let mut bed = cluster(names);
     bed.secret("key", "secret-operator");
     bed.settings["backup"] = json!({ "recipients": ["age1operator"], "identity": { "secret": "key" } });

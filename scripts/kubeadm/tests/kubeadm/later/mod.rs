@@ -1,6 +1,7 @@
 //! Upgrades, and the actions of a cluster's later days, on a whole cluster that `apply` made.
 
 mod backups;
+mod released;
 mod removal;
 mod reset;
 mod rounds;

@@ -214,15 +214,15 @@ fn versions_before_1_31_get_v1beta3_and_upgrade_by_flags() {
 }
 
 #[test]
-fn batches_are_the_hosts_to_cut_unless_it_would_miscount_control_planes() {
+fn batches_are_the_hosts_to_cut_unless_the_settings_limit_them() {
     let batch = |bed: &mut Bed| {
         let groups = bed.stages("apply").unwrap()["rolling"].take();
         groups.as_array().unwrap().iter().find(|it| it["group"] == "rollout").unwrap()["batch"].clone()
     };
     let mut bed = raised(&["cp-1", "wk-1"]);
     assert_eq!(batch(&mut bed), 256);
-    bed.node("cp-1").info.groups.clear();
-    assert_eq!(batch(&mut bed), 1);
+    bed.settings["drain"]["nodes_at_once"] = 2.into();
+    assert_eq!(batch(&mut bed), 2);
 }
 
 #[test]

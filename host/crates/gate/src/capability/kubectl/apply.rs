@@ -113,8 +113,7 @@ async fn apply_one(
     if conceal::is_secret(&object) {
         conceal::learn(guest, &object);
     }
-    let force = (!manifests.keep_others_fields).then_some(("force", "true"));
-    let path = with_query(&managed(guest, &located.path()?), force);
+    let path = with_query(&managed(guest, &located.path()?), [("force", "true")]);
     let request = api::request("PATCH", path, "application/apply-patch+yaml", &object);
     guest.gate.discovery.note_definition(&object);
 

@@ -5,10 +5,7 @@ use garboard_effect::Result;
 use serde_json::Value as Json;
 
 use crate::instance::Guest;
-use crate::secrets::{Origin, Trust};
-
-/// kubectl keeps a whole copy of the object here.
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+use crate::secrets::{LAST_APPLIED, Origin, Trust};
 
 pub fn is_secret(object: &Json) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"

@@ -12,7 +12,6 @@ pub mod write;
 
 use garboard_effect::{ANY, Code, Error, KubeChange, Permission, Result};
 
-pub use conceal::LAST_APPLIED;
 pub use locate::Discovery;
 
 use crate::instance::Guest;

@@ -1,6 +1,6 @@
 //! Reading objects, as a plan would leave them.
 
-use garboard_effect::{Code, Logs, Objects, Permission, Result};
+use garboard_effect::{Code, Objects, Permission, Pod, Result};
 use serde_json::Value as Json;
 
 use super::api::{self, segment, with_query};
@@ -125,10 +125,14 @@ fn with_planned(
     Ok(items)
 }
 
-pub async fn logs(guest: &Guest, Logs { namespace, pod, container, last_lines }: Logs) -> Result<String> {
-    super::check_namespace(guest, &namespace)?;
+pub async fn logs(
+    guest: &Guest,
+    Pod { namespace, name, container }: &Pod,
+    last_lines: u32,
+) -> Result<String> {
+    super::check_namespace(guest, namespace)?;
     let (path, lines) = (
-        format!("/api/v1/namespaces/{}/pods/{}/log", segment(&namespace)?, segment(&pod)?),
+        format!("/api/v1/namespaces/{}/pods/{}/log", segment(namespace)?, segment(name)?),
         last_lines.to_string(),
     );
     let query =

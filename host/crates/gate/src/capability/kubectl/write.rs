@@ -42,14 +42,15 @@ pub async fn compare(
     located: &Located,
     request: &KubeRequest,
 ) -> Result<(Option<Json>, Json)> {
-    for attempt in 1.. {
+    let mut attempt = 1;
+    loop {
         let (old, new) = tokio::try_join!(api::get(guest, located.path()?), api::dry_run(guest, request))?;
         let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
         if attempt == COMPARISONS || old.as_ref().is_none_or(|old| version(old) == version(&new)) {
             return Ok((old, new));
         }
+        attempt += 1;
     }
-    Err(Code::Conflict.with(format!("{} keeps changing", located.shown)))
 }
 
 /// A change to one object, with what it would do.

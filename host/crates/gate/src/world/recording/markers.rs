@@ -10,7 +10,7 @@ use super::{MARKER_START, Observation};
 use crate::secrets::Redactor;
 
 /// The fields of a question that hold only Garboard's own words, or names from the environment.
-const FIXED: [&str; 7] = ["ask", "node", "on", "via", "method", "type", "how"];
+const FIXED: [&str; 8] = ["ask", "node", "on", "via", "ssh_options", "method", "type", "how"];
 /// These would help to guess a body.
 const TELLING_HEADERS: [&str; 6] =
     ["content-length", "content-md5", "content-digest", "repr-digest", "digest", "etag"];

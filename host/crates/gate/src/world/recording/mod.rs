@@ -10,17 +10,18 @@ mod recorder;
 mod replay;
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
 use std::io::Read;
 use std::path::Path;
 
-use garboard_effect::{Code, Node, OrCode, Result};
+use garboard_effect::{Code, Error, Node, OrCode, Result};
+use garboard_state::format::{Document, decode, versioned};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 pub use recorder::Recorder;
 pub use replay::Replay;
 
-const FORMAT: u32 = 1;
 const FILE: &str = "recording.json";
 const LARGEST: u64 = 256 << 20;
 const MARKER_START: &str = "__secret_";
@@ -30,8 +31,7 @@ pub fn has_marker(text: &[u8]) -> bool {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
-    format: u32,
+struct RecordingFile {
     environment: String,
     nodes: Vec<Node>,
     /// Each declared secret's stand-in.
@@ -39,53 +39,50 @@ struct Stored {
     observations: Vec<Observation>,
 }
 
+impl Document for RecordingFile {
+    const FORMAT: u32 = 1;
+}
+
 #[derive(Serialize, Deserialize)]
 struct Observation {
     question: Json,
+    #[serde(with = "WrittenAnswer")]
     answer: Result<Json>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "std::result::Result")]
+enum WrittenAnswer<T, E> {
+    #[serde(rename = "ok")]
+    Ok(T),
+    #[serde(rename = "error")]
+    Err(E),
 }
 
 pub struct Recording {
     pub environment: String,
     pub nodes: Vec<Node>,
     secrets: BTreeMap<String, question::Bytes>,
-    /// By the question's JSON text.
+    /// By [`question::key`].
     answers: HashMap<String, Result<Json>>,
 }
 
 impl Recording {
     pub fn load(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE);
-        let invalid = |cause: String| {
-            Code::Invalid.with(format!(
-                "{}: {cause}; `garboard record -o {}` makes a new one",
-                path.display(),
-                folder.display()
-            ))
-        };
-        let mut text = String::new();
-        let read =
-            std::fs::File::open(&path).and_then(|file| file.take(LARGEST + 1).read_to_string(&mut text));
-        if read.map_err(|error| invalid(error.to_string()))? as u64 > LARGEST {
-            return Err(invalid("it is larger than 256 MiB, the limit for a recording".into()));
+        let (path, mut bytes) = (folder.join(FILE), Vec::new());
+        let (place, cure) = (
+            path.display().to_string(),
+            format!("`garboard record -o {}` makes a new one", folder.display()),
+        );
+        let invalid = |cause: &dyn Display| Code::Invalid.with(format!("{place}: {cause}; {cure}"));
+        let read = std::fs::File::open(&path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
+        if read.map_err(|cause| invalid(&cause))? as u64 > LARGEST {
+            return Err(invalid(&"it is larger than 256 MiB, the limit for a recording"));
         }
-        let text = text.trim_start_matches('\u{feff}');
-
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
-        let damaged = |error: serde_json::Error| invalid(format!("it is damaged ({error})"));
-        let Header { format } = serde_json::from_str(text).map_err(damaged)?;
-        if format != FORMAT {
-            let cause =
-                format!("it has format {format}, and this garboard reads format {FORMAT}; upgrade garboard");
-            return Err(Code::Invalid.with(format!("{}: {cause}", path.display())));
-        }
-        let Stored { environment, nodes, secrets, observations, .. } =
-            serde_json::from_str(text).map_err(damaged)?;
-        let answers = observations.into_iter().map(|seen| (seen.question.to_string(), seen.answer)).collect();
-        Ok(Self { environment, nodes, secrets, answers })
+        let RecordingFile { environment, nodes, secrets, observations } = decode(&bytes)
+            .map_err(|unreadable| Error { code: Code::Invalid, ..unreadable.at(&place, &cure) })?;
+        let answers = observations.into_iter().map(|seen| (question::key(&seen.question), seen.answer));
+        Ok(Self { environment, nodes, secrets, answers: answers.collect() })
     }
 
     pub(crate) fn stand_ins(&self) -> BTreeMap<String, Vec<u8>> {
@@ -93,12 +90,12 @@ impl Recording {
     }
 }
 
-fn save(folder: &Path, stored: &Json) -> Result<()> {
+fn save(folder: &Path, recording: &RecordingFile) -> Result<()> {
     let path = folder.join(FILE);
     let write = || {
         std::fs::create_dir_all(folder)?;
         let mut file = std::io::BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
-        serde_json::to_writer_pretty(&mut file, stored)?;
+        serde_json::to_writer_pretty(&mut file, &versioned(recording))?;
         std::io::Write::write_all(&mut file, b"\n")?;
         let file = file.into_inner()?;
         if file.as_file().metadata()?.len() > LARGEST {

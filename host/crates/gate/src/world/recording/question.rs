@@ -1,15 +1,15 @@
 //! Observations as JSON. A replay looks answers up by these exact questions, so their shape is part
-//! of the recording's format.
+//! of the recording's format. A new field must be null, false or empty where its option isn't used.
 
 use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use garboard_effect::{Metadata, Place, Route};
+use garboard_effect::{FileKind, Metadata, Place, Route};
 use garboard_net::{Answer, Exchange};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::capability::LAST_APPLIED;
+use crate::secrets::LAST_APPLIED;
 use crate::world::{Job, KubeRequest};
 
 /// Text where it can be, so that a recording can be read before it is committed.
@@ -54,9 +54,24 @@ pub struct Exited {
 
 #[derive(Serialize, Deserialize)]
 pub struct Looked {
+    #[serde(with = "WrittenMetadata")]
     pub metadata: Metadata,
     pub sha256: Option<String>,
     pub content: Option<Bytes>,
+}
+
+/// Spelt out, so that a new field doesn't compile until it has a default for earlier recordings.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Metadata")]
+struct WrittenMetadata {
+    kind: FileKind,
+    size: u64,
+    mode: u32,
+    owner: String,
+    group: String,
+    uid: u32,
+    gid: u32,
+    target: Option<String>,
 }
 
 /// A JSON body is kept as JSON, so that secrets in it are found unescaped.
@@ -132,6 +147,21 @@ fn steady(object: &mut Json) {
 /// Namespaces of keys. A secret is null, and its text is a question of its own.
 pub type StoredValues = BTreeMap<String, BTreeMap<String, Option<Bytes>>>;
 
+/// What an answer is found by. Unset fields and the order of fields don't count, so a question that
+/// gains an option still finds the answers of earlier recordings.
+pub fn key(question: &Json) -> String {
+    let is_unset = |field: &Json| match field {
+        Json::Null | Json::Bool(false) => true,
+        Json::String(text) => text.is_empty(),
+        Json::Array(items) => items.is_empty(),
+        _ => false,
+    };
+    let set = question.as_object().into_iter().flatten().filter(|(_, field)| !is_unset(field));
+    let mut set: Json = set.map(|(name, field)| (name, field.clone())).collect();
+    set.sort_all_objects();
+    set.to_string()
+}
+
 fn named(values: &[(String, Vec<u8>)]) -> Json {
     values.iter().map(|(name, value)| json!([name, Bytes(value.clone())])).collect()
 }
@@ -144,11 +174,10 @@ pub fn home(node: &str) -> Json {
     json!({ "ask": "home", "node": node })
 }
 
-pub fn command(Job { place, invocation, ssh_options, .. }: &Job) -> Json {
+pub fn command(Job { place, invocation, with_kubeconfig, ssh_options, ends_connection: _ }: &Job) -> Json {
     let place = match place {
         Place::Node(node) => json!({ "node": node }),
-        Place::Operator if ssh_options.is_empty() => json!("operator"),
-        Place::Operator => json!({ "operator with ssh options": ssh_options }),
+        Place::Operator => json!("operator"),
         Place::Pod { namespace, pod, container } => {
             json!({ "namespace": namespace, "pod": pod, "container": container })
         }
@@ -163,6 +192,8 @@ pub fn command(Job { place, invocation, ssh_options, .. }: &Job) -> Json {
         "stdin": invocation.stdin.clone().map(Bytes),
         "scratch_files": named(&invocation.scratch_files),
         "captured": invocation.stdout_limit.is_some(),
+        "with_kubeconfig": with_kubeconfig,
+        "ssh_options": ssh_options,
     })
 }
 
@@ -197,6 +228,9 @@ pub fn http(exchange: &Exchange, route: &Route) -> Json {
         "headers": named(&exchange.headers),
         "body": Bytes(exchange.body.clone()),
         "reads_body": exchange.body_limit.is_some(),
+        "insecure": exchange.insecure,
+        "with_trust": exchange.trust.is_some(),
+        "with_client_certificate": exchange.client_certificate.is_some(),
     })
 }
 
@@ -206,4 +240,20 @@ pub fn state() -> Json {
 
 pub fn derived(how: &str, input: &[u8]) -> Json {
     json!({ "ask": "secret", "how": how, "of": Bytes(input.to_vec()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_keeps_its_key_until_a_new_option_is_used() {
+        let with = |option: Json| key(&json!({ "ask": "home", "node": "wk-1", "option": option }));
+        for unused in [json!(null), json!(false), json!(""), json!([])] {
+            assert_eq!(with(unused), key(&home("wk-1")));
+        }
+        for used in [json!(true), json!(0), json!("x"), json!([""]), json!({})] {
+            assert_ne!(with(used), key(&home("wk-1")));
+        }
+    }
 }

@@ -10,13 +10,13 @@ use futures::future::join_all;
 use garboard_effect::{Node, Reach, Result, Route};
 use garboard_net::{Answer, Exchange};
 use garboard_shell::{Exit, Look, Note, Recovered, Seen};
-use garboard_state::Values;
+use garboard_state::{Stored, Values};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::markers::{Keep, Markers};
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
-use super::{FORMAT, Observation, Stored, earlier};
+use super::{Observation, RecordingFile, earlier};
 use crate::secrets::{Origin, Redactor, Trust};
 use crate::world::{JOIN, Job, KubeRequest, Live, Published, Sensitive, Spot, World};
 use crate::{Fleet, lock};
@@ -30,13 +30,13 @@ pub struct Recorder {
     live: Live,
     fleet: Arc<Fleet>,
     folder: PathBuf,
-    /// By the question's text, so that the file's order is stable.
+    /// By [`question::key`], so that the file's order is stable.
     notes: Mutex<BTreeMap<String, Observation>>,
     /// By node and absolute path.
     hidden_files: Mutex<HashMap<(String, String), Keep>>,
     /// By URL path.
     hidden_objects: Mutex<HashSet<String>>,
-    /// What was read only to be searched for secrets, by the question's text.
+    /// What was read only to be searched for secrets, by the same key.
     peeked: Mutex<HashMap<String, Vec<u8>>>,
     /// They reach the redactor only at the end, so that the plan reads as any other.
     earlier: Mutex<BTreeSet<Vec<u8>>>,
@@ -67,7 +67,7 @@ impl Recorder {
         answer: impl FnOnce(&T) -> A,
     ) -> Result<T> {
         let answer = result.as_ref().map(|seen| json!(answer(seen))).map_err(Clone::clone);
-        lock(&self.notes).insert(question.to_string(), Observation { question, answer });
+        lock(&self.notes).insert(question::key(&question), Observation { question, answer });
         result
     }
 
@@ -78,8 +78,9 @@ impl Recorder {
 
     /// One key for a file, however it is spelt and whoever reads it.
     fn file_key(notes: &BTreeMap<String, Observation>, node: &str, path: &str) -> (String, String) {
-        let home =
-            notes.get(&question::home(node).to_string()).and_then(|seen| seen.answer.as_ref().ok()?.as_str());
+        let home = notes
+            .get(&question::key(&question::home(node)))
+            .and_then(|seen| seen.answer.as_ref().ok()?.as_str());
         (node.to_owned(), crate::plan::absolute(home.unwrap_or_default(), path))
     }
 
@@ -99,6 +100,7 @@ impl Recorder {
         let mut markers = Markers::new(&redactor, &replaced);
         secrets.values_mut().for_each(|text| text.0 = markers.hidden(&text.0));
         nodes.iter_mut().flat_map(|node| node.vars.values_mut()).for_each(|value| markers.hide(value));
+        self.warn_of_plain_credentials(nodes);
         let hide = |((key, mut seen), keep): ((String, Observation), Option<Keep>)| {
             let holds_secret =
                 peeked.get(&key).is_some_and(|content| *redactor.redact_bytes(content) != **content);
@@ -118,11 +120,23 @@ impl Recorder {
         kept.map(hide).filter(|seen| !is_plain_join(seen)).collect()
     }
 
+    /// An imported inventory can bring them, and nothing marks them as secrets.
+    fn warn_of_plain_credentials(&self, nodes: &[Node]) {
+        let is_telling = |name: &str| ["password", "token", "secret"].iter().any(|word| name.contains(word));
+        let vars = nodes.iter().flat_map(|node| &node.vars);
+        let suspects = vars.filter(|(name, value)| value.is_string() && is_telling(&name.to_lowercase()));
+        for name in suspects.map(|(name, _)| name).collect::<BTreeSet<_>>() {
+            let text =
+                format!("the recording holds the nodes' var `{name}`; if it is secret, move it to `secrets`");
+            self.fleet.outlet.warn(None, text);
+        }
+    }
+
     /// A module under review may use a node or a kind that the recorded one didn't.
     async fn look_around(&self) {
         let nodes = self.fleet.nodes().iter().filter(|node| node.reach != Reach::None);
         let unseen: Vec<_> = nodes
-            .filter(|node| !lock(&self.notes).contains_key(&question::home(&node.name).to_string()))
+            .filter(|node| !lock(&self.notes).contains_key(&question::key(&question::home(&node.name))))
             .collect();
         join_all(
             unseen
@@ -169,9 +183,8 @@ impl World for Recorder {
 
     async fn run(&self, job: Job, note: Option<Note>) -> Result<Exit> {
         self.note(question::command(&job), self.live.run(job, note).await, |exit| {
-            let whole = |text: &[u8], was_cut| {
-                Bytes(crate::capability::whole_lines(text, was_cut, usize::MAX).to_vec())
-            };
+            let whole =
+                |text: &[u8], was_cut| Bytes(crate::secrets::whole_lines(text, was_cut, usize::MAX).to_vec());
             Exited {
                 status: exit.status,
                 stdout: whole(&exit.stdout, exit.stdout_cut),
@@ -189,9 +202,10 @@ impl World for Recorder {
         {
             let peek = Look { digest: false, content_up_to: Some(GUESSABLE_BYTES), ..look };
             let content = self.live.look(spot, peek).await?.and_then(|seen| seen.content);
-            lock(&self.peeked).insert(question.to_string(), content.unwrap_or_default());
+            lock(&self.peeked).insert(question::key(&question), content.unwrap_or_default());
         }
-        let earlier = lock(&self.notes).get(&question.to_string()).and_then(|seen| seen.answer.clone().ok());
+        let earlier =
+            lock(&self.notes).get(&question::key(&question)).and_then(|seen| seen.answer.clone().ok());
         let earlier = earlier.and_then(|answer| serde_json::from_value::<Looked>(answer).ok());
         let (sha256, content) = earlier.map(|earlier| (earlier.sha256, earlier.content)).unwrap_or_default();
         self.note(question, seen, |seen| {
@@ -232,7 +246,7 @@ impl World for Recorder {
     async fn values(&self) -> Result<Values> {
         self.note(question::state(), self.live.values().await, |values| {
             let plain = |namespace, key| match values.get(namespace, key) {
-                Some(garboard_state::Stored::Plain(bytes)) => Some(Bytes(bytes.clone())),
+                Some(Stored::Plain(bytes)) => Some(Bytes(bytes.clone())),
                 _ => None,
             };
             let keys = |namespace| {
@@ -293,10 +307,7 @@ impl World for Recorder {
         let mut nodes = self.fleet.nodes().to_vec();
         let observations = self.redact(&mut secrets, &mut nodes);
         let environment = self.fleet.environment().name.clone();
-        super::save(
-            &self.folder,
-            &json!(Stored { format: FORMAT, environment, nodes, secrets, observations }),
-        )
+        super::save(&self.folder, &RecordingFile { environment, nodes, secrets, observations })
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Replay(pub Arc<Recording>);
 
 impl Replay {
     fn recall<T: DeserializeOwned>(&self, question: Json, subject: &str) -> Result<T> {
-        let answer = self.0.answers.get(&question.to_string()).ok_or_else(|| lacks(subject))?;
+        let answer = self.0.answers.get(&question::key(&question)).ok_or_else(|| lacks(subject))?;
         serde_json::from_value(answer.clone()?)
             .or_code(Code::Invalid, format_args!("the recording is damaged at {subject}"))
     }

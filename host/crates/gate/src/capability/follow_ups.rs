@@ -1,0 +1,37 @@
+//! What a workflow has left owed on a node. Changes owe and settle follow-ups too, as they are made.
+
+use garboard_effect::{Gate, Result};
+
+use crate::instance::Guest;
+use crate::lock;
+
+pub async fn is_owed(guest: &Guest, node: &str, follow_up: &str) -> Result<bool> {
+    guest.check_node(node, false)?;
+    let standing = guest.gate.standing(node).await?;
+    Ok(lock(&standing.owed).contains(&guest.follow_up(follow_up)?))
+}
+
+pub async fn owe(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
+    if !is_owed(guest, node, follow_up).await? {
+        let name = guest.follow_up(follow_up)?;
+        if !guest.gate.is_plan() {
+            guest.refuse_if_stopped()?;
+            guest.gate.world.owe(node, &name).await?;
+        }
+        let standing = guest.gate.standing(node).await?;
+        lock(&standing.owed).insert(name);
+    }
+    Ok(())
+}
+
+pub async fn settle(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
+    if is_owed(guest, node, follow_up).await? {
+        let name = guest.follow_up(follow_up)?;
+        if !guest.gate.is_plan() {
+            guest.gate.world.settle(node, &name).await?;
+        }
+        let standing = guest.gate.standing(node).await?;
+        lock(&standing.owed).remove(&name);
+    }
+    Ok(())
+}

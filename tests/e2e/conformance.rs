@@ -66,7 +66,7 @@ fn assert_same(file: &str, found: &str) {
 }
 
 /// `crash_site` is part of the place that the language gives for a crash.
-fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
+pub fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
     let bed = Bed::start([Spec::new("n1"), Spec::new("closed").config("PermitOpen none")]).unwrap();
     let (authority, site) = (Authority::new().unwrap(), HttpServer::start(answer).unwrap());
     let tls =

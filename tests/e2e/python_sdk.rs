@@ -41,6 +41,7 @@ fn settings_become_the_declared_types() {
 fn bad_settings_are_refused_before_any_stage() {
     for (kinds, why) in [
         (json!({ "port": 0 }), "port"),
+        (json!({ "port": 23 }), "telnet is not allowed"),
         (json!({ "hew": "red" }), "hew"),
         (json!({ "span": "soon" }), "span"),
         (json!({ "from": [{ "low": 2, "high": 1 }] }), "the range runs backwards"),

@@ -1,6 +1,6 @@
 """The conformance module in Python. ../README.md has the rules."""
 
-from garboard import Node, Stage, Waiting, Workflow
+from garboard import Invalid, Node, Stage, Waiting, Workflow
 
 import helpers
 import machines
@@ -42,6 +42,12 @@ workflow.action("computed", "List stages by the inventory").stages_from(helpers.
 workflow.action("python", "Try what only Python has").add(*particular.STAGES)
 end = workflow.action("end", "End badly")
 withhold = workflow.action("withhold", "Need a change's output")
+
+
+@workflow.check
+def check(settings: Settings) -> None:
+    if settings.kinds.port == 23:
+        raise Invalid.in_settings("/kinds/port", "telnet is not allowed")
 
 
 @end.each("host-error", nodes="n1")

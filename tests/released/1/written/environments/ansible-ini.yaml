@@ -1,0 +1,2 @@
+name: ini
+inventory: hosts.ini

@@ -1,0 +1,2 @@
+name: yaml
+inventory: hosts.yml

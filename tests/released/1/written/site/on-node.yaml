@@ -1,0 +1,2 @@
+extends: garboard.yaml
+state: { node: here }

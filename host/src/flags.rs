@@ -60,6 +60,14 @@ impl Global {
         Ok(&self.file)
     }
 
+    /// clap sees no conflict with a flag that stands before the command.
+    pub fn check_markdown(&self, markdown: bool) -> Result<()> {
+        if markdown && self.json {
+            return Err(Code::Invalid.with("--markdown and --json both want stdout; choose one"));
+        }
+        Ok(())
+    }
+
     pub fn format(&self) -> Format {
         // Traces would tear the live view.
         let is_live = std::io::stdout().is_terminal() && !console::is_dumb() && self.verbose == 0;

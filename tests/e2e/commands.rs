@@ -56,6 +56,11 @@ fn inspect_shows_the_role_of_nodes_that_a_module_computes() {
     let shown = project.run(&["inspect", "builtin:kubeadm"]).exits(0).never_says("(none)");
     let row = shown.stdout.lines().find(|line| line.trim_start().starts_with("join-workers")).unwrap();
     assert_eq!(row.split_whitespace().nth(1), Some("worker"), "{shown}");
+    for name in ["builtin:talos", "builtin:gitops"] {
+        let document = project.run(&["inspect", name, "--json"]).exits(0).lines().remove(0);
+        assert!(document["actions"][0]["stages"][0].is_object(), "{}", document["actions"]);
+    }
+    project.run(&["--json", "inspect", "builtin:steps", "--markdown"]).exits(2).says("choose one");
     project.run(&["inspect", "kubeadm"]).exits(2).says("did you mean `builtin:kubeadm`?");
 }
 

@@ -49,7 +49,7 @@ fn a_change_that_failed_with_nobody_watching_is_reported() {
     site.under_way("n1", &["apply"]).kill();
     site.go("n1");
     site.project.run(&["apply"]).exits(0).says("started exited 9");
-    site.project.run(&["log"]).exits(0).says("exited with status 9");
+    site.project.run(&["log"]).exits(0).says("started exited 9");
 }
 
 #[test]

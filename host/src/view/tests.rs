@@ -141,6 +141,25 @@ fn a_plan_shows_shared_changes_once() {
 }
 
 #[test]
+fn a_denial_that_nodes_share_says_that_each_needs_naming() {
+    let denied = |task: &Task| {
+        let line = format!("allow: {{ exec: [{}] }}", task.node.clone().unwrap());
+        vec![ended(
+            task,
+            Outcome::Failed,
+            1,
+            Some(Code::Denied.with(&line).with_details(json!({ "allow": line }))),
+        )]
+    };
+    let advises = |nodes| {
+        let events =
+            [stage("site/x", &workers(nodes), denied), vec![Event::Summary(Summary::default())]].concat();
+        told(events, Manner::Plain, None).contains("Name each of these nodes")
+    };
+    assert!(advises(2) && !advises(1));
+}
+
+#[test]
 fn a_diff_is_coloured() {
     let text = story(plan(), Manner::Live, Page::new(Some(80), true)).page.take();
     assert!(text.contains("\x1b[32m+\x1b[0m\x1b[32mc\x1b[0m") && text.contains("\x1b[31m-"), "{text}");

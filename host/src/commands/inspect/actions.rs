@@ -41,12 +41,19 @@ struct ListedStage {
 /// The module is granted nothing.
 pub async fn list(module: &dyn Module) -> Result<Vec<Listed<'_>>> {
     let (description, mut actions) = (module.description(), Vec::new());
+    let settings = example::settings(description.settings.as_ref().unwrap_or(&Json::Null));
     let gate = RunGate::new(quiet_fleet(Arc::new(example::environment())), Mode::Plan, Vec::new());
-    gate.admit(Admission { id: description.name.clone(), nodes: vec![ALL.into()], ..Admission::default() })?;
-    let settings =
-        description.settings.as_ref().map_or_else(|| Json::Object(Default::default()), example::settings);
+    let seeing = |nodes| {
+        gate.admit(Admission { id: description.name.clone(), nodes, ..Admission::default() })?;
+        gate.listing_host(&description.name)
+    };
     for action in &description.actions {
-        actions.push(ask(module, action, &settings, gate.listing_host(&description.name)?).await);
+        let mut listed = ask(module, action, &settings, seeing(vec![ALL.into()])?).await;
+        // It may need more of a node than the example has, and yet do without any.
+        if listed.error.is_some() {
+            listed = ask(module, action, &settings, seeing(Vec::new())?).await;
+        }
+        actions.push(listed);
     }
     Ok(actions)
 }

@@ -4,7 +4,7 @@ use garboard_effect::{CONTROL_PLANE, Node, Secret, WORKER};
 use garboard_environment::Environment;
 use serde_json::{Value as Json, json};
 
-use super::settings::{is_secret, target};
+use super::settings::target;
 
 pub const NAME: &str = "example";
 
@@ -28,8 +28,19 @@ pub fn environment() -> Environment {
 
 /// The schema's first example, or else the least that it requires.
 pub fn settings(schema: &Json) -> Json {
-    let settings = Maker { root: schema, room: MOST_BYTES }.value(schema, 0);
+    let mut settings = Maker { root: schema, room: MOST_BYTES }.value(schema, 0);
+    settings.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).for_each(give_handles);
     if settings.is_object() { settings } else { json!({}) }
+}
+
+/// As a run does for each `{ secret: NAME }`.
+fn give_handles(value: &mut Json) {
+    match value {
+        Json::Object(fields) if fields.keys().eq(["secret"]) => *value = Secret(NAME.into()).to_json(),
+        Json::Object(fields) => fields.values_mut().for_each(give_handles),
+        Json::Array(items) => items.iter_mut().for_each(give_handles),
+        _ => {}
+    }
 }
 
 struct Maker<'a> {
@@ -55,7 +66,6 @@ impl Maker<'_> {
             Some("integer" | "number") => value = schema["minimum"].as_i64().unwrap_or(1).max(1).into(),
             Some("boolean") => value = false.into(),
             Some("array") => value = json!([self.value(&schema["items"], depth + 1)]),
-            _ if depth > 0 && is_secret(schema) => value = Secret(NAME.into()).to_json(),
             _ if other.is_some() && schema["required"].is_null() => {}
             _ => {
                 let mut fields = value.as_object_mut().map(std::mem::take).unwrap_or_default();
@@ -90,7 +100,7 @@ mod tests {
                 "level": { "type": "integer", "minimum": 3 },
                 "mode": { "enum": ["fast", "safe"] },
                 "pools": { "type": "array", "items": { "$ref": "#/$defs/Pool" } },
-                "token": { "type": "object", "properties": { "secret": { "type": "string" } } },
+                "token": { "required": ["secret"], "properties": { "secret": { "type": "string" } } },
                 "optional": { "type": "string" },
             },
             "$defs": { "Pool": { "required": ["name"], "properties": { "name": { "type": ["string", "null"] } } } },
@@ -98,7 +108,8 @@ mod tests {
         let pools = json!([{ "name": "example" }]);
         let token = json!({ "$secret": "example" });
         assert_eq!(settings(&schema), json!({ "level": 3, "mode": "fast", "pools": pools, "token": token }));
-        assert_eq!(settings(&json!({ "required": ["a"], "examples": [{ "a": 1 }] })), json!({ "a": 1 }));
+        let given = json!({ "required": ["a"], "examples": [{ "a": [{ "secret": "key" }] }] });
+        assert_eq!(settings(&given), json!({ "a": [token] }));
     }
 
     #[test]

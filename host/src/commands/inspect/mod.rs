@@ -32,12 +32,13 @@ pub struct Inspect {
     #[arg(long)]
     build: bool,
     /// Print only its settings, as a Markdown table
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long)]
     markdown: bool,
 }
 
 impl Inspect {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
+        global.check_markdown(self.markdown)?;
         let source = modules::source(&self.module);
         if builtin_names().iter().any(|name| *name == self.module) && !Path::new(&self.module).exists() {
             let name = &self.module;

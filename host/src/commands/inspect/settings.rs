@@ -145,7 +145,7 @@ pub fn target<'a>(root: &'a Json, schema: &Json) -> Option<&'a Json> {
     root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
 }
 
-pub fn is_secret(shape: &Json) -> bool {
+fn is_secret(shape: &Json) -> bool {
     shape["properties"].as_object().is_some_and(|properties| properties.keys().eq(["secret"]))
 }
 

@@ -52,9 +52,7 @@ fn id_and_path(text: &str) -> Result<(String, PathBuf), &'static str> {
 
 impl Plan {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        if self.markdown && global.json {
-            return Err(Code::Invalid.with("--markdown and --json both want stdout; choose one"));
-        }
+        global.check_markdown(self.markdown)?;
         let report = Report::new(self.check, self.against.is_some());
         let reports = Reports::begin(self.flags.junit.clone(), self.markdown, report)?;
         let job = match &self.against {

@@ -42,3 +42,4 @@ mod tailscale;
 mod talos;
 mod teams;
 mod terminal;
+mod typescript_sdk;

@@ -101,7 +101,8 @@ fn a_missing_or_empty_secret_is_named_and_nothing_gets_it() {
         stages += &format!(
             "    - {{ program: [touch, ran], stdin: {{ secret: s{number} }}, try: true, as: s{number} }}\n"
         );
-        stages += &format!("    - {{ check_secret: {{ secret: s{number} }}, fails: invalid }}\n");
+        stages +=
+            &format!("    - {{ check_secret: {{ secret: s{number} }}, try: true, as: checked{number} }}\n");
     }
     let project = Project::with_puppet(&secrets, &stages);
     project.write("blank.txt", "\r\n");
@@ -111,6 +112,7 @@ fn a_missing_or_empty_secret_is_named_and_nothing_gets_it() {
     for (number, (_, cause)) in cases.iter().enumerate() {
         let message = run.result(&format!("s{number}"))["error"]["message"].to_string();
         assert!(message.contains(&format!("secret `s{number}`")) && message.contains(cause), "{message}");
+        assert_eq!(run.result(&format!("checked{number}"))["error"]["message"].to_string(), message);
     }
     assert!(!project.has("ran"));
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use garboard_effect::{Code, Link, Node, Reach, Result};
-use garboard_environment::{Environment, Ssh, StateLocation, suggest};
+use garboard_environment::{Environment, Ssh, StateLocation};
 use garboard_shell::{Config, LocalLink, NodeShell};
 use garboard_ssh::{Connector, SshLink};
 use garboard_state::Storage;
@@ -107,13 +107,8 @@ impl Fleet {
     }
 
     pub fn node(&self, name: &str) -> Result<&Node> {
-        self.roster().node(name).ok_or_else(|| {
-            let hint = match suggest(name, self.nodes().iter().map(|node| node.name.as_str())) {
-                Some(similar) => format!("did you mean `{similar}`?"),
-                None => "`garboard inventory` lists them".to_owned(),
-            };
-            Code::Invalid.with(format!("there is no node `{name}`; {hint}"))
-        })
+        // Only a miss takes the slow search, for its advice.
+        self.roster().node(name).map_or_else(|| self.roster().environment.node(name), Ok)
     }
 
     fn way(&self, name: &str) -> Result<Way> {
@@ -138,7 +133,6 @@ impl Fleet {
             node: name.to_owned(),
             run: self.run_id.clone(),
             sudo_password: settings.sudo_password.as_deref().map(|secret| self.vault.lazy(secret)),
-            ..Config::default()
         };
         let way = Way { shell: Arc::new(NodeShell::new(link.clone(), config)), link, ssh };
         ways.insert(name.to_owned(), way.clone());

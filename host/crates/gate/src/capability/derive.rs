@@ -117,18 +117,20 @@ async fn merge(guest: &Guest, document: &Value, mut patch: Json) -> Result<Value
     };
     refuse_joined(&origin, "merge")?;
     origin.has_guest_text = true;
-    let mut found = Vec::new();
-    split_at_secrets(&patch, &mut Vec::new(), &mut found);
-    for (_, secret) in found {
+    let (document, mut rest, mut found) = (vault.bytes(document).await?, Vec::new(), Vec::new());
+    split_at_secrets(&patch, &mut rest, &mut found);
+    // Each secret stands alone, or a recording would hide it together with its quotes.
+    let mut parts = vec![document.clone()];
+    for (before, secret) in found {
         origin.names.extend(vault.origin(&secret)?.names);
+        parts.extend([before, vault.text(&secret).await?.to_vec()]);
     }
+    parts.push(rest);
     vault.fill(&mut patch).await?;
-    let document = vault.bytes(document).await?;
     if origin.names.is_empty() {
         return merged(&document, &patch).map(Value::Plain);
     }
-    let both = [document.as_slice(), &[0], patch.to_string().as_bytes()].concat();
-    let text = recalled_or(guest, &both, "merge", || merged(&document, &patch))?;
+    let text = recalled_or(guest, &parts.join(&0), "merge", || merged(&document, &patch))?;
     value(guest, text, origin, Some(Trust::Found))
 }
 

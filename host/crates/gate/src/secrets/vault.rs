@@ -13,8 +13,9 @@ use tokio::sync::OnceCell;
 use super::{Redactor, Trust, random, source};
 use crate::lock;
 
-/// What a secret was made from.
+/// What a secret was made from. Its JSON is part of the formats of sealed values and of recordings.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Origin {
     /// The `reveal` entries that reading it takes.
     pub names: BTreeSet<String>,

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use garboard_effect::{Code, Dialer, OrCode, Result};
 use garboard_net::{Answer, Cluster, Kubeconfig, Source};
 use garboard_shell::Look;
+use garboard_state::format::Document;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
@@ -22,6 +23,10 @@ pub struct Published {
     pub kubeconfig: KubeconfigAt,
     pub via: Option<String>,
     pub server: Option<String>,
+}
+
+impl Document for Published {
+    const FORMAT: u32 = 1;
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -6,3 +6,4 @@ mod fake;
 mod limits;
 mod loading;
 mod python;
+mod versions;

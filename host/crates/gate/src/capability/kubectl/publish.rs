@@ -1,7 +1,8 @@
 //! The cluster's connection, as a workflow publishes it for later stages and later runs.
 
-use garboard_effect::{Code, Connection, Kubeconfig, OrCode, Result};
+use garboard_effect::{Connection, Kubeconfig, Result};
 use garboard_state::Stored;
+use garboard_state::format::{decode, encode};
 
 use crate::capability::files::{Access, locate};
 use crate::instance::Guest;
@@ -36,7 +37,7 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
     restore(guest).await?;
     // A kubeconfig's own text is never stored, and leaves later runs with the connection that they had.
     if !matches!(published.kubeconfig, KubeconfigAt::Inline(_)) {
-        let stored = serde_json::to_vec(&published).or_code(Code::Invalid, "storing the connection")?;
+        let stored = encode(&published)?;
         gate.store(&mut *gate.values().await?, NAMESPACE, KEY, Some(Stored::Plain(stored))).await?;
     }
     gate.world.publish(published);
@@ -51,9 +52,8 @@ pub async fn restore(guest: &Guest) -> Result<()> {
         if gate.fleet.environment().kubernetes.kubeconfig.is_none()
             && let Some(stored) = gate.values().await?.get(NAMESPACE, KEY)
         {
-            let published = serde_json::from_slice(stored.bytes())
-                .or_code(Code::Invalid, "reading the stored connection to the cluster")?;
-            gate.world.publish(published);
+            let (place, cure) = ("the stored connection to the cluster", "delete `host` from values.json");
+            gate.world.publish(decode(stored.bytes()).map_err(|unreadable| unreadable.at(place, cure))?);
         }
         Ok(())
     };

@@ -100,7 +100,6 @@ impl Recorder {
         let mut markers = Markers::new(&redactor, &replaced);
         secrets.values_mut().for_each(|text| text.0 = markers.hidden(&text.0));
         nodes.iter_mut().flat_map(|node| node.vars.values_mut()).for_each(|value| markers.hide(value));
-        self.warn_of_plain_credentials(nodes);
         let hide = |((key, mut seen), keep): ((String, Observation), Option<Keep>)| {
             let holds_secret =
                 peeked.get(&key).is_some_and(|content| *redactor.redact_bytes(content) != **content);
@@ -306,6 +305,7 @@ impl World for Recorder {
         }
         let mut nodes = self.fleet.nodes().to_vec();
         let observations = self.redact(&mut secrets, &mut nodes);
+        self.warn_of_plain_credentials(&nodes);
         let environment = self.fleet.environment().name.clone();
         super::save(&self.folder, &RecordingFile { environment, nodes, secrets, observations })
     }

@@ -29,6 +29,7 @@ mod output;
 mod permissions;
 mod plan;
 mod power;
+mod promises;
 mod python_sdk;
 mod recordings;
 mod registry;

@@ -13,7 +13,7 @@ fn the_example_loads() {
 fn bad_settings_are_refused_with_their_file() {
     for (good, bad, words) in [
         ("10.244.0.0/16", "10.244.0.0/33", "is not a CIDR"),
-        ("accept_routes: true", "login_server: example.com", "http or https URL"),
+        ("accept_routes: true", "login_server: example.com", "start it with https://"),
         ("accept_routes: true", "subnet_routes: { enabled: true }", "no `routes`"),
         ("30080", "70000", "node_port"),
     ] {

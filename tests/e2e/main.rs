@@ -38,6 +38,7 @@ mod resume;
 mod scenarios;
 mod secrets;
 mod selection;
+mod setup;
 mod state;
 mod tailscale;
 mod talos;

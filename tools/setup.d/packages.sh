@@ -11,21 +11,49 @@ as_root() {
 
 # Each argument is a program, or PROGRAM=PACKAGE, or /PATH=PACKAGE.
 need_packages() {
-    missing=
-    for wanted; do
-        case $wanted in
-            /*) [ -e "${wanted%=*}" ] ;;
-            *) have "${wanted%=*}" ;;
-        esac || missing="$missing ${wanted#*=}"
-    done
-    # shellcheck disable=SC2086
-    [ -z "$missing" ] || install_packages $missing
+    install_missing "$@"
+    # To make room, apt may have removed one that came from another release.
+    install_missing "$@"
 }
 
+is_present() {
+    case $1 in
+        /*) [ -e "$1" ] ;;
+        *) have "$1" ;;
+    esac
+}
+
+install_missing() {
+    missing='' present=''
+    for wanted; do
+        if is_present "${wanted%=*}"; then present="$present ${wanted#*=}"; else missing="$missing ${wanted#*=}"; fi
+    done
+    # shellcheck disable=SC2086
+    [ -z "$missing" ] || install_packages "$present" $missing
+}
+
+# check_removals REPLACEABLE PACKAGE... fails if installing the packages would remove any but those in the first list.
+check_removals() {
+    replaceable=$1
+    shift
+    for removed in $(apt-get install --simulate --no-install-recommends "$@" | awk '$1 == "Remv" { print $2 }'); do
+        case " $replaceable " in
+            *" $removed "*) say "replacing $removed, whose installed version conflicts with these" ;;
+            *) die "that would remove $removed. If you can spare it, run this as root, then try again:" \
+                "apt-get install --no-install-recommends $*" ;;
+        esac
+    done
+}
+
+# install_packages REPLACEABLE PACKAGE...
 install_packages() {
+    replaceable=$1
+    shift
     have apt-get || die "install your system's equivalents of these Debian packages, then try again: $*"
     can_be_root || die "run this as root, then try again: apt-get install --no-install-recommends $*"
     say "installing with apt: $*"
+    update_package_lists
+    check_removals "$replaceable" "$@"
     case " $* " in *" openssh-server "*)
         say "sshd won't run as a service, even after an upgrade, until you remove /etc/ssh/sshd_not_to_be_run"
         as_root mkdir -p /etc/ssh
@@ -37,7 +65,6 @@ install_packages() {
     for program in invoke-rc.d update-rc.d deb-systemd-invoke deb-systemd-helper; do
         ln -sf /bin/true "$scratch/no-services/$program"
     done
-    update_package_lists
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends \
         -o DPkg::Path="$scratch/no-services:/usr/sbin:/usr/bin:/sbin:/bin" "$@" >/dev/null
 }

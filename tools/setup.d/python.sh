@@ -31,7 +31,7 @@ find_python() {
         python_among "$1" "$cache/tools/python/bin/python" && return
     fi
     if apt-cache policy python3 2>/dev/null | grep Candidate | version_at_least "$1" || ! have python3; then
-        install_packages python3-venv
+        install_packages '' python3-venv
         python_among "$1" /usr/bin/python3 && return
     fi
     die "put Python $1 or newer on PATH, with its venv module, or install micromamba; then try again"

@@ -1,0 +1,44 @@
+//! How `tools/setup` installs Debian's packages, with a stand-in for apt.
+
+use std::process::{Command, Stdio};
+
+use crate::harness::{Finished, Project, ROOT, Running};
+
+/// A package is a file in `installed`. Installing `emulator` removes `backport`.
+const APT: &str = r#"#!/bin/sh
+case "$*" in
+    *--simulate*emulator*) echo 'Remv backport [10.0]' ;;
+    *--yes*emulator*) rm installed/backport; echo 7.2 >installed/emulator ;;
+    *--yes*backport*) echo 7.2 >installed/backport ;;
+esac
+"#;
+
+fn need(project: &Project, packages: &[&str]) -> Finished {
+    project.write("apt", APT);
+    project.write("installed/backport", "10.0\n");
+    let script = r#"install -D apt bin/apt-get; PATH=$PWD/bin:$PATH
+        . "$ROOT/tools/common.sh"; . "$ROOT/tools/setup.d/packages.sh"
+        can_be_root() { :; }; as_root() { "$@"; }
+        make_scratch; need_packages "$@""#;
+    let wanted =
+        packages.iter().map(|name| format!("{}={name}", project.path("installed").join(name).display()));
+    let mut command = Command::new("sh");
+    command.args(["-euc", script, "setup"]).args(wanted).env("ROOT", ROOT).current_dir(project.path(""));
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    Running::start(command).finish()
+}
+
+#[test]
+fn a_needed_package_that_apt_removes_is_installed_again() {
+    let project = Project::new("");
+    need(&project, &["emulator", "backport"]).exits(0).says("replacing backport");
+    assert_eq!([project.read("installed/emulator"), project.read("installed/backport")], ["7.2\n", "7.2\n"]);
+}
+
+#[test]
+fn no_other_package_is_removed() {
+    let project = Project::new("");
+    need(&project, &["emulator"]).exits(1).says("that would remove backport").says("apt-get install");
+    assert_eq!(project.read("installed/backport"), "10.0\n");
+    assert!(!project.has("installed/emulator"));
+}

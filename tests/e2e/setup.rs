@@ -4,26 +4,25 @@ use std::process::{Command, Stdio};
 
 use crate::harness::{Finished, Project, ROOT, Running};
 
-/// A package is a file in `installed`. Installing `emulator` removes `backport`.
+/// A package is a program in `installed`. Installing `emulator` removes `backport`.
 const APT: &str = r#"#!/bin/sh
 case "$*" in
     *--simulate*emulator*) echo 'Remv backport [10.0]' ;;
     *--yes*emulator*) rm installed/backport; echo 7.2 >installed/emulator ;;
     *--yes*backport*) echo 7.2 >installed/backport ;;
 esac
+chmod +x installed/*
 "#;
 
 fn need(project: &Project, packages: &[&str]) -> Finished {
     project.write("apt", APT);
     project.write("installed/backport", "10.0\n");
-    let script = r#"install -D apt bin/apt-get; PATH=$PWD/bin:$PATH
+    let script = r#"install -D apt bin/apt-get; chmod +x installed/*; PATH=$PWD/bin:$PWD/installed:$PATH
         . "$ROOT/tools/common.sh"; . "$ROOT/tools/setup.d/packages.sh"
         can_be_root() { :; }; as_root() { "$@"; }
         make_scratch; need_packages "$@""#;
-    let wanted =
-        packages.iter().map(|name| format!("{}={name}", project.path("installed").join(name).display()));
     let mut command = Command::new("sh");
-    command.args(["-euc", script, "setup"]).args(wanted).env("ROOT", ROOT).current_dir(project.path(""));
+    command.args(["-euc", script, "setup"]).args(packages).env("ROOT", ROOT).current_dir(project.path(""));
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     Running::start(command).finish()
 }

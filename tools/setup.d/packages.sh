@@ -67,6 +67,8 @@ install_packages() {
     done
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends \
         -o DPkg::Path="$scratch/no-services:/usr/sbin:/usr/bin:/sbin:/bin" "$@" >/dev/null
+    # The shell remembers where it found a program, even one that has now gone.
+    hash -r
 }
 
 update_package_lists() {

@@ -40,7 +40,7 @@ for image in pause etcd kube-apiserver kube-controller-manager kube-scheduler ku
     get "/bundle-$VERSION/amd64/images/$image.tar" | ctr -n k8s.io images import -
 done
 
-# Emulated, the components answer too slowly for kubeadm's probes and leader elections.
+# Emulated, the components answer too slowly for kubeadm's probes, health checks and leader elections.
 mkdir -p /root/patches
 for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
     cat >"/root/patches/$component.yaml" <<PATCH
@@ -66,6 +66,8 @@ kubernetesVersion: v$VERSION
 controlPlaneEndpoint: $ADDRESS:6443
 encryptionAlgorithm: ECDSA-P256
 networking: { podSubnet: 10.244.0.0/16 }
+apiServer:
+  extraArgs: [{ name: etcd-healthcheck-timeout, value: 30s }, { name: etcd-readycheck-timeout, value: 30s }]
 controllerManager:
   extraArgs: [{ name: leader-elect, value: "false" }]
 scheduler:

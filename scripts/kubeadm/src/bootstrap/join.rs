@@ -11,7 +11,11 @@ use super::{
     health, node_config, patches, program, tokens,
     traces::{self, KUBELET_CONF, KUBELET_CONFIG, Traces},
 };
-use crate::{Settings, certificate::Certificate, node_object::RollCall};
+use crate::{
+    Settings,
+    certificate::Certificate,
+    node_object::{NodeObject, RollCall},
+};
 
 /// Owed from the start of a join until its success. It marks what the node holds as ours to finish.
 pub const FOLLOW_UP: &str = "join";
@@ -94,6 +98,9 @@ impl Join<'_> {
         configure_nodes::record(node, self.traces, settings)?;
 
         RollCall::BeforeJoins.forget(node)?;
+        if self.has_only_last_phases_left() {
+            self.note_cri_socket()?;
+        }
         report::step("kubeadm join");
         let joined = self.command(&ca).and_then(|command| command.owes(FOLLOW_UP).settles(FOLLOW_UP).run());
         match &joined {
@@ -111,6 +118,21 @@ impl Join<'_> {
         }
         joined.map_err(|error| health::explain(node, &mend(node), error))?;
         Ok(true)
+    }
+
+    /// kubeadm refuses a whole join for a Node that is Ready.
+    fn has_only_last_phases_left(&self) -> bool {
+        let Self { node, traces, .. } = *self;
+        node.is_control_plane() && traces.has(KUBELET_CONF)
+    }
+
+    /// kubeadm does this between the kubelet's start and the last phases, so a join that failed there never
+    /// will. Before 1.34, it can't upgrade a control plane that lacks the annotation.
+    fn note_cri_socket(&self) -> Result<()> {
+        let Self { node, settings, .. } = *self;
+        NodeObject::once_registered(node, settings.bootstrap.kubeadm.timeouts.wait)?;
+        let annotations = json!({ "kubeadm.alpha.kubernetes.io/cri-socket": settings.cri_socket });
+        kubectl::node(node).merge_patch(&json!({ "metadata": { "annotations": annotations } })).map(drop)
     }
 
     fn command(&self, ca: &str) -> Result<Command> {
@@ -141,8 +163,7 @@ impl Join<'_> {
             files.push(("CONFIG", config));
             return Ok(program::wrapper(node, words, &values, files));
         }
-        if is_control_plane && traces.has(KUBELET_CONF) {
-            // kubeadm refuses a whole join for a Node that is Ready, and only these phases are left.
+        if self.has_only_last_phases_left() {
             return Ok(program::kubeadm(node, &["join", "phase", "control-plane-join", "all"], &config));
         }
         let cannot_wait = is_control_plane && settings.bootstrap.loopback && settings.version.minor >= 30;

@@ -78,14 +78,17 @@ fn a_learner_is_promoted_before_the_next_control_plane_joins() {
 
 #[test]
 fn a_failed_control_plane_stops_the_next_and_its_join_is_carried_on() {
+    let last_phases = "join phase control-plane-join all";
     for (phase, again) in
-        [("kubelet-start", "join"), ("control-plane-join", "join phase control-plane-join all")]
+        [("kubelet-start", "join"), ("cri-socket", last_phases), ("control-plane-join", last_phases)]
     {
         let mut bed = blank(&["cp-1", "cp-2", "cp-3", "wk-1"], json!({}));
         bed.node("cp-2").set("fails at", phase);
         assert_eq!(kubeadm_runs(&bed.apply()).last().unwrap(), "cp-2: kubeadm join");
         bed.node("cp-2").set("fails at", ());
         assert_eq!(kubeadm_runs(&bed.apply().ok())[1], format!("cp-2: kubeadm {again}"));
+        let annotations = &bed.world.cluster.get("Node", "", "cp-2").unwrap()["metadata"]["annotations"];
+        assert_eq!(annotations[fake::CRI_SOCKET], "unix:///run/containerd/containerd.sock");
         bed.apply().assert_unchanged();
     }
 }

@@ -15,6 +15,7 @@ pub const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 pub const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+pub const CRI_SOCKET: &str = "kubeadm.alpha.kubernetes.io/cri-socket";
 /// An argument or a kubelet field with this in its name keeps the component from starting.
 pub const FATAL: &str = "no-such";
 
@@ -205,19 +206,26 @@ fn object(kind: &str, namespace: &str, name: &str, data: Json) -> Json {
     json!({ "apiVersion": "v1", "kind": kind, "metadata": { "namespace": namespace, "name": name }, "data": data })
 }
 
-fn register(world: &mut World, name: &str, is_control_plane: bool) {
-    let mut node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name.to_lowercase() } });
-    if is_control_plane {
-        let role = "node-role.kubernetes.io/control-plane";
-        node["metadata"]["labels"] = json!({ role: "" });
-        node["spec"]["taints"] = json!([{ "key": role, "effect": "NoSchedule" }]);
-    }
-    world.cluster.insert(node);
+fn register(world: &mut World, name: &str) {
+    world
+        .cluster
+        .insert(json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name.to_lowercase() } }));
+}
+
+fn registered<'a>(world: &'a mut World, name: &str) -> &'a mut Json {
+    world.cluster.get_mut("Node", "", &name.to_lowercase()).unwrap()
+}
+
+fn mark_control_plane(world: &mut World, name: &str) {
+    let (node, role) = (registered(world, name), "node-role.kubernetes.io/control-plane");
+    node["metadata"]["labels"][role] = "".into();
+    node["spec"]["taints"] = json!([{ "key": role, "effect": "NoSchedule" }]);
 }
 
 fn upload(world: &mut World, name: &str, cluster: &Json, skipped: &str) {
     world.cluster.unreachable = false;
-    register(world, name, true);
+    register(world, name);
+    mark_control_plane(world, name);
     let mut whole = printed::cluster_defaults();
     if cluster["apiVersion"] == "kubeadm.k8s.io/v1beta3" {
         // That version has no such fields.
@@ -347,6 +355,12 @@ pub fn join(call: &mut Call) -> Reply {
             return reply;
         }
         call.node().write(KUBELET_CONF, kubeconfig("https://192.0.2.1:6443")).mode = 0o600;
+        register(call.world, name);
+        if let Some(reply) = gives_up(call, "cri-socket") {
+            return reply;
+        }
+        registered(call.world, name)["metadata"]["annotations"][CRI_SOCKET] =
+            ours["nodeRegistration"]["criSocket"].clone();
     }
     if is_control_plane && cluster["etcd"]["external"].is_null() {
         assert!(
@@ -359,7 +373,9 @@ pub fn join(call: &mut Call) -> Reply {
     if let Some(reply) = gives_up(call, "control-plane-join") {
         return reply;
     }
-    register(call.world, name, is_control_plane);
+    if is_control_plane {
+        mark_control_plane(call.world, name);
+    }
     Reply::out("This node has joined the cluster\n")
 }
 

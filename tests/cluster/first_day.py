@@ -4,8 +4,8 @@ from pathlib import Path
 
 from .bed import Guest, say
 from .figures import share_outside_commands, trips_of, trips_of_connecting
-from .garboard import Environment, Host, Run
-from .kubernetes import Object, containers, expect, life_signs
+from .garboard import Environment, Run
+from .kubernetes import containers, expect, life_signs
 from .qemu import wait_for
 from .site import Site
 
@@ -134,20 +134,6 @@ def three_control_planes(site: Site) -> None:
     cluster.expect_voters("cp-1", "cp-2", "cp-3")
 
 
-def kill_during(environment: Environment, guest: Guest, verb: str) -> None:
-    """Applies, and kills the host once `kubeadm VERB` is seen running on the guest."""
-    command = f"kubeadm {verb} --"
-
-    def kill(event: Object, host: Host) -> None:
-        if event["event"] == "change" and event["on"] == guest.name and command in event["summary"]:
-            wait_for(f"{command} to start", lambda: guest.sh(f"pgrep -f '^[^ ]*{command}'"), seconds=300, every=0.2)
-            host.kill()
-
-    done = environment.run("apply", watch=kill)
-    expect(done.status == -9, f"apply exited {done.status} before it ran kubeadm {verb}")
-    say(f"killed the host during kubeadm {verb}")
-
-
 def second_cluster(site: Site) -> tuple[Environment, list[str]]:
     """The environment of two scenarios, in which the example module makes the network. Its guests are running."""
     names = ["cp-2", "wk-2"]
@@ -169,8 +155,8 @@ def killed(site: Site) -> None:
     site.record.unlink(missing_ok=True)
     environment, names = second_cluster(site)
     control_plane, worker = site.guests(names)
-    kill_during(environment, control_plane, "init")
-    kill_during(environment, worker, "join")
+    environment.kill_during("kubeadm init --", control_plane, "kubeadm/init")
+    environment.kill_during("kubeadm join --", worker, "kubeadm/join-workers")
     done = site.bring_up(environment, names)
     again = [change for change in done.changes() if "kubeadm init" in change or "kubeadm join" in change]
     expect(not again, f"these ran twice: {again}")

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .bed import Bed, run, say
+from .bed import Bed, Guest, run, say
 from .kubernetes import Object, expect
 from .qemu import TIED
 from .settings import kubeadm_settings, overrides
 
 Host = subprocess.Popen[str]
+Watch = Callable[[Object, Host], None]
 
 
 @dataclass
@@ -83,7 +84,7 @@ class Environment:
         document = {"name": self.name, "nodes": nodes, "ssh": ssh, "secrets": self.secrets, "workflows": self.workflows}
         self.file.write_text(json.dumps(document, indent=2) + "\n")
 
-    def run(self, *arguments: str, watch: Callable[[Object, Host], None] = lambda *_: None) -> Run:
+    def run(self, *arguments: str, watch: Watch = lambda *_: None) -> Run:
         """`watch` sees each event as it comes, with the process that it came from."""
         say(f"garboard {' '.join(arguments)}")
         command = [*TIED, str(self.program), "-f", str(self.file), "--json", "-v", *arguments]
@@ -103,6 +104,20 @@ class Environment:
                 host.kill()
                 raise
         return Run(host.returncode, events)
+
+    def kill_during(self, command: str, guest: Guest, stage: str, watch: Watch = lambda *_: None) -> None:
+        """Applies, and kills the host once this stage's command is seen running on the guest."""
+
+        def kill(event: Object, host: Host) -> None:
+            watch(event, host)
+            # A command can end sooner than a login does, so the guest looks for it, from the stage's start.
+            if [event.get(field) for field in ("event", "stage", "node")] == ["task-started", stage, guest.name]:
+                guest.sh(f"timeout 900 sh -c \"until pgrep -f '^[^ ]*{command}'; do sleep 0.5; done\"")
+                host.kill()
+
+        done = self.run("apply", watch=kill)
+        expect(done.status == -9, f"apply exited {done.status} before it ran {command} on {guest.name}")
+        say(f"killed the host during {command} on {guest.name}")
 
     def succeed(self, *arguments: str) -> Run:
         done = self.run(*arguments)

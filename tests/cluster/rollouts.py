@@ -7,7 +7,6 @@ from . import workload
 from .bed import say
 from .garboard import Environment, Host
 from .kubernetes import Cluster, Object, expect
-from .qemu import wait_for
 from .site import Site
 
 
@@ -54,17 +53,12 @@ def upgrade(site: Site) -> None:
     planned = environment.succeed("plan").changes()
     expect(any("kubeadm upgrade" in change for change in planned), "the plan shows no upgrade")
     with workload.always_answering(cluster):
-        for node, verb in ("cp-1", "apply"), ("wk-1", "node"):
-
-            def kill(event: Object, host: Host, node: str = node, words: str = f"kubeadm upgrade {verb}") -> None:
-                step.watch(event, host)
-                if event["event"] == "change" and event["on"] == node and words in event["summary"]:
-                    wait_for(words, lambda: site.bed.guests[node].sh(f"pgrep -f '^[^ ]*{words}'"), every=0.2)
-                    host.kill()
-
-            if any(f"on {node}: " in change and f"kubeadm upgrade {verb}" in change for change in planned):
-                expect(environment.run("apply", watch=kill).status == -9, f"apply ended before it upgraded {node}")
-                say(f"killed the host during kubeadm upgrade {verb} on {node}")
+        for node, command, stage in (
+            ("cp-1", "kubeadm upgrade apply", "kubeadm/upgrade-control-planes"),
+            ("wk-1", "kubeadm upgrade node", "kubeadm/upgrade-node"),
+        ):
+            if any(f"on {node}: " in change and command in change for change in planned):
+                environment.kill_during(command, site.bed.guests[node], stage, step.watch)
         expect(environment.run("apply", watch=step.watch).status == 0, "the next apply failed")
     site.holds(environment, names)
 

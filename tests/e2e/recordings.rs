@@ -4,6 +4,7 @@ use std::{fs, process::Command};
 
 use garboard_bed::{
     api_server::ApiServer,
+    certificates::Authority,
     guests,
     http_server::{HttpServer, Reply},
     relay::Relay,
@@ -214,6 +215,36 @@ fn an_earlier_secret_is_hidden_wherever_it_was_seen_and_a_hidden_file_is_unknown
         [plan.tasks("changed"), plan.tasks("after-apply")],
         [["puppet/rotate here"], ["puppet/hidden here"]]
     );
+}
+
+#[test]
+fn requests_that_differ_only_in_their_tls_options_keep_their_own_answers() {
+    let authority = Authority::new().unwrap();
+    let server = authority.server().unwrap();
+    let open = HttpServer::start_tls(&server, None, |_| Reply::ok("open")).unwrap();
+    let mutual = HttpServer::start_tls(&server, Some(&authority), |_| Reply::ok("mutual")).unwrap();
+    let stages = r#"
+- name: tls
+  calls:
+    - { read: ca.pem, local: true, as: ca }
+    - { read: client.pem, local: true, as: client }
+    - { read_secret: client.key, local: true, as: key }
+    - { http: OPEN, fails: unreachable, saying: certificate }
+    - { http: OPEN, trust: { result: ca }, gives: { body: open } }
+    - { http: OPEN, insecure: true, gives: { body: open } }
+    - { http: MUTUAL, insecure: true, try: true, saying: ertificate }
+    - { http: MUTUAL, insecure: true, client_certificate: [{ result: client }, { result: key }], gives: { body: mutual } }
+"#;
+    let stages = stages.replace("OPEN", &open.url("/")).replace("MUTUAL", &mutual.url("/"));
+    let (project, client) =
+        (Project::with_puppet("", &stages), authority.client("tester", "testers").unwrap());
+    project.write("ca.pem", authority.pem());
+    project.write("client.pem", client.certificate);
+    project.write("client.key", client.key);
+    project.run(&["record", "-o", "recording"]).exits(0);
+
+    drop((open, mutual));
+    assert_eq!(against(&project, "recording", &[]).exits(0).tasks("unchanged"), ["puppet/tls -"]);
 }
 
 fn recorded_steps() -> Project {

@@ -41,3 +41,12 @@ fn no_other_package_is_removed() {
     assert_eq!(project.read("installed/backport"), "10.0\n");
     assert!(!project.has("installed/emulator"));
 }
+
+#[test]
+fn a_package_that_is_known_by_a_path_is_installed_only_while_that_is_missing() {
+    let project = Project::new("");
+    let wanted = format!("{}=emulator", project.path("installed/emulator").display());
+    need(&project, &[&wanted, "backport"]).exits(0).says("installing with apt: emulator");
+    assert_eq!(project.read("installed/emulator"), "7.2\n");
+    need(&project, &[&wanted, "backport"]).exits(0).never_says("installing");
+}

@@ -1,6 +1,6 @@
 # Each target first installs what it needs and this machine lacks, and says so.
 .NOTPARALLEL:
-.PHONY: build setup dist docs test lint demo bench test-cluster demo-cluster
+.PHONY: build setup dist docs test lint demo bench test-cluster test-node demo-cluster
 
 # Leaves target/release/garboard.
 build:
@@ -43,6 +43,12 @@ test-cluster:
 	@tools/setup cluster
 	@tools/build
 	@tools/cluster test $(ONLY)
+
+# SELinux and power cuts, on one small virtual machine. `make test-node ONLY=selinux`
+test-node:
+	@tools/setup node
+	@tools/build
+	@tools/cluster test-node $(ONLY)
 
 # Leaves a cluster of virtual machines running, until `tools/cluster stop`.
 demo-cluster:

@@ -1,4 +1,4 @@
-"""Tests builtin:kubeadm on virtual machines, or leaves a cluster of them running."""
+"""Tests Garboard on virtual machines, or leaves a cluster of them running."""
 
 import argparse
 import os
@@ -7,29 +7,39 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import FrameType
+from typing import TypeVar
 
 from .bed import Bed, say
 from .capture import capture
 from .qemu import CACHE, TIED, Failure
-from .scenarios import SCENARIOS
+from .scenarios import SCENARIOS, SMALL_SCENARIOS
 from .site import Site
+from .small import SmallSite
+
+AnySite = TypeVar("AnySite", Site, SmallSite)
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/cluster", description=__doc__)
-    parser.add_argument("command", choices=["test", "demo", "capture", "stop"])
-    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"{', '.join(SCENARIOS)}; all by default")
+    parser.add_argument("command", choices=["test", "test-node", "demo", "capture", "stop"])
+    names = f"{', '.join(SCENARIOS)}; for test-node, {', '.join(SMALL_SCENARIOS)}; all by default"
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=names)
     parser.add_argument("--garboard", type=Path, default="target/release/garboard", help="the program to test")
     parser.add_argument("--module", type=Path, help="a .wasm file to use in place of builtin:kubeadm")
     parser.add_argument("--cni-module", type=Path, default="examples/modules/site-cni", help="that example, built")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="put the guests here, and leave them running")
     parser.add_argument("--resume", action="store_true", help="with --keep: wipe no guest that is running")
     parser.add_argument("--minutes", type=int, default=240, help="give up, and end a test's guests, after this long")
+    parser.add_argument("--cuts", type=int, default=20, help="how often power-cuts cuts the power")
+    parser.add_argument("--seed", type=int, default=1, help="chooses the moments of those cuts")
     options = parser.parse_intermixed_args()
-    if unknown := [name for name in options.scenarios if name not in SCENARIOS]:
-        parser.error(f"there is no scenario {unknown[0]}; choose from {', '.join(SCENARIOS)}")
+    known = list(SMALL_SCENARIOS) if options.command == "test-node" else list(SCENARIOS)
+    if unknown := [name for name in options.scenarios if name not in known]:
+        parser.error(f"there is no scenario {unknown[0]}; choose from {', '.join(known)}")
+    options.scenarios = options.scenarios or known
     return options
 
 
@@ -37,14 +47,14 @@ def give_up(number: int, _frame: FrameType | None) -> None:
     sys.exit("the time limit has passed" if number == signal.SIGALRM else 130)
 
 
-def test(site: Site, names: list[str]) -> int:
+def test(site: AnySite, scenarios: Mapping[str, Callable[[AnySite], None]], names: list[str]) -> int:
     """Stops at the first failure, since the scenarios share guests."""
     results = {name: "not run" for name in names}
     for name in names:
-        say(f"== {name}: {SCENARIOS[name].__doc__}")
+        say(f"== {name}: {scenarios[name].__doc__}")
         started = time.monotonic()
         try:
-            SCENARIOS[name](site)
+            scenarios[name](site)
         except Failure as failure:
             say(str(failure))
             results[name] = "FAILED"
@@ -71,7 +81,7 @@ def main() -> int:
     for number in signal.SIGALRM, signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
         signal.signal(number, give_up)
     signal.alarm(60 * options.minutes)
-    kept = options.keep or (None if options.command in ("test", "capture") else CACHE / "demo")
+    kept = options.keep or (None if options.command in ("test", "test-node", "capture") else CACHE / "demo")
     folder = kept.resolve() if kept else Path(tempfile.mkdtemp(prefix="garboard-cluster-"))
     if folder.exists() and any(folder.iterdir()) and not (folder / "ports.json").exists():
         sys.exit(f"{folder} holds other files than a bed's: name a new folder")
@@ -82,7 +92,9 @@ def main() -> int:
     site = Site(bed, options.garboard.resolve(), module, options.cni_module.resolve(), versions, options.resume)
     try:
         if options.command == "test":
-            return test(site, options.scenarios or list(SCENARIOS))
+            return test(site, SCENARIOS, options.scenarios)
+        if options.command == "test-node":
+            return test(SmallSite(bed, site.program, options.cuts, options.seed), SMALL_SCENARIOS, options.scenarios)
         if options.command == "capture":
             capture(site)
         return demo(site) if options.command == "demo" else 0

@@ -41,6 +41,8 @@ def free_ports(count: int) -> list[int]:
 
 
 class Guest:
+    image = CACHE / "disk"
+
     def __init__(self, bed: "Bed", name: str, ssh_port: int, api_port: int) -> None:
         self.bed = bed
         self.name = name
@@ -67,9 +69,11 @@ class Guest:
             return
         if not self.disk.exists():
             self.replace_disk(None)
+        self.process.start(self.arguments(), self.bed.leash)
+
+    def arguments(self) -> list[str]:
         identity = {"name": self.name, "address": self.address, "key": self.bed.public_key}
-        ports = {22: self.ssh_port, 6443: self.api_port}
-        self.process.start(guest_arguments(self.folder, identity, ports), self.bed.leash)
+        return guest_arguments(self.image, self.folder, identity, {22: self.ssh_port, 6443: self.api_port})
 
     def switch_off(self) -> None:
         if self.process.pid():
@@ -79,7 +83,7 @@ class Guest:
     def replace_disk(self, snapshot: Path | None) -> None:
         """Ends the guest, and gives it a copy-on-write disk over the snapshot or the bare image."""
         self.process.stop()
-        base, kind = (snapshot, "qcow2") if snapshot else (CACHE / "disk/root.img", "raw")
+        base, kind = (snapshot, "qcow2") if snapshot else (self.image / "root.img", "raw")
         run(["qemu-img", "create", "-q", "-f", "qcow2", "-b", base, "-F", kind, self.disk])
         (self.folder / "known_hosts").unlink(missing_ok=True)
 

@@ -48,10 +48,10 @@ def show(event: Object) -> None:
         say(f"  {event.get('stage', '')} {event.get('node') or ''}: {text}")
 
 
-class Environment:
+class Project:
     """An environment file in a folder of its own, with its state."""
 
-    def __init__(self, bed: Bed, name: str, program: Path, module: str, version: str) -> None:
+    def __init__(self, bed: Bed, name: str, program: Path) -> None:
         self.bed = bed
         self.name = name
         self.program = program
@@ -59,30 +59,7 @@ class Environment:
         self.folder.mkdir(exist_ok=True)
         self.file = self.folder / "garboard.yaml"
         self.trace = self.folder / "trace.log"
-        self.secrets: Object = {}
         self.variables = dict(os.environ)
-        self.settings = kubeadm_settings(version)
-        self.overrides = overrides(version)
-        self.workflows: list[Object] = [{"use": module, "id": "kubeadm", "allow": "requested", "with": self.settings}]
-
-    def set_version(self, version: str) -> None:
-        self.settings |= {key: kubeadm_settings(version)[key] for key in ("version", "bundle")}
-        self.overrides = overrides(version)
-
-    def write(self, names: Sequence[str], ports: dict[str, int] | None = None) -> None:
-        """`ports` take the place of these nodes' SSH ports."""
-        nodes: dict[str, Object] = {}
-        for name in names:
-            guest = self.bed.guests[name]
-            nodes[name] = {
-                "cluster_address": guest.address,
-                "groups": ["control-plane" if guest.is_control_plane else "worker"],
-                "ssh": {"port": (ports or {}).get(name, guest.ssh_port)},
-            }
-        self.workflows[0]["overrides"] = {name: own for name, own in self.overrides.items() if name in names}
-        ssh = {"config": str(self.bed.ssh_config)}
-        document = {"name": self.name, "nodes": nodes, "ssh": ssh, "secrets": self.secrets, "workflows": self.workflows}
-        self.file.write_text(json.dumps(document, indent=2) + "\n")
 
     def run(self, *arguments: str, watch: Watch = lambda *_: None) -> Run:
         """`watch` sees each event as it comes, with the process that it came from."""
@@ -135,3 +112,33 @@ class Environment:
     def journal(self) -> list[Any]:
         """The latest run's."""
         return [json.loads(line) for line in run([self.program, "-f", self.file, "--json", "log"]).splitlines()]
+
+
+class Environment(Project):
+    """A project that builds a cluster."""
+
+    def __init__(self, bed: Bed, name: str, program: Path, module: str, version: str) -> None:
+        super().__init__(bed, name, program)
+        self.secrets: Object = {}
+        self.settings = kubeadm_settings(version)
+        self.overrides = overrides(version)
+        self.workflows: list[Object] = [{"use": module, "id": "kubeadm", "allow": "requested", "with": self.settings}]
+
+    def set_version(self, version: str) -> None:
+        self.settings |= {key: kubeadm_settings(version)[key] for key in ("version", "bundle")}
+        self.overrides = overrides(version)
+
+    def write(self, names: Sequence[str], ports: dict[str, int] | None = None) -> None:
+        """`ports` take the place of these nodes' SSH ports."""
+        nodes: dict[str, Object] = {}
+        for name in names:
+            guest = self.bed.guests[name]
+            nodes[name] = {
+                "cluster_address": guest.address,
+                "groups": ["control-plane" if guest.is_control_plane else "worker"],
+                "ssh": {"port": (ports or {}).get(name, guest.ssh_port)},
+            }
+        self.workflows[0]["overrides"] = {name: own for name, own in self.overrides.items() if name in names}
+        ssh = {"config": str(self.bed.ssh_config)}
+        document = {"name": self.name, "nodes": nodes, "ssh": ssh, "secrets": self.secrets, "workflows": self.workflows}
+        self.file.write_text(json.dumps(document, indent=2) + "\n")

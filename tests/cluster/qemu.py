@@ -87,32 +87,40 @@ def switch_arguments(sockets: list[Path]) -> list[str]:
     return arguments
 
 
-def guest_arguments(folder: Path, identity: dict[str, str], ports: dict[int, int]) -> list[str]:
-    """`identity` is for image/boot.sh; `ports` maps the guest's to ports on loopback."""
+def machine_arguments(image: Path, folder: Path, words: str, ports: dict[int, int]) -> list[str]:
+    """`words` are for the kernel's command line; `ports` maps the guest's to ports on loopback."""
     if os.environ.get("KVM") == "1":
         processor = ["-accel", "kvm", "-cpu", "host", "-smp", "2"]
     else:
         # Vector instructions are slower to emulate than the plain code that programs use without them.
         # A second processor spins whenever a busy machine has set the first aside.
         processor = ["-accel", "tcg,tb-size=1024", "-cpu", "qemu64"]
-    machine_id = uuid.uuid5(uuid.NAMESPACE_DNS, identity["name"])
-    words = " ".join(f"bed.{key}={value}" for key, value in identity.items())
     forwards = "".join(f",hostfwd=tcp:127.0.0.1:{outer}-10.0.2.15:{inner}" for inner, outer in ports.items())
     repositories = f"guestfwd=tcp:10.0.2.100:80-cmd:busybox httpd -i -h '{CACHE / 'www'}'"
-    host_number = int(identity["address"].rpartition(".")[2])
     options = [
         ("-machine", "pc"),
         ("-m", "3072"),
-        ("-uuid", str(machine_id)),
-        ("-kernel", str(CACHE / "disk/vmlinuz")),
-        ("-initrd", str(CACHE / "disk/initrd")),
-        ("-append", f"{KERNEL_OPTIONS} systemd.machine_id={machine_id.hex} {words}"),
+        ("-kernel", str(image / "vmlinuz")),
+        ("-initrd", str(image / "initrd")),
+        ("-append", f"{KERNEL_OPTIONS} {words}"),
         ("-serial", f"file:{folder / 'console.log'}"),
         ("-drive", f"file={folder / 'disk.qcow2'},if=virtio,cache=unsafe"),
         ("-device", "virtio-rng-pci"),
         ("-netdev", f"user,id=outside,restrict=on,ipv6=off{forwards},{repositories}"),
         ("-device", "virtio-net-pci,netdev=outside,romfile="),
+    ]
+    return processor + [word for option in options for word in option]
+
+
+def guest_arguments(image: Path, folder: Path, identity: dict[str, str], ports: dict[int, int]) -> list[str]:
+    """A machine with a link to the switch. `identity` is for image/boot.sh."""
+    machine_id = uuid.uuid5(uuid.NAMESPACE_DNS, identity["name"])
+    words = " ".join(f"bed.{key}={value}" for key, value in identity.items())
+    host_number = int(identity["address"].rpartition(".")[2])
+    machine = machine_arguments(image, folder, f"systemd.machine_id={machine_id.hex} {words}", ports)
+    options = [
+        ("-uuid", str(machine_id)),
         ("-netdev", f"stream,id=link,server=off,addr.type=unix,addr.path={folder / 'link'}"),
         ("-device", f"virtio-net-pci,netdev=link,romfile=,mac=52:54:00:77:00:{host_number:02x}"),
     ]
-    return processor + [word for option in options for word in option]
+    return machine + [word for option in options for word in option]

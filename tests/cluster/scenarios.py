@@ -1,9 +1,10 @@
-"""What builtin:kubeadm must do on real machines. The order lets each scenario use the cluster of the one before."""
+"""What Garboard must do on real machines. The order lets each scenario use the cluster of the one before."""
 
 from collections.abc import Callable
 
-from . import first_day, nixos, power, recovery, rollouts, tailscale
+from . import first_day, nixos, power, power_cuts, recovery, rollouts, selinux, tailscale
 from .site import Site
+from .small import SmallSite
 
 ORDER = [
     first_day.bring_up,
@@ -29,3 +30,7 @@ ORDER = [
     tailscale.tailscale,
 ]
 SCENARIOS: dict[str, Callable[[Site], None]] = {each.__name__.replace("_", "-"): each for each in ORDER}
+SMALL_SCENARIOS: dict[str, Callable[[SmallSite], None]] = {
+    "selinux": selinux.selinux,
+    "power-cuts": power_cuts.power_cuts,
+}

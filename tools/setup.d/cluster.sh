@@ -23,16 +23,26 @@ need_cluster_programs() {
         die "the bed takes $* from conda-forge: install micromamba, or put the programs in $folder/bin"
 }
 
-need_cluster_bed() {
+need_qemu() {
     [ "$(uname -sm)" = 'Linux x86_64' ] || die "the virtual machines' bed needs Linux on x86-64"
     need_packages qemu-system-x86_64=qemu-system-x86 qemu-img=qemu-utils mmdebstrap mke2fs=e2fsprogs fakeroot \
-        age busybox gpg gpg-agent ar=binutils dpkg-scanpackages=dpkg-dev xz=xz-utils python3 ssh=openssh-client \
+        busybox xz=xz-utils python3 ssh=openssh-client \
         /usr/share/keyrings/debian-archive-keyring.gpg=debian-archive-keyring
     [ "$(id -u)" = 0 ] || need_packages newuidmap=uidmap
     image=$PWD/tests/cluster/image
     as_owner=fakeroot
     [ "$(id -u)" != 0 ] || as_owner='env'
+}
 
+need_small_guest() {
+    need_qemu
+    once small-debian "$image/small-debian.sh"
+    once small-disk "$as_owner" "$image/small-disk.sh" "$cluster_cache/small-debian"
+}
+
+need_cluster_bed() {
+    need_qemu
+    need_packages age gpg gpg-agent ar=binutils dpkg-scanpackages=dpkg-dev
     once debian "$image/debian.sh"
     once disk "$as_owner" "$image/disk.sh" "$cluster_cache/debian"
     once www/debian "$image/repository.sh" "$cluster_cache/debian"

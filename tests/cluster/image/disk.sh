@@ -2,41 +2,9 @@
 # disk.sh DEBIAN FOLDER: makes root.img, vmlinuz and initrd from what debian.sh fetched. Run it as root or under fakeroot.
 set -eu
 debian=$1 out=$2 here=$(dirname "$0")
-root=$out/root
-mkdir -p "$root"
-tar -xf "$debian/root.tar" -C "$root" --numeric-owner --exclude='./dev/*'
+# shellcheck source=tests/cluster/image/base.sh
+. "$here/base.sh"
 
-# The kernel is unpacked and not installed, which spares a general initramfs.
-dpkg-deb --extract "$debian"/parts/linux-image-*.deb "$out/kernel"
-mv "$out"/kernel/boot/vmlinuz-* "$out/vmlinuz"
-mv "$out"/kernel/boot/config-* "$root/boot/"
-mv "$out/kernel/usr/lib/modules" "$root/usr/lib/"
-release=$(ls "$root/usr/lib/modules")
-libraries=$root/usr/lib/x86_64-linux-gnu
-kmod() { "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" --argv0 "$1" "$root/usr/bin/kmod" "$2" "$3" "$4"; }
-kmod depmod -b "$root" "$release"
-
-initrd=$out/initrd.d
-mkdir -p "$initrd/dev" "$initrd/root"
-dpkg-deb --fsys-tarfile "$debian"/parts/busybox-static_*.deb | tar -xO ./usr/bin/busybox >"$initrd/busybox"
-xz -dc "$root/usr/lib/modules/$release/kernel/drivers/block/virtio_blk.ko.xz" >"$initrd/virtio_blk.ko"
-cat >"$initrd/init" <<'INIT'
-#!/busybox sh
-/busybox insmod /virtio_blk.ko
-/busybox mount -t devtmpfs dev /dev
-/busybox mount -t ext4 -o noatime /dev/vda /root
-exec /busybox switch_root /root /sbin/init
-INIT
-chmod +x "$initrd/busybox" "$initrd/init"
-(cd "$initrd" && find . | busybox cpio -o -H newc) >"$out/initrd"
-
-echo 'ops:x:1000:1000::/home/ops:/bin/bash' >>"$root/etc/passwd"
-echo 'ops:*:20000:0:99999:7:::' >>"$root/etc/shadow"
-echo 'ops:x:1000:' >>"$root/etc/group"
-install -d -o 1000 -g 1000 -m 700 "$root/home/ops"
-echo 'ops ALL=(ALL:ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/ops"
-printf '%s\n' 'AuthorizedKeysFile /etc/ssh/authorized_keys.%u' 'HostKey /etc/ssh/ssh_host_ed25519_key' \
-    'PerSourcePenalties no' >"$root/etc/ssh/sshd_config.d/bed.conf"
 rm -f "$root"/etc/ssh/ssh_host_* "$root/var/lib/dbus/machine-id" "$root/etc/resolv.conf" "$root/etc/hostname"
 : >"$root/etc/machine-id"
 echo 'nameserver 192.0.2.53' >"$root/etc/resolv.conf"

@@ -1,0 +1,57 @@
+"""One small guest, which boots in seconds, for what a node's own kernel and disk must show."""
+
+import json
+import signal
+from pathlib import Path
+
+from .bed import Bed, Guest
+from .garboard import Project
+from .kubernetes import Object
+from .qemu import CACHE, machine_arguments, wait_for
+
+
+class SmallGuest(Guest):
+    image = CACHE / "small-disk"
+    kernel_options = ""
+
+    def arguments(self) -> list[str]:
+        words = f"{self.kernel_options} bed.key={self.bed.public_key}"
+        return machine_arguments(self.image, self.folder, words, {22: self.ssh_port})
+
+    def boot(self) -> None:
+        self.start()
+        console = self.folder / "console.log"
+        wait_for(f"the guest to boot; see {console}", lambda: b"sshd is up" in console.read_bytes(), 300, every=0.1)
+
+    def cut_power(self) -> None:
+        """All that the guest's kernel has not yet written to its disk is lost."""
+        self.process.signal(signal.SIGKILL)
+        wait_for("QEMU to end", lambda: not self.process.pid(), every=0.02)
+
+
+class SmallSite:
+    def __init__(self, bed: Bed, program: Path, cuts: int, seed: int) -> None:
+        self.bed = bed
+        self.program = program
+        self.cuts = cuts
+        self.seed = seed
+        self.figures: list[str] = []
+        # It takes a worker's name and port, and so is reached and stopped like any guest.
+        worker = bed.guests["wk-1"]
+        self.guest = SmallGuest(bed, worker.name, worker.ssh_port, worker.api_port)
+
+    def fresh(self, name: str, kernel_options: str = "") -> Project:
+        """Boots the guest from a new disk."""
+        self.guest.replace_disk(None)
+        self.guest.kernel_options = kernel_options
+        self.guest.boot()
+        return Project(self.bed, name, self.program)
+
+    def write_steps(self, project: Project, steps: list[Object]) -> None:
+        document = {
+            "name": project.name,
+            "nodes": {self.guest.name: {}},
+            "ssh": {"config": str(self.bed.ssh_config)},
+            "workflows": [{"use": "builtin:steps", "allow": "requested", "with": {"steps": steps}}],
+        }
+        project.file.write_text(json.dumps(document, indent=2) + "\n")

@@ -154,6 +154,7 @@ typedef struct {
     uint32_t mode;
     const char *owner, *group;
     gb_list owes;
+    bool show_diff;
 } gb_file;
 
 // A missing file gives NULL.

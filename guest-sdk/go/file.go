@@ -39,7 +39,8 @@ func (f File) with(setter func(*files.File)) File { return File{f.recipe.with(se
 // Sudo acts as root.
 func (f File) Sudo() File { return f.with((*files.File).Sudo) }
 
-// Mode sets the permission bits. Without it a file keeps its own, and a new one gets 0o644, or 0o600 for a secret.
+// Mode sets the permission bits. Without it a file keeps its own, and a new one gets 0o644.
+// One that gets a secret or a private source is closed to others.
 func (f File) Mode(mode Mode) File { return f.with(func(raw *files.File) { raw.Mode(uint32(mode)) }) }
 
 // Owner sets the owner, which a file otherwise keeps.
@@ -53,6 +54,9 @@ func (f File) Owes(followUp string) File { return f.with(func(raw *files.File) {
 
 // HideDiff keeps the old and new content out of diffs.
 func (f File) HideDiff() File { return f.with((*files.File).HideDiff) }
+
+// ShowDiff lets diffs and recordings hold the content, although the mode denies others.
+func (f File) ShowDiff() File { return f.with((*files.File).ShowDiff) }
 
 // Stat describes a symlink itself. The other calls, but Remove and Link, follow it.
 func (f File) Stat() (about Metadata, exists bool, err error) {

@@ -9,7 +9,7 @@ use crate::harness::{Project, Running};
 
 #[test]
 fn the_version_names_the_wit() {
-    Project::new("").run(&["--version"]).exits(0).says("garboard:workflow@1.0.0");
+    Project::new("").run(&["--version"]).exits(0).says("garboard:workflow@1.1.0");
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn a_module_that_cannot_run_stops_the_run_before_anything_connects() {
     let future = r#"(component (instance $i) (export "garboard:workflow/module@2.0.0" (instance $i)))"#;
     let whole = fs::read(guests::build("unruly").unwrap()).unwrap();
     for (bytes, cause) in [
-        (wat::parse_str(future).unwrap(), "garboard:workflow 2.0.0, and this host has 1.0.0"),
+        (wat::parse_str(future).unwrap(), "garboard:workflow 2.0.0, and this host has 1.1.0"),
         (wat::parse_str("(module)").unwrap(), "not a component"),
         (whole[..whole.len() / 2].to_vec(), "site.wasm"),
         (Vec::new(), "not WebAssembly"),

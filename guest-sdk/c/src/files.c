@@ -12,6 +12,7 @@ static GB(files_own_file_t) make_file(const gb_file *file) {
     GB(files_borrow_file_t) it = GB(files_borrow_file)(made);
     if (file->sudo) GB(files_method_file_sudo)(it);
     if (file->hide_diff) GB(files_method_file_hide_diff)(it);
+    if (file->show_diff) GB(files_method_file_show_diff)(it);
     if (file->mode) GB(files_method_file_mode)(it, file->mode);
     if (file->owner) GB(files_method_file_owner)(it, STRING(file->owner));
     if (file->group) GB(files_method_file_group)(it, STRING(file->group));

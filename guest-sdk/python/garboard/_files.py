@@ -18,13 +18,15 @@ Path = str | os.PathLike[str]
 class FileOptions(TypedDict, total=False):
     sudo: bool
     mode: int
-    """Unless set, a file keeps its mode and owner. A new one gets 0o644, or 0o600 for a secret."""
+    """Unless set, a file keeps its mode, or gets 0o644. A secret or a private source closes it to others."""
     owner: str
     group: str
     owes: str | Sequence[str]
     """Follow-ups to note on the node before any change to this file."""
     hide_diff: bool
     """Keeps the old and new content out of diffs."""
+    show_diff: bool
+    """Lets diffs and recordings hold the content, although the mode denies others."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +123,8 @@ class File:
             file.sudo()
         if options.get("hide_diff"):
             file.hide_diff()
+        if options.get("show_diff"):
+            file.show_diff()
         if "mode" in options:
             call(file.mode, options["mode"])
         if "owner" in options:

@@ -71,7 +71,8 @@ impl File {
         self
     }
 
-    /// Unless set, a file keeps its mode. A new one gets 0o644, or 0o600 for a secret.
+    /// Unless set, a file keeps its mode, and a new one gets 0o644. One that gets a secret or a
+    /// private source is closed to others.
     pub fn mode(mut self, mode: impl Into<Mode>) -> Self {
         self.0.mode = Some(mode.into().0);
         self
@@ -98,6 +99,12 @@ impl File {
     /// Keeps the old and new content out of diffs.
     pub fn hide_diff(mut self) -> Self {
         self.0.hide_diff = true;
+        self
+    }
+
+    /// Lets diffs and recordings hold the content, although the mode denies others.
+    pub fn show_diff(mut self) -> Self {
+        self.0.show_diff = true;
         self
     }
 

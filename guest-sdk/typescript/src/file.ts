@@ -8,7 +8,7 @@ import { asText, lower, Secret, type Value } from "./value";
 export interface FileOptions {
   /** Acts as root. */
   sudo?: boolean;
-  /** Such as 0o640. Unless set, a file keeps its mode and owner. A new one gets 0o644, or 0o600 for a secret. */
+  /** Such as 0o640. Unless set, a file keeps its mode, or gets 0o644. A secret or a private source closes it. */
   mode?: number;
   owner?: string;
   group?: string;
@@ -16,6 +16,8 @@ export interface FileOptions {
   owes?: string | readonly string[];
   /** Keeps the old and new content out of diffs. */
   hideDiff?: boolean;
+  /** Lets diffs and recordings hold the content, although the mode denies others. */
+  showDiff?: boolean;
 }
 
 export interface Metadata {
@@ -115,7 +117,7 @@ export class File {
   }
 
   _open(through?: Program): files.File {
-    const { sudo, mode, owner, group, owes, hideDiff } = this.options;
+    const { sudo, mode, owner, group, owes, hideDiff, showDiff } = this.options;
     const file = this.node === undefined ? files.File.local(this.path) : new files.File(this.node, this.path);
     if (sudo) file.sudo();
     if (mode !== undefined) file.mode(mode);
@@ -123,6 +125,7 @@ export class File {
     if (group !== undefined) file.group(group);
     for (const followUp of many(owes)) file.owes(followUp);
     if (hideDiff) file.hideDiff();
+    if (showDiff) file.showDiff();
     through?._filter(file);
     return file;
   }

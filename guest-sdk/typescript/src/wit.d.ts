@@ -71,6 +71,7 @@ declare module "garboard:workflow/files" {
     group(group: string): void;
     owes(followUp: string): void;
     hideDiff(): void;
+    showDiff(): void;
     stat(): Metadata | null;
     read(): Uint8Array | null;
     readSecret(): Secret | null;

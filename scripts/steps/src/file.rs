@@ -30,6 +30,12 @@ fn place(mut file: File, wanted: &WantedFile) -> Result<bool> {
     if let Some(group) = &wanted.group {
         file = file.group(group);
     }
+    if wanted.show_diff {
+        file = file.show_diff();
+    }
+    if wanted.hide_diff {
+        file = file.hide_diff();
+    }
     match (&wanted.content, &wanted.source) {
         (Some(content), _) => file.write(content),
         (None, Some(source)) => file.upload(source),

@@ -81,12 +81,18 @@ pub struct WantedFile {
     /// Removes the file.
     #[serde(default)]
     pub absent: bool,
-    /// In quotes, such as "0644" [as it is; 0644 for a new file, 0600 for a secret].
+    /// In quotes, such as "0644" [as it is, or 0644; closed to others for a secret or a private source].
     pub mode: Option<Mode>,
     /// A user's name [as it is].
     pub owner: Option<String>,
     /// A group's name [as it is].
     pub group: Option<String>,
+    /// Shows the content in plans, and keeps it in recordings, although the file is private.
+    #[serde(default)]
+    pub show_diff: bool,
+    /// Makes the file private, whatever its mode. It outranks `show_diff`.
+    #[serde(default)]
+    pub hide_diff: bool,
 }
 
 pub enum Work<'a> {

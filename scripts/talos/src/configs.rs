@@ -35,7 +35,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     };
     // talhelper fills in `$NAME`, and reads `$$` as a dollar.
     let text = format!("{:#}\n", talconfig(settings)?).replace('$', "$$");
-    settings.file(TALCONFIG).mode(0o600).write(text)?;
+    settings.file(TALCONFIG).mode(0o600).show_diff().write(text)?;
     if are_current(settings)? {
         return Ok(());
     }
@@ -45,7 +45,7 @@ pub fn run(settings: &Settings) -> Result<()> {
             .cwd(&settings.directory);
     if !bundle::with_key(generate, settings).run()?.is_withheld() {
         let record = Record { format: 1, day: today()?, digests: digests(settings)? };
-        settings.file(RECORD).mode(0o600).write(format!("{:#}\n", json!(record)))?;
+        settings.file(RECORD).mode(0o600).show_diff().write(format!("{:#}\n", json!(record)))?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     configs::require_current(settings)?;
     let file = settings.file("private/kubeconfig").mode(0o600);
     // Each fetch gives a new certificate, so it is renewed only along with the talosconfig.
-    let source = settings.file("private/kubeconfig.source").mode(0o600);
+    let source = settings.file("private/kubeconfig.source").mode(0o600).show_diff();
     let digest = settings.file(configs::TALOSCONFIG).sha256()?.unwrap_or_default();
     if !file.exists()? || source.read_text()?.as_ref() != Some(&digest) {
         let node = machines::first_control_plane()?;

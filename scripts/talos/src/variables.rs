@@ -19,7 +19,8 @@ pub fn run(settings: &Settings) -> Result<()> {
     terraform::require_module(settings)?;
     refuse_rivals(settings)?;
     // `init` may need the variables, and the marker must wait until the state has been seen.
-    settings.terraform_file(FILE).mode(0o600).write(format!("{:#}\n", json!(all(settings)?)))?;
+    let file = settings.terraform_file(FILE).mode(0o600).show_diff();
+    file.write(format!("{:#}\n", json!(all(settings)?)))?;
     terraform::check_owner(settings)?;
     binding::mark(&settings.terraform_file(binding::MARKER), settings)
 }

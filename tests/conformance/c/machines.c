@@ -133,6 +133,9 @@ static bool kinds_of_file(const char *node) {
     gb_file hidden = {.node = node, .path = "d/hidden", .hide_diff = true};
     GB_TRY(gb_write(hidden, gb_plain("no diff\n"), &changed));
     SAY("file.hide-diff", "%s", truth(changed));
+    gb_file shown = {.node = node, .path = "d/shown", .mode = 0600, .show_diff = true};
+    GB_TRY(gb_write(shown, gb_plain("a diff\n"), &changed));
+    SAY("file.show-diff", "%s", truth(changed));
     GB_TRY(gb_write(AT("d/secret"), gb_secret_value(token), NULL));
     GB(files_option_secret_t) secret;
     GB_TRY(GB(files_method_file_read_secret)(gb_open_file(AT("d/secret")), &secret, &gb_error));

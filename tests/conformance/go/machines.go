@@ -52,6 +52,7 @@ func files(node gb.Node, settings Settings) error {
 	must(node.File("d/bytes").HideDiff().Write(gb.Bytes([]byte{0, 255})))
 	say("file.write", numbers(node.File("d/bytes")))
 	say("file.hide-diff", must(node.File("d/hidden").HideDiff().Write(gb.Text("no diff\n"))))
+	say("file.show-diff", must(node.File("d/shown").Mode(0o600).ShowDiff().Write(gb.Text("a diff\n"))))
 	must(node.File("d/secret").Write(settings.Token))
 	say("file.read-secret", must(gb.Equal(present(node.File("d/secret").ReadSecret()), settings.Token)))
 	say("file.make-directory", must(node.File("d/e").MakeDirectory()))

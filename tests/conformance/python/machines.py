@@ -51,6 +51,7 @@ def files(node: Node, settings: Settings) -> None:
     node.file("d/bytes", hide_diff=True).write(b"\x00\xff")
     say("file.write", list(found(node.file("d/bytes").read())))
     say("file.hide-diff", node.file("d/hidden", hide_diff=True).write("no diff\n"))
+    say("file.show-diff", node.file("d/shown", mode=0o600, show_diff=True).write("a diff\n"))
     node.file("d/secret").write(settings.token)
     say("file.read-secret", found(node.file("d/secret").read_secret()).equals(settings.token))
     say("file.make-directory", node.file("d/e").make_directory())

@@ -121,6 +121,7 @@ pub struct FileSpec {
     pub group: Option<String>,
     pub owes: Vec<String>,
     pub hide_diff: bool,
+    pub show_diff: bool,
 }
 
 #[derive(Debug, Clone, Default)]

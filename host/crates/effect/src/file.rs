@@ -13,6 +13,7 @@ pub struct File {
     pub attributes: Attributes,
     pub owes: Vec<String>,
     pub hide_diff: bool,
+    pub show_diff: bool,
     /// What its uploads and downloads pass through.
     pub filter: Option<Box<Command>>,
 }

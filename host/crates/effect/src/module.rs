@@ -11,7 +11,7 @@ use crate::{Host, Limits, Node, Result, Wanted};
 
 /// The `format` of every document below.
 pub const MODULE_FORMAT: u32 = 1;
-pub const WIT_VERSION: &str = "1.0.0";
+pub const WIT_VERSION: &str = "1.1.0";
 
 /// Each call gets a fresh instance. A trap or a passed limit is an error like any other.
 #[async_trait]

@@ -206,8 +206,8 @@ fn regenerate(
     let result = match attempt() {
         Err(error) if matches!(error.code, Code::Failed | Code::Exited | Code::Timeout) => {
             for part in &present {
-                let old = copy(part).read()?.context("the copy of the old manifest has gone")?;
-                node.file(part.manifest()).sudo().write(old)?;
+                let old = copy(part).show_diff().read()?.context("the copy of the old manifest has gone")?;
+                node.file(part.manifest()).sudo().show_diff().write(old)?;
             }
             Err(health::explain(node, "The old manifests are back in place", error))
         }

@@ -50,6 +50,7 @@ fn converge_kubelet(node: &Node, traces: &Traces, settings: &Settings) -> Result
         return Ok(());
     }
     let text = |path: &str| traces.text(path).with_context(|| format!("{} has no {path}", node.name));
+    let file = |path: &str| node.file(path).sudo().show_diff();
     let mut changes = Vec::new();
     if let Some(config) = new_config(text(KUBELET_CONFIG)?, &earlier, &wanted)? {
         let mut checked = node_config::kubelet();
@@ -60,7 +61,7 @@ fn converge_kubelet(node: &Node, traces: &Traces, settings: &Settings) -> Result
     changes.extend(new_flags(text(KUBELET_FLAGS)?, &earlier, &wanted).map(|flags| (KUBELET_FLAGS, flags)));
     if !changes.is_empty() {
         care::disrupt(node)?;
-        write_all(changes.iter().map(|(path, content)| (node.file(*path).sudo().owes(RESTART), content)))?;
+        write_all(changes.iter().map(|(path, content)| (file(path).owes(RESTART), content)))?;
     }
     let restart = || systemctl(node, ["restart", "kubelet"]).run();
     if node.is_owed(RESTART)? {
@@ -73,7 +74,7 @@ fn converge_kubelet(node: &Node, traces: &Traces, settings: &Settings) -> Result
             }
             let error = health::explain(node, "The kubelet's old files are put back", error);
             for (path, _) in changes {
-                node.file(path).sudo().write(text(path)?)?;
+                file(path).write(text(path)?)?;
             }
             restart()?;
             node.settle(RESTART)?;

@@ -48,8 +48,9 @@ impl Etcd {
     /// The member on this control plane.
     pub fn on(node: Node) -> Result<Self> {
         let missing = |path: &str| format!("{} has no {path}", node.name);
-        let read =
-            |path: &str| node.file(path).sudo().read()?.with_context(|| missing(path)).map(Value::from);
+        let read = |path: &str| {
+            node.file(path).sudo().show_diff().read()?.with_context(|| missing(path)).map(Value::from)
+        };
         let key = node.file(CLIENT_KEY).sudo().read_secret()?.with_context(|| missing(CLIENT_KEY))?;
         let (ca, certificate) = (read(CA)?, read(CLIENT_CERTIFICATE)?);
         Ok(Self { via: node, url: "https://127.0.0.1:2379".into(), ca, certificate, key })

@@ -89,7 +89,8 @@ impl Join<'_> {
         let endpoint = address::url(&cluster.host, cluster.port);
         health::wait_for_api(node, &endpoint, settings).context("reach the cluster's endpoint")?;
         let first = cluster.live.node()?;
-        let ca = first.file(traces::CA).sudo().read_text()?.context("the control plane has no CA")?;
+        let ca =
+            first.file(traces::CA).sudo().show_diff().read_text()?.context("the control plane has no CA")?;
         let entry = json!({ "server": endpoint, "certificate-authority-data": Value::from(&ca).base64()? });
         let discovery =
             json!({ "apiVersion": "v1", "kind": "Config", "clusters": [{ "name": "", "cluster": entry }] });

@@ -89,7 +89,7 @@ fn timing(probe: &Probe, failures: u32, period: u64, delay: Option<u64>) -> Json
 /// Makes the node's folder hold just its patches.
 pub fn write(node: &Node, settings: &Settings) -> Result<()> {
     let patches = all(node, settings)?;
-    let file = |name: &str| node.file(format!("{FOLDER}/{name}")).sudo().mode(0o600);
+    let file = |name: &str| node.file(format!("{FOLDER}/{name}")).sudo().mode(0o600).show_diff();
     for name in node.file(FOLDER).sudo().entries()?.unwrap_or_default() {
         if !patches.contains_key(&name) {
             file(&name).remove()?;

@@ -55,5 +55,5 @@ pub fn read<T: DeserializeOwned>(traces: &Traces, path: &str) -> Result<Option<T
 pub fn write(node: &Node, path: &str, record: &impl Serialize) -> Result<()> {
     let mut record = serde_json::to_value(record)?;
     documents::put(&mut record, "/format", FORMAT);
-    node.file(path).sudo().mode(0o600).write(documents::pretty(&record)).map(drop)
+    node.file(path).sudo().mode(0o600).show_diff().write(documents::pretty(&record)).map(drop)
 }

@@ -51,7 +51,7 @@ impl Traces {
         paths.extend(others.into_iter().chain([records::CONTROL_PLANE, records::KUBELET]).map(String::from));
         let listing = node.observe_sh(LIST).args(PRIVATE).sudo().label("look for kubeadm's files");
         let listing = listing.capture().start();
-        let contents = read_all(paths.iter().map(|path| node.file(path).sudo()));
+        let contents = read_all(paths.iter().map(|path| node.file(path).sudo().show_diff()));
         let listing = listing.wait()?.text()?;
         let private = listing.lines().map(|line| line.split_once(' ').unwrap_or((line, "")));
         let files = paths.into_iter().zip(contents?);

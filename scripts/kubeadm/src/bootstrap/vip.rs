@@ -55,7 +55,7 @@ pub fn converge(node: &Node, traces: &Traces, kubeconfig: &str, settings: &Setti
     if existing == Some(&manifest) {
         return Ok(());
     }
-    node.file(MANIFEST).sudo().mode(0o600).write(manifest).map(drop)
+    node.file(MANIFEST).sudo().mode(0o600).show_diff().write(manifest).map(drop)
 }
 
 fn pod(vip: &Vip, interface: &str, kubeconfig: &str, port: u16) -> Json {

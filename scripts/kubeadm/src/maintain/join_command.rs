@@ -13,8 +13,8 @@ const WHOM: &str = "a node by hand";
 
 pub fn run(settings: &Settings) -> Result<()> {
     let (cluster, own) = (connect::cluster(settings)?, &settings.maintain.join_command);
-    let ca =
-        cluster.live.node()?.file(traces::CA).sudo().read_text()?.context("the control plane has no CA")?;
+    let ca = cluster.live.node()?.file(traces::CA).sudo().show_diff();
+    let ca = ca.read_text()?.context("the control plane has no CA")?;
     let hash = Certificate::from_pem(&ca)?.key_hash()?;
     let endpoint = Value::from(address::with_port(&cluster.host, cluster.port)).shell_quoted()?;
     let token = tokens::issue(WHOM, own.lifetime.0, &cluster)?;

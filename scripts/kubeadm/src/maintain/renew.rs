@@ -48,7 +48,7 @@ pub fn confirm(node: &Node, settings: &Settings) -> Result<()> {
     let explain = |error| health::explain(node, "Its renewed certificates are in /etc/kubernetes", error);
     health::wait_for_api(node, &url, settings).map_err(explain)?;
     let wait_for = |name: &str, served: &dyn Fn() -> Result<Vec<u8>>| {
-        let pem = node.file(format!("/etc/kubernetes/pki/{name}")).sudo().read_text()?;
+        let pem = node.file(format!("/etc/kubernetes/pki/{name}")).sudo().show_diff().read_text()?;
         let file = Certificate::from_pem(&pem.with_context(|| format!("{} has no {name}", node.name))?)?;
         health::patiently(format!("{} to serve its new {name}", node.name), settings)
             .until(|| Ok(Look::when(served()? == file.0, "it serves another certificate")))

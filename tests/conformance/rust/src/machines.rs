@@ -51,6 +51,7 @@ pub fn files(node: &Node, settings: &Settings) -> Result<()> {
     node.file("d/bytes").hide_diff().write(vec![0, 255])?;
     say("file.write", format!("{:?}", node.file("d/bytes").read()?.unwrap_or_default()));
     say("file.hide-diff", node.file("d/hidden").hide_diff().write("no diff\n")?);
+    say("file.show-diff", node.file("d/shown").mode(0o600).show_diff().write("a diff\n")?);
     node.file("d/secret").write(&settings.token)?;
     say(
         "file.read-secret",

@@ -61,6 +61,7 @@ export function files(node: Node, { token }: Settings) {
   node.file("d/bytes", { hideDiff: true }).write(Uint8Array.of(0, 255));
   say("file.write", listed(node.file("d/bytes").read()));
   say("file.hide-diff", node.file("d/hidden", { hideDiff: true }).write("no diff\n"));
+  say("file.show-diff", node.file("d/shown", { mode: 0o600, showDiff: true }).write("a diff\n"));
   node.file("d/secret").write(token);
   say("file.read-secret", secrets.equal(found(node.file("d/secret").readSecret()), token));
   say("file.make-directory", node.file("d/e").makeDirectory());

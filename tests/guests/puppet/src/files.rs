@@ -45,6 +45,7 @@ pub fn file(path: Json, call: &mut Call) -> File {
     let file = if call.flag("local") { File::local(&path) } else { File::new(&call.node(), &path) };
     call.flag("sudo").then(|| file.sudo());
     call.flag("hide_diff").then(|| file.hide_diff());
+    call.flag("show_diff").then(|| file.show_diff());
     call.text("mode").inspect(|mode| file.mode(u32::from_str_radix(mode, 8).expect("an octal mode")));
     call.text("owner").inspect(|user| file.owner(user));
     call.text("group").inspect(|group| file.group(group));

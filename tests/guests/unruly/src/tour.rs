@@ -78,6 +78,7 @@ fn files() {
     file.group("staff");
     file.owes("restart");
     file.hide_diff();
+    file.show_diff();
     process::pass_through(&file, &process::program(&["age".into()], Observe));
     show(file.stat());
 

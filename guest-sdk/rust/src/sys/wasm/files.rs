@@ -12,7 +12,7 @@ pub(super) fn open_file(spec: &FileSpec) -> files::File {
         Some(node) => files::File::new(node, &spec.path),
         None => files::File::local(&spec.path),
     };
-    flags!(file, spec: sudo, hide_diff);
+    flags!(file, spec: sudo, hide_diff, show_diff);
     spec.mode.iter().for_each(|bits| file.mode(*bits));
     spec.owner.iter().for_each(|user| file.owner(user));
     spec.group.iter().for_each(|group| file.group(group));

@@ -84,7 +84,8 @@ pub fn entries(spec: &FileSpec) -> Result<Option<Vec<String>>> {
     })
 }
 
-/// Makes the path hold this, with `new_mode` if it is new and the workflow set none.
+/// Makes the path hold this. Unless the workflow set a mode, a new one gets `new_mode`, and where that
+/// denies others an old one is closed to them too.
 fn put(
     machine: &mut Machine,
     spec: &FileSpec,
@@ -101,7 +102,8 @@ fn put(
     ensure!(fits, "something of another kind stands at {path}");
     let mut new = FakeFile::new(kind, content, new_mode, if spec.sudo { "root" } else { "ops" });
     let kept = old.clone().unwrap_or_else(|| new.clone());
-    new.mode = spec.mode.unwrap_or(kept.mode);
+    let must_close = denies_others(new_mode) && !denies_others(kept.mode);
+    new.mode = spec.mode.unwrap_or(if must_close { kept.mode & !0o077 } else { kept.mode });
     new.owner = spec.owner.clone().unwrap_or(kept.owner);
     new.group = spec.group.clone().unwrap_or(kept.group);
     if old.as_ref() == Some(&new) {
@@ -113,6 +115,10 @@ fn put(
         _ => "write",
     };
     alter(machine, spec, verb, |disk| drop(disk.files.insert(path, new)))
+}
+
+fn denies_others(mode: u32) -> bool {
+    mode & 0o004 == 0
 }
 
 fn alter(
@@ -127,8 +133,12 @@ fn alter(
         ensure!(spec.sudo || !is_roots, "{}: Permission denied", spec.path);
         machine.owe(node, &spec.owes);
     }
-    let hidden = if spec.hide_diff { " (no diff)" } else { "" };
-    machine.change(spec.node.as_deref(), format!("{verb} {}{hidden}", spec.path), |machine| {
+    let remark = match (spec.hide_diff, spec.show_diff) {
+        (true, _) => " (no diff)",
+        (false, true) if verb == "write" => " (diff shown)",
+        _ => "",
+    };
+    machine.change(spec.node.as_deref(), format!("{verb} {}{remark}", spec.path), |machine| {
         work(disk(machine, spec))
     });
     Ok(true)
@@ -151,7 +161,9 @@ fn copy(from: &FileSpec, to: &FileSpec) -> Result<bool> {
     call(|machine| {
         let missing = || Code::NotFound.with(format!("{} does not exist", from.path));
         let content = content(machine, from)?.ok_or_else(missing)?;
-        put(machine, to, FileKind::File, content, 0o644)
+        let disk = disk(machine, from);
+        let is_private = find(disk, &disk.follow(&from.path)).is_some_and(|file| denies_others(file.mode));
+        put(machine, to, FileKind::File, content, if is_private { 0o600 } else { 0o644 })
     })
 }
 

@@ -81,6 +81,10 @@ impl wit::HostFile for Guest {
         self.edit(&this, |file| file.hide_diff = true)
     }
 
+    async fn show_diff(&mut self, this: This) -> Result<()> {
+        self.edit(&this, |file| file.show_diff = true)
+    }
+
     async fn stat(&mut self, this: This) -> Answer<Option<wit::Metadata>> {
         let (host, file) = self.ask(&this)?;
         answer(host.stat(file).await.map(|found| found.map(Into::into)))

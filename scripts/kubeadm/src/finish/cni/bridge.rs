@@ -119,7 +119,8 @@ fn converge(node: &Node, ranges: &[Range]) -> Result<bool> {
     }
 
     // Last, since the node turns Ready on seeing it. containerd watches the folder.
-    node.file(format!("{FOLDER}/{OUR_CONFIG}")).sudo().write(format!("{:#}\n", config(&name, ranges)))?;
+    let file = node.file(format!("{FOLDER}/{OUR_CONFIG}")).sudo().show_diff();
+    file.write(format!("{:#}\n", config(&name, ranges)))?;
     Ok(!configs.has_ours())
 }
 

@@ -2,6 +2,8 @@
 
 use garboard_effect::{Code, Summary};
 
+use crate::view;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
@@ -27,8 +29,17 @@ impl Exit {
         }
     }
 
-    pub fn leave(self) -> ! {
+    /// A command whose answer could not be written has failed, whatever it found.
+    pub fn leave(mut self) -> ! {
         crate::consent::restore_terminal();
+        if let Some(cause) = view::lost_output() {
+            view::print_error(
+                &Code::Failed.with(format!("writing to stdout: {cause}; the output is not whole")),
+            );
+            if self != Self::BadInput {
+                self = Self::Failed;
+            }
+        }
         std::process::exit(self as i32)
     }
 }

@@ -69,5 +69,9 @@ fn refuse(error: &clap::Error) -> ! {
         let message = error.to_string();
         fail(Code::Invalid.with(message.trim_start_matches("error: ").trim_end()), true).leave()
     }
-    error.exit()
+    if error.use_stderr() {
+        error.exit()
+    }
+    view::note_write(error.print());
+    Exit::Done.leave()
 }

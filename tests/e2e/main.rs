@@ -39,6 +39,7 @@ mod scenarios;
 mod secrets;
 mod selection;
 mod setup;
+mod slips;
 mod state;
 mod tailscale;
 mod talos;

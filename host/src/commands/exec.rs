@@ -34,7 +34,7 @@ pub struct Exec {
     /// Leave out the nodes that don't answer
     #[arg(long)]
     skip_unreachable: bool,
-    /// A program and its arguments, which arrive unchanged; or one word, which is a line for /bin/sh
+    /// A program and its arguments, which arrive unchanged; or one word, which is a line for /bin/sh -e
     #[arg(last = true, required = true, value_name = "CMD")]
     command: Vec<String>,
 }
@@ -67,7 +67,7 @@ impl Exec {
         }
         let nodes = if nodes.len() == environment.nodes.len() { vec![ALL.into()] } else { nodes };
         let argv = match self.command.as_slice() {
-            [line] => vec!["/bin/sh".into(), "-c".into(), line.clone()],
+            [line] => vec!["/bin/sh".into(), "-c".into(), "-e".into(), line.clone()],
             _ => self.command,
         };
         let command = Command {
@@ -76,6 +76,7 @@ impl Exec {
             timeout: Some(self.timeout),
             check: true,
             show_output: true,
+            show_all: true,
             ..Command::default()
         };
         let job = Job {

@@ -31,8 +31,9 @@ pub enum Verdict {
 
 pub fn save(path: &Path, suites: &[Suite]) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    let written = folder.and_then(|()| std::fs::write(path, xml(suites)));
-    written.or_code(Code::Invalid, format_args!("--junit: writing {}", path.display()))
+    let attempt = format!("--junit: writing {}", path.display());
+    let mut file = folder.and_then(|()| std::fs::File::create(path)).or_code(Code::Invalid, &attempt)?;
+    std::io::Write::write_all(&mut file, xml(suites).as_bytes()).or_code(Code::Failed, &attempt)
 }
 
 pub fn xml(suites: &[Suite]) -> String {

@@ -30,7 +30,7 @@ pub use ending::{Hints, verdict};
 use garboard_effect::{Error, Event};
 pub use page::{Page, Tone};
 use printer::{Message, Printer};
-pub use printer::{print, print_to_stderr};
+pub use printer::{lost_output, note_write, print, print_to_stderr};
 pub use report::Report;
 pub use stage::label;
 pub use story::{Manner, Story};

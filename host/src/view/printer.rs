@@ -1,8 +1,11 @@
 //! The thread that owns stdout while a run lasts.
 
 use std::{
-    io::Write,
-    sync::mpsc::{Receiver, RecvTimeoutError, Sender},
+    io::{self, ErrorKind, Write},
+    sync::{
+        OnceLock,
+        mpsc::{Receiver, RecvTimeoutError, Sender},
+    },
     time::{Duration, Instant},
 };
 
@@ -118,12 +121,47 @@ impl Printer {
     }
 }
 
-/// A reader that has gone is no reason to stop: a change must not depend on who is watching.
+/// The first error in writing to stdout.
+static LOST_OUTPUT: OnceLock<io::Error> = OnceLock::new();
+
+/// No error stops a run: a change must not depend on who is watching. See [`lost_output`].
 pub fn print(text: &str) {
-    let mut stdout = std::io::stdout().lock();
-    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    note_write(write_whole(&mut io::stdout().lock(), text.as_bytes()));
+}
+
+/// Takes the result of a write to stdout. A reader that has gone wanted no more, so that is no loss.
+pub fn note_write(written: io::Result<()>) {
+    if let Err(cause) = written
+        && cause.kind() != ErrorKind::BrokenPipe
+    {
+        let _ = LOST_OUTPUT.set(cause);
+    }
+}
+
+/// Why stdout doesn't have all that was printed.
+pub fn lost_output() -> Option<&'static io::Error> {
+    LOST_OUTPUT.get()
+}
+
+/// Another process may have made the pipe or terminal non-blocking, so a full one is waited for.
+fn write_whole(stream: &mut impl Write, mut bytes: &[u8]) -> io::Result<()> {
+    loop {
+        let written = match bytes {
+            [] => stream.flush().map(|()| 0),
+            _ => stream.write(bytes),
+        };
+        match written {
+            Ok(0) if bytes.is_empty() => return Ok(()),
+            Ok(0) => return Err(ErrorKind::WriteZero.into()),
+            Ok(length) => bytes = &bytes[length..],
+            Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                std::thread::sleep(LINGER);
+            }
+            Err(cause) => return Err(cause),
+        }
+    }
 }
 
 pub fn print_to_stderr(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
+    let _ = write_whole(&mut io::stderr().lock(), text.as_bytes());
 }

@@ -6,6 +6,8 @@ use crate::{Intent, Value};
 
 /// How much of the end of an uncaptured output is kept.
 pub const TAIL_BYTES: usize = 16 * 1024;
+/// Is shown, as one piece of stderr, in place of output that the node no longer has.
+pub const OUTPUT_GAP: &[u8] = b"\n[some output is left out: it came too fast, or the connection was lost]\n";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Place {
@@ -41,6 +43,8 @@ pub struct Command {
     pub check: bool,
     pub capture: Capture,
     pub show_output: bool,
+    /// The shown output is what the operator wants: no limit holds for it, and a gap in it is an error.
+    pub show_all: bool,
     pub scratch_files: Vec<(String, Value)>,
     pub label: Option<String>,
     pub owes: Vec<String>,
@@ -65,4 +69,15 @@ pub struct Output {
     pub stdout: Value,
     pub stderr: Vec<u8>,
     pub withheld: bool,
+}
+
+/// The argv as summaries, grants and scenarios know it. To them `sh -c -e SCRIPT`, which stops at its
+/// first failing command, is `sh -c SCRIPT`.
+pub fn known_argv(argv: &[String]) -> Vec<String> {
+    let mut known = argv.to_vec();
+    if matches!(argv, [shell, c, e, _, ..] if matches!(&**shell, "sh" | "/bin/sh") && c == "-c" && e == "-e")
+    {
+        known.remove(2);
+    }
+    known
 }

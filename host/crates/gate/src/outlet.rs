@@ -71,6 +71,7 @@ fn is_history(event: &Event) -> bool {
 pub fn redact_error(redactor: &Redactor, error: &mut Error) {
     redactor.redact(&mut error.message);
     error.details.iter_mut().for_each(|details| redactor.redact_json(details));
+    error.details.iter_mut().for_each(crate::capability::drop_lost_starts);
 }
 
 fn redact_event(redactor: &Redactor, event: &mut Event) {

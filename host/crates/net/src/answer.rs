@@ -31,7 +31,9 @@ impl Answer {
         let mut answer = Self { status: head.status.as_u16(), headers, ..Self::default() };
         let Some(limit) = body_limit else { return Ok(answer) };
 
-        let too_large = || Code::Limit.with(format!("the answer is larger than the limit of {limit} bytes"));
+        let too_large = || {
+            Code::Limit.with(format!("the answer is larger than the limit of {limit} bytes; raise `limits: {{ output }}` if that is meant"))
+        };
         if stream.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }

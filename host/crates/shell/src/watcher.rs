@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use garboard_effect::{Code, Result, TAIL_BYTES};
+use garboard_effect::{Code, OUTPUT_GAP, Result, TAIL_BYTES};
 
 use crate::frame::Reply;
 use crate::quote::Script;
@@ -50,6 +50,9 @@ impl Watcher {
                     // A daemon may keep writing, so this stops at the size that it finds first.
                     let size = self.peek(session, spool, index).await;
                     while self.shown[index] < size && self.peek(session, spool, index).await >= size {}
+                    if size == 0 || self.shown[index] < size {
+                        on_output(Stream::Stderr, OUTPUT_GAP);
+                    }
                 } else if let Some(rest @ [_, ..]) = output.get(self.shown[index]..) {
                     on_output(stream, rest);
                 }
@@ -85,8 +88,9 @@ impl Watcher {
         };
         let size = reply.text("size").and_then(|size| size.parse().ok()).unwrap_or(0);
         let data = reply.take("data").unwrap_or_default();
-        if size > *shown + SHOWN_WINDOW || (1..*shown).contains(&size) {
-            on_output(Stream::Stderr, b"\n[output came too fast to show, and some is left out]\n");
+        // The node trims a spool to one window once it holds two.
+        if size > SHOWN_WINDOW + SHOWN_WINDOW.max(*shown) || (1..*shown).contains(&size) {
+            on_output(Stream::Stderr, OUTPUT_GAP);
             *shown = size.saturating_sub(PEEK_BYTES);
         } else if data.is_empty() {
             return size.min(*shown);

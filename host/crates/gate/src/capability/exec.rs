@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use garboard_effect::{
-    Capture, Change, ChangeKind, Code, Command, Error, Gate, Intent, Output, Place, Result, Value,
+    Capture, Change, ChangeKind, Code, Command, Error, Gate, Intent, Output, Place, Result, Value, known_argv,
 };
 use garboard_shell::{Exit, Invocation, OnOutput, Stream};
 
-use super::{Lines, kubectl, secrets};
+use super::printed::{Shown, evidence};
+use super::{kubectl, secrets};
 use crate::change::FollowUps;
 use crate::fleet::OPERATOR;
 use crate::instance::{Guest, harmless};
@@ -17,10 +18,9 @@ use crate::secrets::whole_lines;
 use crate::world::Job;
 use crate::{diff, lock, shell_words};
 
-/// How much of its output a failure carries.
-const EVIDENCE_BYTES: usize = 4096;
-
-pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
+pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
+    let argv = std::mem::take(&mut command.argv);
+    command.argv = known_argv(&argv);
     validate(&command)?;
     permit(guest, &command)?;
     let machine = match &command.place {
@@ -38,10 +38,10 @@ pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
     if matches!(command.place, Place::Pod { .. }) || command.with_kubeconfig {
         kubectl::publish::restore(guest).await?;
     }
-    let shown = Arc::new(Mutex::new([Lines::default(), Lines::default()]));
+    let shown = Arc::new(Mutex::new(Shown::of(&command)));
     let job = Job {
         place: command.place.clone(),
-        invocation: invocation(guest, &command, &shown).await?,
+        invocation: Invocation { argv, ..invocation(guest, &command, &shown).await? },
         ends_connection: command.ends_connection,
         with_kubeconfig: command.with_kubeconfig,
         ssh_options: command.ssh_options.clone(),
@@ -62,9 +62,9 @@ pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
         }
         Intent::Change => change(guest, &command, machine, job).await,
     };
-    lock(&shown).iter_mut().for_each(|lines| lines.finish(|line| guest.show_line(line)));
+    let is_shown = lock(&shown).finish(guest);
     match exit.map_err(|error| naming(guest, error, &command))? {
-        Some(exit) => output(guest, &command, exit),
+        Some(exit) => output(guest, &command, exit).and_then(|output| is_shown.map(|()| output)),
         None if command.capture == Capture::Secret => Ok(Output {
             stdout: Value::Secret(secrets::capture(guest, b"")?),
             withheld: true,
@@ -146,12 +146,11 @@ fn permit(guest: &Guest, command: &Command) -> Result<()> {
         .try_for_each(|word| secrets::refuse_revealed(guest, word.as_bytes(), "a command's arguments"))
 }
 
-async fn invocation(guest: &Guest, command: &Command, shown: &Arc<Mutex<[Lines; 2]>>) -> Result<Invocation> {
+async fn invocation(guest: &Guest, command: &Command, shown: &Arc<Mutex<Shown>>) -> Result<Invocation> {
     let (shown, watcher, is_secret) = (shown.clone(), guest.share()?, command.capture == Capture::Secret);
     let show = move |stream, bytes: &[u8]| {
-        // Past the limit the rest isn't shown, but that never fails a command.
-        if !(is_secret && stream == Stream::Stdout) && watcher.has_room_for(bytes.len()) {
-            lock(&shown)[usize::from(stream == Stream::Stderr)].push(bytes, |line| watcher.show_line(line));
+        if !(is_secret && stream == Stream::Stdout) {
+            lock(&shown).push(&watcher, stream, bytes);
         }
     };
     let mut invocation = Invocation {
@@ -243,9 +242,8 @@ fn output(guest: &Guest, command: &Command, exit: Exit) -> Result<Output> {
     if !command.check || exit.status == 0 {
         return Ok(Output { status: exit.status, stdout, stderr, withheld: false });
     }
-    let printed = [if let Value::Plain(stdout) = &stdout { stdout.as_slice() } else { &[] }, &stderr];
-    let ends = printed
-        .map(|text| String::from_utf8_lossy(whole_lines(text, false, EVIDENCE_BYTES).trim_ascii_end()));
+    let plain = if command.capture == Capture::Secret { &[] } else { exit.stdout.as_slice() };
+    let ends = [evidence(plain, exit.stdout_cut), evidence(&exit.stderr, exit.stderr_cut)];
     let evidence = ends.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
     let is_short = |words: &String| words.len() <= 60 && !words.contains('\n');
     let words = Some(shell_words(&command.argv)).filter(is_short).or(command.argv.first().cloned());

@@ -7,6 +7,7 @@ mod files;
 mod follow_ups;
 mod http;
 mod kubectl;
+mod printed;
 mod report;
 mod secrets;
 mod state;
@@ -21,6 +22,7 @@ use garboard_effect::{
 use serde_json::Value as Json;
 
 pub use kubectl::Discovery;
+pub use printed::drop_lost_starts;
 pub use report::{LastWait, Lines};
 pub use state::Stores;
 

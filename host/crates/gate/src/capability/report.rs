@@ -18,16 +18,31 @@ const REMINDER: Duration = Duration::from_secs(30);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Gathers output into lines, so that redaction sees a secret whole however it arrived.
-#[derive(Default)]
 pub struct Lines {
+    longest: usize,
     partial: Vec<u8>,
     is_cut: bool,
+    has_cut_any: bool,
+}
+
+impl Default for Lines {
+    fn default() -> Self {
+        Self::up_to(LONGEST_LINE)
+    }
 }
 
 impl Lines {
+    pub fn up_to(longest: usize) -> Self {
+        Self { longest, partial: Vec::new(), is_cut: false, has_cut_any: false }
+    }
+
+    pub fn has_cut_any(&self) -> bool {
+        self.has_cut_any
+    }
+
     pub fn push(&mut self, bytes: &[u8], mut show: impl FnMut(Line)) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            let room = LONGEST_LINE - self.partial.len();
+            let room = self.longest - self.partial.len();
             self.is_cut |= piece.len() > room;
             self.partial.extend_from_slice(&piece[..piece.len().min(room)]);
             if piece.ends_with(b"\n") {
@@ -37,7 +52,8 @@ impl Lines {
     }
 
     pub fn finish(&mut self, mut show: impl FnMut(Line)) {
-        let Self { partial, is_cut } = std::mem::take(self);
+        let (partial, is_cut) = (std::mem::take(&mut self.partial), std::mem::take(&mut self.is_cut));
+        self.has_cut_any |= is_cut;
         if !partial.is_empty() {
             show(Line { text: partial, is_cut });
         }
@@ -56,8 +72,8 @@ pub struct LastWait {
 }
 
 impl Guest {
-    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
-        self.spend_output(bytes).is_ok()
+    pub(crate) fn warn(&self, text: String) {
+        self.gate.emit(Event::Warning { task: self.task.clone(), text });
     }
 
     pub(crate) fn spend_output(&self, bytes: usize) -> Result<()> {

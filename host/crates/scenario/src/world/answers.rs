@@ -1,6 +1,6 @@
 //! Answering commands and HTTP requests from the scenario.
 
-use garboard_effect::{Code, Place, Result, Route};
+use garboard_effect::{Code, Place, Result, Route, known_argv};
 use garboard_gate::Job;
 use garboard_net::Exchange;
 use garboard_shell::Exit;
@@ -20,7 +20,7 @@ struct Question<'a> {
 
 impl Simulation {
     pub(super) fn command(&self, inner: &mut Inner, job: &Job, is_change: bool) -> Result<Exit> {
-        let (scenario, words) = (&self.scenario, &job.invocation.argv);
+        let (scenario, words) = (&self.scenario, &known_argv(&job.invocation.argv));
         let own =
             |machine: &str| scenario.machines.get(machine).map(|it| &it.commands[..]).unwrap_or_default();
         let (machine, answers, section) = match &job.place {

@@ -1,12 +1,13 @@
 """One small guest, which boots in seconds, for what a node's own kernel and disk must show."""
 
 import json
+import re
 import signal
 from pathlib import Path
 
 from .bed import Bed, Guest
 from .garboard import Project
-from .kubernetes import Object
+from .kubernetes import Object, expect
 from .qemu import CACHE, machine_arguments, wait_for
 
 
@@ -21,7 +22,10 @@ class SmallGuest(Guest):
     def boot(self) -> None:
         self.start()
         console = self.folder / "console.log"
-        wait_for(f"the guest to boot; see {console}", lambda: b"sshd is up" in console.read_bytes(), 300, every=0.1)
+        wait_for("the guest to boot", lambda: re.search(b"sshd is up|panic", console.read_bytes()), 300, every=0.1)
+        said = console.read_text(errors="replace")
+        expect("panic" not in said, f"the guest's init failed: {said.partition('panic')[0]}")
+        wait_for("sshd to answer", self.boot_id, 300, every=0.1)
 
     def cut_power(self) -> None:
         """All that the guest's kernel has not yet written to its disk is lost."""

@@ -8,7 +8,7 @@ out=$1
 # The hooks' "$1" is the new system, and is for mmdebstrap's shell to expand.
 # shellcheck disable=SC2016
 mmdebstrap --variant=apt --architectures=amd64 \
-    --include=systemd-standalone-sysusers,kmod,iproute2,openssh-server,sudo,selinux-policy-default \
+    --include=systemd-standalone-sysusers,mount,kmod,iproute2,openssh-server,sudo,selinux-policy-default \
     --aptopt='Acquire::Languages "none"' \
     --dpkgopt=force-unsafe-io \
     --dpkgopt='path-exclude=/usr/share/doc/*' \

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use garboard_effect::{Code, Event, Node, Reach, Result};
+use garboard_engine::Selection;
 use garboard_environment::Environment;
 use garboard_gate::Fleet;
 use garboard_shell::NodeShell;
@@ -24,6 +25,13 @@ pub fn quiet_fleet(environment: Arc<Environment>) -> Arc<Fleet> {
         _ => {}
     };
     Fleet::new(environment, garboard_state::new_run_id(), Arc::new(sink))
+}
+
+/// The nodes that `--nodes` chose, or all.
+pub fn chosen(environment: &Environment, selectors: &[String]) -> Result<Vec<Node>> {
+    let names = Selection { nodes: selectors.to_vec(), ..Selection::default() }.chosen(environment)?;
+    let is_chosen = |node: &&Node| names.as_ref().is_none_or(|names| names.contains(&node.name));
+    Ok(environment.nodes.iter().filter(is_chosen).cloned().collect())
 }
 
 /// The answer of each node that has a shell, by name.

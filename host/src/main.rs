@@ -7,6 +7,7 @@ mod exit;
 mod flags;
 mod fleet;
 mod modules;
+mod orphans;
 mod reports;
 mod session;
 mod view;
@@ -47,7 +48,7 @@ fn start_tracing(verbose: u8) {
         1 => Level::DEBUG,
         _ => Level::TRACE,
     };
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer().with_writer(|| view::Traces).log_internal_errors(false);
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target("garboard", level)).init();
 }
 

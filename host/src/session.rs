@@ -16,12 +16,12 @@ use crate::{
     consent::{Operator, hidden_prompt},
     exit::Exit,
     flags::Global,
-    modules,
+    modules, orphans,
     reports::Reports,
     view::{self, Format, View},
 };
 
-/// How long a second signal waits for a reader that has stalled.
+/// How long a second signal waits for a reader that has stalled, or for an `exec`'s commands to end.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 pub struct Job {
@@ -68,8 +68,10 @@ impl Job {
             Arc::new(Operator { environment: environment.name.clone(), yes: self.yes, view: view.clone() });
 
         // The run has a task of its own, so that nothing it does can keep this one from a signal.
+        let is_exec = self.native.is_some();
         let mut work = tokio::spawn({
-            let gate = gate.clone();
+            let (gate, selection) = (gate.clone(), self.selection.clone());
+            let garboard = format!("garboard{}", global.hints(None).file);
             async move {
                 let build = async {
                     let on_slow =
@@ -86,13 +88,17 @@ impl Job {
                     built = build => Some(built),
                     () = gate.stopped() => None,
                 };
-                let summary = match built {
+                let mut summary = match built {
                     Some(Ok((pipeline, assembly))) => {
                         pipeline.run(gate.clone(), operator, &run, assembly.whole()).await
                     }
                     Some(Err(error)) => Summary { error: Some(error), ..blank },
                     None => Summary { interrupted: true, ..blank },
                 };
+                if !is_exec && let Some(error) = orphans::check(&gate, &selection, &summary, &garboard).await
+                {
+                    summary.error = Some(error);
+                }
                 gate.end(summary).await
             }
         });
@@ -104,9 +110,17 @@ impl Job {
                 () = signals.next() => {}
             }
             if std::mem::replace(&mut is_stopping, true) {
-                break Err(None);
+                // An `exec`'s commands are about to end, and would hold up every later run if they were left.
+                let patience = if is_exec { LAST_WORDS } else { Duration::ZERO };
+                break tokio::time::timeout(patience, &mut work).await.ok().and_then(Result::ok).ok_or(None);
             }
             gate.stop();
+            if is_exec {
+                warn(&gate, "stopping: ending the commands that are running".into());
+                let gate = gate.clone();
+                tokio::spawn(async move { gate.cancel_running().await });
+                continue;
+            }
             warn(&gate, "stopping: no more changes start, and those that are running may end. Ctrl-C again leaves at once".into());
         };
         let summary = match ended {
@@ -135,7 +149,7 @@ impl Job {
     }
 }
 
-fn command_line() -> Vec<String> {
+pub fn command_line() -> Vec<String> {
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     ["garboard".to_owned()].into_iter().chain(arguments).collect()
 }

@@ -115,9 +115,9 @@ fn no_more_nodes_are_down_than_the_limits_allow() {
 
 #[test]
 fn a_rollout_stops_at_the_first_failure() {
-    let cluster = Cluster::new();
     let restart = "{ exec: 'echo $NAME >> $RECORD; test $NAME != wk-2', check: true }";
     for keep_going in [false, true] {
+        let cluster = Cluster::new();
         let stage = format!(
             "- {{ name: restart, nodes: worker, disruptive: true, keep_going: {keep_going}, calls: [{restart}] }}"
         );

@@ -15,6 +15,7 @@ mod go_sdk;
 mod guests;
 mod harness;
 mod http;
+mod interrupted;
 mod interruption;
 mod kubeadm_addons;
 mod kubeadm_bundle;

@@ -13,8 +13,8 @@ use crate::{exit::Exit, flags::Global, session::Job};
 /// The name of the workflow and of its action.
 pub const EXEC: &str = "exec";
 const LONGEST: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-/// For connecting, and for an earlier run's change to end, before the command's own time starts.
-const LEAD_TIME: Duration = Duration::from_secs(60 * 60);
+/// What the stage may take beyond its command, whose own timeout gives the better message.
+const SLACK: Duration = Duration::from_secs(60);
 
 /// Run one command on many nodes
 #[derive(clap::Args)]
@@ -127,7 +127,7 @@ impl Module for OneCommand {
         let stage = Stage {
             name: "command".into(),
             nodes: Some(self.nodes.clone()),
-            timeout: self.command.timeout.map(|timeout| timeout + LEAD_TIME),
+            timeout: self.command.timeout.map(|timeout| timeout + SLACK),
             keep_going: true,
             ..Stage::default()
         };

@@ -2,6 +2,7 @@
 
 mod apply;
 mod build;
+mod cancel;
 mod completions;
 mod config;
 mod exec;
@@ -11,6 +12,7 @@ mod inventory;
 mod log;
 mod man;
 mod new;
+mod pending;
 mod plan;
 mod push;
 mod record;
@@ -56,6 +58,9 @@ enum Command {
     Status(status::Status),
     Log(log::Log),
     Unlock(unlock::Unlock),
+    Cancel(cancel::Cancel),
+    Drop(pending::Drop),
+    Reassign(pending::Reassign),
     Trust(trust::Trust),
     Stages(stages::Stages),
     Inventory(inventory::Inventory),
@@ -84,6 +89,9 @@ pub async fn dispatch(Arguments { command, global }: Arguments) -> Result<Exit> 
         Command::Status(command) => command.perform(&global).await,
         Command::Log(command) => command.perform(&global).await,
         Command::Unlock(command) => command.perform(&global).await,
+        Command::Cancel(command) => command.perform(&global).await,
+        Command::Drop(command) => command.perform(&global).await,
+        Command::Reassign(command) => command.perform(&global).await,
         Command::Trust(command) => command.perform(&global).await,
         Command::Stages(command) => command.perform(&global).await,
         Command::Inventory(command) => command.perform(&global),

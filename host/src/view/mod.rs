@@ -75,7 +75,7 @@ impl View {
         let _ = self.messages.send(Message::Event(Box::new(event)));
         if bytes > 0 && self.backlog.fetch_add(bytes, Ordering::Relaxed) > BACKLOG_BYTES {
             self.backlog.store(0, Ordering::Relaxed);
-            self.flush();
+            wait_for_reader(|| self.flush());
         }
     }
 
@@ -91,6 +91,24 @@ impl View {
         let _ = self.messages.send(Message::Hold(true));
         self.flush();
         Held(self.clone())
+    }
+}
+
+/// A reader may pause for any time. The thread's other tasks move on first, since one renews the lease.
+fn wait_for_reader<T>(write: impl FnOnce() -> T) -> T {
+    tokio::task::block_in_place(write)
+}
+
+/// Stderr, for the traces of `-v`.
+pub struct Traces;
+
+impl std::io::Write for Traces {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        wait_for_reader(|| std::io::stderr().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Relay {
 struct Shared {
     sockets: Mutex<Vec<Weak<TcpStream>>>,
     accepted: AtomicUsize,
+    /// How many pieces may still come from the target before one is lost with its connection; 0 is any.
+    fuse: AtomicUsize,
     silent: AtomicBool,
     stopped: AtomicBool,
 }
@@ -37,8 +39,8 @@ impl Relay {
                 let (client, server) = (Arc::new(client), Arc::new(server));
                 let mut sockets = shared.sockets.lock().unwrap_or_else(PoisonError::into_inner);
                 sockets.extend([&client, &server].map(Arc::downgrade));
-                forward(client.clone(), server.clone(), delay, shared.clone());
-                forward(server, client, delay, shared.clone());
+                forward(client.clone(), server.clone(), false, delay, shared.clone());
+                forward(server, client, true, delay, shared.clone());
             }
         });
         Ok(relay)
@@ -65,6 +67,16 @@ impl Relay {
         }
     }
 
+    /// Ends a connection in place of passing on the `count`th piece that the target sends from now.
+    pub fn cut_at_reply(&self, count: usize) {
+        self.shared.fuse.store(count, SeqCst);
+    }
+
+    /// Whether that piece has come.
+    pub fn has_cut(&self) -> bool {
+        self.shared.fuse.load(SeqCst) == 0
+    }
+
     /// While silent, bytes are lost and nothing is closed, as when a cable is pulled.
     pub fn set_silent(&self, silent: bool) {
         self.shared.silent.store(silent, SeqCst);
@@ -81,12 +93,16 @@ impl Drop for Relay {
 }
 
 /// Reading and writing have a thread each, so that the delay doesn't limit the rate.
-fn forward(from: Arc<TcpStream>, to: Arc<TcpStream>, delay: Duration, shared: Arc<Shared>) {
+fn forward(from: Arc<TcpStream>, to: Arc<TcpStream>, is_reply: bool, delay: Duration, shared: Arc<Shared>) {
     let _ = to.set_nodelay(true);
     let (sender, in_flight) = mpsc::sync_channel::<(Instant, Vec<u8>)>(1024);
     thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(count @ 1..) = (&*from).read(&mut buffer) {
+            if is_reply && shared.fuse.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)) == Ok(1) {
+                let _ = from.shutdown(Shutdown::Both);
+                break;
+            }
             let lost = shared.silent.load(SeqCst);
             if !lost && sender.send((Instant::now() + delay, buffer[..count].to_vec())).is_err() {
                 break;

@@ -1,11 +1,12 @@
 //! What the engine needs of the gate.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::{Allow, Event, Host, Limits, Node, Outcome, Result, Task, Wanted};
+use crate::{Allow, Deadline, Event, Host, Limits, Node, Outcome, Result, Task, Wanted};
 
 /// One of the environment's workflows, as the gate must know it.
 #[derive(Debug, Clone, Default)]
@@ -26,6 +27,19 @@ pub struct Admission {
 pub trait Care: Send + Sync {
     async fn destroy(&self, what: &str) -> Result<()>;
     async fn disrupt(&self, node: &str) -> Result<()>;
+    /// Comes before each change that is really made, which an error keeps from starting.
+    async fn before_change(&self) -> Result<()>;
+}
+
+/// A disruption of a node that has begun, and has not been seen to end well.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Disrupted {
+    pub action: String,
+    /// The full name of the stage, or of its rolling group.
+    pub stage: String,
+    pub rolling: bool,
+    /// Its run reported a failure, and so somebody knows. Otherwise it was interrupted.
+    pub failed: bool,
 }
 
 pub struct Scope {
@@ -33,7 +47,7 @@ pub struct Scope {
     pub workflow: String,
     pub task: Task,
     /// Commands are ended at this time, so that none outlives its stage.
-    pub deadline: Option<tokio::time::Instant>,
+    pub deadline: Arc<Deadline>,
     pub care: Arc<dyn Care>,
 }
 
@@ -75,6 +89,15 @@ pub trait Gate: Send + Sync {
 
     /// Connects to a node now. Instances do this themselves on first use.
     async fn reach(&self, node: &str) -> Result<()>;
+
+    /// The nodes on which earlier runs began changes that have no result in the journal.
+    fn unfinished_nodes(&self) -> Vec<String>;
+
+    /// What the state holds, by node.
+    async fn disrupted(&self) -> Result<BTreeMap<String, Disrupted>>;
+
+    /// Durably sets or clears these nodes' entries.
+    async fn note_disrupted(&self, entries: Vec<(String, Option<Disrupted>)>) -> Result<()>;
 
     /// A plain value of a workflow's `this-run` store.
     fn run_value(&self, workflow: &str, key: &str) -> Option<Vec<u8>>;

@@ -5,6 +5,7 @@
 
 mod attempts;
 mod command;
+mod deadline;
 mod error;
 mod event;
 mod file;
@@ -20,6 +21,7 @@ mod value;
 
 pub use attempts::*;
 pub use command::*;
+pub use deadline::*;
 pub use error::*;
 pub use event::*;
 pub use file::*;

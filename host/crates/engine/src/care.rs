@@ -15,6 +15,10 @@ pub(crate) struct TaskCare {
 }
 
 impl TaskCare {
+    fn holder(&self) -> Result<Arc<Holder>> {
+        self.holder.upgrade().ok_or_else(|| Code::Stopped.with("the stage has ended"))
+    }
+
     pub fn new(run: Arc<Run>, step: Arc<Step>, holder: &Arc<Holder>) -> Self {
         Self { run, step, holder: Arc::downgrade(holder) }
     }
@@ -32,6 +36,10 @@ impl Care for TaskCare {
 
     async fn disrupt(&self, node: &str) -> Result<()> {
         self.run.places.check_quorum(node)?;
-        self.holder.upgrade().ok_or_else(|| Code::Stopped.with("the stage has ended"))?.take(node).await
+        self.holder()?.take(node).await
+    }
+
+    async fn before_change(&self) -> Result<()> {
+        self.run.begin_disruption(&self.step, &*self.holder()?).await
     }
 }

@@ -11,9 +11,9 @@ use std::{
     },
 };
 
-use garboard_effect::{Code, Gate, Node, Result};
+use garboard_effect::{Code, Error, Gate, Node, Result};
 use garboard_environment::Disruption;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, futures::Notified};
 
 pub(crate) struct Places {
     control_planes: BTreeSet<String>,
@@ -31,6 +31,8 @@ struct State {
     taken: [HashMap<String, HashSet<u64>>; 2],
     /// How many places each holder is waiting for.
     waiting: HashMap<u64, usize>,
+    /// Those of `taken` on which a change has begun.
+    begun: HashSet<String>,
     closed: bool,
     /// Control planes that `--skip-unreachable` left out. Each is down already, and so uses up a place.
     down: Vec<String>,
@@ -66,7 +68,17 @@ impl Places {
     }
 
     pub fn holder(self: &Arc<Self>) -> Arc<Holder> {
-        Arc::new(Holder { places: self.clone(), id: self.next_holder.fetch_add(1, Relaxed) })
+        let id = self.next_holder.fetch_add(1, Relaxed);
+        Arc::new(Holder { places: self.clone(), id, noted: Default::default() })
+    }
+
+    /// 1 for a control plane, and 0 for any other node.
+    pub fn kind(&self, node: &str) -> usize {
+        usize::from(self.control_planes.contains(node))
+    }
+
+    pub fn is_taken(&self, node: &str) -> bool {
+        self.state().taken[self.kind(node)].contains_key(node)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -89,17 +101,14 @@ impl Places {
         if !self.control_planes.contains(node) || down.len() < self.most_control_planes {
             return Ok(());
         }
-        Err(Code::Limit.with(format!(
-            "{node} is not disrupted while {} can't be reached; bring that back, or raise `control_planes` under `disruption`",
-            down.join(", ")
-        )))
+        Err(out_of_reach(node, &down.join(", ")))
     }
 
     fn ask(&self, holder: u64, node: &str) -> Answer {
         let mut state = self.state();
         // Only somebody who holds a place can be part of a deadlock.
         let holds_some = state.is_holding(holder);
-        let State { taken: [others, planes], waiting, closed, down } = &mut *state;
+        let State { taken: [others, planes], waiting, closed, down, .. } = &mut *state;
         let (taken, limit, key) = if self.control_planes.contains(node) {
             // With no place left, `check_quorum` fails the task that gets this one.
             let left = self.most_control_planes.saturating_sub(down.len());
@@ -122,10 +131,18 @@ impl Places {
     }
 }
 
+pub(crate) fn out_of_reach(node: &str, down: &str) -> Error {
+    Code::Limit.with(format!(
+        "{node} is not disrupted while {down} can't be reached; bring that back, or raise `control_planes` under `disruption`"
+    ))
+}
+
 /// Its places are given up when it is dropped.
 pub(crate) struct Holder {
     places: Arc<Places>,
     id: u64,
+    /// The nodes whose disruption it has begun, and noted in the state.
+    pub noted: tokio::sync::Mutex<HashSet<String>>,
 }
 
 impl Holder {
@@ -144,11 +161,7 @@ impl Holder {
             match self.places.ask(self.id, node) {
                 Answer::Taken => return Ok(()),
                 Answer::Wait => {}
-                Answer::Closed => {
-                    return Err(
-                        Code::Stopped.with(format!("{node} is left alone, as a disrupted node has failed"))
-                    );
-                }
+                Answer::Closed => return Err(left_alone(node)),
                 Answer::Never(key) => {
                     return Err(Code::Limit.with(format!(
                         "{node} can't be disrupted as well as the nodes that this stage or batch holds; \
@@ -156,10 +169,52 @@ impl Holder {
                     )));
                 }
             }
-            tokio::select! {
-                () = changed => {}
-                () = self.places.gate.stopped() => return Err(Code::Stopped.with("the run was stopped")),
+            self.unless_stopped(changed).await?;
+        }
+    }
+
+    async fn unless_stopped(&self, changed: Notified<'_>) -> Result<()> {
+        tokio::select! {
+            () = changed => Ok(()),
+            () = self.places.gate.stopped() => Err(Code::Stopped.with("the run was stopped")),
+        }
+    }
+
+    /// The nodes whose places it has, each kind together.
+    pub fn nodes(&self) -> Vec<String> {
+        let state = self.places.state();
+        let held = state.taken.iter().flatten().filter(|(_, holders)| holders.contains(&self.id));
+        held.map(|(node, _)| node.clone()).collect()
+    }
+
+    /// Waits until changes may begin on these nodes of one kind, beside those that are `out` of service
+    /// for reasons older than this run. If no wait could help, the inner error names one of those.
+    pub async fn begin(
+        &self,
+        nodes: &[String],
+        out: impl Fn() -> BTreeSet<String>,
+    ) -> Result<Result<(), String>> {
+        let (places, mut has_waited) = (&self.places, false);
+        let kind = nodes.first().map_or(0, |node| places.kind(node));
+        let limit = [places.most_workers, places.most_control_planes][kind];
+        loop {
+            let (changed, out) = (places.changed.notified(), out());
+            {
+                let State { taken, begun, closed, .. } = &mut *places.state();
+                let begun_here = begun.iter().filter(|node| taken[kind].contains_key(*node));
+                let down: HashSet<_> = begun_here.chain(&out).chain(nodes).collect();
+                let staying: Vec<_> = out.iter().filter(|node| !taken[kind].contains_key(*node)).collect();
+                if *closed && has_waited {
+                    return Err(left_alone(&nodes.join(", ")));
+                } else if down.len() <= limit || nodes.iter().all(|node| out.contains(node)) {
+                    begun.extend(nodes.iter().cloned());
+                    return Ok(Ok(()));
+                } else if let Some(other) = staying.first().filter(|_| staying.len() + nodes.len() > limit) {
+                    return Ok(Err((*other).clone()));
+                }
             }
+            self.unless_stopped(changed).await?;
+            has_waited = true;
         }
     }
 
@@ -172,14 +227,17 @@ impl Holder {
 
 impl Drop for Holder {
     fn drop(&mut self) {
-        for taken in &mut self.places.state().taken {
-            taken.retain(|_, holders| {
-                holders.remove(&self.id);
-                !holders.is_empty()
-            });
+        let State { taken, begun, .. } = &mut *self.places.state();
+        for taken in taken {
+            let given_up = taken.extract_if(|_, holders| holders.remove(&self.id) && holders.is_empty());
+            given_up.for_each(|(node, _)| _ = begun.remove(&node));
         }
         self.places.changed.notify_waiters();
     }
+}
+
+fn left_alone(node: &str) -> Error {
+    Code::Stopped.with(format!("{node} is left alone, as a disrupted node has failed"))
 }
 
 /// Marks a holder as waiting until this is dropped, as it is when a guest times out.

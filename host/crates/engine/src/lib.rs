@@ -5,6 +5,7 @@
 //! docs/pipeline.md has the rules.
 
 mod care;
+mod carry_over;
 mod consent;
 mod disruption;
 mod explain;

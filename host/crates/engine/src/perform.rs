@@ -132,7 +132,8 @@ impl Run {
             let answer = self.asker.ask(&what, &*self.gate).await;
             answer.inspect_err(|_| self.progress().summary.waiting = tasks)?;
         }
-        self.gate.begin(&self.script.action).await
+        self.gate.begin(&self.script.action).await?;
+        self.recall_disruptions().await
     }
 
     /// Any other failure to connect, such as a refused host key, is left to fail the node's task.

@@ -63,6 +63,7 @@ impl Pipeline {
             chosen_set: chosen.as_ref().map(|chosen| chosen.iter().cloned().collect()),
             chosen,
             is_narrowed: !selection.only.is_empty(),
+            is_whole: selection.has_every_stage(),
             skip_unreachable: selection.skip_unreachable,
             disruption: environment.disruption,
             warnings: layout.warnings,

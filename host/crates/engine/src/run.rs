@@ -8,13 +8,14 @@ use std::{
 
 use garboard_effect::{Error, Event, Gate, Outcome, Summary, Task};
 
-use crate::{consent::Asker, disruption::Places, script::Script, step::Step};
+use crate::{carry_over::CarryOver, consent::Asker, disruption::Places, script::Script, step::Step};
 
 pub(crate) struct Run {
     pub script: Script,
     pub gate: Arc<dyn Gate>,
     pub asker: Arc<Asker>,
     pub places: Arc<Places>,
+    pub carry_over: CarryOver,
     progress: Mutex<Progress>,
 }
 
@@ -34,7 +35,14 @@ pub(crate) struct Progress {
 impl Run {
     pub fn new(script: Script, gate: Arc<dyn Gate>, asker: Arc<Asker>) -> Arc<Self> {
         let places = Arc::new(Places::new(script.disruption, &script.nodes, gate.clone()));
-        Arc::new(Self { script, gate, asker, places, progress: Mutex::default() })
+        Arc::new(Self {
+            script,
+            gate,
+            asker,
+            places,
+            carry_over: CarryOver::default(),
+            progress: Mutex::default(),
+        })
     }
 
     /// Goes on with another script, and all that this run has found.

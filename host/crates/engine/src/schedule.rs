@@ -46,6 +46,14 @@ impl Run {
                 .take_while(|_| !self.is_over())
                 .for_each(|step| self.not_listed(step, &error));
         }
+        let Some(first) = steps.first() else { return };
+        let leading =
+            group.own_steps.iter().find(|own| own.stage.nodes_from.is_some() || own.stage.disruptive);
+        self.resume_first(
+            &Step { rolling: first.rolling.clone(), ..leading.unwrap_or(first).clone() },
+            &mut queue,
+        );
+        self.pass_over_unpicked(first, &queue).await;
         let disrupts = group.disrupts(steps);
         let mut rest = &queue[..];
         while !rest.is_empty() {
@@ -58,8 +66,13 @@ impl Run {
             // Only a failure keeps places from a new batch, and then no stage starts.
             self.progress().halted |= size == 0;
             let (batch, later) = rest.split_at(if self.is_over() { rest.len() } else { size });
+            batch.iter().for_each(|node| self.resume_place(first, &node.name, &holder));
+            let unknown = self.progress().summary.unknown;
             for step in steps {
                 self.stage(step, batch, Some(&holder)).await;
+            }
+            if !self.gate.is_stopped() && self.progress().summary.unknown == unknown {
+                self.end_disruption(first, &holder, self.is_over()).await;
             }
             rest = later;
         }
@@ -72,6 +85,13 @@ impl Run {
             Err(_) if self.is_over() => return,
             Err(error) => return self.not_listed(step, &error),
         };
+        if batch.is_none() {
+            self.resume_first(step, &mut picked);
+            // The places of a stage that runs once are for nodes that it never picks.
+            if !step.runs_once() {
+                self.pass_over_unpicked(step, &picked).await;
+            }
+        }
         let is_over = self.is_over();
         {
             let (mut progress, wanted) = (self.progress(), picked.len());
@@ -90,6 +110,7 @@ impl Run {
                 running.join_next().await;
             }
             let holder = batch.cloned().unwrap_or_else(|| self.places.holder());
+            node.iter().for_each(|node| self.resume_place(step, &node.name, &holder));
             let has_place = match &node {
                 Some(node) if step.stage.disruptive => holder.take(&node.name).await.is_ok(),
                 _ => true,

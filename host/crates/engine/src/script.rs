@@ -17,6 +17,8 @@ pub(crate) struct Script {
     pub before_inventory: Option<usize>,
     /// By `--only`.
     pub is_narrowed: bool,
+    /// It has all of the action's stages.
+    pub is_whole: bool,
     pub chosen: Option<Vec<String>>,
     pub skip_unreachable: bool,
     pub disruption: Disruption,

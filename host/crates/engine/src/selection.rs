@@ -17,8 +17,12 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn has_every_stage(&self) -> bool {
+        self.only.is_empty() && self.from.is_none() && self.skip.is_empty()
+    }
+
     /// The names of the nodes that `--nodes` chose, if it was given.
-    pub(crate) fn chosen(&self, environment: &Environment) -> Result<Option<Vec<String>>> {
+    pub fn chosen(&self, environment: &Environment) -> Result<Option<Vec<String>>> {
         let nodes = &environment.nodes;
         if let Some(unknown) =
             self.nodes.iter().find(|selector| !nodes.iter().any(|node| node.matches(selector)))

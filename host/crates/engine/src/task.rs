@@ -3,9 +3,11 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use garboard_effect::{Code, Event, MODULE_FORMAT, Node, Outcome, Result, RunRequest, Scope, Task, Verdict};
+use garboard_effect::{
+    Code, Deadline, Event, MODULE_FORMAT, Node, Outcome, Result, RunRequest, Scope, Task, Verdict,
+};
 use serde_json::Value as Json;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep};
 
 use crate::{care::TaskCare, disruption::Holder, run::Run, step::Step};
 
@@ -31,8 +33,14 @@ impl Run {
             Ok(Err(error)) => (Outcome::Failed, Some(error)),
             Err(_) => (Outcome::Unknown, Some(Code::Unknown.with("a bug in Garboard ended this task"))),
         };
-        if !matches!(outcome, Outcome::Unchanged | Outcome::Changed | Outcome::AfterApply) {
+        let has_failed = !matches!(outcome, Outcome::Unchanged | Outcome::Changed | Outcome::AfterApply);
+        if has_failed {
             holder.fail();
+        } else if let Some(node) = task.node.as_ref().filter(|_| step.stage.destructive) {
+            self.forget_disruption(node).await;
+        }
+        if step.rolling.is_none() && !matches!(outcome, Outcome::Unknown | Outcome::Skipped) {
+            self.end_disruption(&step, &holder, has_failed).await;
         }
         self.ended(&step, task.node.as_deref(), outcome, started.elapsed(), error);
     }
@@ -94,14 +102,19 @@ impl Run {
         care: Arc<TaskCare>,
     ) -> Result<Verdict> {
         let (member, timeout) = (&step.member, step.stage.timeout.unwrap_or(TIMEOUT));
-        let deadline = Instant::now() + timeout;
-        let scope = Scope { workflow: member.id.clone(), task: task.clone(), deadline: Some(deadline), care };
+        let deadline = Arc::new(Deadline::after(timeout));
+        let scope =
+            Scope { workflow: member.id.clone(), task: task.clone(), deadline: deadline.clone(), care };
         let instance = self.gate.instance(scope)?;
         let guest = member.module.run(request, instance.clone(), member.entry.limits);
-        let result = timeout_at(deadline + GRACE, guest).await.unwrap_or_else(|_| {
-            let timeout = humantime::format_duration(timeout);
-            Err(Code::Timeout.with(format!("the stage did not end within its timeout of {timeout}")))
-        });
+        let result = tokio::select! {
+            biased;
+            result = guest => result,
+            () = deadline.passed_by(GRACE) => {
+                let timeout = humantime::format_duration(timeout);
+                Err(Code::Timeout.with(format!("the stage did not end within its timeout of {timeout}")))
+            }
+        };
         Ok(instance.finish(result).await)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use garboard_effect::{Change, ChangeKind, Code, Error, Event, Gate, OrCode, Result};
-use garboard_shell::Note;
+use garboard_shell::{Cause, Note};
 use garboard_state::{ChangeOutcome, Record};
 
 use crate::instance::Guest;
@@ -54,13 +54,18 @@ impl Guest {
             |names: Vec<String>| names.iter().map(|name| self.follow_up(name)).collect::<Result<Vec<_>>>();
         let (owes, settles) = (named(follow_ups.owes)?, named(follow_ups.settles)?);
         let standing = match &change.on {
-            Some(node) => Some(self.gate.standing(node).await?),
+            Some(node) => Some(self.standing(node).await?),
             None => None,
         };
-        standing.iter().for_each(|standing| lock(&standing.owed).extend(owes.iter().cloned()));
+        if self.gate.plan.is_none() {
+            self.excusing(self.care()?.before_change()).await?;
+        }
+        standing.iter().for_each(|standing| owes.iter().for_each(|name| lock(&standing.owed).add(name)));
         let settled = settles.clone();
         let settle = || {
-            standing.iter().for_each(|standing| lock(&standing.owed).retain(|name| !settled.contains(name)))
+            standing
+                .iter()
+                .for_each(|standing| settled.iter().for_each(|name| lock(&standing.owed).remove(name)))
         };
 
         if let Some(plan) = &self.gate.plan {
@@ -76,8 +81,8 @@ impl Guest {
         }
 
         let guest = self.share()?;
-        let making =
-            async move { guest.journalled(change, Note { owes, settles, ..Note::default() }, make).await };
+        let note = Note { owes, settles, cause: self.cause(), ..Note::default() };
+        let making = async move { guest.journalled(change, note, make).await };
         let made = self.gate.changes.spawn(self.changes.track_future(making)).await;
         let made = made.or_code(Code::Unknown, "making a change")??;
         if matches!(made.outcome(), ChangeOutcome::Done | ChangeOutcome::Exited(0)) {
@@ -136,6 +141,10 @@ impl Guest {
             _ => {}
         }
         result
+    }
+
+    pub(crate) fn cause(&self) -> Cause {
+        Cause { action: self.gate.action.get().cloned().unwrap_or_default(), stage: self.task.stage.clone() }
     }
 
     /// Follow-ups of different workflows don't mix.

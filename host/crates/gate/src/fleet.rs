@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use garboard_effect::{Code, Link, Node, Reach, Result};
 use garboard_environment::{Environment, Ssh, StateLocation};
-use garboard_shell::{Config, LocalLink, NodeShell};
+use garboard_shell::{Config, IsNode, LocalLink, NodeShell};
 use garboard_ssh::{Connector, SshLink};
 use garboard_state::Storage;
 
@@ -30,14 +30,14 @@ struct Way {
 struct Roster {
     environment: Arc<Environment>,
     nodes: Arc<Vec<Node>>,
-    positions: HashMap<String, usize>,
+    positions: Arc<HashMap<String, usize>>,
 }
 
 impl Roster {
     fn of(environment: Arc<Environment>) -> Self {
         Self {
             nodes: Arc::new(environment.nodes.clone()),
-            positions: environment.nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
+            positions: Arc::new(environment.nodes.iter().map(|node| node.name.clone()).zip(0..).collect()),
             environment,
         }
     }
@@ -87,6 +87,10 @@ impl Fleet {
         self.connector.clone().with_prompt(Some(prompt));
     }
 
+    pub fn run_id(&self) -> &str {
+        &self.run_id
+    }
+
     fn roster(&self) -> &Roster {
         self.whole.get().unwrap_or(&self.first)
     }
@@ -128,7 +132,10 @@ impl Fleet {
                 return Err(Code::Invalid.with(format!("{name} has `ssh: false`, so it has no shell")));
             }
         };
+        let names = self.roster().positions.clone();
         let config = Config {
+            is_node: (name != OPERATOR)
+                .then(|| Arc::new(move |name: &str| names.contains_key(name)) as IsNode),
             environment: self.environment().name.clone(),
             node: name.to_owned(),
             run: self.run_id.clone(),

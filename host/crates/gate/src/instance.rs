@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use garboard_effect::{
-    Care, Code, Error, Event, Gate, Instance, Node, Outcome, Result, Scope, Task, Verdict,
+    Care, Code, Deadline, Error, Event, Gate, Instance, Node, Outcome, Result, Scope, Task, Verdict,
 };
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
@@ -34,7 +34,7 @@ pub struct Tally {
 
 pub struct Guest {
     this: Weak<Self>,
-    deadline: Option<Instant>,
+    deadline: Option<Arc<Deadline>>,
     /// `None` while a module lists its stages.
     care: Option<Arc<dyn Care>>,
     pub(crate) gate: Arc<RunGate>,
@@ -47,7 +47,7 @@ pub struct Guest {
 impl Guest {
     pub(crate) fn new(gate: Arc<RunGate>, workflow: Arc<Workflow>, scope: Option<Scope>) -> Arc<Self> {
         let (task, deadline, care) = match scope {
-            Some(Scope { task, deadline, care, .. }) => (task, deadline, Some(care)),
+            Some(Scope { task, deadline, care, .. }) => (task, Some(deadline), Some(care)),
             None => (Task { stage: workflow.id.clone(), node: None }, None, None),
         };
         let (tally, changes) = (Mutex::default(), TaskTracker::new());
@@ -88,8 +88,19 @@ impl Guest {
 
     /// The shorter of a wish and the time that the stage has left.
     pub(crate) fn time_left(&self, wish: Option<Duration>) -> Option<Duration> {
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        left.into_iter().chain(wish).min()
+        self.deadline.iter().map(|deadline| deadline.left()).chain(wish).min()
+    }
+
+    pub(crate) fn time_spent_since(&self, start: Instant) -> Duration {
+        self.deadline.as_ref().map_or_else(|| start.elapsed(), |deadline| deadline.spent_since(start))
+    }
+
+    /// For a wait that is none of the stage's time.
+    pub(crate) async fn excusing<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+        match &self.deadline {
+            Some(deadline) => deadline.excusing(wait).await,
+            None => wait.await,
+        }
     }
 
     pub(crate) fn visible_node(&self, name: &str) -> Result<&Node> {

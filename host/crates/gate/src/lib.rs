@@ -15,6 +15,7 @@ mod fleet;
 mod grants;
 mod instance;
 mod outlet;
+mod owed;
 mod plan;
 mod recovery;
 mod run;
@@ -24,6 +25,7 @@ mod world;
 pub use fleet::{Fleet, OPERATOR};
 pub use grants::LocalPath;
 pub use outlet::Sink;
+pub use owed::Orphan;
 pub use run::{Mode, RunGate};
 pub use world::{Job, KubeRequest, KubeconfigAt, Published, Recording, Sensitive, Spot, World};
 

@@ -2,7 +2,6 @@
 //!
 //! Results are never replayed to a guest: it runs again, and looks again.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -12,6 +11,8 @@ use garboard_state::{ChangeOutcome, Record, Run, Unfinished};
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::instance::Guest;
+use crate::owed::Owed;
 use crate::{RunGate, lock};
 
 /// Where a node stands in this run.
@@ -19,15 +20,32 @@ use crate::{RunGate, lock};
 pub struct Standing {
     recovered: OnceCell<()>,
     attempts: Attempts,
-    /// Follow-ups, as the node has them or a plan would leave them.
-    pub owed: Mutex<BTreeSet<String>>,
+    pub owed: Mutex<Owed>,
+}
+
+impl Standing {
+    /// Whether the node has answered in this run.
+    pub fn is_known(&self) -> bool {
+        self.recovered.initialized()
+    }
+}
+
+impl Guest {
+    /// Waiting for an earlier run's changes takes none of the stage's time.
+    pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
+        let known = lock(&self.gate.standings).get(node).filter(|standing| standing.is_known()).cloned();
+        match known {
+            Some(standing) => Ok(standing),
+            None => self.excusing(self.gate.standing(node)).await,
+        }
+    }
 }
 
 impl RunGate {
     /// Connects on first use. A failure isn't kept, so a stage can wait for a node that is booting.
     pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
         let standing = lock(&self.standings).entry(node.to_owned()).or_default().clone();
-        if !standing.recovered.initialized() {
+        if !standing.is_known() {
             let asked = Instant::now();
             let attempt = || standing.attempts.make(asked, self.recover(node, &standing));
             let recovering = standing.recovered.get_or_try_init(attempt);
@@ -43,7 +61,10 @@ impl RunGate {
         let recovering =
             AbortOnDropHandle::new(tokio::spawn(async move { world.recover(&name, claim).await }));
         let recovered = recovering.await.or_code(Code::Failed, format_args!("connecting to {node}"))??;
-        *lock(&standing.owed) = recovered.owed;
+        {
+            let owed = &mut *lock(&standing.owed);
+            (owed.names, owed.causes, owed.stranded) = (recovered.owed, recovered.causes, recovered.stranded);
+        }
         let Some(journal) = self.journal() else {
             for Earlier { run, summary, .. } in
                 recovered.changes.iter().filter(|change| change.result == EarlierResult::Running)

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use async_trait::async_trait;
 use garboard_effect::{
-    Admission, Change, Code, Error, Event, Gate, Host, Instance, Limits, Node, Result, Scope, Summary, Task,
+    Admission, Change, Code, Disrupted, Error, Event, Gate, Host, Instance, Limits, Node, Result, Scope,
+    Summary, Task,
 };
 use garboard_environment::Environment;
 use garboard_state::Run;
@@ -47,6 +48,10 @@ pub struct RunGate {
     this: Weak<Self>,
     command_line: Vec<String>,
     workflows: Mutex<HashMap<String, Arc<Workflow>>>,
+    /// Set as the run begins.
+    pub(crate) action: OnceLock<String>,
+    /// Those that have started.
+    pub(crate) tasks: Mutex<HashSet<Task>>,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) world: Arc<dyn World>,
     /// `None` in a run that makes its changes.
@@ -91,6 +96,8 @@ impl RunGate {
             this: this.clone(),
             command_line,
             workflows: Mutex::default(),
+            action: OnceLock::new(),
+            tasks: Mutex::default(),
             world,
             fleet,
             plan,
@@ -108,6 +115,20 @@ impl RunGate {
     /// Lets running changes end, and starts no more.
     pub fn stop(&self) {
         self.stop.cancel();
+    }
+
+    /// Ends this run's commands that are running on nodes, until none is left. Call [`Self::stop`] first.
+    pub async fn cancel_running(&self) {
+        loop {
+            let nodes: HashSet<_> = self.running().into_iter().filter_map(|(_, change)| change.on).collect();
+            if nodes.is_empty() {
+                return;
+            }
+            let cancel = async |node: &String| self.fleet.shell(node)?.cancel(Some(&self.fleet.run_id)).await;
+            futures::future::join_all(nodes.iter().map(cancel)).await;
+            // A change that was on its way to its node is found the next time.
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        }
     }
 
     /// Goes on with the same environment, now that its late inventory has been read.
@@ -128,6 +149,11 @@ impl RunGate {
         self.changes.wait().await;
         if summary.failed == 0 && summary.error.is_none() && !summary.interrupted {
             summary.error = self.world.close().await.err();
+        }
+        if self.journal().is_some()
+            && let Err(error) = self.note_owing_nodes().await
+        {
+            tracing::debug!("noting which nodes are owed follow-ups: {error}");
         }
         // A write finds a lost lock that the heartbeat has yet to notice.
         let unlocked = match self.journal() {
@@ -211,6 +237,7 @@ impl Gate for RunGate {
     }
 
     async fn begin(&self, action: &str) -> Result<()> {
+        self.action.get_or_init(|| action.to_owned());
         if self.is_plan() || self.journal().is_some() {
             return Ok(());
         }
@@ -230,6 +257,7 @@ impl Gate for RunGate {
     }
 
     fn instance(&self, scope: Scope) -> Result<Arc<dyn Instance>> {
+        lock(&self.tasks).insert(scope.task.clone());
         Ok(self.guest(&scope.workflow.clone(), Some(scope))?)
     }
 
@@ -239,6 +267,25 @@ impl Gate for RunGate {
 
     async fn reach(&self, node: &str) -> Result<()> {
         self.standing(node).await.map(drop)
+    }
+
+    fn unfinished_nodes(&self) -> Vec<String> {
+        let unfinished = self.journal().map(Run::unfinished).unwrap_or_default();
+        unfinished.iter().filter_map(|unfinished| unfinished.change.on.clone()).collect()
+    }
+
+    async fn disrupted(&self) -> Result<BTreeMap<String, Disrupted>> {
+        Ok(self.pending().await?.disrupted)
+    }
+
+    async fn note_disrupted(&self, entries: Vec<(String, Option<Disrupted>)>) -> Result<()> {
+        self.amend_pending(|pending| {
+            for (node, entry) in entries {
+                pending.disrupted.remove(&node);
+                pending.disrupted.extend(entry.map(|entry| (node, entry)));
+            }
+        })
+        .await
     }
 
     fn run_value(&self, workflow: &str, key: &str) -> Option<Vec<u8>> {

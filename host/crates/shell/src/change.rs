@@ -1,10 +1,8 @@
 //! Changes: noted on the node, started at most once, and collected after a lost connection.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use garboard_effect::{Code, Error, Result};
-use tokio::time::Instant;
 
 use crate::follow_up::{owe_call, settle_call};
 use crate::frame::Reply;
@@ -16,8 +14,6 @@ use crate::{Exit, Invocation, NodeShell, Note, command, locked};
 
 /// How often a change is sent, when each time it is proven not to have started.
 pub(crate) const ATTEMPTS: u32 = 3;
-/// How long a node may stay away before the outcome of its change is unknown.
-const RECONNECT_PATIENCE: Duration = Duration::from_secs(30);
 const SUMMARY_CHARS: usize = 300;
 /// Notes are deleted in batches. The newest stay, since the caller may not have journalled them yet.
 const DELETED_AT_ONCE: usize = 48;
@@ -76,7 +72,7 @@ impl NodeShell {
         let mut watcher = Watcher::new(invocation);
         for number in 0..ATTEMPTS {
             let attempt = self.attempt(note, kind, number);
-            let session = self.session(invocation.sudo).await?;
+            let session = self.ready(invocation.sudo).await?;
             let boot = &session.greeting().await?.boot;
             let mut started = (kind == "last").then(|| session.expect(0, None));
 
@@ -112,7 +108,8 @@ impl NodeShell {
 
     pub(crate) fn attempt(&self, note: &Note, kind: &str, number: u32) -> Attempt {
         let name = format!("{}-{number}", quote::hashed(&note.id));
-        let owes: String = note.owes.iter().map(|text| format!(" && {}", owe_call(text, &name))).collect();
+        let owes: String =
+            note.owes.iter().map(|text| format!(" && {}", owe_call(text, &note.cause, &name))).collect();
         let settles: String = note.settles.iter().map(|text| format!("; {}", settle_call(text))).collect();
         let summary: String = note.summary.chars().take(SUMMARY_CHARS).collect();
         let label = [&note.id, &self.config.run, &summary].map(hex::encode).join(":");
@@ -153,25 +150,6 @@ impl NodeShell {
                 }
                 Some(_) => self.collected(&session, invocation.sudo, attempt, reply).map(Some),
             };
-        }
-    }
-
-    async fn reconnect(&self, sudo: bool) -> Result<Arc<Session>> {
-        let give_up = Instant::now() + RECONNECT_PATIENCE;
-        let mut pause = Duration::from_millis(50);
-        loop {
-            let opened = async {
-                let session = self.session(sudo).await?;
-                session.greeting().await?;
-                Ok::<_, Error>(session)
-            };
-            match opened.await {
-                Err(error) if error.code == Code::Unreachable && Instant::now() + pause < give_up => {
-                    tokio::time::sleep(pause).await;
-                    pause = (pause * 2).min(Duration::from_secs(3));
-                }
-                outcome => return outcome,
-            }
         }
     }
 

@@ -17,8 +17,12 @@ const WINDOW: usize = 4 << 20;
 const SPENT_BATCH: usize = 64;
 
 impl NodeShell {
-    /// Runs a command that changes nothing. A lost connection is `unreachable`.
+    /// Runs a command that changes nothing, and so again if the connection drops.
     pub async fn observe(&self, invocation: &Invocation) -> Result<Exit> {
+        self.despite_drops(|| self.observe_once(invocation)).await
+    }
+
+    async fn observe_once(&self, invocation: &Invocation) -> Result<Exit> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let name = COUNT.fetch_add(1, Ordering::Relaxed).to_string();
         let mut body = define(invocation)?;

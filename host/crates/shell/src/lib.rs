@@ -1,6 +1,7 @@
 //! Commands and files on a node, through one long-lived shell. docs/nodes.md has the protocol, and
 //! src/sh the node's side of it.
 
+mod cancel;
 mod change;
 mod command;
 mod edit;
@@ -10,6 +11,7 @@ mod local;
 mod look;
 mod node;
 mod quote;
+mod reconnect;
 mod recover;
 mod session;
 mod streams;
@@ -20,6 +22,7 @@ mod watcher;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use follow_up::torn_name;
 pub use local::LocalLink;
 pub use node::NodeShell;
 pub use types::*;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use garboard_effect::{Attempts, Code, Error, Link, Result};
+use garboard_effect::{Attempts, Error, Link, Result};
 use tokio::sync::OnceCell;
 
 use crate::frame::Reply;
@@ -33,6 +33,8 @@ pub struct NodeShell {
     /// A root login has one shell, whatever is asked for.
     root_login: AtomicBool,
     pub(crate) sudo_needs_terminal: AtomicBool,
+    /// Whether a failure to reach the node is a dropped connection, and so worth another try.
+    pub(crate) has_answered: AtomicBool,
     /// Kept, since trying a wrong password again could lock the account.
     sudo_refusal: OnceLock<Error>,
     /// A run claims a node once: claiming again would undo a fence.
@@ -54,6 +56,7 @@ impl NodeShell {
             root: Shell::default(),
             root_login: AtomicBool::new(false),
             sudo_needs_terminal: AtomicBool::new(false),
+            has_answered: AtomicBool::new(false),
             sudo_refusal: OnceLock::new(),
             claimed: OnceCell::new(),
             recovered: Mutex::default(),
@@ -65,34 +68,35 @@ impl NodeShell {
         &self.config
     }
 
+    /// The notes that this machine has under another node's name. Drop it when done: closing it would
+    /// end the link that the two share.
+    pub fn under_name(&self, node: &str) -> Self {
+        Self::new(self.link.clone(), Config { node: node.to_owned(), is_node: None, ..self.config.clone() })
+    }
+
     /// Deletes collected notes, then ends the shells and the link. A later call reconnects.
     pub async fn close(&self) {
         tokio::join!(self.user.close(), self.root.close());
+        self.has_answered.store(false, Ordering::Relaxed);
         self.link.close().await;
     }
 
     /// The folder that commands and relative paths start in.
     pub async fn home(&self) -> Result<String> {
-        Ok(self.user_session().await?.greeting().await?.home.clone())
+        Ok(self.ready(false).await?.greeting().await?.home.clone())
     }
 
     /// The absolute folder for notes, ~/.garboard or root's, shared by all environments. It may not
     /// exist. A root login has only root's. `nodes` within it is taken.
     pub async fn notes_dir(&self, sudo: bool) -> Result<String> {
-        let session = self.user_session().await?;
+        let session = self.ready(false).await?;
         let greeting = session.greeting().await?;
         Ok(if sudo { &greeting.root_base } else { &greeting.user_base }.clone())
     }
 
-    /// Asks something that can safely be asked twice, so a connection that died unnoticed is replaced.
+    /// Asks something that can safely be asked twice.
     pub(crate) async fn ask(&self, sudo: bool, body: &Script, extra: usize) -> Result<Reply> {
-        let session = self.session(sudo).await?;
-        match session.ask(body, extra).await {
-            Err(error) if error.code == Code::Unreachable && session.greeting().await.is_ok() => {
-                self.session(sudo).await?.ask(body, extra).await
-            }
-            outcome => outcome,
-        }
+        self.despite_drops(|| async { self.session(sudo).await?.ask(body, extra).await }).await
     }
 
     pub(crate) fn shell(&self, sudo: bool) -> &Shell {
@@ -131,6 +135,7 @@ impl NodeShell {
 
     async fn open_user(&self) -> Result<Session> {
         let channel = self.link.open("exec /bin/sh -s", false).await?;
+        self.has_answered.store(true, Ordering::Relaxed);
         Session::start(channel, &[&quote::name(&self.config.run), &self.key()])
     }
 
@@ -141,7 +146,12 @@ impl NodeShell {
                 return Err(refusal.clone());
             }
             let pty = self.sudo_needs_terminal.load(Ordering::Relaxed);
-            match sudo::open(&*self.link, self.config.sudo_password.as_deref(), pty).await? {
+            let outcome = sudo::open(&*self.link, self.config.sudo_password.as_deref(), pty).await;
+            // Sudo's last words before a dropped connection are no refusal.
+            if !matches!(outcome, Ok(Outcome::Shell(_) | Outcome::WantsTerminal)) {
+                user.ask(Script::default().code("reply"), 0).await?;
+            }
+            match outcome? {
                 Outcome::Shell(channel) => break channel,
                 Outcome::WantsTerminal => self.sudo_needs_terminal.store(true, Ordering::Relaxed),
                 Outcome::Rejected(error) => drop(self.sudo_refusal.set(error)),
@@ -161,6 +171,7 @@ impl NodeShell {
                 session.end();
             }
         }
+        self.has_answered.store(false, Ordering::Relaxed);
         self.link.close().await;
     }
 }

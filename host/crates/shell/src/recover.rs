@@ -1,15 +1,17 @@
 //! Taking a node over from earlier runs.
 
+use std::collections::BTreeSet;
+
 use garboard_effect::{Code, Result};
 
 use crate::command::tail;
 use crate::frame::Reply;
 use crate::node::note_files;
 use crate::quote::{self, Script, unhex};
-use crate::{Earlier, EarlierResult, NodeShell, Recovered, locked};
+use crate::{Earlier, EarlierResult, NodeShell, Recovered, follow_up, locked};
 
 /// The user's survey and, where it was needed, root's: each with whether it took sudo.
-type Surveys = Vec<(bool, Reply)>;
+pub(crate) type Surveys = Vec<(bool, Reply)>;
 
 impl NodeShell {
     /// What earlier runs left. With `wait`, claims the node for this run, then waits for their changes,
@@ -65,10 +67,31 @@ impl NodeShell {
         if waited {
             surveys = self.survey(None).await?;
         }
-        recovered.owed =
-            surveys.iter().flat_map(|survey| survey.1.all("owed")).map(|text| unhex(&text)).collect();
+        for (_, survey) in &surveys {
+            for (name, cause) in survey.all("owed").map(|line| follow_up::parse(&line)) {
+                recovered.causes.extend(cause.map(|cause| (name.clone(), cause)));
+                recovered.owed.insert(name);
+            }
+        }
+        for name in self.former_names(&surveys) {
+            let former = self.under_name(&name);
+            let Recovered { changes, owed, .. } = Box::pin(former.recover(wait, on_wait)).await?;
+            // The journal has given up on the changes of a node that left the inventory.
+            if wait {
+                former.forget(&changes.iter().map(|change| change.id.clone()).collect::<Vec<_>>()).await?;
+            }
+            recovered.changes.extend(changes);
+            recovered.stranded.extend(owed.into_iter().map(|follow_up| (name.clone(), follow_up)));
+        }
         recovered.changes.sort_by(|a, b| (&a.run, a.id.len(), &a.id).cmp(&(&b.run, b.id.len(), &b.id)));
         Ok(recovered)
+    }
+
+    /// A hashed name can't be told from a node's, and is passed over.
+    pub(crate) fn former_names(&self, surveys: &Surveys) -> BTreeSet<String> {
+        let Some(is_node) = &self.config.is_node else { return BTreeSet::new() };
+        let names = surveys.iter().flat_map(|survey| survey.1.all("name"));
+        names.filter(|name| quote::name(name) == *name && !is_node(name)).collect()
     }
 
     /// Deletes the notes of recovered changes, once they are journalled.
@@ -103,7 +126,7 @@ impl NodeShell {
         Ok(found)
     }
 
-    async fn survey(&self, claim_for: Option<&str>) -> Result<Surveys> {
+    pub(crate) async fn survey(&self, claim_for: Option<&str>) -> Result<Surveys> {
         let mut body = Script::default();
         body.code(claim_for.map(|run| format!("claim {run}; ")).unwrap_or_default()).code("survey");
         let user = self.ask(false, &body, 0).await?;
@@ -123,7 +146,7 @@ impl NodeShell {
 }
 
 /// `NAME RESULT ID:RUN:SUMMARY`. The name goes back into shell text, so it is checked.
-fn parse(line: &str) -> Option<(String, String, Earlier)> {
+pub(crate) fn parse(line: &str) -> Option<(String, String, Earlier)> {
     let mut words = line.split(' ');
     let name =
         words.next().filter(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'))?;

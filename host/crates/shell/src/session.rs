@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use garboard_effect::{Channel, Code, Result};
+use garboard_effect::{Channel, Code, Error, Result};
 use tokio::sync::{OnceCell, mpsc};
 use tokio::task::AbortHandle;
 
@@ -25,6 +25,10 @@ static SERVER: LazyLock<String> = LazyLock::new(|| {
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim_start);
     lines.filter(|line| !line.starts_with('#')).flat_map(|line| [line, "\n"]).collect()
 });
+
+pub fn silent() -> Error {
+    Code::Unreachable.with("/bin/sh did not answer in a minute; does a login script wait for input?")
+}
 
 #[derive(Debug, Clone)]
 pub struct Greeting {
@@ -71,8 +75,7 @@ impl Session {
             let mut expected = self.first_reply.lock().await;
             let Ok(reply) = tokio::time::timeout(GREETING_PATIENCE, expected.reply()).await else {
                 self.end();
-                let cause = "/bin/sh did not answer in a minute; does a login script wait for input?";
-                return Err(Code::Unreachable.with(cause));
+                return Err(silent());
             };
             let reply = reply?;
             let text = |name| reply.text(name).unwrap_or_default();

@@ -11,6 +11,7 @@ use crate::locked;
 use crate::waiters::{Waiter, Waiters, end, lost};
 
 const BULK_CHUNK: usize = 256 * 1024;
+pub const NO_SHELL: &str = "/bin/sh did not start";
 const KILLED: &str = "a process of Garboard's was killed on the node; is it out of memory?";
 
 pub type Source = Box<dyn AsyncRead + Send + Unpin>;
@@ -88,11 +89,7 @@ pub async fn read(
         Ok(true) => lost(),
         Ok(false) => {
             let said = String::from_utf8_lossy(&[noise, complaints].concat()).trim().to_owned();
-            if said.is_empty() {
-                lost()
-            } else {
-                Code::Unreachable.with(format!("/bin/sh did not start: {said}"))
-            }
+            if said.is_empty() { lost() } else { Code::Unreachable.with(format!("{NO_SHELL}: {said}")) }
         }
         Err(error) => error,
     };

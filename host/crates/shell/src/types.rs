@@ -1,10 +1,12 @@
 //! What callers ask of a node, and what they get back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use garboard_effect::{LazyText, Metadata};
+
+pub type IsNode = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Config {
@@ -13,6 +15,9 @@ pub struct Config {
     pub node: String,
     /// The id of the run that makes the changes.
     pub run: String,
+    /// Says whether a name is a node's. This machine's notes under any other name are this node's,
+    /// from before it was renamed. Without it, they are left alone.
+    pub is_node: Option<IsNode>,
     /// Fetched only if sudo asks.
     pub sudo_password: Option<Arc<dyn LazyText>>,
 }
@@ -72,6 +77,16 @@ pub struct Note {
     pub owes: Vec<String>,
     /// Follow-ups that the node clears as the change succeeds.
     pub settles: Vec<String>,
+    /// Noted with each of `owes`.
+    pub cause: Cause,
+}
+
+/// What left a follow-up owed.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Cause {
+    pub action: String,
+    /// The full name, `ID/STAGE`.
+    pub stage: String,
 }
 
 /// What to find out about a path, beyond its metadata.
@@ -125,7 +140,12 @@ pub enum Edit {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Recovered {
     pub changes: Vec<Earlier>,
+    /// One whose note is torn has the name that [`crate::torn_name`] gives.
     pub owed: BTreeSet<String>,
+    /// For those of `owed` whose notes say.
+    pub causes: BTreeMap<String, Cause>,
+    /// Follow-ups that were noted under an earlier name of the node: that name, and the follow-up's.
+    pub stranded: BTreeSet<(String, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -141,6 +161,6 @@ pub enum EarlierResult {
     Running,
     /// The status, and the end of stderr and of stdout unless that was captured. A timeout is 124.
     Exited(i32, Vec<u8>),
-    /// It started, and the node rebooted or its supervisor was killed before it ended.
+    /// It started and is over, but the node rebooted or its watcher was killed before it ended.
     Unknown,
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
-use garboard_effect::{Event, Outcome, Result, Summary};
+use garboard_effect::{Disrupted, Event, Outcome, Result, Summary};
 use jiff::Timestamp;
 
 use crate::{
-    Entry, Holder, Journal, Liveness, Record, Storage, Unfinished,
+    Entry, Holder, Journal, Liveness, Pending, Record, Storage, Unfinished,
     ledger::{Ledger, Listing},
     record::torn_warning,
 };
@@ -56,6 +56,7 @@ pub struct NodeStanding {
     pub last: Option<LastStage>,
     /// Changes on this node with no recorded result.
     pub unfinished: Vec<Unfinished>,
+    pub disrupted: Option<Disrupted>,
 }
 
 /// The last stage that started for a node.
@@ -72,8 +73,15 @@ pub struct LastStage {
 impl Storage {
     /// A journal that can't be read is a warning here, so that the rest still shows.
     pub async fn status(&self) -> Result<Status> {
-        let (holder, listing) = tokio::try_join!(self.holder(), Listing::read(self.home()))?;
-        let mut status = Status { holder, ..Status::default() };
+        let (holder, listing, values) =
+            tokio::join!(self.holder(), Listing::read(self.home()), self.values());
+        let (mut status, listing) = (Status { holder: holder?, ..Status::default() }, listing?);
+        match values.and_then(|values| Pending::read(&values)) {
+            Ok(pending) => pending.disrupted.into_iter().for_each(|(node, disrupted)| {
+                status.nodes.entry(node).or_default().disrupted = Some(disrupted)
+            }),
+            Err(error) => status.warnings.push(error.message),
+        }
         let mut open = listing.open;
         let mut runs = listing.runs;
         if let Some(copies) = self.copies() {

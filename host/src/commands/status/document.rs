@@ -34,15 +34,20 @@ fn run(run: &RunInfo) -> Json {
 }
 
 fn node(found: &Found, Node { name, .. }: &Node) -> Json {
-    let last = found.status.nodes.get(name).and_then(|standing| standing.last.as_ref());
+    let standing = found.status.nodes.get(name);
+    let last = standing.and_then(|standing| standing.last.as_ref());
+    let disrupted = standing.and_then(|standing| standing.disrupted.as_ref()).filter(|it| !it.failed);
     let answer = found.seen.get(name);
     let told = answer.and_then(|answer| answer.as_ref().ok());
     let mut node = json!({
         "name": name,
         "last": last.map(last_stage),
         "changes": told.map(|told| told.changes.iter().map(change).collect::<Json>()),
-        "owed": told.map(|told| &told.owed),
+        "owed": told.map(|told| told.owed.iter().chain(told.stranded.iter().map(|it| &it.1)).collect::<Vec<_>>()),
     });
+    if let Some(disrupted) = disrupted {
+        node["disrupted"] = json!(disrupted.stage);
+    }
     if let Some(Err(error)) = answer {
         node["error"] = json!(error);
     }

@@ -3,14 +3,20 @@
 use std::collections::BTreeMap;
 
 use clap::Parser;
-use garboard_effect::Result;
+use garboard_effect::{Code, Result};
 use garboard_engine::APPLY;
 use garboard_shell::{EarlierResult, Recovered};
 use garboard_state::{Ending, Liveness, RunInfo, Status};
 
 use crate::{
-    commands::{Arguments, Command, exec::EXEC, run::again},
+    commands::{
+        Arguments, Command,
+        exec::EXEC,
+        pending::{DROP, REASSIGN},
+        run::again,
+    },
     flags::{Global, Narrowing, RunFlags},
+    view::text::quote,
 };
 
 /// The reason, and the command.
@@ -24,6 +30,8 @@ pub fn advise(
         told().flat_map(|told| &told.changes).filter(|change| change.result == EarlierResult::Running);
     let stranger = running.find(|change| status.runs.iter().all(|run| run.run != change.run));
     let is_left_over = told().any(|told| !told.changes.is_empty() || !told.owed.is_empty());
+    let owing_action = told().flat_map(|told| told.causes.values()).next().map_or(APPLY, |it| &it.action);
+    let is_stranded = told().any(|told| !told.stranded.is_empty());
     let holder = status.holder.as_ref().map(|holder| (holder.liveness, &holder.run));
 
     let (reason, arguments) = match (holder, stranger, left_undone(&status.runs)) {
@@ -38,18 +46,38 @@ pub fn advise(
                 "status".into(),
             )
         }
+        _ if is_stranded || told().any(|told| !told.owed.is_empty()) && has_passed_over(&status.runs, owing_action) => (
+            "No stage has run what is owed: `garboard reassign` hands it to one, and `garboard drop` gives it up. \
+             Next, to see more"
+                .into(),
+            "plan".into(),
+        ),
         (.., Some(arguments)) => ("Next, to finish what was begun".into(), arguments),
+        // Another action may be destructive, and long past.
+        _ if is_left_over && owing_action != APPLY => {
+            ("Next, to see what is left".into(), format!("plan {}", quote(owing_action)))
+        }
         _ if is_left_over => ("Next, to finish what was begun".into(), APPLY.into()),
         _ => ("Next, to see what would change".into(), "plan".into()),
     };
     (reason + ": ", global.suggest(&arguments))
 }
 
+/// Whether the last run went through all of this action, so that another would leave the same owed.
+fn has_passed_over(runs: &[RunInfo], action: &str) -> bool {
+    let Some(run) = runs.iter().rfind(|run| ![EXEC, DROP].contains(&&*run.action)) else { return false };
+    let Ending::Ended(summary) = &run.ending else { return false };
+    let found_orphans =
+        summary.waiting == 0 && summary.error.as_ref().is_some_and(|it| it.code == Code::Waiting);
+    let is_whole = flags_of(run).is_some_and(|flags| flags.narrowing == Narrowing::default());
+    run.action == action && (found_orphans || is_whole && run.succeeded())
+}
+
 /// The arguments of the last run that failed or never ended, unless a later one made up for it. A run of
 /// another action ends the matter too: a failed reset must not be finished once the cluster is rebuilt.
 fn left_undone(runs: &[RunInfo]) -> Option<String> {
     // `exec` has no guard, so running it again would not finish it, but repeat it.
-    let runs: Vec<_> = runs.iter().filter(|run| run.action != EXEC).collect();
+    let runs: Vec<_> = runs.iter().filter(|run| ![EXEC, DROP, REASSIGN].contains(&&*run.action)).collect();
     let mut left: Vec<(&RunInfo, RunFlags)> = Vec::new();
     for run in runs.chunk_by(|one, next| one.action == next.action).next_back()? {
         let Some(flags) = flags_of(run) else {

@@ -50,7 +50,12 @@ fn remarks(seen: &Result<Recovered>) -> Vec<String> {
         }
         EarlierResult::Unknown => format!("outcome unknown: {}", change.summary),
     });
-    changes.chain(recovered.owed.iter().map(|follow_up| format!("owed: {follow_up}"))).collect()
+    let owed = recovered.owed.iter().map(|follow_up| format!("owed: {follow_up}"));
+    let stranded = recovered.stranded.iter();
+    changes
+        .chain(owed)
+        .chain(stranded.map(|(node, it)| format!("owed under the name {node}: {it}")))
+        .collect()
 }
 
 fn write_lock(page: &mut Page, status: &garboard_state::Status) {
@@ -110,6 +115,8 @@ fn write_nodes(page: &mut Page, Found { environment, status, seen, .. }: &Found)
             }
         }];
         lines.extend(standing.and_then(|standing| standing.last.as_ref()?.error.clone()));
+        let disrupted = standing.and_then(|standing| standing.disrupted.as_ref()).filter(|it| !it.failed);
+        lines.extend(disrupted.map(|it| format!("counts as disrupted, until {} ends there", it.stage)));
         let unfinished = standing.iter().flat_map(|standing| &standing.unfinished);
         let unfinished = unfinished.filter(|change| !noted.contains(&change.id));
         lines.extend(unfinished.map(|change| format!("no result in the journal: {}", change.change.summary)));

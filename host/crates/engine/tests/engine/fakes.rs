@@ -1,7 +1,7 @@
 //! A module whose tasks follow a script, and a gate that writes down what happens.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -49,6 +49,7 @@ pub struct Shared {
     pub settings: Mutex<Vec<Json>>,
     pub begun: Mutex<Option<Instant>>,
     pub finished: Mutex<usize>,
+    pub disrupted: Mutex<BTreeMap<String, Disrupted>>,
     /// Each attempt, by the second in which it started.
     starts: Mutex<Vec<(u64, String)>>,
     nodes: Mutex<Arc<Vec<Node>>>,
@@ -114,6 +115,7 @@ impl Module for Fake {
                 "work" => sleep(Duration::from_secs(1)).await,
                 "hang" => std::future::pending().await,
                 "stop" => _ = shared.stop.send_replace(true),
+                "change" => care.before_change().await?,
                 "destroy" => care.destroy("a disk").await?,
                 "disrupt" => care.disrupt(node.unwrap()).await?,
                 "disrupt-wk-3" => care.disrupt("wk-3").await?,
@@ -230,6 +232,23 @@ impl Gate for World {
     async fn reach(&self, node: &str) -> Result<()> {
         sleep(Duration::from_secs(10)).await;
         self.dead.iter().find(|(name, _)| *name == node).map_or(Ok(()), |(_, code)| Err(code.with("no way")))
+    }
+
+    fn unfinished_nodes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    async fn disrupted(&self) -> Result<BTreeMap<String, Disrupted>> {
+        Ok(self.shared.disrupted.lock().unwrap().clone())
+    }
+
+    async fn note_disrupted(&self, entries: Vec<(String, Option<Disrupted>)>) -> Result<()> {
+        let mut disrupted = self.shared.disrupted.lock().unwrap();
+        for (node, entry) in entries {
+            disrupted.remove(&node);
+            disrupted.extend(entry.map(|entry| (node, entry)));
+        }
+        Ok(())
     }
 
     fn run_value(&self, _: &str, key: &str) -> Option<Vec<u8>> {

@@ -29,11 +29,11 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
         Place::Pod { .. } => None,
     };
     if let Some(machine) = machine {
-        guest.gate.standing(machine).await?;
+        guest.standing(machine).await?;
     }
     // Only a connection tells which user and route work.
     for (_, node) in &command.ssh_options {
-        guest.gate.standing(node).await?;
+        guest.standing(node).await?;
     }
     if matches!(command.place, Place::Pod { .. }) || command.with_kubeconfig {
         kubectl::publish::restore(guest).await?;

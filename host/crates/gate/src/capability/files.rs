@@ -76,7 +76,7 @@ pub async fn locate(guest: &Guest, file: &File, access: Access, follow: bool) ->
     };
     validate(&file.path)?;
     guest.check_node(node, file.sudo)?;
-    guest.gate.standing(node).await?;
+    guest.standing(node).await?;
     guest.looks_at(&files_of(node));
     let path = confine(guest, node, &file.path, file.sudo, follow).await?;
     let key = absolute(&guest.gate.world.home(node).await?, &path);

@@ -7,8 +7,8 @@ use crate::lock;
 
 pub async fn is_owed(guest: &Guest, node: &str, follow_up: &str) -> Result<bool> {
     guest.check_node(node, false)?;
-    let standing = guest.gate.standing(node).await?;
-    Ok(lock(&standing.owed).contains(&guest.follow_up(follow_up)?))
+    let standing = guest.standing(node).await?;
+    Ok(lock(&standing.owed).has(&guest.follow_up(follow_up)?))
 }
 
 pub async fn owe(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
@@ -16,10 +16,10 @@ pub async fn owe(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
         let name = guest.follow_up(follow_up)?;
         if !guest.gate.is_plan() {
             guest.refuse_if_stopped()?;
-            guest.gate.world.owe(node, &name).await?;
+            guest.gate.world.owe(node, &name, &guest.cause()).await?;
         }
-        let standing = guest.gate.standing(node).await?;
-        lock(&standing.owed).insert(name);
+        let standing = guest.standing(node).await?;
+        lock(&standing.owed).add(&name);
     }
     Ok(())
 }
@@ -30,7 +30,7 @@ pub async fn settle(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
         if !guest.gate.is_plan() {
             guest.gate.world.settle(node, &name).await?;
         }
-        let standing = guest.gate.standing(node).await?;
+        let standing = guest.standing(node).await?;
         lock(&standing.owed).remove(&name);
     }
     Ok(())

@@ -137,10 +137,11 @@ pub async fn wait_again(guest: &Guest, wait: &Wait, last_seen: &str) -> Result<(
     if guest.gate.is_plan() {
         return Err(Code::Withheld.with(format!("would wait for {what}{seen}")));
     }
-    let left = guest.time_left(Some(timeout.saturating_sub(wait.started.elapsed()))).unwrap_or_default();
+    let spent = guest.time_spent_since(wait.started);
+    let left = guest.time_left(Some(timeout.saturating_sub(spent))).unwrap_or_default();
     if left.is_zero() {
         let waited = humantime::format_duration(
-            Duration::from_secs(wait.started.elapsed().as_secs()).max((*timeout).min(Duration::from_secs(1))),
+            Duration::from_secs(spent.as_secs()).max((*timeout).min(Duration::from_secs(1))),
         );
         return Err(Code::Timeout.with(format!("gave up waiting for {what} after {waited}{seen}")));
     }

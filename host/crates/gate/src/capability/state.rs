@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
 use garboard_effect::{Code, OrCode, Permission, Result, Store, Value};
-use garboard_state::{Stored, Values, seal, unseal};
+use garboard_state::{HOST, Pending, Stored, Values, seal, unseal};
 use tokio::sync::OnceCell;
 
 use super::secrets;
@@ -43,6 +43,17 @@ impl RunGate {
             Ok::<_, garboard_effect::Error>(values.into())
         };
         Ok(self.stores.durable.get_or_try_init(load).await?.lock().await)
+    }
+
+    pub(crate) async fn pending(&self) -> Result<Pending> {
+        Pending::read(&*self.values().await?)
+    }
+
+    pub(crate) async fn amend_pending(&self, amend: impl FnOnce(&mut Pending)) -> Result<()> {
+        let mut values = self.values().await?;
+        let mut pending = Pending::read(&values)?;
+        amend(&mut pending);
+        self.store(&mut values, HOST, Pending::KEY, pending.stored()?).await
     }
 
     /// Durable on return, unless this is a plan. A failure leaves the old value in place.

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use garboard_effect::{Attributes, Code, Dialer, OrCode, Place, Result, Route};
 use garboard_environment::SecretSource;
 use garboard_net::{Answer, Exchange};
-use garboard_shell::{Edit, Exit, Invocation, Look, Note, Recovered, Seen};
+use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
 use garboard_state::Values;
 
 use super::cluster::ClusterAccess;
@@ -66,9 +66,8 @@ fn find_program(name: &str, folder: &Path) -> Result<PathBuf> {
 impl World for Live {
     async fn recover(&self, node: &str, claim: bool) -> Result<Recovered> {
         let on_wait = |change: &str| {
-            self.fleet
-                .outlet
-                .note(Some(node), format!("waiting for a change that an earlier run started: {change}"));
+            let text = format!("waiting for a change that an earlier run started: {change}");
+            self.fleet.outlet.note(Some(node), format!("{text}\n`garboard cancel` would end it"));
         };
         self.fleet.shell(node)?.recover(claim, &on_wait).await
     }
@@ -77,8 +76,8 @@ impl World for Live {
         self.fleet.shell(node)?.forget(ids).await
     }
 
-    async fn owe(&self, node: &str, follow_up: &str) -> Result<()> {
-        self.fleet.shell(node)?.owe(follow_up).await
+    async fn owe(&self, node: &str, follow_up: &str, cause: &Cause) -> Result<()> {
+        self.fleet.shell(node)?.owe(follow_up, cause).await
     }
 
     async fn settle(&self, node: &str, follow_up: &str) -> Result<()> {

@@ -10,7 +10,7 @@ mod recording;
 use async_trait::async_trait;
 use garboard_effect::{Attributes, Code, Place, Result, Route};
 use garboard_net::{Answer, Exchange};
-use garboard_shell::{Edit, Exit, Invocation, Look, Note, Recovered, Seen};
+use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
 use garboard_state::Values;
 
 pub use cluster::{KubeconfigAt, Published};
@@ -74,7 +74,7 @@ pub trait World: Send + Sync {
     async fn forget(&self, _node: &str, _ids: &[String]) -> Result<()> {
         only_plans()
     }
-    async fn owe(&self, _node: &str, _follow_up: &str) -> Result<()> {
+    async fn owe(&self, _node: &str, _follow_up: &str, _cause: &Cause) -> Result<()> {
         only_plans()
     }
     async fn settle(&self, _node: &str, _follow_up: &str) -> Result<()> {

@@ -15,7 +15,7 @@ pub use disk::File;
 use garboard_effect::{Attributes, Change, ChangeKind, Code, Node, OrCode, Place, Result, Route};
 use garboard_gate::{Job, KubeRequest, LocalPath, Published, Spot, World};
 use garboard_net::{Answer, Exchange};
-use garboard_shell::{Edit, Exit, Invocation, Look, Note, OnOutput, Recovered, Seen, Stream};
+use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, OnOutput, Recovered, Seen, Stream};
 use garboard_state::Values;
 pub use state::{State, comparable};
 use tokio::sync::Notify;
@@ -200,7 +200,7 @@ impl World for Simulation {
         .await
     }
 
-    async fn owe(&self, node: &str, follow_up: &str) -> Result<()> {
+    async fn owe(&self, node: &str, follow_up: &str, _: &Cause) -> Result<()> {
         let note = Note { owes: vec![follow_up.into()], ..Note::default() };
         self.call(|inner, _| noting(inner, node, &note, |_| Ok(()), |()| true)).await
     }

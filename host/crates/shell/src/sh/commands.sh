@@ -26,6 +26,7 @@ tick() {
 
 # Undoes what this shell did to the process.
 enter() {
+	[ -z "$_note" ] || note_command
 	trap - HUP INT QUIT TERM PIPE
 	umask "$_umask"
 	if [ -n "$_locale" ]; then LC_ALL=$_locale; else unset LC_ALL; fi

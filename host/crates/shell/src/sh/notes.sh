@@ -6,6 +6,7 @@
 
 no_room() { fail failed "writing in $_notes failed; free some space there, or check its permissions"; }
 
+# A note is only as durable as the folders above it.
 make_notes() {
 	[ ! -d "$_notes" ] || return 0
 	if [ "$_uid" = 0 ]; then
@@ -13,9 +14,16 @@ make_notes() {
 		mkdir -p "$_notes" && { [ -z "$_base_existed" ] || chmod a+x "$_root_base"; }
 		umask 077
 	else
+		[ -z "$_borrowed" ] || { mkdir "$_user_base"; check_owner; }
 		mkdir -p "$_notes"
 	fi
+	sync "$_notes/.." "$_notes/../.." "$_notes/../../.." "$_notes/../../../.."
 	[ -d "$_notes" ]
+}
+
+check_owner() {
+	[ -z "${_borrowed-}" ] || [ ! -e "$_user_base" ] || is_own "$_user_base" ||
+		fail denied "this login has no home for notes, and $_user_base is somebody else's; remove it, or make a home"
 }
 
 # publish FILE LINE...: overwrites in place, which needs no free space. Root's are for all to read.
@@ -36,9 +44,11 @@ read_claims() {
 	[ ! -r "$_root_notes/holder" ] || read -r _holder <"$_root_notes/holder"
 }
 
+# What starts with no number was torn by a power cut, and the next claim overwrites it.
 check_format() {
+	check_owner
 	for _entry in "$_claim" "$_holder"; do
-		case $_entry in '' | '1 '*) continue ;; esac
+		case ${_entry%% *} in '' | 1 | *[!0-9]*) continue ;; esac
 		fail invalid "the notes in $_user_notes or $_root_notes are not in format 1; use a newer Garboard"
 	done
 }
@@ -104,6 +114,18 @@ open_note() {
 	fi
 }
 
+# Runs in the process that becomes the command, so that it can be found if its watcher is killed.
+note_command() {
+	if [ -n "$_linux" ]; then inspect self; else _line=$(exec sh -c 'echo $PPID') _born=0; fi
+	echo "${_line%% *} $_born $_job ${_timeout:+$_deadline}" >"$_spool.pid"
+}
+
+# find_command NOTE: whether its command still runs. It sets what end_tree needs, and _deadline.
+find_command() {
+	read -r _pid _since _job _deadline <"${1%/*}/spool.${1##*.}.pid" && alive "$_pid" &&
+		{ [ -z "$_linux" ] || [ "$_born" = "$_since" ]; }
+}
+
 close_note() {
 	[ "$_result" != 0 ] || settles
 	echo "$_result" >>"$_note"
@@ -130,20 +152,32 @@ last_change() {
 	_id=$_own_id
 	nap 0.2
 	supervise
-	case $_result in 129 | 143) _result=0 ;; esac
+	case $_result in 129 | 143) [ -e "$_spool.cancelled" ] || _result=0 ;; esac
 	[ "$_result" = 0 ] || eval "$_settled"
 	drop_scratch
 	close_note
 }
 
-# owe NAME TEXT TOKEN: the token tells this debt from an earlier one of the same name.
-owe() { publish "$_notes/owed.$1" "$3 $2"; }
+# owe NAME TEXT TOKEN: the token tells this debt from an earlier one of the same name. It is on the disk
+# before the change that it guards can be. Even an empty note is a debt, so a full disk must leave none.
+owe() {
+	_existed=''
+	[ ! -e "$_notes/owed.$1" ] || _existed=1
+	[ ! -e "$_user_notes/settled.$1" ] || rm -f "$_user_notes/settled.$1"
+	# Some file systems can't sync a folder.
+	publish "$_notes/owed.$1" "$3 $2" && { sync "$_notes/owed.$1" "$_notes" || sync "$_notes/owed.$1"; } && return
+	[ -n "$_existed" ] || rm -f "$_notes/owed.$1"
+	return 1
+}
 
 # Without root, a follow-up that root noted is cleared by a receipt among the user's notes.
 settle() {
 	for _entry in "$_user_notes/owed.$1" "$_root_notes/owed.$1"; do
-		read -r _line <"$_entry" || continue
-		_settled="${_settled-}owe $1 '${_line#* }' again$_id;"
+		[ -e "$_entry" ] || continue
+		read -r _line <"$_entry"
+		_again="again$_id$_line"
+		case $_line in *[!0-9a-z:\ -]*) _again="again$_id " ;; esac
+		_settled="${_settled-}owe $1 '${_again#* }' '${_again%% *}';"
 		if [ -w "${_entry%/*}" ]; then
 			rm -f "$_entry"
 		else
@@ -168,13 +202,13 @@ drop_settled() {
 
 # Sets _kind, _label and _result: a status, timeout, void (it never started), running or unknown.
 read_note() {
-	_note_boot='' _kind='' _label='' _result=''
+	_note_boot='' _kind='' _label='' _result='' _deadline=''
 	{ read -r _note_boot _pid _note_session _kind && read -r _label && read -r _result; } <"$1"
 	if [ "$_note_boot" = void ]; then
 		_result=void
 	elif [ -n "$_result" ]; then
 		return
-	elif [ "$_note_boot" = "$_boot" ] && alive "$_pid" "$_note_session"; then
+	elif [ "$_note_boot" = "$_boot" ] && { alive "$_pid" "$_note_session" || find_command "$1"; }; then
 		_result=running
 	else
 		# It may have ended since the first reading.
@@ -184,13 +218,20 @@ read_note() {
 	fi
 }
 
-# Lists follow-ups and this shell's changes, and says whether root has more to tell or to claim.
+# Lists follow-ups, this shell's changes, and the other names under which the machine has some. Says
+# whether root has more to tell or to claim.
 survey() {
 	read_claims
 	check_format
 	lock
 	for _entry in "$_user_notes"/owed.* "$_root_notes"/owed.*; do
-		receipted "$_entry" || [ -z "$_line" ] || part owed "${_line#* }"
+		[ ! -e "$_entry" ] || receipted "$_entry" || part owed "${_entry##*.} $_line"
+	done
+	for _entry in "${_user_notes%/*}"/*/owed.* "${_user_notes%/*}"/*/change.* \
+		"${_root_notes%/*}"/*/owed.* "${_root_notes%/*}"/*/change.*; do
+		[ -e "$_entry" ] || continue
+		_entry=${_entry%/*}
+		[ "${_entry##*/}" = "${_notes##*/}" ] || part name "${_entry##*/}"
 	done
 	for _entry in "$_notes"/change.*; do
 		[ -e "$_entry" ] || continue
@@ -213,11 +254,36 @@ await() {
 	_rounds=0
 	while read_note "$_note" && [ "$_result" = running ]; do
 		alive $$ || exit
+		# Only a command whose watcher has gone has its deadline here.
+		if [ -n "$_deadline" ] && clock && [ "$_now" -ge "$_deadline" ]; then
+			end_tree
+			echo timeout >>"$_note"
+		fi
 		_rounds=$((_rounds + 1))
 		if [ "$_rounds" -le 50 ]; then nap 0.1; else nap 1; fi
 	done
 	[ -n "$_limit" ] || [ "$_kind" != captured ] || _limit=none
 	report
+}
+
+# cancel NAME: ends a running change. One that names no command in a second is ended with its watcher.
+cancel() {
+	_note=$_notes/change.$1 _spool=$_notes/spool.$1 _naps=10
+	while read_note "$_note" && [ "$_result" = running ]; do
+		true >"$_spool.cancelled"
+		if [ -s "$_spool.pid" ]; then
+			! find_command "$_note" || end_tree
+		elif [ "$_naps" = 0 ]; then
+			_since=${_born-} _job=$_temporary_name-none
+			end_tree
+		else
+			nap 0.1
+			_naps=$((_naps - 1))
+			continue
+		fi
+		break
+	done
+	reply
 }
 
 # collect NAME BOOT: after a lost connection. With no note, a tombstone stops a request that is still

@@ -19,8 +19,7 @@ start() {
 	[ -z "${8-}" ] || cd "$8" || cd / || exit
 	cd -P . || cd / || exit
 	_root_base=${6:-${GARBOARD_NOTES:-/var/lib/garboard}}
-	_user_base=${HOME:-$PWD}/.garboard
-	[ "$_uid" != 0 ] || _user_base=${7:-$_root_base}
+	if [ "$_uid" = 0 ]; then _user_base=${7:-$_root_base}; else find_user_base; fi
 	_root_notes=$_root_base/$5 _user_notes=$_user_base/$5
 	_notes=$_user_notes
 	[ "$_uid" != 0 ] || _notes=$_root_notes
@@ -34,6 +33,21 @@ start() {
 	make_token || exit
 	reply uid "$_uid" gid "$_gid" home "$PWD" boot "$_boot" user "$_user_base" root "$_root_base"
 }
+
+# A login that can't write a home keeps its notes in a folder that all may write, and goes on using
+# them once it has one. Anybody could have made that folder, so _borrowed asks for a check of its owner.
+find_user_base() {
+	_user_base=${HOME:-$PWD}/.garboard _borrowed=''
+	[ ! -d "$_user_base" ] || return 0
+	_entry=/var/tmp/garboard-$_uid
+	[ ! -w "$_root_base" ] || _entry=$_root_base/garboard-$_uid
+	if is_own "$_entry" || [ ! -d "${_user_base%/*}/" ] || [ ! -w "${_user_base%/*}/" ]; then
+		_user_base=$_entry _borrowed=1
+	fi
+}
+
+# shellcheck disable=SC3067 # Every shell that can be /bin/sh has -O.
+is_own() { [ -O "$1" ] && [ ! -L "$1" ]; }
 
 identify() {
 	_umask='' _uid='' _gid='' _boot='' _linux='' _session=0

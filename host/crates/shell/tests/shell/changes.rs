@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use garboard_effect::Code;
-use garboard_shell::{EarlierResult, Invocation, NodeShell, Note, Recovered};
+use garboard_shell::{Cause, EarlierResult, Invocation, NodeShell, Note, Recovered};
 
 use crate::machine::*;
 
@@ -112,15 +112,15 @@ async fn follow_ups_last_until_a_change_succeeds(machine: Machine) {
 
 async fn a_follow_up_is_owed_without_a_change(machine: Machine) {
     let (old, new) = (machine.node("old"), machine.node("new"));
-    old.owe("it's").await.unwrap();
+    old.owe("it's", &Cause::default()).await.unwrap();
     assert_eq!(new.recover(true, &|_| {}).await.unwrap().owed, BTreeSet::from(["it's".into()]));
-    assert_eq!(old.owe("late").await.unwrap_err().code, Code::Stopped);
+    assert_eq!(old.owe("late", &Cause::default()).await.unwrap_err().code, Code::Stopped);
     assert_eq!(old.settle("it's").await.unwrap_err().code, Code::Stopped);
     assert_eq!(look_back(&new).await.owed, BTreeSet::from(["it's".into()]));
 
     // A reset may delete the notes under a running shell.
     std::fs::remove_dir_all(machine.notes()).unwrap();
-    new.owe("again").await.unwrap();
+    new.owe("again", &Cause::default()).await.unwrap();
     assert_eq!(look_back(&new).await.owed, BTreeSet::from(["again".into()]));
 }
 
@@ -156,7 +156,7 @@ async fn a_newer_format_is_refused(machine: Machine) {
         node.recover(false, &|_| {}).await.unwrap_err(),
         node.recover(true, &|_| {}).await.unwrap_err(),
         node.change(&note("1"), &sh("echo >made"), false).await.unwrap_err(),
-        node.owe("restart").await.unwrap_err(),
+        node.owe("restart", &Cause::default()).await.unwrap_err(),
         node.fence().await.unwrap_err(),
     ] {
         assert!(error.code == Code::Invalid && error.message.contains("newer Garboard"), "{error}");

@@ -8,7 +8,7 @@ use std::time::Duration;
 use garboard_bed::sshd::{Bed, output_of};
 use garboard_effect::Code;
 use garboard_environment::Transport;
-use garboard_shell::{Config, EarlierResult, Invocation, NodeShell, Note, Recovered};
+use garboard_shell::{Cause, Config, EarlierResult, Invocation, NodeShell, Note, Recovered};
 
 use crate::logins::{FREELY, account, link, root};
 use crate::machine::*;
@@ -24,7 +24,7 @@ async fn leave_notes(bed: &Bed) {
     let owing = Note { owes: vec!["restart".into(), "reload".into()], ..note("1") };
     node.change(&owing, &root("true"), false).await.unwrap();
     node.settle("reload").await.unwrap();
-    node.owe("uncordon").await.unwrap();
+    node.owe("uncordon", &Cause::default()).await.unwrap();
     let slow = Invocation { timeout: Some(Duration::from_millis(100)), ..sh("sleep 100") };
     node.change(&note("2"), &slow, false).await.unwrap_err();
 
@@ -50,7 +50,7 @@ async fn leave_notes(bed: &Bed) {
 
 async fn carry_on(bed: &Bed) {
     let node = login(bed, "new");
-    let Recovered { changes, owed } = node.recover(true, &|_| {}).await.unwrap();
+    let Recovered { changes, owed, .. } = node.recover(true, &|_| {}).await.unwrap();
     assert_eq!(owed, BTreeSet::from(["restart".into(), "uncordon".into()]));
     assert!(changes.iter().all(|it| it.run == "old" && it.summary == format!("summary of {}", it.id)));
     let (ids, results): (Vec<_>, Vec<_>) = changes.into_iter().map(|it| (it.id, it.result)).unzip();

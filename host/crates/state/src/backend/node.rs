@@ -11,8 +11,10 @@ use tokio::sync::OnceCell;
 use super::{Appended, Backend, Lock, journal_file};
 
 const SCRIPT: &str = include_str!("node.sh");
+const ELSEWHERE: &str = include_str!("elsewhere.sh");
 const NO: i32 = 70;
 const SHORT: i32 = 71;
+const HIDDEN: i32 = 71;
 const TIMEOUT: Duration = Duration::from_secs(120);
 const LARGEST_FILE: usize = 1 << 30;
 
@@ -45,6 +47,43 @@ impl OnNode {
         })
     }
 
+    /// Root's folder for notes, and the name of the link by which a user's state is found.
+    async fn signposts(&self) -> Result<[String; 2]> {
+        let base = self.shell.notes_dir(true).await?;
+        let pointer = format!("garboard-state{}-{}", base.replace('/', "-"), self.shell.config().environment);
+        Ok([base, pointer])
+    }
+
+    /// The folder depends on the login. Two logins with a state and a lock each would keep no runs
+    /// apart, so it is refused if another has this environment's.
+    async fn find_folder(&self) -> Result<String> {
+        let (node, name) = (self.name(), &self.shell.config().environment);
+        let (notes, [base, pointer]) = (self.shell.notes_dir(self.sudo).await?, self.signposts().await?);
+        let as_root = format!("`state: {{ node: {node}, sudo: true }}`");
+        if notes != base && !notes.ends_with("/.garboard") {
+            return Err(Code::Invalid.with(format!("this login has no home to keep it in; write {as_root}")));
+        }
+        let (folder, roots) = (format!("{notes}/_state/{name}"), format!("{base}/_state/{name}"));
+        let argv = ["sh", "-c", ELSEWHERE, "garboard-state", &folder, &base, name, &pointer];
+        let look = async |sudo| self.shell.observe(&Invocation { sudo, ..Invocation::new(argv) }).await;
+        let mut found = look(self.sudo).await?;
+        if found.status == HIDDEN {
+            match look(true).await {
+                Err(error) if error.code == Code::Denied => {}
+                seen => found = seen?,
+            }
+        }
+        let cure = match String::from_utf8_lossy(&found.stdout).trim_end() {
+            "" => return Ok(folder),
+            other if other == roots => format!("root has it in {roots}; write {as_root}"),
+            other => format!(
+                "another login has it in {other}. Log in as that user; or, for a state that all share, \
+                 move it to {roots} while no run is going, and write {as_root}"
+            ),
+        };
+        Err(Code::Invalid.with(format!("this login would keep it in {folder}, but {cure}")))
+    }
+
     /// `None` is the script's "no".
     async fn ask(
         &self,
@@ -54,11 +93,7 @@ impl OnNode {
         stdin: Option<&[u8]>,
     ) -> Result<Option<Exit>> {
         let explain = |error: Error| error.context(format_args!("{verb} {}", self.place(name)));
-        let find = || async {
-            let notes = self.shell.notes_dir(self.sudo).await?;
-            Ok(format!("{notes}/_state/{}", self.shell.config().environment))
-        };
-        let folder = self.folder.get_or_try_init(find).await.map_err(explain)?;
+        let folder = self.folder.get_or_try_init(|| self.find_folder()).await.map_err(explain)?;
         let invocation = Invocation {
             stdin: stdin.map(<[u8]>::to_vec),
             sudo: self.sudo,
@@ -118,8 +153,12 @@ impl Backend for OnNode {
     }
 
     async fn acquire(&self, run: &str, lease: &[u8]) -> Result<bool> {
-        let size = lease.len().to_string();
-        Ok(self.ask("taking", "lock", &["acquire", run, &size], Some(lease)).await?.is_some())
+        let explain = |error: Error| error.context(format_args!("taking {}", self.place("lock")));
+        let (size, [base, pointer]) = (lease.len().to_string(), self.signposts().await.map_err(explain)?);
+        Ok(self
+            .ask("taking", "lock", &["acquire", run, &size, &base, &pointer], Some(lease))
+            .await?
+            .is_some())
     }
 
     async fn evict(&self, run: &str) -> Result<()> {

@@ -8,6 +8,8 @@ shift 2
 
 if [ "$operation" = acquire ] && [ ! -d "$folder/journal" ]; then
     mkdir -p "$folder/journal" || exit 1
+    # Other logins must be able to tell that root has this state.
+    [ "$folder" != "$3/_state/${folder##*/}" ] || chmod a+x "$3" "$3/_state"
     sync "$folder" "$folder/.." "$folder/../.." "$folder/../../.." || exit 1
 fi
 [ -e "$folder" ] || exit 70
@@ -38,7 +40,10 @@ lock)
     done
     exit 70
     ;;
-acquire) # RUN SIZE
+acquire) # RUN SIZE ROOTS-BASE POINTER; elsewhere.sh reads the link.
+    link=/var/tmp/$4
+    [ ! -w "$3" ] || link=$3/$4
+    [ "$folder" = "$3/_state/${folder##*/}" ] || [ -L "$link" ] || ln -s "$folder" "$link" 2>/dev/null
     staging=tmp-$1-$$
     trap 'rm -rf "$staging"' EXIT
     { mkdir -p "$staging/lock/$1" && receive "$staging/lock/$1/lease.json" "$2"; } || exit 1

@@ -1,15 +1,13 @@
 //! The cluster's connection, as a workflow publishes it for later stages and later runs.
 
 use garboard_effect::{Connection, Kubeconfig, Result};
-use garboard_state::Stored;
 use garboard_state::format::{decode, encode};
+use garboard_state::{HOST, Stored};
 
 use crate::capability::files::{Access, locate};
 use crate::instance::Guest;
 use crate::world::{KubeconfigAt, Published, Spot};
 
-/// No workflow's namespace is called this.
-const NAMESPACE: &str = "host";
 const KEY: &str = "cluster";
 
 pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
@@ -38,7 +36,7 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
     // A kubeconfig's own text is never stored, and leaves later runs with the connection that they had.
     if !matches!(published.kubeconfig, KubeconfigAt::Inline(_)) {
         let stored = encode(&published)?;
-        gate.store(&mut *gate.values().await?, NAMESPACE, KEY, Some(Stored::Plain(stored))).await?;
+        gate.store(&mut *gate.values().await?, HOST, KEY, Some(Stored::Plain(stored))).await?;
     }
     gate.world.publish(published);
     gate.discovery.forget();
@@ -50,7 +48,7 @@ pub async fn restore(guest: &Guest) -> Result<()> {
     let gate = &guest.gate;
     let restore = || async {
         if gate.fleet.environment().kubernetes.kubeconfig.is_none()
-            && let Some(stored) = gate.values().await?.get(NAMESPACE, KEY)
+            && let Some(stored) = gate.values().await?.get(HOST, KEY)
         {
             let (place, cure) = ("the stored connection to the cluster", "delete `host` from values.json");
             gate.world.publish(decode(stored.bytes()).map_err(|unreadable| unreadable.at(place, cure))?);

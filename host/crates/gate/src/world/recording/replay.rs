@@ -34,7 +34,7 @@ impl World for Replay {
     async fn recover(&self, node: &str, _claim: bool) -> Result<Recovered> {
         let owed =
             if node == OPERATOR { Default::default() } else { self.recall(question::owed(node), node)? };
-        Ok(Recovered { changes: Vec::new(), owed })
+        Ok(Recovered { owed, ..Recovered::default() })
     }
 
     async fn home(&self, node: &str) -> Result<String> {

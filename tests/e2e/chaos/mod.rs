@@ -1,9 +1,11 @@
-//! Kills the host and cuts connections at seeded points, and counts lost and doubled changes.
+//! Strikes runs with seeded faults, and counts lost and doubled changes, and nodes that are down at once.
 //! docs/resume.md has the method, and the variables that set the number, the seed and the binary.
 
+mod faults;
+
 use std::{
+    collections::BTreeSet,
     env, fs,
-    hash::{DefaultHasher, Hash, Hasher},
     io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
     thread::sleep,
@@ -12,6 +14,7 @@ use std::{
 
 use garboard_bed::sshd::{Bed, Spec};
 
+use self::faults::{Fault, Kind, kill_watchers, tear};
 use crate::harness::{Project, Site};
 
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
@@ -20,8 +23,9 @@ const SERVICES: [&str; 4] = ["0.02", "0.7", "0.05", "0"];
 const MOST_FAULTS_IN_A_ROUND: usize = 10;
 
 /// Each service gets a file, a command, and the restart that the file owes. A careless workflow has no
-/// guard, and restarts only if this run changed the file.
-fn workflow(round: usize, is_careful: bool, sudo: bool) -> String {
+/// guard, and restarts only if this run changed the file. Amid them, each run takes each node down for a
+/// moment, which only a careful workflow says is disruptive.
+fn workflow(round: usize, is_careful: bool, sudo: bool, outages: &str) -> String {
     let service = |(number, seconds)| {
         let id = format!("{round}-{number}");
         let logged =
@@ -43,45 +47,27 @@ fn workflow(round: usize, is_careful: bool, sudo: bool) -> String {
     - {{ exec: '{restart}', settles: restart-{id}, sudo: {sudo}, check: true, if: {{ result: {reason} }} }}"
         )
     };
-    SERVICES.iter().enumerate().map(service).collect()
-}
-
-/// It strikes `delay` after the `count`th line of output that holds `trigger`.
-#[derive(Debug, Clone, Copy)]
-struct Fault {
-    trigger: &'static str,
-    count: u64,
-    delay: Duration,
-    /// The nodes whose connections are cut. With none, the host is killed.
-    cut: &'static [&'static str],
-}
-
-const CHANGE: &str = r#""event":"change""#;
-
-impl Fault {
-    fn seeded(seed: u64, number: usize) -> Self {
-        let below = |what: &str, bound: u64| {
-            let mut hasher = DefaultHasher::new();
-            (seed, number, what).hash(&mut hasher);
-            hasher.finish() % bound
-        };
-        // Counting every event reaches logins, recovery and observations too.
-        let (trigger, most) = if below("trigger", 4) == 0 { ("event", 12) } else { (CHANGE, 5) };
-        let longest = [2_000, 15_000, 60_000][below("scale", 3) as usize];
-        let cuts = [&NODES[..], &NODES[..1], &NODES[1..]];
-        Self {
-            trigger,
-            count: 1 + below("count", most),
-            delay: Duration::from_micros(below("delay", longest)),
-            cut: cuts.get(below("kind", 6) as usize).copied().unwrap_or_default(),
-        }
-    }
+    let outage = |word| format!("echo {word} $NAME >> {outages}");
+    let mut stages: Vec<_> = SERVICES.iter().enumerate().map(service).collect();
+    let bounce = format!(
+        "
+- name: bounce
+  nodes: all
+  disruptive: {is_careful}
+  calls: [{{ exec: '{}; sleep 0.25; {}', env: {{ NAME: {{ request: /node/name }} }}, sudo: {sudo}, check: true }}]",
+        outage("down"),
+        outage("up")
+    );
+    stages.insert(2, bounce);
+    stages.concat()
 }
 
 #[derive(Debug, Default)]
 struct Tally {
     kills: usize,
     cuts: usize,
+    watchers: usize,
+    tears: usize,
     /// Faults that struck while a node's ledger showed a command begun and not ended.
     inside_a_command: usize,
     /// Changes that a later run found still running, and waited for.
@@ -90,12 +76,17 @@ struct Tally {
     changes: usize,
     lost: usize,
     doubled: usize,
+    /// Restarts that ran again, after the first had ended, since its watcher was killed before it could tell.
+    repeated: usize,
+    most_down: usize,
 }
 
 struct Chaos {
     site: Site,
     sudo: bool,
     tally: Tally,
+    /// This round's changes whose watchers were killed: the node, and the summary.
+    unwatched: Vec<(&'static str, String)>,
     /// The output of this round's runs.
     transcript: String,
 }
@@ -108,18 +99,27 @@ impl Chaos {
             false => Spec::new(name),
         };
         let site = Site { project: Project::new(""), bed: Bed::start(NODES.map(spec)).unwrap() };
-        Self { site, sudo, tally: Tally::default(), transcript: String::new() }
+        Self { site, sudo, tally: Tally::default(), unwatched: Vec::new(), transcript: String::new() }
     }
 
     fn faults(&self) -> usize {
-        self.tally.kills + self.tally.cuts
+        self.tally.kills + self.tally.cuts + self.tally.watchers + self.tally.tears
+    }
+
+    /// The one ledger that all nodes share.
+    fn outages(&self) -> String {
+        self.site.bed.dir().join("outages").display().to_string()
     }
 
     /// Runs the workflow until it succeeds. `next` gets the number of faults so far.
     fn round(&mut self, round: usize, is_careful: bool, mut next: impl FnMut(usize) -> Option<Fault>) {
-        self.site
-            .set(["state: local", "state: { node: n1 }"][round % 2], &workflow(round, is_careful, self.sudo));
+        self.site.set(
+            ["state: local", "state: { node: n1 }"][round % 2],
+            &workflow(round, is_careful, self.sudo, &self.outages()),
+        );
         NODES.iter().for_each(|node| self.site.write(node, "ledger", ""));
+        fs::write(self.outages(), "").unwrap();
+        self.unwatched.clear();
         self.transcript.clear();
         loop {
             let before = self.faults();
@@ -150,23 +150,41 @@ impl Chaos {
     /// Counts the fault only if it hits a live process or connection. Returns whether the run goes on.
     fn strike(&mut self, fault: Fault, child: &mut Child) -> bool {
         sleep(fault.delay);
-        let hit = if fault.cut.is_empty() { &NODES } else { fault.cut };
-        let is_busy = |node: &&str| {
-            let ledger = self.site.read(node, "ledger");
-            ledger.matches("began").count() > ledger.matches("ended").count()
-        };
-        let has_landed = if fault.cut.is_empty() {
+        let Self { site, tally, unwatched, .. } = self;
+        let mut kill = || {
             child.kill().unwrap();
             child.wait().unwrap().code().is_none()
-        } else {
-            let nodes = hit.iter().map(|node| self.site.bed.node(node));
-            let connected: Vec<_> = nodes.filter(|node| node.connections() > 0).collect();
-            connected.iter().for_each(|node| node.cut().unwrap());
-            !connected.is_empty()
         };
-        if has_landed {
-            self.tally.inside_a_command += usize::from(hit.iter().any(is_busy));
-            *if fault.cut.is_empty() { &mut self.tally.kills } else { &mut self.tally.cuts } += 1;
+        let (counter, hit) = match fault.kind {
+            Kind::Kill => (kill().then_some(&mut tally.kills), &NODES[..]),
+            Kind::Cut(hit) => {
+                let nodes = hit.iter().map(|node| site.bed.node(node));
+                let connected: Vec<_> = nodes.filter(|node| node.connections() > 0).collect();
+                connected.iter().for_each(|node| node.cut().unwrap());
+                ((!connected.is_empty()).then_some(&mut tally.cuts), hit)
+            }
+            Kind::KillWatchers { and_host } => {
+                let (was_killed, before) = (and_host && kill(), unwatched.len());
+                for node in NODES {
+                    unwatched.extend(kill_watchers(site, node).into_iter().map(|summary| (node, summary)));
+                }
+                let watchers = (unwatched.len() > before).then_some(&mut tally.watchers);
+                (watchers.or(was_killed.then_some(&mut tally.kills)), &NODES[..])
+            }
+            Kind::Tear(length) => {
+                let was_killed = kill();
+                let tears =
+                    NODES.map(|node| tear(site, node, length)).contains(&true).then_some(&mut tally.tears);
+                (tears.or(was_killed.then_some(&mut tally.kills)), &NODES[..])
+            }
+        };
+        if let Some(counter) = counter {
+            let is_busy = |node: &&str| {
+                let ledger = site.read(node, "ledger");
+                ledger.matches("began").count() > ledger.matches("ended").count()
+            };
+            *counter += 1;
+            tally.inside_a_command += usize::from(hit.iter().any(is_busy));
             self.transcript += &format!("{fault:?}\n");
         }
         child.try_wait().unwrap().is_none()
@@ -177,13 +195,26 @@ impl Chaos {
             NODES.iter().flat_map(|node| (0..SERVICES.len()).map(move |number| (node, number)))
         {
             let (id, ledger) = (format!("{round}-{number}"), self.site.read(node, "ledger"));
-            let times = |line: String| ledger.lines().filter(|found| *found == line).count();
-            for what in ["enrol", "restart"] {
-                self.tally.lost += usize::from(times(format!("ended {what} {id}")) == 0);
-                self.tally.doubled += times(format!("began {what} {id}")).saturating_sub(1);
+            let restart = format!("restart $(cat conf-{id})");
+            let unwatched =
+                self.unwatched.iter().filter(|(on, it)| on == node && it.contains(&restart)).count();
+            for (what, may_repeat) in [("enrol", 0), ("restart", unwatched)] {
+                let words = ledger.lines().filter_map(|line| line.strip_suffix(&format!(" {what} {id}")));
+                let words: Vec<_> = words.collect();
+                let again = words.iter().filter(|word| **word == "began").count().saturating_sub(1);
+                let overlaps = words.windows(2).filter(|pair| pair == &["began"; 2]).count();
+                let repeated = (again - overlaps).min(may_repeat);
+                self.tally.lost += usize::from(!words.contains(&"ended"));
+                self.tally.doubled += again - repeated;
+                self.tally.repeated += repeated;
             }
             self.tally.lost += usize::from(self.site.read(node, &format!("conf-{id}")) != id);
             self.tally.changes += 3;
+        }
+        let (outages, mut down) = (fs::read_to_string(self.outages()).unwrap(), BTreeSet::new());
+        for (word, node) in outages.lines().map(|line| line.split_once(' ').unwrap()) {
+            _ = if word == "down" { down.insert(node) } else { down.remove(node) };
+            self.tally.most_down = self.tally.most_down.max(down.len());
         }
     }
 }
@@ -209,7 +240,7 @@ fn nor_is_one_through_sudo_needs_root() {
 }
 
 fn endure(mut chaos: Chaos) {
-    let setting = env::var("GARBOARD_CHAOS").unwrap_or_else(|_| "10:1".into());
+    let setting = env::var("GARBOARD_CHAOS").unwrap_or_else(|_| "12:1".into());
     let (faults, seed) = setting.split_once(':').expect("GARBOARD_CHAOS is FAULTS:SEED");
     let (faults, seed): (usize, u64) = (faults.parse().unwrap(), seed.parse().unwrap());
     let mut drawn = 0..;
@@ -220,7 +251,7 @@ fn endure(mut chaos: Chaos) {
         });
         let Chaos { tally, transcript, site, .. } = &chaos;
         let ledgers = NODES.map(|node| site.read(node, "ledger"));
-        assert_eq!((tally.lost, tally.doubled), (0, 0), "{transcript}\n{ledgers:?}");
+        assert_eq!((tally.lost, tally.doubled, tally.most_down), (0, 0, 1), "{transcript}\n{ledgers:?}");
         println!("round {round}: {tally:?}");
         if chaos.faults() >= faults {
             break;
@@ -229,10 +260,15 @@ fn endure(mut chaos: Chaos) {
 }
 
 #[test]
-fn a_careless_workflow_loses_and_doubles_changes() {
+fn a_careless_workflow_loses_and_doubles_changes_and_takes_nodes_down_together() {
     let mut chaos = Chaos::new(false);
     // The first service is enrolled by then, and the second has its file and awaits its restart.
-    let kill = Fault { trigger: r#""stage":"puppet/enrol-1""#, count: 1, delay: Duration::ZERO, cut: &[] };
+    let kill =
+        Fault { trigger: r#""stage":"puppet/enrol-1""#, count: 1, delay: Duration::ZERO, kind: Kind::Kill };
     chaos.round(0, false, |so_far| (so_far == 0).then_some(kill));
-    assert!(chaos.tally.lost > 0 && chaos.tally.doubled > 0, "{:?}", chaos.tally);
+    assert!(
+        chaos.tally.lost > 0 && chaos.tally.doubled > 0 && chaos.tally.most_down > 1,
+        "{:?}",
+        chaos.tally
+    );
 }

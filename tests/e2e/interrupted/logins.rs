@@ -1,0 +1,73 @@
+//! The state and the notes are found again, whoever logs in.
+
+use garboard_bed::sshd::Spec;
+
+use super::{SUDOER, edit, set_steps, site};
+use crate::harness::Site;
+
+fn as_user(site: &Site, user: &str, state: &str) {
+    set_steps(site, state, "{ steps: [{ name: look, run: exit 1, unless: ':' }] }");
+    edit(site, "ssh: {", &format!("ssh: {{ user: {user},"));
+}
+
+fn with_ops() -> Site {
+    site([Spec::new("n1").account("ops", "/bin/sh", None, &[SUDOER])])
+}
+
+#[test]
+fn roots_state_is_not_left_for_a_second_once_another_user_logs_in_needs_root() {
+    // An earlier release closed the folder, so that only sudo can tell what is in it.
+    for mode in ["711", "700"] {
+        let site = with_ops();
+        as_user(&site, "root", "state: { node: n1 }");
+        site.project.run(&["apply"]).exits(0);
+        let folder = site.notes("n1").join("_state");
+        assert!(std::process::Command::new("chmod").arg(mode).arg(folder).status().unwrap().success());
+        as_user(&site, "ops", "state: { node: n1 }");
+        for command in ["apply", "status"] {
+            site.project.run(&[command]).exits(2).says("root has it in").says("sudo: true");
+        }
+        assert!(!site.path("n1", ".garboard/_state").exists());
+        as_user(&site, "ops", "state: { node: n1, sudo: true }");
+        assert_eq!(site.colleague("garboard.yaml").status()["runs"].as_array().unwrap().len(), 1);
+    }
+}
+
+#[test]
+fn nor_is_a_users_needs_root() {
+    let site = with_ops();
+    as_user(&site, "ops", "state: { node: n1 }");
+    site.project.run(&["apply"]).exits(0);
+    for (user, state) in [("root", "state: { node: n1 }"), ("ops", "state: { node: n1, sudo: true }")] {
+        as_user(&site, user, state);
+        site.project.run(&["apply"]).exits(2).says("another login has it in");
+    }
+}
+
+#[test]
+fn nor_is_one_in_a_home_that_the_next_login_does_not_know_needs_root() {
+    let spec = Spec::new("n1").account("ops", "/bin/sh", None, &[]);
+    let site = site([spec.rc("[ ! -d other ] || export HOME=$PWD/other")]);
+    as_user(&site, "ops", "state: { node: n1 }");
+    site.project.run(&["apply"]).exits(0);
+    site.project.run(&["exec", "--", "mkdir other"]).exits(0);
+    site.project.run(&["apply"]).exits(2).says("another login has it in");
+}
+
+#[test]
+fn a_login_with_no_home_keeps_its_follow_ups_needs_root() {
+    let spec = Spec::new("n1").account("ops", "/bin/sh", None, &[]);
+    let site = site([spec.rc("[ -e has-home ] || export HOME=/nonexistent")]);
+    let step =
+        "{ name: config, file: { path: conf, content: x }, then: 'test -e has-home && echo >> ledger' }";
+    set_steps(&site, "", &format!("{{ steps: [{step}] }}"));
+    site.project.run(&["apply"]).exits(1).says("exited 1");
+    assert_eq!(site.read("n1", "conf"), "x");
+    set_steps(&site, "state: { node: n1 }", &format!("{{ steps: [{step}] }}"));
+    site.project.run(&["apply"]).exits(2).says("no home");
+
+    site.write("n1", "has-home", "");
+    edit(&site, "state: { node: n1 }", "");
+    site.project.run(&["apply"]).exits(0);
+    assert_eq!(site.read("n1", "ledger"), "\n");
+}

@@ -14,6 +14,8 @@ use crate::view::{self, Report, junit, markdown};
 pub struct Reports {
     junit: Option<PathBuf>,
     pub markdown: bool,
+    /// A person reads the plan, and no report is made.
+    pub shows_private: bool,
     report: Arc<Mutex<Report>>,
 }
 
@@ -21,7 +23,7 @@ impl Reports {
     /// Writes a failure in place of any earlier JUnit file: a run that is killed must not seem to have
     /// passed, and a path that can't be written is refused before anything is touched.
     pub fn begin(junit: Option<PathBuf>, markdown: bool, report: Report) -> Result<Self> {
-        let reports = Self { junit, markdown, report: Arc::new(Mutex::new(report)) };
+        let reports = Self { junit, markdown, shows_private: false, report: Arc::new(Mutex::new(report)) };
         reports.save_junit(&ended_by(Code::Stopped.with("it did not end")))?;
         Ok(reports)
     }

@@ -64,6 +64,9 @@ impl Job {
             fleet.ask_with(prompt);
         }
         let gate = RunGate::new(fleet, self.mode, command_line());
+        if reports.shows_private {
+            gate.show_private();
+        }
         let operator =
             Arc::new(Operator { environment: environment.name.clone(), yes: self.yes, view: view.clone() });
 

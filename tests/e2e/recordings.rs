@@ -187,7 +187,7 @@ fn a_recording_holds_no_secret_and_gives_the_live_plan_without_any_server() {
 }
 
 #[test]
-fn an_earlier_secret_is_hidden_wherever_it_was_seen_and_a_hidden_file_is_unknown() {
+fn an_earlier_secret_is_hidden_wherever_it_was_seen_and_so_is_a_hidden_file() {
     let project = Project::with_puppet(
         &format!("{HERE}secrets: {{ token: {{ env: TOKEN }} }}"),
         r#"
@@ -195,25 +195,25 @@ fn an_earlier_secret_is_hidden_wherever_it_was_seen_and_a_hidden_file_is_unknown
   nodes: all
   calls:
     - { exec: "grep password app.conf | cut -d= -f2", intent: observe }
-    - { read: ./app.conf }
     - { join: ["user=app\npassword=", { secret: token }, "\n"], as: config }
     - { write: app.conf, content: { result: config } }
     - { write: changed, content: other, hide_diff: true }
+- { name: read, nodes: all, calls: [{ read: ./same }] }
 - { name: hidden, nodes: all, calls: [{ write: same, content: private words, hide_diff: true }] }"#,
     );
     project.write("app.conf", "user=app\npassword=hunter\n");
     project.write("changed", "former words");
     project.write("same", "private words");
-    let live = with_token(&project, NEW, &["record", "-o", "recording"]).counts([1, 1, 0]);
+    let live = with_token(&project, NEW, &["record", "-o", "recording"]).counts([1, 2, 0]);
     let text = project.read("recording/recording.json");
     for secret in spellings(&["hunter", "former words", "private words"]) {
         assert!(!text.contains(&secret), "{secret} in {text}");
     }
-    let plan = against(&project, "recording", &[]).exits(0).says("lacks the content of same");
+    let plan = against(&project, "recording", &[]).exits(0).says("lacks the content of ./same");
     assert_eq!(plan.events("change")[..2], live.events("change"));
     assert_eq!(
-        [plan.tasks("changed"), plan.tasks("after-apply")],
-        [["puppet/rotate here"], ["puppet/hidden here"]]
+        ["changed", "after-apply", "unchanged"].map(|outcome| plan.tasks(outcome)),
+        [["puppet/rotate here"], ["puppet/read here"], ["puppet/hidden here"]]
     );
 }
 
@@ -328,15 +328,4 @@ fn the_inventorys_program_is_not_run_again() {
     project.run(&["record", "-o", "recording"]).exits(0);
     fs::remove_file(project.path("nodes.json")).unwrap();
     assert_eq!(against(&project, "recording", &[]).exits(0).tasks("unchanged"), ["puppet/s wk-1"]);
-}
-
-#[test]
-fn a_var_that_is_named_like_a_credential_draws_a_warning() {
-    let nodes = "nodes: { here: { local: true, vars: { vsphere_Password: plain, token_count: 3 } } }\n";
-    let project = Project::with_puppet(nodes, "- { name: idle, calls: [] }");
-    project
-        .run(&["record", "-o", "recording"])
-        .exits(0)
-        .says("var `vsphere_Password`")
-        .never_says("token_count");
 }

@@ -1,8 +1,8 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use console::measure_text_width;
 use garboard_effect::Result;
-use garboard_environment::Tree;
+use garboard_environment::{Kind, Tree};
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -28,12 +28,32 @@ pub struct Config {
 impl Config {
     pub fn perform(self, global: &Global) -> Result<Exit> {
         let environment = global.present_environment()?;
-        let tree = match &self.node {
+        let mut tree = match &self.node {
             Some(name) => environment.resolved_for(environment.node(name)?),
             None => environment.resolved().clone(),
         };
+        let mut masked = tree.to_json();
+        garboard_gate::mask(&environment, &mut masked);
+        take_masks(&mut tree, &masked);
         view::answer(global.json, || document(&tree), |page| write(page, &tree));
         Ok(Exit::Done)
+    }
+}
+
+/// Gives each scalar its text in `masked`, where that differs.
+fn take_masks(tree: &mut Tree, masked: &Json) {
+    if tree.to_json() == *masked {
+        return;
+    }
+    match &mut tree.kind {
+        Kind::List(items) => {
+            let items = Arc::make_mut(items).iter_mut().enumerate();
+            items.for_each(|(index, item)| take_masks(item, &masked[index]));
+        }
+        Kind::Map(map) => {
+            Arc::make_mut(map).iter_mut().for_each(|(key, entry)| take_masks(&mut entry.value, &masked[key]));
+        }
+        scalar => *scalar = Kind::Text(masked.as_str().unwrap_or_default().into()),
     }
 }
 

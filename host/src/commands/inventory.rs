@@ -19,17 +19,18 @@ impl Inventory {
     pub fn perform(self, global: &Global) -> Result<Exit> {
         let environment = global.present_environment()?;
         let nodes = environment.nodes.iter().map(|node| document(&environment, node));
-        view::answer(
-            global.json,
-            || json!({ "nodes": nodes.collect::<Json>() }),
-            |page| {
-                if environment.nodes.is_empty() {
-                    return page.line(0, Tone::Plain, &format!("{} has no nodes.", environment.name));
-                }
-                let rows: Vec<_> = environment.nodes.iter().map(|node| row(&environment, node)).collect();
-                page.table(0, &["NODE", "ADDRESS", "GROUPS", "REACHED BY", "LABELS"], &rows);
-            },
-        );
+        let masked = || {
+            let mut document = json!({ "nodes": nodes.collect::<Json>() });
+            garboard_gate::mask(&environment, &mut document);
+            document
+        };
+        view::answer(global.json, masked, |page| {
+            if environment.nodes.is_empty() {
+                return page.line(0, Tone::Plain, &format!("{} has no nodes.", environment.name));
+            }
+            let rows: Vec<_> = environment.nodes.iter().map(|node| row(&environment, node)).collect();
+            page.table(0, &["NODE", "ADDRESS", "GROUPS", "REACHED BY", "LABELS"], &rows);
+        });
         Ok(Exit::Done)
     }
 }

@@ -42,7 +42,7 @@ impl Record {
         let exit = job.perform(global, false).await?;
         match exit {
             Exit::Done => view::print_note(&format!(
-                "saved in {folder}. Read it before you commit it: only the secrets that Garboard knows of are hidden"
+                "saved in {folder}. Read it before you commit it: Garboard hides only what it can tell is private"
             )),
             Exit::Failed => {
                 view::print_note(&format!("nothing was saved in {folder}, since the plan failed"))

@@ -20,6 +20,8 @@ pub fn transcript(release: &Release) -> String {
 fn a_built_module_gets_the_same_from_every_function_needs_root() {
     for release in Release::all() {
         let (expected, found) = (release.read("made/transcript.txt"), transcript(&release));
+        // The first release showed the content of a file whose mode denies others.
+        let expected = expected.replace("group daemon), with a diff", "group daemon, content not shown)");
         assert!(found == expected, "{}", similar::TextDiff::from_lines(&expected, &found).unified_diff());
     }
 }

@@ -85,6 +85,8 @@ pub fn json_fields(release: &Release) -> Names {
     };
     let (bed, registry) = (Bed::with_nodes(["n1"]).unwrap(), Registry::start(false).unwrap());
     project.write("bed.yaml", format!("name: bed\n{}", nodes_of(&bed)));
+    let public = Project::with_steps(&["here"], &["{ name: motd, file: { path: motd, content: hello } }"]);
+    project.write("public.yaml", public.read("garboard.yaml").replace("name: lab", "name: public"));
     for folder in ["environments", "scenarios"] {
         copy(&release.project(folder).path(""), &project.path(folder));
     }
@@ -97,6 +99,7 @@ pub fn json_fields(release: &Release) -> Names {
         ("a run", "apply --only absent", 2),
         ("a run", "plan --check --only linger", 3),
         ("a run", "plan --only change", 0),
+        ("a run", "plan -f public.yaml", 0),
         ("a run", "apply --only report", 0),
         ("a run", "apply --only end,never", 1),
         ("a run", "exec --nodes here -- false", 1),

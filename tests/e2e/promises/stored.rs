@@ -96,7 +96,10 @@ fn a_recording_gives_the_same_plan() {
         ["token.txt", "key.txt"].iter().for_each(|secret| fs::remove_file(project.path(secret)).unwrap());
         let plan = project.play(&["plan", "--against", "recording", "--only", RECORDED]);
         assert_eq!(plan.summary()["after_apply"], 0, "{plan}");
-        answers::assert_same(&project, &release.read("made/answers/recording.jsonl"));
+        // The first release showed the content of a file whose mode denies others.
+        let answers = release.read("made/answers/recording.jsonl");
+        let answers = answers.replace("update seen/motd\"", "update seen/motd (content not shown)\"");
+        answers::assert_same(&project, &answers);
     }
 }
 

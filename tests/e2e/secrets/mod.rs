@@ -1,8 +1,10 @@
 //! Secrets get where a module sends them, and nowhere else.
 
+mod everywhere;
 mod handles;
 mod kubernetes;
 mod merge;
+mod private_files;
 mod search;
 mod sources;
 

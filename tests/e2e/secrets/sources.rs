@@ -60,12 +60,13 @@ fn each_source_gives_its_text() {
 }
 
 #[test]
-fn a_source_is_read_on_first_use_and_only_once() {
+fn a_run_asks_each_program_once_and_goes_on_without_what_it_does_not_need() {
     let top = "nodes: { a: { local: true }, b: { local: true }, c: { local: true } }
 secrets:
   used: { command: [sh, -c, 'echo used >>asked; echo some-text'] }
   broken: { command: [sh, -c, 'echo broken >>asked; exit 1'] }
-  unused: { command: [sh, -c, 'echo unused >>asked'] }";
+  unused: { command: [sh, -c, 'echo unused >>asked'] }
+  silent: { command: [sleep, '600'] }";
     let stages = "
 - name: use
   nodes: all
@@ -75,12 +76,14 @@ secrets:
     - { exec: [cat], stdin: { secret: used } }
     - { exec: [cat], stdin: { secret: broken }, try: true }";
     let project = Project::with_puppet(top, stages);
-    for command in ["stages", "inventory", "plan"] {
+    for command in ["stages", "inventory", "config"] {
         project.run(&[command]).exits(0);
         assert!(!project.has("asked"), "{command} read a secret");
     }
-    project.play(&["apply"]);
-    assert_eq!(project.read("asked"), "used\nbroken\n");
+    project.play(&["apply"]).says("secret `silent`: its program gave nothing").says("so it can't be hidden");
+    let mut asked: Vec<_> = project.read("asked").lines().map(str::to_owned).collect();
+    asked.sort();
+    assert_eq!(asked, ["broken", "unused", "used"]);
 }
 
 #[test]

@@ -1,26 +1,92 @@
-//! Differences, as a person reads them.
+//! Differences, as a person reads them: without what is private, but showing where that changes.
 
+use std::collections::HashSet;
+use std::fmt::Write;
 use std::time::Duration;
 
 use serde_json::Value as Json;
+
+use crate::privacy::{Found, HIDDEN, HIDDEN_CHANGED, Redactor};
+use crate::secrets::{marker, splice};
 
 /// Larger files are compared by digest, and get no diff.
 pub const LARGEST_DIFFED: u64 = 256 * 1024;
 
 /// `None` for binary content, or none that differs.
-pub fn text(old: &[u8], new: &[u8]) -> Option<String> {
+pub fn text(redactor: &Redactor, old: &[u8], new: &[u8]) -> Option<String> {
     let readable = |bytes| std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    // Past the time limit the diff is still right, only longer than it need be.
-    let diff = similar::TextDiff::configure()
-        .timeout(Duration::from_millis(200))
-        .diff_lines(readable(old)?, readable(new)?);
-    Some(diff.unified_diff().context_radius(3).to_string()).filter(|hunks| !hunks.is_empty())
+    let texts = [readable(old)?, readable(new)?];
+    let (in_old, in_new) = (redactor.find_in_file(old), redactor.find_in_file(new));
+    let values = |text: &[u8], found: &[Found]| -> HashSet<Vec<u8>> {
+        found.iter().map(|(at, _)| text[at.clone()].to_vec()).collect()
+    };
+    let (before, after) = (values(old, &in_old), values(new, &in_new));
+    let is_any_gone = !before.is_subset(&after);
+    let shown =
+        [masked(old, in_old, |_| false), masked(new, in_new, |it| is_any_gone && !before.contains(it))];
+    hunks(texts, [&shown[0], &shown[1]])
 }
 
-pub fn objects(old: Option<&Json>, new: Option<&Json>) -> Option<String> {
-    let yaml = |object: Option<&Json>| {
-        object.and_then(|object| serde_saphyr::to_string(object).ok()).unwrap_or_default()
+/// It has as many lines as the text.
+fn masked(text: &[u8], found: Vec<Found>, is_changed: impl Fn(&[u8]) -> bool) -> String {
+    let masked = splice(text, found, |label, part| {
+        let mark =
+            label.map_or_else(|| if is_changed(part) { HIDDEN_CHANGED } else { HIDDEN }.into(), marker);
+        let line = |line: &[u8]| if line.is_empty() { "" } else { mark.as_str() };
+        part.split(|&byte| byte == b'\n').map(line).collect::<Vec<_>>().join("\n")
+    });
+    String::from_utf8_lossy(&masked).into_owned()
+}
+
+/// Compares the lines of `texts`, and prints those of `shown` in their place.
+fn hunks(texts: [&str; 2], shown: [&str; 2]) -> Option<String> {
+    let [old, new, shown_old, shown_new] =
+        [texts[0], texts[1], shown[0], shown[1]].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    // Past the time limit the diff is still right, only longer than it need be.
+    let diff = similar::TextDiff::configure().timeout(Duration::from_millis(200)).diff_slices(&old, &new);
+    let mut printed = String::new();
+    for hunk in diff.unified_diff().context_radius(3).iter_hunks() {
+        let _ = writeln!(printed, "{}", hunk.header());
+        for change in hunk.iter_changes() {
+            let line = match change.old_index() {
+                Some(index) => shown_old.get(index)?,
+                None => shown_new.get(change.new_index()?)?,
+            };
+            let end = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
+            let _ = write!(printed, "{}{line}{end}", change.tag());
+        }
+    }
+    Some(printed).filter(|hunks| !hunks.is_empty())
+}
+
+/// `between` may hide more of the old object, given the new one as it came.
+pub fn objects(
+    redactor: &Redactor,
+    mut old: Option<Json>,
+    mut new: Json,
+    between: impl FnOnce(&mut Json, &Json),
+) -> Option<String> {
+    let values = |object: Option<&Json>| {
+        let mut values = HashSet::new();
+        redactor.replace_values(&mut object.cloned().unwrap_or_default(), &mut |name, value| {
+            values.insert((name.to_owned(), value.to_vec()));
+            String::new()
+        });
+        values
     };
-    let (old, new) = (yaml(old), yaml(new));
-    (old.len().max(new.len()) as u64 <= LARGEST_DIFFED).then(|| text(old.as_bytes(), new.as_bytes()))?
+    let before = values(old.as_ref());
+    let gone: HashSet<_> = before.difference(&values(Some(&new))).map(|(name, _)| name.clone()).collect();
+    // Before YAML folds and escapes them.
+    if let Some(old) = &mut old {
+        between(old, &new);
+        redactor.redact_json(old);
+    }
+    redactor.replace_values(&mut new, &mut |name, value| {
+        let is_changed = gone.contains(name) && !before.contains(&(name.to_owned(), value.to_vec()));
+        if is_changed { HIDDEN_CHANGED } else { HIDDEN }.into()
+    });
+    redactor.redact_keys(&mut new);
+    let yaml = |object: Json| serde_saphyr::to_string(&object).unwrap_or_default();
+    let (old, new) = (old.map(yaml).unwrap_or_default(), yaml(new));
+    (old.len().max(new.len()) as u64 <= LARGEST_DIFFED).then(|| hunks([&old, &new], [&old, &new]))?
 }

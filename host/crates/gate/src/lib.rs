@@ -6,7 +6,8 @@
 //! | `grants` | what a workflow may do |
 //! | `change` | the way of every change: withheld by a plan, or journalled and then made |
 //! | `world` | where effects land |
-//! | `secrets` | handles, their sources, and redaction |
+//! | `secrets` | handles, and their sources |
+//! | `privacy` | what may be shown or stored |
 
 mod capability;
 mod change;
@@ -17,6 +18,7 @@ mod instance;
 mod outlet;
 mod owed;
 mod plan;
+mod privacy;
 mod recovery;
 mod run;
 mod secrets;
@@ -26,8 +28,9 @@ pub use fleet::{Fleet, OPERATOR};
 pub use grants::LocalPath;
 pub use outlet::Sink;
 pub use owed::Orphan;
+pub use privacy::mask;
 pub use run::{Mode, RunGate};
-pub use world::{Job, KubeRequest, KubeconfigAt, Published, Recording, Sensitive, Spot, World};
+pub use world::{Job, KubeRequest, KubeconfigAt, Published, Recording, Sensitive, Spot, Wanted, World};
 
 /// No holder of these locks leaves its data half-changed, so a poisoned one is still good.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 use garboard_effect::{Change, Error, Event, Outcome, Task};
 use garboard_state::{Record, Run};
 
-use crate::secrets::{Redactor, Vault};
+use crate::privacy::Redactor;
+use crate::secrets::Vault;
 
 /// Shows an event. It must not block for long.
 pub type Sink = Arc<dyn Fn(Event) + Send + Sync>;
@@ -51,6 +52,28 @@ impl Outlet {
         self.vault.redactor().redact(&mut text);
         text
     }
+
+    pub fn redacted_words(&self, words: &[String]) -> Vec<String> {
+        let mut words = serde_json::json!(words);
+        self.vault.redactor().redact_values(&mut words);
+        serde_json::from_value(words).unwrap_or_default()
+    }
+}
+
+impl crate::Fleet {
+    /// For a journal that is shown again. The run that wrote it may not have known all that this one does.
+    pub fn redact_record(&self, record: &mut Record) {
+        let redactor = || self.vault.redactor();
+        match record {
+            Record::Began { command_line, .. } => *command_line = self.outlet.redacted_words(command_line),
+            Record::Intent { change, .. } => redactor().redact(&mut change.summary),
+            Record::Result { message, .. } => {
+                message.iter_mut().for_each(|it| redactor().redact_sentence(it))
+            }
+            Record::Event(event) => redact_event(&redactor(), event),
+            Record::Ended(summary) => summary.error.iter_mut().for_each(|it| redact_error(&redactor(), it)),
+        }
+    }
 }
 
 fn outside_stages(node: Option<&str>) -> Task {
@@ -69,7 +92,7 @@ fn is_history(event: &Event) -> bool {
 }
 
 pub fn redact_error(redactor: &Redactor, error: &mut Error) {
-    redactor.redact(&mut error.message);
+    redactor.redact_sentence(&mut error.message);
     error.details.iter_mut().for_each(|details| redactor.redact_json(details));
     error.details.iter_mut().for_each(crate::capability::drop_lost_starts);
 }
@@ -81,18 +104,18 @@ fn redact_event(redactor: &Redactor, event: &mut Event) {
         | Event::StageStarted { .. }
         | Event::TaskStarted { .. }
         | Event::Progress { .. } => {}
-        Event::Step { text, .. }
-        | Event::Output { text, .. }
-        | Event::Note { text, .. }
-        | Event::Warning { text, .. } => {
+        Event::Step { text, .. } | Event::Note { text, .. } | Event::Warning { text, .. } => {
             redact(text);
         }
+        // Lines and diffs are redacted as they are made, where their context is known.
+        Event::Output { text, .. } => redactor.redact_secrets(text),
         Event::Waiting { what, last_seen, .. } => [what, last_seen].into_iter().for_each(redact),
         Event::Table { title, header, rows, .. } => {
             header.iter_mut().chain(rows.iter_mut().flatten()).chain([title]).for_each(redact);
         }
         Event::Change { change: Change { summary, diff, .. }, .. } => {
-            diff.iter_mut().chain([summary]).for_each(redact)
+            redact(summary);
+            diff.iter_mut().for_each(|diff| redactor.redact_secrets(diff));
         }
         Event::Retry { error, .. } => redact_error(redactor, error),
         Event::TaskEnded { error, .. } => error.iter_mut().for_each(|error| redact_error(redactor, error)),

@@ -112,6 +112,11 @@ impl RunGate {
         })
     }
 
+    /// Shows what is private, but for secrets. It does nothing in a run that stores what it shows.
+    pub fn show_private(&self) {
+        self.vault().redactor().shows_private = self.is_plan();
+    }
+
     /// Lets running changes end, and starts no more.
     pub fn stop(&self) {
         self.stop.cancel();
@@ -133,6 +138,7 @@ impl RunGate {
 
     /// Goes on with the same environment, now that its late inventory has been read.
     pub fn grow(&self, environment: Arc<Environment>) {
+        self.vault().redactor().learn_environment(&environment);
         for name in self.fleet.grow(environment) {
             lock(&self.standings).remove(&name);
         }
@@ -237,12 +243,18 @@ impl Gate for RunGate {
     }
 
     async fn begin(&self, action: &str) -> Result<()> {
-        self.action.get_or_init(|| action.to_owned());
+        let outlet = &self.fleet.outlet;
+        if self.action.set(action.to_owned()).is_ok() {
+            let unread = self.stop.run_until_cancelled(self.vault().ask_programs()).await;
+            for Error { message, .. } in unread.unwrap_or_default() {
+                outlet
+                    .warn(None, format!("{message}; so it can't be hidden, if a file or a command shows it"));
+            }
+        }
         if self.is_plan() || self.journal().is_some() {
             return Ok(());
         }
-        let outlet = &self.fleet.outlet;
-        let command_line = self.command_line.iter().map(|word| outlet.redacted(word.clone())).collect();
+        let command_line = outlet.redacted_words(&self.command_line);
         let journal = self.fleet.storage()?.begin(&self.fleet.run_id, action, command_line).await?;
         let journal = outlet.journal.get_or_init(|| journal).clone();
         journal.warnings().iter().for_each(|warning| outlet.warn(None, warning.clone()));

@@ -5,6 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use console::Term;
 use garboard_effect::{Code, Error, Result};
+use garboard_gate::Fleet;
 use garboard_state::{Journal, Liveness, Record, Storage};
 use retell::{Afterwards, retell};
 
@@ -28,22 +29,24 @@ pub struct Log {
 impl Log {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
         let fleet = quiet_fleet(Arc::new(global.environment()?));
-        let text = self.text(&fleet.storage()?, global.json).await;
+        let text = self.text(&fleet, global.json).await;
         fleet.close().await;
         view::print(&text?);
         Ok(Exit::Done)
     }
 
-    async fn text(&self, storage: &Storage, json: bool) -> Result<String> {
+    async fn text(&self, fleet: &Fleet, json: bool) -> Result<String> {
+        let storage = &fleet.storage()?;
         let runs = storage.runs().await?;
         let Some(run) = self.run.as_ref().map(|given| in_full(given, &runs)).or(runs.last()) else {
             view::print_note("this environment has had no run yet");
             return Ok(String::new());
         };
-        let journal = storage.journal(run).await.map_err(|error| match error.code {
+        let mut journal = storage.journal(run).await.map_err(|error| match error.code {
             Code::NotFound => Error { code: Code::Invalid, ..error },
             _ => error,
         })?;
+        journal.entries.iter_mut().for_each(|entry| fleet.redact_record(&mut entry.record));
         if journal.truncated {
             view::print_note("the journal's last line was cut short, and is left out");
         }

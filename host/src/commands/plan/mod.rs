@@ -35,6 +35,9 @@ pub struct Plan {
     /// Print Markdown for a pull request, and the usual lines on stderr
     #[arg(long)]
     markdown: bool,
+    /// Show private files, keys and passwords too, but no declared secret
+    #[arg(long, conflicts_with_all = ["markdown", "junit"])]
+    show_private: bool,
     /// Observe nothing but what `garboard record` saved in this folder
     #[arg(long, value_name = "DIR")]
     against: Option<PathBuf>,
@@ -53,8 +56,11 @@ fn id_and_path(text: &str) -> Result<(String, PathBuf), &'static str> {
 impl Plan {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
         global.check_markdown(self.markdown)?;
+        if self.show_private && global.json {
+            return Err(Code::Invalid.with("--show-private is for a person to read; leave out --json"));
+        }
         let report = Report::new(self.check, self.against.is_some());
-        let reports = Reports::begin(self.flags.junit.clone(), self.markdown, report)?;
+        let mut reports = Reports::begin(self.flags.junit.clone(), self.markdown, report)?;
         let job = match &self.against {
             Some(folder) => self.replay(global, folder).await,
             None if self.module.is_empty() => global
@@ -65,9 +71,9 @@ impl Plan {
                  module under review is planned against a recording, which `garboard record -o DIR` makes",
             )),
         };
-        Job { reports: reports.clone(), ..job.inspect_err(|error| reports.refuse(error))? }
-            .perform(global, self.check)
-            .await
+        let job = job.inspect_err(|error| reports.refuse(error))?;
+        reports.shows_private = self.show_private;
+        Job { reports, ..job }.perform(global, self.check).await
     }
 
     async fn replay(&self, global: &Global, folder: &Path) -> Result<Job> {

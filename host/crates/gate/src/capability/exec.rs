@@ -182,7 +182,9 @@ async fn change(guest: &Guest, command: &Command, machine: Option<&str>, job: Jo
     }
     let inputs = command.stdin.iter().chain(command.scratch_files.iter().map(|(_, content)| content));
     let readable = inputs.filter_map(|input| match input {
-        Value::Plain(text) if text.len() as u64 <= diff::LARGEST_DIFFED => diff::text(b"", text),
+        Value::Plain(text) if text.len() as u64 <= diff::LARGEST_DIFFED => {
+            diff::text(&guest.gate.vault().redactor(), b"", text)
+        }
         _ => None,
     });
     let diff = guest.gate.is_plan().then(|| readable.collect::<String>()).filter(|input| !input.is_empty());

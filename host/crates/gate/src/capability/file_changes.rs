@@ -5,16 +5,15 @@ use garboard_effect::{
 };
 use garboard_shell::{Edit, Invocation, Look, Seen};
 
-use super::files::{Access, Target, confine, digest_of, locate, locate_local, look, look_at_file};
+use super::comparison::{Comparison, Found, comparing};
+use super::files::{Access, Target, confine, learn, locate, locate_local, look, look_at_file};
 use crate::change::FollowUps;
 use crate::diff::{self, LARGEST_DIFFED};
 use crate::instance::Guest;
 use crate::lock;
 use crate::plan::{absolute, new_metadata};
-use crate::world::{Sensitive, Spot, has_marker};
-
-/// Above this, a file is hashed only after its size has turned out to be the same.
-const LARGEST_HASHED_ON_SIGHT: u64 = 16 << 20;
+use crate::privacy::{denies_others, is_private};
+use crate::world::{Sensitive, Spot};
 
 pub async fn converge(guest: &Guest, file: &File, change: FileChange) -> Result<bool> {
     if file.attributes.mode.is_some_and(|mode| mode > 0o7777) {
@@ -35,10 +34,6 @@ pub async fn converge(guest: &Guest, file: &File, change: FileChange) -> Result<
     let follow = !matches!(change, FileChange::Link { .. } | FileChange::Remove { .. });
     let access = if matches!(change, FileChange::Download { .. }) { Access::Read } else { Access::Write };
     let path = Path { guest, file, target: locate(guest, file, access, follow).await? };
-    // A secret is found and hidden in what it is written to, unless that is compared only by its digest.
-    if file.hide_diff && !matches!(change, FileChange::Write(Value::Secret(_))) {
-        guest.gate.world.leave_out(Sensitive::File(&path.target.spot));
-    }
     match change {
         FileChange::Write(content) => path.write(&content).await,
         FileChange::Upload { local_path } => path.upload(&local_path).await,
@@ -55,17 +50,12 @@ struct Path<'a> {
     target: Target,
 }
 
-/// What a look found. The outer `None` is a recording that doesn't know.
-type Found = Option<Option<Seen>>;
-
-/// The cheapest look that can tell whether a file holds content of this size.
-fn comparing(size: u64) -> Look {
-    let is_small = size <= LARGEST_DIFFED;
-    Look {
-        content_up_to: is_small.then_some(LARGEST_DIFFED),
-        digest: !is_small && size <= LARGEST_HASHED_ON_SIGHT,
-        ..Look::default()
-    }
+/// New content, and where it comes from.
+struct Content<'a> {
+    /// With its source's mode.
+    seen: Seen,
+    source: Option<&'a Target>,
+    is_secret: bool,
 }
 
 impl Path<'_> {
@@ -73,53 +63,33 @@ impl Path<'_> {
         let is_secret = matches!(content, Value::Secret(_));
         let content = self.guest.gate.vault().bytes(content).await?;
         let size = content.len() as u64;
-        if is_secret && size > LARGEST_DIFFED {
-            self.guest.gate.world.leave_out(Sensitive::File(&self.target.spot));
-        }
+        let metadata = Metadata { size, ..new_metadata(FileKind::File, 0o644) };
+        let new = Content {
+            seen: Seen { content: Some(content.clone()), ..bare(metadata) },
+            source: None,
+            is_secret,
+        };
         let wish = Look { digest: size > LARGEST_DIFFED, ..comparing(size) };
-        let found = self.guest.unless_withheld(look_at_file(self.guest, &self.target, wish).await)?;
-        let holds_it = |old: &&Seen| match &old.content {
-            Some(old) => *old == content,
-            None => old.metadata.size == size && old.sha256 == Some(crate::sha256(&content)),
-        };
-        if let Some(old) = found.iter().flatten().find(holds_it) {
-            return self.set_attributes(old).await;
-        }
-        let new = Seen {
-            metadata: Metadata { size, ..new_metadata(FileKind::File, 0) },
-            content: Some(content.clone()),
-            sha256: None,
-            resolved: None,
-        };
-        self.replace(found, new, is_secret, |existing| Edit::Write { content, existing }).await
+        self.replace(new, wish, |existing| Ok(Edit::Write { content, existing })).await
     }
 
     async fn upload(&self, local_path: &str) -> Result<bool> {
         let local = locate_local(self.guest, local_path, Access::Read, true)?;
         let source = Target::from(local.clone());
         let missing = || Code::NotFound.with(format!("this machine has no file {local_path}"));
-        let mut new = look_at_file(self.guest, &source, comparing(0)).await?.ok_or_else(missing)?;
+        let mut seen = look_at_file(self.guest, &source, comparing(0)).await?.ok_or_else(missing)?;
         let (gate, mut filtered) = (&self.guest.gate, None);
         if let Some(program) = self.filter().await? {
-            let (file, seen) = gate.world.filtered(&local, program).await?;
-            (filtered, new) = (Some(file), seen);
+            let (file, made) = gate.world.filtered(&local, program).await?;
+            (filtered, seen) = (Some(file), made);
         }
-        let size = new.metadata.size;
-        let found =
-            self.guest.unless_withheld(look_at_file(self.guest, &self.target, comparing(size)).await)?;
-        if let Some(old) = found.iter().flatten().find(|old| old.metadata.size == size) {
-            let (ours, theirs) =
-                tokio::try_join!(self.digest(&source, &new), self.digest(&self.target, old))?;
-            if ours.is_some() && ours == theirs {
-                return self.set_attributes(old).await;
-            }
-            new.sha256 = ours;
-        }
-        // A plan opens nothing: the source may itself be only planned.
-        let open = || filtered.map_or_else(|| gate.world.open_local(&local), Ok);
-        let file = gate.plan.is_none().then(open).transpose()?;
-        self.replace(found, new, self.file.filter.is_some(), |existing| {
-            file.map_or(Edit::SetAttributes, |file| Edit::Upload { file, existing })
+        let wish = comparing(seen.metadata.size);
+        let new = Content { seen, source: Some(&source), is_secret: filtered.is_some() };
+        self.replace(new, wish, |existing| match filtered {
+            // A plan opens nothing: the source may itself be only planned.
+            _ if gate.plan.is_some() => Ok(Edit::SetAttributes),
+            Some(file) => Ok(Edit::Upload { file, existing }),
+            None => Ok(Edit::Upload { file: gate.world.open_local(&local)?, existing }),
         })
         .await
     }
@@ -131,44 +101,56 @@ impl Path<'_> {
         }
     }
 
-    async fn digest(&self, target: &Target, seen: &Seen) -> Result<Option<String>> {
-        if let Some(digest) = digest_of(seen) {
-            return Ok(Some(digest));
-        }
-        Ok(look_at_file(self.guest, target, Look { digest: true, ..Look::default() })
-            .await?
-            .and_then(|seen| seen.sha256))
-    }
-
     async fn replace(
         &self,
-        found: Found,
-        mut new: Seen,
-        is_secret: bool,
-        edit: impl FnOnce(Option<Metadata>) -> Edit,
+        Content { seen: mut new, source, is_secret }: Content<'_>,
+        wish: Look,
+        edit: impl FnOnce(Option<Metadata>) -> Result<Edit>,
     ) -> Result<bool> {
+        let (guest, target, gate) = (self.guest, &self.target, &self.guest.gate);
+        // What a secret replaces is hidden too, since it may be an earlier secret that this run never read.
+        let is_hidden = is_secret || self.file.hide_diff;
+        let comparison = Comparison { guest, target, source, is_secret, is_hidden };
+        let (found, is_same) = comparison.with(&mut new, wish).await?;
         let verb = found.as_ref().map_or("write", |old| if old.is_some() { "update" } else { "create" });
         let old = found.flatten();
+
+        let comes_private = is_secret || is_private(new.metadata.mode, new.content.as_deref());
         let mut attributes = self.file.attributes.clone();
-        if old.is_none() && is_secret {
-            attributes.mode.get_or_insert(0o600);
+        let mode = old.as_ref().map_or(0o644, |old| old.metadata.mode);
+        if comes_private && !denies_others(mode) {
+            attributes.mode.get_or_insert(mode & !0o077);
         }
-        let mut remarks = differences(old.as_ref().map(|old| &old.metadata), &attributes);
+        let is_private = comes_private
+            || attributes.mode.is_some_and(denies_others)
+            || old.as_ref().is_some_and(|old| is_private(mode, old.content.as_deref()));
+        let is_hidden = is_hidden || is_private && !self.file.show_diff;
+        if is_hidden {
+            gate.world.leave_out(Sensitive::File(&target.spot));
+        }
+        let existing = old.as_ref().map(|old| old.metadata.clone());
+        let base = existing.clone().unwrap_or_else(|| new_metadata(FileKind::File, mode));
+        new.metadata = Metadata { size: new.metadata.size, ..with(base, &attributes) };
+        if is_private && !is_secret {
+            learn(guest, self.file, &Seen { metadata: new_metadata(FileKind::File, 0o600), ..new.clone() });
+        }
+        if let Some(old) = old.as_ref().filter(|_| is_same) {
+            return self.set_attributes(old, attributes).await;
+        }
+
+        old.iter().for_each(|old| learn(guest, self.file, old));
         let old_content = old.as_ref().map_or(Some(&[][..]), |old| old.content.as_deref());
-        // The old content is hidden too, since it may hold an earlier secret that this run never read.
-        let is_hidden = is_secret || self.file.hide_diff;
-        if is_hidden && old.is_some() {
-            let (old, new) = (old_content.unwrap_or_default(), new.content.as_deref().unwrap_or_default());
-            self.guest.gate.world.leave_out(Sensitive::ReplacedFile { spot: &self.target.spot, old, new });
+        let contents = old_content.zip(new.content.as_deref());
+        if let Some((old, new)) = contents.filter(|_| is_hidden) {
+            gate.world.leave_out(Sensitive::ReplacedContent { old, new });
         }
-        if !is_hidden && self.guest.gate.vault().has_stand_ins() && old_content.is_some_and(has_marker) {
-            let doubt = format!("the recording hides a part of {}, so it may not differ", self.target.shown);
-            self.guest.unless_withheld::<()>(Err(Code::Withheld.with(doubt)))?;
-        }
-        let contents = old_content
-            .zip(new.content.as_deref())
-            .filter(|(_, new)| !is_hidden && new.len() as u64 <= LARGEST_DIFFED);
-        let diff = contents.and_then(|(old, new)| diff::text(old, new));
+        // A small file comes without its content only from a recording that keeps it out.
+        let is_left_out = old_content.is_none() && existing.as_ref().is_some_and(|old| old.size == 0);
+        let is_hidden = is_hidden && !gate.vault().redactor().shows_private
+            || is_left_out && wish.content_up_to.is_some();
+        let contents = contents.filter(|(_, new)| !is_hidden && new.len() as u64 <= LARGEST_DIFFED);
+        let diff = contents.and_then(|(old, new)| diff::text(&gate.vault().redactor(), old, new));
+        let mut remarks = differences(existing.as_ref(), &attributes);
         if diff.is_none() {
             remarks.push(if is_hidden {
                 "content not shown".into()
@@ -176,14 +158,10 @@ impl Path<'_> {
                 format!("{} bytes", new.metadata.size)
             });
         }
-        let existing = old.map(|old| old.metadata);
-        let base = existing.clone().unwrap_or_else(|| new_metadata(FileKind::File, 0o644));
-        new.metadata = Metadata { size: new.metadata.size, ..with(base, &attributes) };
-        self.make(self.describe(verb, remarks, diff), attributes, edit(existing), Some(new)).await
+        self.make(self.describe(verb, remarks, diff), attributes, edit(existing)?, Some(new)).await
     }
 
-    async fn set_attributes(&self, old: &Seen) -> Result<bool> {
-        let attributes = self.file.attributes.clone();
+    async fn set_attributes(&self, old: &Seen, attributes: Attributes) -> Result<bool> {
         let remarks = differences(Some(&old.metadata), &attributes);
         if remarks.is_empty() {
             return Ok(false);
@@ -197,19 +175,35 @@ impl Path<'_> {
         let copy = Target::from(local.clone());
         let filter = self.filter().await?;
         let hashed = Look { digest: filter.is_none(), ..Look::default() };
-        let (theirs, ours) = tokio::try_join!(
-            look_at_file(self.guest, &self.target, hashed),
-            look_at_file(self.guest, &copy, hashed)
-        )?;
-        let (from, machine) = (&self.target.shown, &self.target.machine);
-        let theirs = theirs.ok_or_else(|| Code::NotFound.with(format!("{machine} has no file {from}")))?;
-        if filter.is_none() && ours.is_some_and(|ours| digest_of(&ours) == digest_of(&theirs)) {
+        let ours = look_at_file(self.guest, &copy, hashed).await?.filter(|_| filter.is_none());
+        let (theirs, is_same) = match ours {
+            Some(mut ours) => {
+                let (guest, target, source) = (self.guest, &self.target, Some(&copy));
+                let comparison = Comparison { guest, target, source, is_secret: false, is_hidden: false };
+                comparison.with(&mut ours, hashed).await?
+            }
+            None => (None, false),
+        };
+        if is_same {
             return Ok(false);
         }
+        let theirs = match theirs {
+            Some(theirs) => theirs,
+            None => {
+                let digest = hashed.digest && !self.guest.gate.vault().has_stand_ins();
+                look_at_file(self.guest, &self.target, Look { digest, ..hashed }).await?
+            }
+        };
+        let (from, machine) = (&self.target.shown, &self.target.machine);
+        let theirs = theirs.ok_or_else(|| Code::NotFound.with(format!("{machine} has no file {from}")))?;
         let program = self.file.filter.as_ref().map(|program| crate::shell_words(&program.argv));
         let program = program.map_or_else(String::new, |words| format!(" through `{words}`"));
-        let size = theirs.metadata.size;
-        let summary = format!("download {from} from {machine}{program} to {local_path} ({size} bytes)");
+        let size = match theirs.metadata.size {
+            // A recording keeps no private file's size.
+            0 if self.guest.gate.vault().has_stand_ins() => String::new(),
+            size => format!(" ({size} bytes)"),
+        };
+        let summary = format!("download {from} from {machine}{program} to {local_path}{size}");
         let (change, spot) =
             (Change { kind: ChangeKind::File, on: None, summary, diff: None }, self.target.spot.clone());
         self.guest
@@ -218,7 +212,8 @@ impl Path<'_> {
             })
             .await?;
         if let Some(plan) = &self.guest.gate.plan {
-            lock(plan).put_file(&copy.machine, &copy.key, Some(theirs));
+            let metadata = Metadata { mode: 0o600, ..theirs.metadata };
+            lock(plan).put_file(&copy.machine, &copy.key, Some(Seen { metadata, ..theirs }));
         }
         Ok(true)
     }
@@ -229,7 +224,9 @@ impl Path<'_> {
 
     async fn make_directory(&self) -> Result<bool> {
         match self.find(true).await?.flatten() {
-            Some(old) if old.metadata.kind == FileKind::Directory => self.set_attributes(&old).await,
+            Some(old) if old.metadata.kind == FileKind::Directory => {
+                self.set_attributes(&old, self.file.attributes.clone()).await
+            }
             Some(_) => Err(Code::Failed.with(format!("{} exists, and is not a folder", self.target.shown))),
             None => {
                 let attributes = self.file.attributes.clone();

@@ -8,7 +8,8 @@ use crate::grants::LocalPath;
 use crate::instance::{Guest, harmless};
 use crate::lock;
 use crate::plan::{Planned, absolute, below, files_of, implied_folder};
-use crate::world::Spot;
+use crate::privacy::is_private;
+use crate::world::{Sensitive, Spot};
 
 const LONGEST_PATH: usize = 4096;
 const MOST_LINKS: usize = 40;
@@ -80,12 +81,21 @@ pub async fn locate(guest: &Guest, file: &File, access: Access, follow: bool) ->
     guest.looks_at(&files_of(node));
     let path = confine(guest, node, &file.path, file.sudo, follow).await?;
     let key = absolute(&guest.gate.world.home(node).await?, &path);
-    Ok(Target {
-        spot: Spot::Node { node: node.clone(), path, sudo: file.sudo },
-        machine: node.clone(),
-        key,
-        shown: file.path.clone(),
-    })
+    let spot = Spot::Node { node: node.clone(), path, sudo: file.sudo };
+    if file.hide_diff {
+        guest.gate.world.leave_out(Sensitive::File(&spot));
+    } else if file.show_diff {
+        guest.gate.world.keep_in(&spot);
+    }
+    Ok(Target { spot, machine: node.clone(), key, shown: file.path.clone() })
+}
+
+/// What a private file on a node holds is hidden from here on, also if a command or the guest prints it.
+pub fn learn(guest: &Guest, file: &File, Seen { metadata, content, .. }: &Seen) {
+    let content = content.as_deref().filter(|_| file.node.is_some() && !file.show_diff);
+    if let Some(content) = content.filter(|content| is_private(metadata.mode, Some(content))) {
+        guest.gate.vault().redactor().learn(content);
+    }
 }
 
 /// Where `paths` limits a workflow, the node resolves the path first, and that is what gets used.
@@ -163,7 +173,9 @@ pub async fn stat(guest: &Guest, file: &File) -> Result<Option<Metadata>> {
 pub async fn read(guest: &Guest, file: &File) -> Result<Option<Vec<u8>>> {
     let (target, limit) =
         (locate(guest, file, Access::Read, true).await?, guest.workflow.limits.output_bytes as u64);
-    match look_at_file(guest, &target, Look { content_up_to: Some(limit), ..Look::default() }).await? {
+    let seen = look_at_file(guest, &target, Look { content_up_to: Some(limit), ..Look::default() }).await?;
+    seen.iter().for_each(|seen| learn(guest, file, seen));
+    match seen {
         None => Ok(None),
         Some(Seen { content: Some(content), .. }) => Ok(Some(content)),
         Some(seen) if seen.metadata.size <= limit && guest.gate.is_plan() => Err(not_known(&target)),

@@ -126,7 +126,9 @@ async fn exchange(
         return answer.map(Some).map_err(|error| kubectl::not_yet(guest, judged(error)));
     }
     let diff = match &request.body {
-        Some(Value::Plain(body)) if guest.gate.plan.is_some() => crate::diff::text(b"", body),
+        Some(Value::Plain(body)) if guest.gate.plan.is_some() => {
+            crate::diff::text(&vault.redactor(), b"", body)
+        }
         _ => None,
     };
     let change = Change {

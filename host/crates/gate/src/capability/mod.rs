@@ -1,5 +1,6 @@
 //! One module for each WIT interface, and the table that leads each call to its own.
 
+mod comparison;
 mod derive;
 mod exec;
 mod file_changes;

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use crate::instance::{Guest, stopped};
 use crate::lock;
+use crate::privacy::Scanner;
 
 /// The rest of a longer line is dropped. Splitting it instead could split a secret.
 const LONGEST_LINE: usize = 64 * 1024;
@@ -23,6 +24,7 @@ pub struct Lines {
     partial: Vec<u8>,
     is_cut: bool,
     has_cut_any: bool,
+    scanner: Scanner,
 }
 
 impl Default for Lines {
@@ -33,7 +35,7 @@ impl Default for Lines {
 
 impl Lines {
     pub fn up_to(longest: usize) -> Self {
-        Self { longest, partial: Vec::new(), is_cut: false, has_cut_any: false }
+        Self { longest, partial: Vec::new(), is_cut: false, has_cut_any: false, scanner: Scanner::default() }
     }
 
     pub fn has_cut_any(&self) -> bool {
@@ -55,13 +57,14 @@ impl Lines {
         let (partial, is_cut) = (std::mem::take(&mut self.partial), std::mem::take(&mut self.is_cut));
         self.has_cut_any |= is_cut;
         if !partial.is_empty() {
-            show(Line { text: partial, is_cut });
+            show(Line { private: self.scanner.line(&partial), text: partial, is_cut });
         }
     }
 }
 
 pub struct Line {
     text: Vec<u8>,
+    private: Vec<std::ops::Range<usize>>,
     is_cut: bool,
 }
 
@@ -89,7 +92,7 @@ impl Guest {
 
     pub(crate) fn show_line(&self, line: Line) {
         // Redacted as bytes first, since decoding would change a secret that isn't UTF-8.
-        let mut bytes = self.gate.vault().redactor().redact_bytes(&line.text).into_owned();
+        let mut bytes = self.gate.vault().redactor().redact_line(&line.text, line.private).into_owned();
         if line.is_cut {
             bytes.truncate(bytes.len().saturating_sub(crate::secrets::FRAGMENT));
             bytes.extend_from_slice(b" [cut]");

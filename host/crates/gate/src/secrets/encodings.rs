@@ -10,6 +10,19 @@ pub const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').
 /// Below this, an encoded form is more likely chance than the secret.
 const SHORTEST_ENCODED: usize = 4;
 
+/// Inside longer base64, as in `user:password`, the text can start at any of three offsets.
+pub fn inside_base64(text: &[u8]) -> Vec<String> {
+    let mut all = Vec::new();
+    for offset in 0..3 {
+        let shifted = [&[0; 2][..offset], text].concat();
+        let (first, end) = ((offset * 4).div_ceil(3), shifted.len() * 4 / 3);
+        for alphabet in [STANDARD_NO_PAD, URL_SAFE_NO_PAD] {
+            all.extend(alphabet.encode(&shifted).get(first..end).map(str::to_owned));
+        }
+    }
+    all
+}
+
 /// Each differs from `text`.
 pub fn spellings(text: &[u8]) -> Vec<Vec<u8>> {
     let percent = percent_encode(text, URL_RESERVED).to_string();
@@ -21,14 +34,7 @@ pub fn spellings(text: &[u8]) -> Vec<Vec<u8>> {
         percent,
         percent_encode(text, NON_ALPHANUMERIC).to_string(),
     ];
-    // Inside longer base64, as in `user:password`, the text can start at any of three offsets.
-    for offset in 0..3 {
-        let shifted = [&[0; 2][..offset], text].concat();
-        let (first, end) = ((offset * 4).div_ceil(3), shifted.len() * 4 / 3);
-        for alphabet in [STANDARD_NO_PAD, URL_SAFE_NO_PAD] {
-            all.extend(alphabet.encode(&shifted).get(first..end).map(str::to_owned));
-        }
-    }
+    all.extend(inside_base64(text));
     let lossy = String::from_utf8_lossy(text);
     let json = serde_json::Value::from(lossy.as_ref()).to_string();
     let json = &json[1..json.len() - 1];

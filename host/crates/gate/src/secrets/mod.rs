@@ -1,12 +1,13 @@
 //! Secrets: the handles that guests hold, where their text comes from, and keeping it out of sight.
 
 mod encodings;
-mod redact;
+mod needles;
 mod source;
 mod transform;
 mod vault;
 
-pub use redact::{FRAGMENT, Redactor, Trust, marker, whole_lines};
+pub use encodings::inside_base64;
+pub use needles::{FRAGMENT, Needles, Trust, marker, splice, whole_lines};
 pub use transform::{merged, parses, random, transform};
 pub use vault::{Origin, Vault};
 

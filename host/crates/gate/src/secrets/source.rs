@@ -32,6 +32,18 @@ pub async fn fetch(source: &SecretSource, folder: &Path) -> Result<Vec<u8>> {
     Ok(text)
 }
 
+/// The text, where reading it can neither ask anybody nor use it up, as it would a pipe's.
+pub fn at_hand(source: &SecretSource) -> Option<Vec<u8>> {
+    match source {
+        SecretSource::Env(name) => std::env::var_os(name).map(std::ffi::OsString::into_encoded_bytes),
+        SecretSource::File(path) => {
+            path.metadata().ok().filter(|about| about.is_file() && about.len() <= LARGEST)?;
+            std::fs::read(path).ok().map(as_typed)
+        }
+        SecretSource::Sops { .. } | SecretSource::Command(_) => None,
+    }
+}
+
 /// A secret of one line loses what editors and `echo` put around it. A longer one is kept as it is.
 fn as_typed(text: Vec<u8>) -> Vec<u8> {
     match std::str::from_utf8(&text)

@@ -1,17 +1,25 @@
 //! The secrets of one run. A handle is random, so to hold one is to have been given it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use garboard_effect::{Code, LazyText, Result, Secret, Value};
+use futures::StreamExt;
+use garboard_effect::{Code, Error, LazyText, Result, Secret, Value};
 use garboard_environment::{Environment, SecretSource};
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
-use super::{Redactor, Trust, random, source};
+use super::{Trust, random, source};
 use crate::lock;
+use crate::privacy::Redactor;
+
+/// How long a run waits for a secret that it may never need: where a person may be asked, and elsewhere.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(120), Duration::from_secs(10)];
+const PROGRAMS_AT_ONCE: usize = 8;
 
 /// What a secret was made from. Its JSON is part of the formats of sealed values and of recordings.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
@@ -71,14 +79,11 @@ impl Vault {
         let mut redactor = Redactor::default();
         let mut declared = BTreeMap::new();
         for (name, source) in &environment.secrets {
-            // Programs that we start could print these without anybody having asked for them.
-            if let SecretSource::Env(variable) = source
-                && let Some(text) = std::env::var_os(variable)
-            {
-                redactor.add(text.as_encoded_bytes(), name, Trust::Declared);
-            }
+            // A file or a command's output may hold it, though nobody has asked for it.
+            source::at_hand(source).inspect(|text| redactor.add(text, name, Trust::Declared));
             declared.insert(name.clone(), Declared { source: source.clone(), text: OnceCell::new() });
         }
+        redactor.learn_environment(environment);
         Self {
             folder: environment.folder.clone(),
             declared,
@@ -87,6 +92,27 @@ impl Vault {
             redactor: Mutex::new(redactor),
             stand_ins: OnceLock::new(),
         }
+    }
+
+    /// Reads the secrets that programs give, so that they are hidden even if the run doesn't use them.
+    /// It gives the errors of those that can't be read, which fail only the calls that need them.
+    pub async fn ask_programs(&self) -> Vec<Error> {
+        let may_prompt = std::io::stdin().is_terminal();
+        let (patience, at_once) = if may_prompt { (PATIENCE[0], 1) } else { (PATIENCE[1], PROGRAMS_AT_ONCE) };
+        let read = async |name: &str| {
+            let late = format!("secret `{name}`: its program gave nothing in {}s", patience.as_secs());
+            let text = tokio::time::timeout(patience, self.declared_text(name)).await;
+            text.unwrap_or_else(|_| Err(Code::Timeout.with(late))).err()
+        };
+        let mut reads = Vec::new();
+        for (name, Declared { source, .. }) in &self.declared {
+            if self.has_stand_ins() || matches!(source, SecretSource::Sops { .. } | SecretSource::Command(_))
+            {
+                reads.push(read(name));
+            }
+        }
+        let errors: Vec<_> = futures::stream::iter(reads).buffered(at_once).collect().await;
+        errors.into_iter().flatten().collect()
     }
 
     pub fn redactor(&self) -> MutexGuard<'_, Redactor> {
@@ -103,13 +129,13 @@ impl Vault {
 
     /// A recording gets committed, so there a garbled word is the lesser harm.
     pub fn hide_short_secrets_too(&self) {
-        self.redactor().hides_short_captures = true;
+        self.redactor().secrets.hides_short_captures = true;
     }
 
     /// For a recording: text that is too short to be hidden on sight is hidden once it is used as a secret.
     pub fn hide_if_short(&self, text: &[u8], label: &str) {
         let mut redactor = self.redactor();
-        if redactor.hides_short_captures && text.len() < super::FRAGMENT {
+        if redactor.secrets.hides_short_captures && text.len() < super::FRAGMENT {
             redactor.add(text, label, Trust::Declared);
         }
     }
@@ -120,7 +146,7 @@ impl Vault {
         Ok(secret)
     }
 
-    /// A handle to a declared secret, which is not read until it is used.
+    /// A handle to a declared secret. If it can't be read, only its use fails.
     pub fn grant(&self, name: &str) -> Result<Secret> {
         self.issue(Text::Declared(name.to_owned()), Origin::named(name))
     }

@@ -57,12 +57,20 @@ impl KubeRequest {
 pub enum Sensitive<'a> {
     /// A file whose content is not to be shown.
     File(&'a Spot),
-    /// Such a file, or one that holds secrets, which is about to get other content.
-    ReplacedFile { spot: &'a Spot, old: &'a [u8], new: &'a [u8] },
+    /// What such a file holds, and is about to get in its place.
+    ReplacedContent { old: &'a [u8], new: &'a [u8] },
     /// An object that comes from a secret's text, by its URL path.
     Object(String),
     /// An object that holds secrets, and is about to change.
     ReplacedObject { old: &'a serde_json::Value, new: &'a serde_json::Value },
+}
+
+/// The content that a guest wants a file to have.
+pub struct Wanted {
+    pub sha256: String,
+    /// Unless it is large.
+    pub content: Option<Vec<u8>>,
+    pub is_secret: bool,
 }
 
 /// A node is named as in the inventory, or is [`crate::OPERATOR`]. The calls that only change
@@ -119,6 +127,15 @@ pub trait World: Send + Sync {
     /// A random secret, which another run would not make the same.
     fn note_generated(&self, _text: &[u8]) {}
     fn leave_out(&self, _sensitive: Sensitive<'_>) {}
+    /// A file whose content may be recorded, whatever its mode, unless it is left out too.
+    fn keep_in(&self, _spot: &Spot) {}
+    fn is_recorder(&self) -> bool {
+        false
+    }
+    /// A recorder notes whether a file has the wanted content. A replay gives that answer, if it can.
+    async fn compared(&self, _spot: &Spot, _wanted: Wanted, _is_same: bool) -> Option<bool> {
+        None
+    }
 
     /// Called at the end of a run that went well, while its connections are still open.
     async fn close(&self) -> Result<()> {

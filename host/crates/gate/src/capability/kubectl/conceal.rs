@@ -5,6 +5,7 @@ use garboard_effect::Result;
 use serde_json::Value as Json;
 
 use crate::instance::Guest;
+use crate::privacy::{HIDDEN, HIDDEN_CHANGED};
 use crate::secrets::{LAST_APPLIED, Origin, Trust};
 
 pub fn is_secret(object: &Json) -> bool {
@@ -73,19 +74,18 @@ pub fn diff(guest: &Guest, mut old: Option<Json>, mut new: Json, holds_secrets: 
         for key in ["data", "stringData"] {
             for (name, value) in values_at(&mut new, key) {
                 let was = old.as_ref().and_then(|old| old.get(key)?.get(name));
-                *value =
-                    if was.is_some_and(|was| was != value) { "(hidden, changed)" } else { "(hidden)" }.into();
+                *value = if was.is_some_and(|was| was != value) { HIDDEN_CHANGED } else { HIDDEN }.into();
             }
-            old.iter_mut()
-                .flat_map(|old| values_at(old, key))
-                .for_each(|(_, value)| *value = "(hidden)".into());
+            old.iter_mut().flat_map(|old| values_at(old, key)).for_each(|(_, value)| *value = HIDDEN.into());
         }
-    } else if let Some(old) = old.as_mut().filter(|_| holds_secrets) {
-        hide_replaced(old, &new);
     }
-    // Before YAML folds and escapes them.
-    old.iter_mut().chain([&mut new]).for_each(|object| guest.gate.vault().redactor().redact_json(object));
-    crate::diff::objects(old.as_ref(), Some(&new))
+    remove(&mut new, "/metadata/annotations", &[LAST_APPLIED]);
+    let (redactor, is_masked) = (guest.gate.vault().redactor(), is_secret(&new));
+    crate::diff::objects(&redactor, old, new, |old, new| {
+        if holds_secrets && !is_masked {
+            hide_replaced(old, new);
+        }
+    })
 }
 
 /// The server refuses a patch by quoting the whole patched object, which may be a Secret.
@@ -102,7 +102,7 @@ pub fn without_patched_object(message: &str) -> Option<String> {
 
 fn hide_replaced(old: &mut Json, new: &Json) {
     match old {
-        Json::String(text) if new != text => *text = "(hidden)".into(),
+        Json::String(text) if new != text => *text = HIDDEN.into(),
         Json::Array(items) => {
             items.iter_mut().enumerate().for_each(|(index, item)| hide_replaced(item, &new[index]))
         }

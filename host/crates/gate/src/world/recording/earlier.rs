@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use crate::secrets::Redactor;
+use crate::secrets::Needles;
 
 /// Shorter text would hide ordinary words and numbers everywhere.
 const SHORTEST: usize = 4;
 
 /// What `old` has between the words that surround a secret on a line of `new`.
-pub fn secrets_in<'a>(redactor: &Redactor, old: &'a [u8], new: &[u8]) -> Vec<&'a [u8]> {
+pub fn secrets_in<'a>(secrets: &Needles, old: &'a [u8], new: &[u8]) -> Vec<&'a [u8]> {
     let is_newline = |byte: &u8| *byte == b'\n';
     let staying: HashSet<_> = new.split(is_newline).collect();
-    let holed = redactor.replace(new, |_, _| "\0".into());
+    let holed = secrets.replace(new, |_, _| "\0".into());
     let frames: HashSet<_> = holed.split(is_newline).filter_map(frame).collect();
     let between = |line: &'a [u8]| {
         frames.iter().filter_map(move |(before, after)| line.strip_prefix(*before)?.strip_suffix(*after))

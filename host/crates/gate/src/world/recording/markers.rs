@@ -1,38 +1,44 @@
-//! Puts a numbered marker in the place of each secret in what was observed.
+//! Puts a numbered marker in the place of each secret, and of all that is private, in what was observed.
 
 use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::question::{self, Bytes};
-use super::{MARKER_START, Observation};
-use crate::secrets::Redactor;
+use super::question::{self, Bytes, FIXED};
+use super::{MARKER_START, Observation, is_marker};
+use crate::privacy::{Redactor, is_telling, walk};
+use crate::secrets::{Needles, splice};
 
-/// The fields of a question that hold only Garboard's own words, or names from the environment.
-const FIXED: [&str; 8] = ["ask", "node", "on", "via", "ssh_options", "method", "type", "how"];
 /// These would help to guess a body.
 const TELLING_HEADERS: [&str; 6] =
     ["content-length", "content-md5", "content-digest", "repr-digest", "digest", "etag"];
-
-/// How much of a file is kept, where that is less than its content without the known secrets.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Keep {
-    Metadata,
-    /// That it differs from what the workflow wants.
-    Difference,
-}
 
 pub struct Markers<'a> {
     redactor: &'a Redactor,
     /// Strings of objects that may be earlier secrets.
     replaced: &'a HashSet<String>,
     numbers: HashMap<Vec<u8>, usize>,
+    /// While set, only these are hidden.
+    only: Option<&'a Needles>,
 }
 
 impl<'a> Markers<'a> {
     pub fn new(redactor: &'a Redactor, replaced: &'a HashSet<String>) -> Self {
-        Self { redactor, replaced, numbers: HashMap::new() }
+        Self { redactor, replaced, numbers: HashMap::new(), only: None }
+    }
+
+    /// Works out how a replay will spell something, if it has markers in place of just these texts.
+    pub fn as_replayed<T>(&mut self, marked: &'a Needles, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.only = Some(marked);
+        let result = work(self);
+        self.only = None;
+        result
+    }
+
+    /// The texts that have got a marker so far.
+    pub fn marked(&self) -> impl Iterator<Item = &[u8]> {
+        self.numbers.keys().map(Vec::as_slice)
     }
 
     /// It needs no quoting in YAML, JSON, a URL or a shell, so a document that holds it still parses.
@@ -42,7 +48,40 @@ impl<'a> Markers<'a> {
     }
 
     pub fn hidden(&mut self, text: &[u8]) -> Vec<u8> {
-        self.redactor.replace(text, |_, found| self.marker(found)).into_owned()
+        let redactor = self.redactor;
+        match self.only {
+            Some(marked) => marked.replace(text, |_, found| self.marker(found)),
+            None => splice(text, redactor.find(text), |_, found| self.marker(found)),
+        }
+        .into_owned()
+    }
+
+    /// The values whose names say that they are private. It comes after any other hiding.
+    pub fn hide_named(&mut self, json: &mut Json) {
+        if self.only.is_some() {
+            return;
+        }
+        walk(json, &mut |_, value, is_named| {
+            if is_named && !value.as_str().is_some_and(|text| self.redactor.is_secrets_name(text)) {
+                if value.is_number() {
+                    *value = value.to_string().into();
+                }
+                self.hide_whole(value);
+            }
+        });
+    }
+
+    /// Headers, or a command's variables.
+    fn hide_pairs(&mut self, pairs: Option<&mut Json>) {
+        for pair in pairs.and_then(Json::as_array_mut).into_iter().flatten() {
+            if let Some([Json::String(name), value]) = pair.as_array_mut().map(Vec::as_mut_slice)
+                && is_telling(name)
+            {
+                let mut named = json!({ name.as_str(): value.take() });
+                self.hide_named(&mut named);
+                *value = named[name.as_str()].take();
+            }
+        }
     }
 
     pub fn hide(&mut self, json: &mut Json) {
@@ -92,32 +131,42 @@ impl<'a> Markers<'a> {
         }
     }
 
-    pub fn hide_observation(
-        &mut self,
-        Observation { question, answer }: &mut Observation,
-        keep: Option<Keep>,
-    ) {
-        let ask = question["ask"].as_str().unwrap_or_default().to_owned();
-        let in_secret = question::is_about_secrets(question);
+    pub fn hide_question(&mut self, question: &mut Json) {
+        let (is_object, in_secret) = (question["ask"] == "kubernetes", question::is_about_secrets(question));
         for (key, field) in question.as_object_mut().into_iter().flatten() {
             match key.as_str() {
-                "body" if ask == "kubernetes" => self.hide_object(field, in_secret, false),
-                key if FIXED.contains(&key) => {}
+                "body" if is_object => self.hide_object(field, in_secret, false),
+                key if FIXED.contains(&key) => continue,
                 _ => self.hide(field),
             }
+            match key.as_str() {
+                "env" | "headers" => self.hide_pairs(Some(field)),
+                _ => self.hide_named(field),
+            }
         }
+    }
+
+    /// Any but a file's.
+    pub fn hide_answer(&mut self, Observation { question, answer, .. }: &mut Observation) {
+        let (ask, in_secret) =
+            (question["ask"].as_str().unwrap_or_default(), question::is_about_secrets(question));
         let answer = match answer {
             Ok(answer) => answer,
             Err(error) => return crate::outlet::redact_error(self.redactor, error),
         };
-        match ask.as_str() {
-            "file" | "link" if !answer.is_null() => self.hide_file(answer, keep),
+        match ask {
             "kubernetes" if answer["json"].is_object() => {
-                self.hide_object(&mut answer["json"], in_secret, true)
+                self.hide_object(&mut answer["json"], in_secret, true);
+                self.hide_named(&mut answer["json"]);
+            }
+            "state" => {
+                self.hide(answer);
+                answer.as_object_mut().into_iter().flatten().for_each(|(_, keys)| self.hide_named(keys));
             }
             "http" => {
                 let body = answer["body"].clone();
                 self.hide(answer);
+                self.hide_pairs(answer.get_mut("headers"));
                 let is_altered = body != answer["body"];
                 if let Some(headers) =
                     answer.get_mut("headers").and_then(Json::as_array_mut).filter(|_| is_altered)
@@ -129,23 +178,25 @@ impl<'a> Markers<'a> {
         }
     }
 
-    fn hide_file(&mut self, file: &mut Json, keep: Option<Keep>) {
+    /// A private file's content stays only if it is one of the `secrets`. Says whether anything was taken out.
+    pub fn hide_file(&mut self, file: &mut Json, is_private: bool, secrets: &'a Needles) -> bool {
         self.hide(&mut file["metadata"]["target"]);
         let content = Bytes::deserialize(&file["content"]).ok().map(|Bytes(content)| content);
-        let kept = match keep {
-            Some(Keep::Metadata) => None,
-            Some(Keep::Difference) => {
-                Some(self.marker(&[b"\0", content.as_deref().unwrap_or_default()].concat()).into())
+        let kept = content.as_deref().and_then(|content| match is_private {
+            true => Some(self.as_replayed(secrets, |it| it.hidden(content)))
+                .filter(|kept| is_marker(kept) || kept.is_empty()),
+            false => {
+                let redactor = self.redactor;
+                Some(splice(content, redactor.find_in_file(content), |_, it| self.marker(it)).into_owned())
             }
-            None => content.as_deref().map(|content| self.hidden(content)),
-        };
-        if keep.is_some() || kept != content {
+        });
+        let is_altered = is_private || kept != content;
+        if is_altered {
             // The digest and size of the real content would help to guess it.
             file["sha256"] = Json::Null;
-            if let Some(kept) = &kept {
-                file["metadata"]["size"] = kept.len().into();
-            }
+            file["metadata"]["size"] = kept.as_ref().map_or(0, Vec::len).into();
             file["content"] = json!(kept.map(Bytes));
         }
+        is_altered
     }
 }

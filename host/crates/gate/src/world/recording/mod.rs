@@ -4,7 +4,9 @@
 //! uses the markers as the secrets' text, so what was equal stays equal. docs/ci.md has the format.
 
 mod earlier;
+mod fingerprint;
 mod markers;
+mod notes;
 mod question;
 mod recorder;
 mod replay;
@@ -30,6 +32,13 @@ pub fn has_marker(text: &[u8]) -> bool {
     text.windows(MARKER_START.len()).any(|window| window == MARKER_START.as_bytes())
 }
 
+/// Whether it is one marker, with at most white space around it.
+fn is_marker(text: &[u8]) -> bool {
+    let number =
+        text.trim_ascii().strip_prefix(MARKER_START.as_bytes()).and_then(|it| it.strip_suffix(b"__"));
+    number.is_some_and(|number| number.iter().all(u8::is_ascii_digit))
+}
+
 #[derive(Serialize, Deserialize)]
 struct RecordingFile {
     environment: String,
@@ -46,6 +55,9 @@ impl Document for RecordingFile {
 #[derive(Serialize, Deserialize)]
 struct Observation {
     question: Json,
+    /// Of the question as a replay would ask it, where that is private.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    fingerprints: Vec<String>,
     #[serde(with = "WrittenAnswer")]
     answer: Result<Json>,
 }
@@ -65,6 +77,9 @@ pub struct Recording {
     secrets: BTreeMap<String, question::Bytes>,
     /// By [`question::key`].
     answers: HashMap<String, Result<Json>>,
+    /// The keys of the questions that have fingerprints: by [`question::outline`], and then by those.
+    private_questions: HashMap<String, HashMap<String, String>>,
+    fingerprints: fingerprint::Fingerprints,
 }
 
 impl Recording {
@@ -81,8 +96,16 @@ impl Recording {
         }
         let RecordingFile { environment, nodes, secrets, observations } = decode(&bytes)
             .map_err(|unreadable| Error { code: Code::Invalid, ..unreadable.at(&place, &cure) })?;
-        let answers = observations.into_iter().map(|seen| (question::key(&seen.question), seen.answer));
-        Ok(Self { environment, nodes, secrets, answers: answers.collect() })
+        let (mut answers, mut private_questions) = (HashMap::new(), HashMap::<_, HashMap<_, _>>::new());
+        for Observation { question, fingerprints, answer } in observations {
+            for fingerprint in fingerprints {
+                let alike = private_questions.entry(question::outline(&question)).or_default();
+                alike.insert(fingerprint, question::key(&question));
+            }
+            answers.insert(question::key(&question), answer);
+        }
+        let fingerprints = fingerprint::Fingerprints::new(&environment);
+        Ok(Self { environment, nodes, secrets, answers, private_questions, fingerprints })
     }
 
     pub(crate) fn stand_ins(&self) -> BTreeMap<String, Vec<u8>> {

@@ -58,6 +58,17 @@ pub struct Looked {
     pub metadata: Metadata,
     pub sha256: Option<String>,
     pub content: Option<Bytes>,
+    /// Where the content is left out, or any of it is hidden.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wanted: Option<Verdict>,
+}
+
+/// Whether a file had the content that the workflow wanted.
+#[derive(Serialize, Deserialize)]
+pub struct Verdict {
+    /// Of that content, in each form in which a replay may have it.
+    pub fingerprints: Vec<String>,
+    pub same: bool,
 }
 
 /// Spelt out, so that a new field doesn't compile until it has a default for earlier recordings.
@@ -160,6 +171,26 @@ pub fn key(question: &Json) -> String {
     let mut set: Json = set.map(|(name, field)| (name, field.clone())).collect();
     set.sort_all_objects();
     set.to_string()
+}
+
+/// The fields of a question that hold only Garboard's own words, or names from the environment.
+pub const FIXED: [&str; 8] = ["ask", "node", "on", "via", "ssh_options", "method", "type", "how"];
+
+/// The key of the fields that are [`FIXED`].
+pub fn outline(question: &Json) -> String {
+    key(&fields(question, true))
+}
+
+/// The digest of the others, which is the same for each node that is asked the same.
+pub fn substance(question: &Json) -> String {
+    crate::sha256(key(&fields(question, false)).as_bytes())
+}
+
+fn fields(question: &Json, are_fixed: bool) -> Json {
+    let all = question.as_object().into_iter().flatten();
+    all.filter(|(name, _)| FIXED.contains(&name.as_str()) == are_fixed)
+        .map(|(name, it)| (name, it.clone()))
+        .collect()
 }
 
 fn named(values: &[(String, Vec<u8>)]) -> Json {

@@ -1,63 +1,39 @@
 //! The real world, with notes taken. They are redacted only when saved, when every secret is known.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
-use garboard_effect::{Node, Reach, Result, Route};
+use garboard_effect::{Reach, Result, Route};
 use garboard_net::{Answer, Exchange};
 use garboard_shell::{Exit, Look, Note, Recovered, Seen};
 use garboard_state::{Stored, Values};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::markers::{Keep, Markers};
+use super::notes::{Notes, strings};
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
-use super::{Observation, RecordingFile, earlier};
-use crate::secrets::{Origin, Redactor, Trust};
-use crate::world::{JOIN, Job, KubeRequest, Live, Published, Sensitive, Spot, World};
+use super::{Observation, earlier};
+use crate::world::{JOIN, Job, KubeRequest, Live, Published, Sensitive, Spot, Wanted, World};
 use crate::{Fleet, lock};
 
 const DISCOVERY_BYTES: usize = 8 << 20;
 /// A file up to this size is read before its digest is kept, to see whether it holds a secret.
 const GUESSABLE_BYTES: u64 = 64 << 10;
-const EARLIER: &str = "earlier";
 
 pub struct Recorder {
     live: Live,
     fleet: Arc<Fleet>,
     folder: PathBuf,
-    /// By [`question::key`], so that the file's order is stable.
-    notes: Mutex<BTreeMap<String, Observation>>,
-    /// By node and absolute path.
-    hidden_files: Mutex<HashMap<(String, String), Keep>>,
-    /// By URL path.
-    hidden_objects: Mutex<HashSet<String>>,
-    /// What was read only to be searched for secrets, by the same key.
-    peeked: Mutex<HashMap<String, Vec<u8>>>,
-    /// They reach the redactor only at the end, so that the plan reads as any other.
-    earlier: Mutex<BTreeSet<Vec<u8>>>,
-    /// Strings of objects that may be earlier secrets.
-    replaced: Mutex<HashSet<String>>,
+    notes: Mutex<Notes>,
 }
 
 impl Recorder {
     pub fn new(fleet: Arc<Fleet>, folder: PathBuf) -> Self {
         fleet.vault.hide_short_secrets_too();
-        Self {
-            live: Live::new(fleet.clone()),
-            fleet,
-            folder,
-            notes: Mutex::default(),
-            hidden_files: Mutex::default(),
-            hidden_objects: Mutex::default(),
-            peeked: Mutex::default(),
-            earlier: Mutex::default(),
-            replaced: Mutex::default(),
-        }
+        Self { live: Live::new(fleet.clone()), fleet, folder, notes: Mutex::default() }
     }
 
     fn note<T, A: Serialize>(
@@ -67,75 +43,21 @@ impl Recorder {
         answer: impl FnOnce(&T) -> A,
     ) -> Result<T> {
         let answer = result.as_ref().map(|seen| json!(answer(seen))).map_err(Clone::clone);
-        lock(&self.notes).insert(question::key(&question), Observation { question, answer });
+        let key = question::key(&question);
+        lock(&self.notes).seen.insert(key, Observation { question, fingerprints: Vec::new(), answer });
         result
     }
 
     fn note_earlier(&self, old: &[u8], new: &[u8]) {
-        let found = earlier::secrets_in(&self.fleet.vault.redactor(), old, new);
-        lock(&self.earlier).extend(found.into_iter().map(Vec::from));
-    }
-
-    /// One key for a file, however it is spelt and whoever reads it.
-    fn file_key(notes: &BTreeMap<String, Observation>, node: &str, path: &str) -> (String, String) {
-        let home = notes
-            .get(&question::key(&question::home(node)))
-            .and_then(|seen| seen.answer.as_ref().ok()?.as_str());
-        (node.to_owned(), crate::plan::absolute(home.unwrap_or_default(), path))
-    }
-
-    /// The observations, without their secrets.
-    fn redact(&self, secrets: &mut BTreeMap<String, Bytes>, nodes: &mut [Node]) -> Vec<Observation> {
-        let notes = std::mem::take(&mut *lock(&self.notes));
-        let (hidden_files, peeked) = (lock(&self.hidden_files), lock(&self.peeked));
-        let keep = |Observation { question, .. }: &Observation| {
-            let key = Self::file_key(&notes, question["node"].as_str()?, question["path"].as_str()?);
-            hidden_files.get(&key).copied().filter(|_| question["ask"] == "file")
-        };
-        let keeps: Vec<_> = notes.values().map(keep).collect();
-        let (replaced, mut redactor) = (lock(&self.replaced), self.fleet.vault.redactor());
-        lock(&self.earlier).iter().for_each(|text| redactor.add(text, EARLIER, Trust::Found));
-        notes.values().zip(&keeps).for_each(|(seen, keep)| learn(&mut redactor, seen, *keep));
-
-        let mut markers = Markers::new(&redactor, &replaced);
-        secrets.values_mut().for_each(|text| text.0 = markers.hidden(&text.0));
-        nodes.iter_mut().flat_map(|node| node.vars.values_mut()).for_each(|value| markers.hide(value));
-        let hide = |((key, mut seen), keep): ((String, Observation), Option<Keep>)| {
-            let holds_secret =
-                peeked.get(&key).is_some_and(|content| *redactor.redact_bytes(content) != **content);
-            let has_content = seen.answer.as_ref().is_ok_and(|file| !file["content"].is_null());
-            markers.hide_observation(
-                &mut seen,
-                keep.or((holds_secret && !has_content).then_some(Keep::Metadata)),
-            );
-            seen
-        };
-        let hidden_objects = lock(&self.hidden_objects);
-        let is_hidden_object = |Observation { question, .. }: &Observation| {
-            let path = question["path"].as_str().and_then(|path| path.split('?').next());
-            question["ask"] == "kubernetes" && path.is_some_and(|path| hidden_objects.contains(path))
-        };
-        let kept = notes.into_iter().zip(keeps).filter(|((_, seen), _)| !is_hidden_object(seen));
-        kept.map(hide).filter(|seen| !is_plain_join(seen)).collect()
-    }
-
-    /// An imported inventory can bring them, and nothing marks them as secrets.
-    fn warn_of_plain_credentials(&self, nodes: &[Node]) {
-        let is_telling = |name: &str| ["password", "token", "secret"].iter().any(|word| name.contains(word));
-        let vars = nodes.iter().flat_map(|node| &node.vars);
-        let suspects = vars.filter(|(name, value)| value.is_string() && is_telling(&name.to_lowercase()));
-        for name in suspects.map(|(name, _)| name).collect::<BTreeSet<_>>() {
-            let text =
-                format!("the recording holds the nodes' var `{name}`; if it is secret, move it to `secrets`");
-            self.fleet.outlet.warn(None, text);
-        }
+        let found = earlier::secrets_in(&self.fleet.vault.redactor().secrets, old, new);
+        lock(&self.notes).earlier.extend(found.into_iter().map(Vec::from));
     }
 
     /// A module under review may use a node or a kind that the recorded one didn't.
     async fn look_around(&self) {
         let nodes = self.fleet.nodes().iter().filter(|node| node.reach != Reach::None);
         let unseen: Vec<_> = nodes
-            .filter(|node| !lock(&self.notes).contains_key(&question::key(&question::home(&node.name))))
+            .filter(|node| !lock(&self.notes).seen.contains_key(&question::key(&question::home(&node.name))))
             .collect();
         join_all(
             unseen
@@ -145,7 +67,10 @@ impl Recorder {
         .await;
         let _ = self.values().await;
 
-        if !lock(&self.notes).values().any(|seen| seen.question["ask"] == "kubernetes" && seen.answer.is_ok())
+        if !lock(&self.notes)
+            .seen
+            .values()
+            .any(|seen| seen.question["ask"] == "kubernetes" && seen.answer.is_ok())
         {
             return;
         }
@@ -201,10 +126,10 @@ impl World for Recorder {
         {
             let peek = Look { digest: false, content_up_to: Some(GUESSABLE_BYTES), ..look };
             let content = self.live.look(spot, peek).await?.and_then(|seen| seen.content);
-            lock(&self.peeked).insert(question::key(&question), content.unwrap_or_default());
+            lock(&self.notes).peeked.insert(question::key(&question), content.unwrap_or_default());
         }
         let earlier =
-            lock(&self.notes).get(&question::key(&question)).and_then(|seen| seen.answer.clone().ok());
+            lock(&self.notes).seen.get(&question::key(&question)).and_then(|seen| seen.answer.clone().ok());
         let earlier = earlier.and_then(|answer| serde_json::from_value::<Looked>(answer).ok());
         let (sha256, content) = earlier.map(|earlier| (earlier.sha256, earlier.content)).unwrap_or_default();
         self.note(question, seen, |seen| {
@@ -212,6 +137,7 @@ impl World for Recorder {
                 metadata: seen.metadata.clone(),
                 sha256: seen.sha256.clone().or(sha256),
                 content: seen.content.clone().map(Bytes).or(content),
+                wanted: None,
             })
         })
     }
@@ -266,30 +192,34 @@ impl World for Recorder {
     }
 
     fn leave_out(&self, sensitive: Sensitive<'_>) {
-        let (spot, keep) = match sensitive {
-            Sensitive::File(spot) => (spot, Keep::Metadata),
-            Sensitive::ReplacedFile { spot, old, new } => {
-                self.note_earlier(old, new);
-                (spot, Keep::Difference)
-            }
-            Sensitive::Object(path) => {
-                lock(&self.hidden_objects).insert(path);
-                return;
-            }
+        match sensitive {
+            Sensitive::File(spot) => lock(&self.notes).mark_file(spot, true),
+            Sensitive::ReplacedContent { old, new } => self.note_earlier(old, new),
+            Sensitive::Object(path) => drop(lock(&self.notes).hidden_objects.insert(path)),
             Sensitive::ReplacedObject { old, new } => {
                 let [before, after] = [old, new].map(|object| Vec::from_iter(strings(object)).join("\n"));
                 self.note_earlier(before.as_bytes(), after.as_bytes());
-                let staying: HashSet<_> = strings(new).collect();
-                for text in strings(old).filter(|text| !staying.contains(text)) {
-                    lock(&self.replaced).insert(text.to_owned());
-                }
-                return;
+                let staying: BTreeSet<_> = strings(new).collect();
+                let going = strings(old).filter(|text| !staying.contains(text));
+                lock(&self.notes).replaced.extend(going.map(str::to_owned));
             }
-        };
-        if let Spot::Node { node, path, .. } = spot {
-            let key = Self::file_key(&lock(&self.notes), node, path);
-            lock(&self.hidden_files).entry(key).and_modify(|kept| *kept = keep.max(*kept)).or_insert(keep);
         }
+    }
+
+    fn keep_in(&self, spot: &Spot) {
+        lock(&self.notes).mark_file(spot, false);
+    }
+
+    fn is_recorder(&self) -> bool {
+        true
+    }
+
+    async fn compared(&self, spot: &Spot, wanted: Wanted, is_same: bool) -> Option<bool> {
+        if let Spot::Node { node, path, sudo } = spot {
+            let key = question::key(&question::path("file", node, path, *sudo));
+            lock(&self.notes).compared.insert(key, (wanted, is_same));
+        }
+        None
     }
 
     async fn close(&self) -> Result<()> {
@@ -303,42 +233,9 @@ impl World for Recorder {
             })?;
             secrets.insert(name.clone(), Bytes(text.to_vec()));
         }
-        let mut nodes = self.fleet.nodes().to_vec();
-        let observations = self.redact(&mut secrets, &mut nodes);
-        self.warn_of_plain_credentials(&nodes);
-        let environment = self.fleet.environment().name.clone();
-        super::save(&self.folder, &RecordingFile { environment, nodes, secrets, observations })
+        let (notes, nodes) = (std::mem::take(&mut *lock(&self.notes)), self.fleet.nodes().to_vec());
+        let name = &self.fleet.environment().name;
+        let recording = notes.redact(&mut self.fleet.vault.redactor(), name, nodes, secrets);
+        super::save(&self.folder, &recording)
     }
-}
-
-fn strings(json: &Json) -> Box<dyn Iterator<Item = &str> + '_> {
-    match json {
-        Json::Array(items) => Box::new(items.iter().flat_map(strings)),
-        Json::Object(fields) => Box::new(fields.values().flat_map(strings)),
-        _ => Box::new(json.as_str().into_iter()),
-    }
-}
-
-/// An earlier secret that was found in its own place may stand in others too, such as a command's output.
-fn learn(redactor: &mut Redactor, Observation { question, answer }: &Observation, keep: Option<Keep>) {
-    let Ok(answer) = answer else { return };
-    if keep.is_some()
-        && let Ok(Bytes(content)) = Bytes::deserialize(&answer["content"])
-    {
-        redactor.add(&content, EARLIER, Trust::Found);
-    }
-    if question::is_about_secrets(question) {
-        let secrets = answer["json"]["items"].as_array().into_iter().flatten().chain([&answer["json"]]);
-        for text in secrets.flat_map(|secret| strings(&secret["data"])).flat_map(|text| STANDARD.decode(text))
-        {
-            redactor.add(&text, Origin::KUBERNETES, Trust::Found);
-        }
-    }
-}
-
-/// A join is kept only if its result was hidden otherwise than its parts, as a replay could not work that out.
-fn is_plain_join(Observation { question, answer }: &Observation) -> bool {
-    let bytes =
-        |json: &Json| Bytes::deserialize(json).unwrap_or_default().0.into_iter().filter(|byte| *byte != 0);
-    question["how"] == JOIN && answer.as_ref().is_ok_and(|joined| bytes(joined).eq(bytes(&question["of"])))
 }

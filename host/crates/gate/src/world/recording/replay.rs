@@ -13,13 +13,19 @@ use serde_json::Value as Json;
 use super::Recording;
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
 use crate::fleet::OPERATOR;
-use crate::world::{Job, KubeRequest, Published, Spot, World, local_files};
+use crate::world::{Job, KubeRequest, Published, Spot, Wanted, World, local_files};
 
 pub struct Replay(pub Arc<Recording>);
 
 impl Replay {
     fn recall<T: DeserializeOwned>(&self, question: Json, subject: &str) -> Result<T> {
-        let answer = self.0.answers.get(&question::key(&question)).ok_or_else(|| lacks(subject))?;
+        let Recording { answers, private_questions, fingerprints, .. } = &*self.0;
+        let by_fingerprint = || {
+            let alike = private_questions.get(&question::outline(&question))?;
+            answers.get(alike.get(&fingerprints.of("", &question::substance(&question)))?)
+        };
+        let answer =
+            answers.get(&question::key(&question)).or_else(by_fingerprint).ok_or_else(|| lacks(subject))?;
         serde_json::from_value(answer.clone()?)
             .or_code(Code::Invalid, format_args!("the recording is damaged at {subject}"))
     }
@@ -54,7 +60,7 @@ impl World for Replay {
             Spot::Node { node, path, sudo } => (node, path, *sudo),
         };
         let question = question::path(if look.follow { "file" } else { "link" }, node, path, sudo);
-        let Some(Looked { metadata, sha256, content }) =
+        let Some(Looked { metadata, sha256, content, .. }) =
             self.recall(question, &format!("{path} on {node}"))?
         else {
             return Ok(None);
@@ -69,6 +75,21 @@ impl World for Replay {
             return Err(lacks(&format!("the content of {path} on {node}")));
         }
         Ok(Some(Seen { metadata, sha256, content: content.filter(|_| needs_content), resolved: None }))
+    }
+
+    async fn compared(&self, spot: &Spot, wanted: Wanted, _is_same: bool) -> Option<bool> {
+        let Spot::Node { node, path, sudo } = spot else { return None };
+        let verdict = self.recall::<Looked>(question::path("file", node, path, *sudo), path).ok()?.wanted?;
+        let (fingerprints, path) = (self.0.fingerprints.clone(), path.clone());
+        let fingerprint = tokio::task::spawn_blocking(move || match wanted.content {
+            Some(content) => fingerprints.of_content(&path, &content),
+            None => fingerprints.of(&path, &wanted.sha256),
+        });
+        match verdict.fingerprints.contains(&fingerprint.await.ok()?) {
+            true => Some(verdict.same),
+            // The file holds what was wanted then, or else nobody knows what.
+            false => verdict.same.then_some(false),
+        }
     }
 
     async fn resolve(&self, node: &str, path: &str, sudo: bool) -> Result<String> {

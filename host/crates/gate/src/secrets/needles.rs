@@ -1,4 +1,4 @@
-//! Finds secrets in text, whole or in part, and puts a marker in their place.
+//! Finds known texts, such as secrets, in other text: whole or in part.
 //!
 //! Output gets cut, wrapped and indented, so whole matches are not enough. Each secret is indexed
 //! by its aligned blocks, and a hit is widened both ways: any run of [`FRAGMENT`] bytes holds a
@@ -32,6 +32,7 @@ pub enum Trust {
     Found,
 }
 
+#[derive(Clone)]
 struct Needle {
     text: Arc<[u8]>,
     label: Arc<str>,
@@ -39,8 +40,8 @@ struct Needle {
     enough: usize,
 }
 
-#[derive(Default)]
-pub struct Redactor {
+#[derive(Clone, Default)]
+pub struct Needles {
     pub hides_short_captures: bool,
     needles: Vec<Needle>,
     known: HashSet<(Arc<[u8]>, usize)>,
@@ -50,7 +51,7 @@ pub struct Redactor {
     block_lengths: u16,
 }
 
-impl Redactor {
+impl Needles {
     pub fn add(&mut self, text: &[u8], label: &str, trust: Trust) {
         let label = Arc::<str>::from(label);
         let text = text.trim_ascii();
@@ -70,6 +71,11 @@ impl Redactor {
             }
             Trust::Found => {}
         }
+    }
+
+    /// Only all of the text counts, in any of its spellings.
+    pub fn add_whole(&mut self, text: &[u8], label: &str) {
+        self.add_spellings(text, &label.into(), false);
     }
 
     fn add_spellings(&mut self, text: &[u8], label: &Arc<str>, in_part: bool) {
@@ -116,7 +122,7 @@ impl Redactor {
     }
 
     /// Disjoint and in order, each with the label of the longest secret in it.
-    fn find(&self, text: &[u8]) -> Vec<(Range<usize>, &str)> {
+    pub fn find(&self, text: &[u8]) -> Vec<(Range<usize>, &str)> {
         let mut found: Vec<(Range<usize>, &str)> = Vec::new();
         let mut at = 0;
         while at < text.len() && !self.needles.is_empty() {
@@ -140,48 +146,38 @@ impl Redactor {
         found
     }
 
-    pub fn redact_bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
-        self.replace(text, |label, _| marker(label))
-    }
-
     /// `mark` gets each secret's label and the text that matched.
-    pub fn replace<'a>(&self, text: &'a [u8], mut mark: impl FnMut(&str, &[u8]) -> String) -> Cow<'a, [u8]> {
-        let found = self.find(text);
-        if found.is_empty() {
-            return text.into();
-        }
-        let (mut clean, mut done) = (Vec::new(), 0);
-        for (range, label) in found {
-            clean.extend_from_slice(&text[done..range.start]);
-            clean.extend_from_slice(mark(label, &text[range.clone()]).as_bytes());
-            done = range.end;
-        }
-        clean.extend_from_slice(&text[done..]);
-        clean.into()
+    pub fn replace<'a>(&self, text: &'a [u8], mark: impl FnMut(&str, &[u8]) -> String) -> Cow<'a, [u8]> {
+        splice(text, self.find(text), mark)
     }
+}
 
-    pub fn redact(&self, text: &mut String) {
-        if let Cow::Owned(clean) = self.redact_bytes(text.as_bytes()) {
-            *text = String::from_utf8_lossy(&clean).into_owned();
-        }
+/// Puts what `mark` gives in the place of each part. The parts are disjoint and in order.
+pub fn splice<L>(
+    text: &[u8],
+    parts: Vec<(Range<usize>, L)>,
+    mut mark: impl FnMut(L, &[u8]) -> String,
+) -> Cow<'_, [u8]> {
+    if parts.is_empty() {
+        return text.into();
     }
-
-    /// Every string, keys too.
-    pub fn redact_json(&self, json: &mut serde_json::Value) {
-        match json {
-            serde_json::Value::String(text) => self.redact(text),
-            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
-            serde_json::Value::Object(fields) => {
-                let clean = |(mut key, mut value): (String, serde_json::Value)| {
-                    self.redact(&mut key);
-                    self.redact_json(&mut value);
-                    (key, value)
-                };
-                *fields = std::mem::take(fields).into_iter().map(clean).collect();
-            }
-            _ => {}
-        }
+    let (mut clean, mut done) = (Vec::new(), 0);
+    for (range, label) in parts {
+        let (before, part) = (&text[done..range.start], &text[range.clone()]);
+        // A number in JSON becomes a string, so that the document still parses.
+        let is_number = part.iter().all(u8::is_ascii_digit)
+            && text.get(range.end).is_some_and(|next| b",}\n".contains(next));
+        let quote = match before.trim_ascii_end() {
+            [.., b'\\', b'"', b':'] if is_number => "\\\"",
+            [.., b'"', b':'] if is_number => "\"",
+            _ => "",
+        };
+        clean.extend_from_slice(before);
+        clean.extend_from_slice(format!("{quote}{}{quote}", mark(label, part)).as_bytes());
+        done = range.end;
     }
+    clean.extend_from_slice(&text[done..]);
+    clean.into()
 }
 
 pub fn marker(label: &str) -> String {
@@ -216,11 +212,9 @@ mod tests {
     use super::*;
 
     fn redacted(secret: &str, trust: Trust, text: &str) -> String {
-        let mut redactor = Redactor::default();
-        redactor.add(secret.as_bytes(), "it", trust);
-        let mut text = text.to_owned();
-        redactor.redact(&mut text);
-        text
+        let mut needles = Needles::default();
+        needles.add(secret.as_bytes(), "it", trust);
+        String::from_utf8_lossy(&needles.replace(text.as_bytes(), |label, _| marker(label))).into_owned()
     }
 
     #[test]
@@ -244,10 +238,10 @@ mod tests {
 
     #[test]
     fn overlapping_secrets_leave_nothing_between_them() {
-        let mut redactor = Redactor::default();
-        redactor.add(b"abcdefghij", "first", Trust::Declared);
-        redactor.add(b"hijklmnop", "second", Trust::Declared);
-        assert_eq!(&*redactor.redact_bytes(b"<abcdefghijklmnop>"), b"<[secret first]>");
+        let mut needles = Needles::default();
+        needles.add(b"abcdefghij", "first", Trust::Declared);
+        needles.add(b"hijklmnop", "second", Trust::Declared);
+        assert_eq!(&*needles.replace(b"<abcdefghijklmnop>", |label, _| marker(label)), b"<[secret first]>");
     }
 
     #[test]

@@ -1,0 +1,229 @@
+//! Finds the values of telling names in text of any syntax, and the passwords in URLs.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::names::{is_harmless, is_telling, says_password};
+use super::pattern;
+
+/// A line with none of these needs no closer look.
+static HINT: LazyLock<Regex> =
+    LazyLock::new(|| pattern("(?i)pass|pw|psk|token|secret|credential|key|auth|cookie|bearer|data|://"));
+/// A name, the quote that closes it, and what parts it from a value.
+static NAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([\w$.-]+)(\\?["']\]?)?(?:[ \t]*(:=|=>|[:=])[ \t]*|(>)|[ \t]+)"#));
+static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"://(?:[^\s/:"'\\]*:([^\s/"\\]+)|([\w-]{20,}))@|\bBearer +([\w.~+/=-]{16,})"#)
+});
+static SCHEME: LazyLock<Regex> = LazyLock::new(|| pattern("^(?i:bearer|basic|token) +"));
+static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[|>][0-9+-]{0,2}$"));
+
+/// As they open and close a value: in a quoted word of shell, in a JSON string, and plainly.
+const QUOTES: [&[u8]; 4] = [br"'\''", br#"\""#, b"\"", b"'"];
+
+/// What is known at the end of a line.
+#[derive(Debug, Clone, Default)]
+pub struct Assignments {
+    /// The text is a Kubernetes Secret, so its `data` is private under any name.
+    pub is_secret_manifest: bool,
+    /// The next line is a sentence, where a colon brings a cause rather than a value.
+    pub is_prose: bool,
+    /// The last pair was like `name: DB_PASSWORD`.
+    expects_value: bool,
+    /// Lines that are indented further than this are a private value.
+    block: Option<usize>,
+    /// Lines that are indented further than this are a map of private values.
+    map: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Separator {
+    Colon,
+    Equals,
+    Tag,
+    Space,
+}
+
+struct Pair<'a> {
+    line: &'a [u8],
+    name: &'a str,
+    start: usize,
+    value: usize,
+    separator: Separator,
+    is_quoted: bool,
+    opens_line: bool,
+}
+
+impl Assignments {
+    pub fn scan(&mut self, line: &[u8], found: &mut Vec<Range<usize>>) {
+        let line = line.trim_ascii_end();
+        let (indent, is_prose) =
+            (line.len() - line.trim_ascii_start().len(), std::mem::take(&mut self.is_prose));
+        if line.is_empty() {
+            return;
+        }
+        (self.block, self.map) = (self.block.filter(|it| indent > *it), self.map.filter(|it| indent > *it));
+        if self.block.is_some() {
+            return found.extend(Some(indent..line.len()).filter(|it| !is_harmless(&line[it.clone()])));
+        }
+        if !self.expects_value && self.map.is_none() && !HINT.is_match(line) {
+            return;
+        }
+        let in_urls = IN_URL.captures_iter(line).filter_map(|parts| parts.iter().skip(1).flatten().next());
+        found.extend(in_urls.filter(|it| !is_harmless(it.as_bytes())).map(|it| it.range()));
+
+        let first = line.iter().position(|byte| !b" \t#;\"'-+".contains(byte)).unwrap_or_default();
+        let (mut at, mut map_end) = (0, if self.map.is_some() { line.len() } else { 0 });
+        while let Some(pair) = Pair::after(line, at, (!is_prose).then_some(first)) {
+            at = pair.value;
+            let rest = &line[pair.value..];
+            let is_pair = matches!(pair.separator, Separator::Colon | Separator::Equals);
+            let is_expected = is_pair && std::mem::take(&mut self.expects_value) && pair.name == "value";
+            let is_listed = is_pair && pair.start < map_end;
+            if is_pair && (pair.name == "stringData" || pair.name == "data" && self.is_secret_manifest) {
+                match rest.first() {
+                    None => self.map = Some(pair.start),
+                    Some(b'{') if map_end < at => map_end = at + until(rest, |rest| rest[0] == b'}'),
+                    _ => {}
+                }
+            } else if is_pair && pair.name == "name" && !is_listed {
+                let word = rest.iter().skip_while(|byte| b"\\\"'".contains(byte));
+                let word = word.take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(byte));
+                self.expects_value =
+                    is_telling(&word.take(128).map(|&byte| char::from(byte)).collect::<String>());
+            } else if is_expected || is_listed || pair.name != "$secret" && is_telling(pair.name) {
+                if pair.separator == Separator::Colon && BLOCK.is_match(rest) {
+                    self.block = Some(pair.start);
+                } else if let Some(value) = pair.value(is_expected || is_listed) {
+                    at = value.end;
+                    let scheme = SCHEME.find(&line[value.clone()]).map_or(0, |it| it.end());
+                    let value = value.start + scheme..value.end;
+                    found.extend(Some(value).filter(|value| !is_harmless(&line[value.clone()])));
+                }
+            }
+        }
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// `first` is where the line's first word starts.
+    fn after(line: &'a [u8], at: usize, first: Option<usize>) -> Option<Self> {
+        let parts = NAME.captures_at(line, at)?;
+        let name = parts.get(1)?;
+        let separator = match parts.get(3).or(parts.get(4)).map(|it| it.as_bytes()) {
+            Some(b":") => Separator::Colon,
+            Some(b">") => Separator::Tag,
+            Some(_) => Separator::Equals,
+            None => Separator::Space,
+        };
+        Some(Self {
+            line,
+            name: std::str::from_utf8(name.as_bytes()).ok()?,
+            start: name.start(),
+            value: parts.get(0)?.end(),
+            separator,
+            is_quoted: parts.get(2).is_some(),
+            opens_line: first.is_some_and(|first| name.start() <= first),
+        })
+    }
+
+    /// `None` where the name turns out to be only a word, as in "reading the token: no such file".
+    fn value(&self, is_certain: bool) -> Option<Range<usize>> {
+        let (rest, before) = (&self.line[self.value..], self.line[..self.start].last());
+        let is_flag = self.name.starts_with('-') && self.name.len() > 3;
+        match self.separator {
+            Separator::Tag if before == Some(&b'<') => {
+                return Some(self.value..self.value + until(rest, |rest| rest.starts_with(b"</")));
+            }
+            Separator::Space if is_flag && !rest.starts_with(b"-") => {}
+            Separator::Space if self.opens_line && says_password(self.name) && !self.is_quoted => {}
+            Separator::Colon if !rest.starts_with(b"{") && !rest.starts_with(b"[") => {}
+            Separator::Equals if !rest.starts_with(b"=") && rest != b"{" && rest != b"[" => {}
+            _ => return None,
+        }
+        if let Some(quote) = QUOTES.into_iter().find(|quote| rest.starts_with(quote)) {
+            let start = self.value + quote.len();
+            return Some(start..start + quoted_length(&self.line[start..], quote));
+        }
+        let is_spaced = self.line[..self.value].last().is_some_and(u8::is_ascii_whitespace);
+        let is_variable = !is_spaced && !self.name.contains(|letter: char| letter.is_ascii_lowercase());
+        let length = match self.separator {
+            // `PASSWORD= ./run` sets nothing.
+            Separator::Equals
+                if is_spaced && self.line[self.start + self.name.len()] == b'=' && !self.opens_line =>
+            {
+                0
+            }
+            Separator::Equals if self.opens_line && (is_variable || is_flag) => {
+                until(rest, |rest| rest[0].is_ascii_whitespace())
+            }
+            Separator::Colon | Separator::Equals if self.opens_line && !self.is_quoted => {
+                if self.separator == Separator::Colon && !is_spaced && !says_password(self.name) {
+                    0
+                } else {
+                    rest.len()
+                }
+            }
+            Separator::Colon if !is_spaced && !self.is_quoted => 0,
+            _ => self.word(rest, before, is_certain || self.is_quoted || is_flag),
+        };
+        (length > 0).then(|| self.value..self.value + length)
+    }
+
+    /// The length of a value that has no quotes, and may have more after it on its line.
+    fn word(&self, rest: &[u8], before: Option<&u8>, is_certain: bool) -> usize {
+        let scheme = SCHEME.find(rest).map_or(0, |it| it.end());
+        let ends: &[u8] = match (self.separator, before) {
+            (Separator::Colon, _) => b",}",
+            (_, Some(b'?' | b'&')) => b"&",
+            _ => b"",
+        };
+        let length = scheme
+            + until(&rest[scheme..], |rest| {
+                let is_escape = rest.starts_with(b"\\n") || rest.starts_with(b"\\\"");
+                is_escape
+                    || rest[0].is_ascii_whitespace()
+                    || b"\"'`".contains(&rest[0])
+                    || ends.contains(&rest[0])
+            });
+        let (word, after) = rest.split_at(length);
+        let goes_on =
+            after.first().is_some_and(u8::is_ascii_whitespace) && !after.trim_ascii().starts_with(b"}");
+        let is_in_map = matches!(self.line[..self.start].trim_ascii_end().last(), Some(b'{' | b','));
+        let is_english = word.iter().skip(1).all(|byte| byte.is_ascii_lowercase() || b".:;)".contains(byte));
+        match self.separator {
+            _ if is_certain || scheme > 0 => length,
+            // Messages spell out how settings refer to a secret.
+            Separator::Colon if self.name == "secret" && word == b"NAME" => 0,
+            Separator::Colon if is_in_map && !goes_on => length,
+            Separator::Colon if is_english || goes_on && !word.iter().any(u8::is_ascii_digit) => 0,
+            Separator::Space if goes_on => 0,
+            _ => length,
+        }
+    }
+}
+
+/// How far it is to the first place where `is_end`, or else to the end.
+fn until(text: &[u8], is_end: impl Fn(&[u8]) -> bool) -> usize {
+    (0..text.len()).find(|at| is_end(&text[*at..])).unwrap_or(text.len())
+}
+
+fn quoted_length(text: &[u8], quote: &[u8]) -> usize {
+    let escapes: &[&[u8]] = match quote {
+        b"\"" => &[br"\\", br#"\""#],
+        br#"\""# => &[br"\\\\", br#"\\\""#],
+        b"'" => &[br"'\''", b"''"],
+        _ => &[],
+    };
+    let mut at = 0;
+    while at < text.len() {
+        match escapes.iter().find(|escape| text[at..].starts_with(escape)) {
+            Some(escape) => at += escape.len(),
+            None if text[at..].starts_with(quote) => break,
+            None => at += 1,
+        }
+    }
+    at
+}

@@ -29,22 +29,23 @@ pub async fn check(
     };
     let mut alike: BTreeMap<_, Vec<&Orphan>> = BTreeMap::new();
     for orphan in &orphans {
-        alike.entry((&orphan.follow_up, &orphan.former_name)).or_default().push(orphan);
+        alike.entry((&orphan.follow_up, &orphan.elsewhere)).or_default().push(orphan);
     }
     let paragraphs: Vec<_> = alike.values().map(|orphans| explain(orphans, garboard)).collect();
     (!paragraphs.is_empty()).then(|| Code::Waiting.with(paragraphs.join("\n")))
 }
 
 fn explain(orphans: &[&Orphan], garboard: &str) -> String {
-    let Orphan { follow_up, former_name, successors, .. } = orphans[0];
+    let Orphan { follow_up, elsewhere, successors, .. } = orphans[0];
     let nodes: Vec<_> = orphans.iter().map(|orphan| orphan.node.as_str()).collect();
     let which = format!("{} --nodes {}", quote(follow_up), nodes.join(","));
-    let reason = match former_name {
-        Some(former) => format!("it was noted when the node was called {former}"),
+    let reason = match elsewhere {
+        Some(folder) if folder.starts_with('/') => format!("another login noted it, in {folder}"),
+        Some(name) => format!("it was noted when the node was called {name}"),
         None => "its stage was renamed or removed".to_owned(),
     };
     let (to, choice) = match successors.as_slice() {
-        _ if former_name.is_some() && successors.contains(follow_up) => (String::new(), String::new()),
+        _ if elsewhere.is_some() && successors.contains(follow_up) => (String::new(), String::new()),
         [only] => (format!(" --to {}", quote(only)), String::new()),
         [] => (" --to NAME".to_owned(), String::new()),
         several => (" --to NAME".to_owned(), format!("\nwhere NAME is one of {}", several.join(", "))),

@@ -45,7 +45,7 @@ pub struct Drop {
 pub struct Reassign {
     #[command(flatten)]
     which: Which,
-    /// Its new name; leave this out if only the node was renamed
+    /// Its new name; leave this out if only the node's name or the login has changed
     #[arg(long, value_name = "NAME")]
     to: Option<String>,
 }
@@ -148,10 +148,10 @@ async fn drop_disruptions(run: &Run, nodes: &[Node], stage: &str) -> Result<Vec<
 /// Says whether the node had the follow-up. The new debt is noted before the old is cleared.
 async fn hand_over(shell: &NodeShell, name: &str, to: Option<&String>) -> Result<bool> {
     let left = shell.recover(false, &|_| {}).await?;
-    let former_names: Vec<_> =
-        left.stranded.iter().filter(|(_, its)| its == name).map(|(node, _)| node).collect();
+    let places: Vec<_> =
+        left.stranded.iter().filter(|(_, its)| its == name).map(|(place, _)| place).collect();
     let is_here = left.owed.contains(name) && to.is_none_or(|to| to != name);
-    if !is_here && former_names.is_empty() {
+    if !is_here && places.is_empty() {
         return Ok(false);
     }
     if let Some(to) = to {
@@ -161,8 +161,8 @@ async fn hand_over(shell: &NodeShell, name: &str, to: Option<&String>) -> Result
     if is_here {
         shell.settle(name).await?;
     }
-    for node in former_names {
-        shell.under_name(node).settle(name).await?;
+    for place in places {
+        shell.settle_stranded(place, name).await?;
     }
     Ok(true)
 }

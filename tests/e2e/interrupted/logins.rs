@@ -71,3 +71,38 @@ fn a_login_with_no_home_keeps_its_follow_ups_needs_root() {
     site.project.run(&["apply"]).exits(0);
     assert_eq!(site.read("n1", "ledger"), "\n");
 }
+
+/// A user's run is killed in the `then` of a file that root's login would write too.
+fn left_by_ops(then: &str) -> Site {
+    let site = with_ops();
+    let home = site.path("n1", "");
+    let step = format!(
+        "{{ name: config, file: {{ path: {}conf, content: x }}, then: 'cd; {then}' }}",
+        home.display()
+    );
+    set_steps(&site, "", &format!("{{ steps: [{step}] }}"));
+    site.under_way("n1", &["apply"]).kill();
+    edit(&site, "ssh: {", "ssh: { user: root,");
+    site
+}
+
+#[test]
+fn another_logins_running_change_is_waited_for_needs_root() {
+    let site = left_by_ops("UNTIL_GO; echo >> ledger");
+    let mut next = site.project.spawn(&["apply"]);
+    next.wait_for_output("waiting for a change");
+    site.go("n1");
+    next.finish().exits(0).says("has succeeded");
+    assert_eq!(site.read("n1", "ledger"), "\n");
+}
+
+#[test]
+fn and_its_follow_up_is_not_lost_needs_root() {
+    let site = left_by_ops("touch started; test $(id -u) = 0 && echo >> ledger");
+    site.project.run(&["apply"]).exits(4).says("another login noted it");
+    site.project.run(&["reassign", "steps/config"]).exits(0);
+    site.project.run(&["apply"]).exits(0);
+    assert_eq!(site.read("n1", "ledger"), "\n");
+    let mut left = std::fs::read_dir(site.notes("n1")).unwrap().flatten();
+    assert!(left.all(|entry| entry.file_name() == "nodes"), "the flag is still there");
+}

@@ -16,7 +16,7 @@ pub struct Owed {
     pub names: BTreeSet<String>,
     /// For those that earlier runs left.
     pub causes: BTreeMap<String, Cause>,
-    /// Those noted under an earlier name of the node, each with that name.
+    /// Those noted under an earlier name of the node or in another login's folder, each with that place.
     pub stranded: BTreeSet<(String, String)>,
     /// Those that a stage of this run has asked about, owed or settled.
     minded: BTreeSet<String>,
@@ -46,8 +46,8 @@ impl Owed {
 pub struct Orphan {
     pub node: String,
     pub follow_up: String,
-    /// The node's name when it was noted, if that was another.
-    pub former_name: Option<String>,
+    /// The node's earlier name or another login's folder, if it is noted there.
+    pub elsewhere: Option<String>,
     /// The follow-ups that this run minded on the node, of which one may be its new name.
     pub successors: Vec<String>,
 }
@@ -72,11 +72,11 @@ impl RunGate {
                 its_action == action && !has_run(Some(node.clone())) && !has_run(None)
             };
             let here = owed.names.difference(&owed.minded).filter(is_orphan).map(|name| (name, None));
-            let stranded = owed.stranded.iter().map(|(former, name)| (name, Some(former.clone())));
-            orphans.extend(here.chain(stranded).map(|(name, former_name)| Orphan {
+            let stranded = owed.stranded.iter().map(|(place, name)| (name, Some(place.clone())));
+            orphans.extend(here.chain(stranded).map(|(name, elsewhere)| Orphan {
                 node: node.clone(),
                 follow_up: name.clone(),
-                former_name,
+                elsewhere,
                 successors: owed.minded.iter().cloned().collect(),
             }));
         }

@@ -5,6 +5,7 @@ mod cancel;
 mod change;
 mod command;
 mod edit;
+mod elsewhere;
 mod follow_up;
 mod frame;
 mod local;

@@ -70,7 +70,7 @@ impl NodeShell {
 
     /// The notes that this machine has under another node's name. Drop it when done: closing it would
     /// end the link that the two share.
-    pub fn under_name(&self, node: &str) -> Self {
+    pub(crate) fn under_name(&self, node: &str) -> Self {
         Self::new(self.link.clone(), Config { node: node.to_owned(), is_node: None, ..self.config.clone() })
     }
 

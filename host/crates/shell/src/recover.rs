@@ -1,7 +1,5 @@
 //! Taking a node over from earlier runs.
 
-use std::collections::BTreeSet;
-
 use garboard_effect::{Code, Result};
 
 use crate::command::tail;
@@ -45,17 +43,11 @@ impl NodeShell {
                     }
                     output = ["stdout", "stderr"].map(|part| reply.take(part).unwrap_or_default()).concat();
                 }
-                earlier.result = match result.as_str() {
-                    "void" => {
-                        void.push(name);
-                        continue;
-                    }
-                    "running" => EarlierResult::Running,
-                    "timeout" => EarlierResult::Exited(124, tail(output).0),
-                    status => status.parse().map_or(EarlierResult::Unknown, |status| {
-                        EarlierResult::Exited(status, tail(output).0)
-                    }),
-                };
+                if result == "void" {
+                    void.push(name);
+                    continue;
+                }
+                earlier.result = earlier_result(&result, output);
                 locked(&self.recovered).insert(earlier.id.clone(), (*sudo, name));
                 recovered.changes.push(earlier);
             }
@@ -73,25 +65,9 @@ impl NodeShell {
                 recovered.owed.insert(name);
             }
         }
-        for name in self.former_names(&surveys) {
-            let former = self.under_name(&name);
-            let Recovered { changes, owed, .. } = Box::pin(former.recover(wait, on_wait)).await?;
-            // The journal has given up on the changes of a node that left the inventory.
-            if wait {
-                former.forget(&changes.iter().map(|change| change.id.clone()).collect::<Vec<_>>()).await?;
-            }
-            recovered.changes.extend(changes);
-            recovered.stranded.extend(owed.into_iter().map(|follow_up| (name.clone(), follow_up)));
-        }
+        self.recover_elsewhere(&surveys, wait, on_wait, &mut recovered).await?;
         recovered.changes.sort_by(|a, b| (&a.run, a.id.len(), &a.id).cmp(&(&b.run, b.id.len(), &b.id)));
         Ok(recovered)
-    }
-
-    /// A hashed name can't be told from a node's, and is passed over.
-    pub(crate) fn former_names(&self, surveys: &Surveys) -> BTreeSet<String> {
-        let Some(is_node) = &self.config.is_node else { return BTreeSet::new() };
-        let names = surveys.iter().flat_map(|survey| survey.1.all("name"));
-        names.filter(|name| quote::name(name) == *name && !is_node(name)).collect()
     }
 
     /// Deletes the notes of recovered changes, once they are journalled.
@@ -142,6 +118,16 @@ impl NodeShell {
             }
         }
         Ok(surveys)
+    }
+}
+
+pub(crate) fn earlier_result(result: &str, output: Vec<u8>) -> EarlierResult {
+    match result {
+        "running" => EarlierResult::Running,
+        "timeout" => EarlierResult::Exited(124, tail(output).0),
+        status => status
+            .parse()
+            .map_or(EarlierResult::Unknown, |status| EarlierResult::Exited(status, tail(output).0)),
     }
 }
 

@@ -144,7 +144,8 @@ pub struct Recovered {
     pub owed: BTreeSet<String>,
     /// For those of `owed` whose notes say.
     pub causes: BTreeMap<String, Cause>,
-    /// Follow-ups that were noted under an earlier name of the node: that name, and the follow-up's.
+    /// Follow-ups that are noted elsewhere: the node's earlier name or another login's folder, and the
+    /// follow-up's name.
     pub stranded: BTreeSet<(String, String)>,
 }
 

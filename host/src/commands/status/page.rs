@@ -54,7 +54,7 @@ fn remarks(seen: &Result<Recovered>) -> Vec<String> {
     let stranded = recovered.stranded.iter();
     changes
         .chain(owed)
-        .chain(stranded.map(|(node, it)| format!("owed under the name {node}: {it}")))
+        .chain(stranded.map(|(place, it)| format!("owed, and noted under {place}: {it}")))
         .collect()
 }
 

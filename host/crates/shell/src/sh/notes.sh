@@ -71,7 +71,9 @@ holds() {
 }
 
 # Puts back what a change needs: root's notes are made on first use, and a reset may delete any.
+# A user's notes are closed to other logins, so a flag tells them that there is something to ask root about.
 prepare() {
+	[ "$_uid" = 0 ] || [ -e "$_flag" ] || { umask 022 && create "$_flag" "$_root_base" "$_notes"; umask 077; }
 	[ ! -e "$_notes/claim" ] || [ "$_notes" != "$_user_notes" ] || return 0
 	holds || fail stopped ''
 	if [ "$_notes" != "$_user_notes" ]; then
@@ -141,6 +143,14 @@ change() {
 
 # A run that has lost the node leaves its notes to the next, which may be waiting on one.
 drop_notes() { ! holds || rm -f "$@"; }
+
+# Whether no follow-up or change is left once the given notes have gone.
+leaves_nothing() {
+	for _entry in "$_notes"/owed.* "$_notes"/change.*; do
+		[ -e "$_entry" ] || continue
+		case " $* " in *" $_entry "*) ;; *) return 1 ;; esac
+	done
+}
 
 # last_change STARTED-ID NAME KIND LABEL: a reboot may leave no time to settle, so that comes first.
 last_change() {
@@ -218,7 +228,7 @@ read_note() {
 	fi
 }
 
-# Lists follow-ups, this shell's changes, and the other names under which the machine has some. Says
+# Lists follow-ups, this shell's changes, and the other names and logins under which there are some. Says
 # whether root has more to tell or to claim.
 survey() {
 	read_claims
@@ -237,6 +247,10 @@ survey() {
 		[ -e "$_entry" ] || continue
 		read_note "$_entry"
 		part change "${_entry##*.} $_result $_label"
+	done
+	for _entry in /var/tmp/garboard-pending.*."$_flag_end" "$_root_base"/garboard-pending.*."$_flag_end"; do
+		if [ "${_entry##*/}" = "${_flag##*/}" ] || [ ! -f "$_entry" ]; then continue; fi
+		{ read -r _line && [ "$_line" = "$_root_base" ] && read -r _line; } <"$_entry" && part login "$_entry$_nl$_line"
 	done
 	if [ "$_uid" != 0 ]; then
 		set -- "$_root_notes"/change.*

@@ -19,10 +19,16 @@ start() {
 	[ -z "${8-}" ] || cd "$8" || cd / || exit
 	cd -P . || cd / || exit
 	_root_base=${6:-${GARBOARD_NOTES:-/var/lib/garboard}}
+	# Where a user can write what other logins must see.
+	_shared=/var/tmp
+	[ ! -w "$_root_base" ] || _shared=$_root_base
 	if [ "$_uid" = 0 ]; then _user_base=${7:-$_root_base}; else find_user_base; fi
 	_root_notes=$_root_base/$5 _user_notes=$_user_base/$5
 	_notes=$_user_notes
 	[ "$_uid" != 0 ] || _notes=$_root_notes
+	_entry=${5#*/}
+	_flag_end=${_entry%/*}.${_entry#*/}
+	_flag=$_shared/garboard-pending.$_uid.$_flag_end
 	_path=$PATH:
 	while [ -n "$_path" ] && [ -z "$_setsid" ]; do
 		case $_path in /*) [ ! -x "${_path%%:*}/setsid" ] || _setsid=${_path%%:*}/setsid ;; esac
@@ -39,8 +45,7 @@ start() {
 find_user_base() {
 	_user_base=${HOME:-$PWD}/.garboard _borrowed=''
 	[ ! -d "$_user_base" ] || return 0
-	_entry=/var/tmp/garboard-$_uid
-	[ ! -w "$_root_base" ] || _entry=$_root_base/garboard-$_uid
+	_entry=$_shared/garboard-$_uid
 	if is_own "$_entry" || [ ! -d "${_user_base%/*}/" ] || [ ! -w "${_user_base%/*}/" ]; then
 		_user_base=$_entry _borrowed=1
 	fi
@@ -97,6 +102,7 @@ finish() {
 leave() {
 	holds || set --
 	[ "$_uid" != 0 ] || drop_settled
+	if [ -e "$_flag" ] && holds && leaves_nothing "$@"; then set -- "$@" "$_flag"; fi
 	rm -rf -- "$@" ${_temporary:+"$_temporary"}
 	_temporary=''
 	reply

@@ -21,7 +21,9 @@ fi
 
 # One user can't see into another's folder, so each leaves a link to it where all can.
 for link in "$base/$pointer" "/var/tmp/$pointer"; do
-    [ -L "$link" ] && target=$(readlink "$link") && ! is_own "$target" || continue
+    [ -L "$link" ] || continue
+    target=$(readlink "$link")
+    ! is_own "$target" || continue
     case $(LC_ALL=C ls -d "$target" 2>&1) in *'No such file'*) continue ;; esac
     printf '%s, as the link %s says\n' "$target" "$link"
     exit

@@ -10,6 +10,10 @@ _nl='
 
 # start MARK-HALF MARK-HALF TEMPORARY-NAME RUN KEY [ROOT-BASE USER-BASE HOME]
 start() {
+	if ! PATH=/ printf '' 2>/dev/null; then
+		echo 'it has no printf of its own, so secrets would show in the list of processes; make it dash, bash or busybox'
+		exit
+	fi
 	exec 9>&1 >/dev/null 2>&1
 	_mark=$1$2 _temporary_name=$3 _run=$4 _id=0 _temporary='' _ticker='' _setsid='' _requests=''
 	_locale=${LC_ALL-}

@@ -175,3 +175,11 @@ async fn requests_overlap_and_leave_nothing(machine: Machine) {
     node.close().await;
     assert_eq!((names(&machine.at("")), names(&machine.dir().join("tmp"))), (vec![], vec![]));
 }
+
+#[tokio::test]
+async fn a_shell_that_would_put_secrets_in_arguments_is_refused() {
+    let machine = Machine::new("bash");
+    machine.replace_tool("sh", r#"exec bash -c 'exec bash -s < <(echo enable -n printf; exec cat)'"#);
+    let error = machine.node("run").observe(&sh("touch ran")).await.unwrap_err();
+    assert!(error.message.contains("no printf of its own") && !machine.at("ran").exists(), "{error}");
+}

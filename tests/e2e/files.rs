@@ -239,3 +239,36 @@ fn copies_pass_through_the_real_age_and_damage_is_refused() {
     assert!(fs::read(home.join("opened")).unwrap() == content && !home.join("none").exists());
     assert_eq!(fs::metadata(home.join("opened")).unwrap().mode() & 0o777, 0o600);
 }
+
+#[test]
+fn a_write_on_this_machine_changes_only_the_content() {
+    let stages = r#"
+- name: write
+  calls:
+    - { write: files/acl, content: new, local: true, gives: true }
+    - { write: files/linked, content: n, local: true, gives: true }
+    - { upload: files/xattr, from: files/acl, local: true, gives: true }
+    - { write: files/shared/plain, content: longer, local: true, gives: true }
+    - { write: files/closed/own, content: longer, local: true, gives: true }
+    - { write: files/shared/new, content: new, local: true, gives: true }
+"#;
+    let project = Project::with_puppet("", stages);
+    let sh = |script: &str| {
+        output_of(Command::new("sh").args(["-ec", script]).current_dir(project.path(""))).unwrap()
+    };
+    sh("mkdir -p files/shared files/closed; cd files; for file in acl linked xattr shared/plain closed/own; do
+        echo old >$file; done; chmod 600 acl; setfacl -m u:daemon:rw acl; setfattr -n user.origin -v site xattr
+        chown daemon:bin xattr || true; ln linked other-name; chmod 555 closed
+        setfacl -d -m u:bin:rw,o::- shared; echo >shared/by-shell");
+    let describe =
+        "cd files; set -- acl linked xattr */plain */own; stat -c '%a %u %g %h' $@; getfattr -d -m - $@";
+    let before = sh(describe);
+    project.play(&["apply"]);
+    assert_eq!(sh(describe), before);
+    assert_eq!(
+        sh("cd files; chmod 755 closed; cat acl other-name xattr */plain */own"),
+        "newnnewlongerlonger"
+    );
+    assert_eq!(sh("getfacl -c files/shared/new"), sh("getfacl -c files/shared/by-shell"));
+    assert_eq!(sh("find . -name '.garboard-*'"), "");
+}

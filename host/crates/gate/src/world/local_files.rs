@@ -1,14 +1,17 @@
 //! Files on the operator's machine, each reached through its granted folder.
 
-use std::io::{self, ErrorKind, Read, Seek, Write};
+mod replacement;
+
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
+use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
 use garboard_effect::{Code, FileKind, Metadata, OrCode, Result};
 use garboard_shell::{Edit, Look, Seen};
 
 use crate::grants::LocalPath;
 use crate::plan::new_metadata;
+pub use replacement::Replacement;
 
 /// Runs `work` with the granted folder, and the path inside it.
 fn inside<T>(path: &LocalPath, work: impl FnOnce(Dir, &Path) -> io::Result<T>) -> Result<T> {
@@ -107,15 +110,9 @@ pub async fn edit(path: &LocalPath, mode: Option<u32>, edit: Edit) -> Result<()>
     off_thread(path, move |root, path| {
         let set_mode =
             |root: &Dir| mode.map_or(Ok(()), |mode| root.set_permissions(path, Permissions::from_mode(mode)));
-        let replace = |root, mut content: Box<dyn Read>, existing: Option<Metadata>| {
-            let mode = mode.or(existing.map(|existing| existing.mode)).unwrap_or(0o644);
-            let mut replacement = Replacement::beside(root, path, mode)?;
-            io::copy(&mut content, &mut replacement.file)?;
-            replacement.rename()
-        };
         match edit {
-            Edit::Write { content, existing } => replace(root, Box::new(io::Cursor::new(content)), existing),
-            Edit::Upload { file, existing } => replace(root, Box::new(file), existing),
+            Edit::Write { content, .. } => Replacement::beside(root, path, mode)?.write(content.as_slice()),
+            Edit::Upload { file, .. } => Replacement::beside(root, path, mode)?.write(file),
             Edit::SetAttributes => set_mode(&root),
             Edit::MakeDirectory => root.create_dir_all(path).and_then(|()| set_mode(&root)),
             Edit::Link { target } => {
@@ -159,53 +156,4 @@ fn temporary_name(root: &Dir, path: &Path) -> io::Result<PathBuf> {
         })?;
     let random = crate::secrets::random(8, "hex").map_err(io::Error::other)?;
     Ok(path.with_file_name(format!(".garboard-{}", String::from_utf8_lossy(&random))))
-}
-
-/// A file that takes another's place whole, or is removed.
-pub struct Replacement {
-    root: Dir,
-    file: std::fs::File,
-    temporary: PathBuf,
-    path: PathBuf,
-}
-
-impl Replacement {
-    fn beside(root: Dir, path: &Path, mode: u32) -> io::Result<Self> {
-        let temporary = temporary_name(&root, path)?;
-        let file = root.open_with(&temporary, OpenOptions::new().write(true).create_new(true).mode(0o600))?;
-        file.set_permissions(Permissions::from_mode(mode))?;
-        Ok(Self { root, file: file.into_std(), temporary, path: path.to_owned() })
-    }
-
-    /// Also gives the file to fill.
-    pub fn begin(path: &LocalPath, mode: u32) -> Result<(Self, std::fs::File)> {
-        inside(path, |root, path| {
-            let replacement = Self::beside(root, path, mode)?;
-            let file = replacement.file.try_clone()?;
-            Ok((replacement, file))
-        })
-    }
-
-    fn rename(mut self) -> io::Result<()> {
-        self.file.flush()?;
-        self.file.sync_all()?;
-        self.root.rename(&self.temporary, &self.root, &self.path)?;
-        // A module may next delete the only other copy, so the name must outlast a power cut too, as must
-        // those of the folders that were made for it.
-        let mut folders = self.path.ancestors().skip(1);
-        folders.try_for_each(|folder| self.root.open(Path::new(".").join(folder))?.sync_all())
-    }
-
-    pub async fn commit(self) -> Result<()> {
-        let attempt = format!("saving {}", self.path.display());
-        let renamed = tokio::task::spawn_blocking(|| self.rename()).await.or_code(Code::Failed, &attempt)?;
-        renamed.or_code(Code::Failed, attempt)
-    }
-}
-
-impl Drop for Replacement {
-    fn drop(&mut self) {
-        // After the rename there is nothing to remove.
-        let _ = self.root.remove_file(&self.temporary);
-    }
 }

@@ -36,7 +36,8 @@ impl Content {
 }
 
 impl NodeShell {
-    /// Changes a path, with the guarantees and errors of `change`. A new file is 0644 unless told.
+    /// Changes a path, with the guarantees and errors of `change`. A new file is 0644 unless told,
+    /// or unless its folder has a default ACL.
     pub async fn edit(
         &self,
         note: &Note,
@@ -57,8 +58,7 @@ impl NodeShell {
             if reply.text("result").as_deref() == Some("0") {
                 return Ok(());
             }
-            Err(Code::Failed
-                .with(reply.text("stderr").as_deref().unwrap_or("it failed without a word").trim()))
+            Err(Code::Failed.with(cause(&reply)))
         };
         made.await.map_err(|error| error.context(format!("{attempt} {path}")))
     }
@@ -80,7 +80,9 @@ impl NodeShell {
         let mut definition = define(path, &attributes)?;
         let place = (path.rsplit_once('/').unwrap_or_default().0.to_owned(), attributes.mode);
         let known = if locked(&self.umask_works).contains(&place) { "1" } else { "" };
-        definition.code(format!("_umask_works={known}; "));
+        // Several nodes may share a folder, and each deletes only its own leftovers there.
+        let node = quote::hashed(&format!("{}/{}", self.config.environment, self.config.node));
+        definition.code(format!("_umask_works={known} _draft_prefix=.garboard.{}; ", &node[..12]));
         let invocation = Invocation { sudo, ..Invocation::default() };
         let mut call = Script::default();
         match edit {
@@ -162,6 +164,14 @@ impl NodeShell {
     }
 }
 
+fn cause(reply: &Reply) -> String {
+    match (reply.text("stderr"), reply.text("remark").as_deref()) {
+        (_, Some("disk-full")) => "the disk is full; free some space on the node".into(),
+        (Some(said), _) if !said.trim().is_empty() => said.trim().into(),
+        _ => format!("it ended with status {}", reply.text("result").unwrap_or_default()),
+    }
+}
+
 /// What a replacement needs to be as wanted, and otherwise like the file that it replaces.
 fn for_draft(wanted: &Attributes, existing: Option<&Metadata>) -> Attributes {
     // Numbers let the node skip `chown` when they are its own.
@@ -171,13 +181,13 @@ fn for_draft(wanted: &Attributes, existing: Option<&Metadata>) -> Attributes {
         _ => wanted.clone(),
     };
     Attributes {
-        mode: wanted.mode.or(existing.map(|file| file.mode)).or(Some(0o644)),
+        mode: wanted.mode.or(existing.map(|file| file.mode)),
         owner: pick(&wanted.owner, existing.map(|file| (&file.owner, file.uid))),
         group: pick(&wanted.group, existing.map(|file| (&file.group, file.gid))),
     }
 }
 
-/// The variables that sh/files.sh changes a path from.
+/// The variables that sh/edits.sh changes a path from.
 fn define(path: &str, attributes: &Attributes) -> Result<Script> {
     if let Some(mode) = attributes.mode.filter(|&mode| mode > 0o7777) {
         return Err(Code::Invalid.with(format!("{mode:#o} is not a mode; the largest is 0o7777")));

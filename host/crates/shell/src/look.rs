@@ -33,9 +33,11 @@ impl NodeShell {
         let mut reply =
             self.ask(sudo, &body, room).await.map_err(|error| error.context(format!("reading {path}")))?;
         let Some(about) = reply.text("about") else { return Ok(None) };
-        let metadata = metadata(&about, reply.text("target"))
+        let mut metadata = metadata(&about, reply.text("target"))
             .ok_or_else(|| Code::Failed.with(format!("reading {path}: stat printed {about:?}")))?;
         let content = reply.take("content").filter(|content| content.len() <= room);
+        // Files of /proc and /sys don't know their size.
+        metadata.size = content.as_ref().map_or(metadata.size, |content| content.len() as u64);
         let sha256 = content.as_deref().filter(|_| look.digest).map(quote::sha256).or(reply.text("digest"));
         Ok(Some(Seen { metadata, sha256, content, resolved: reply.text("real") }))
     }

@@ -21,6 +21,9 @@ static SERVER: LazyLock<String> = LazyLock::new(|| {
         include_str!("sh/commands.sh"),
         include_str!("sh/notes.sh"),
         include_str!("sh/files.sh"),
+        include_str!("sh/edits.sh"),
+        include_str!("sh/drafts.sh"),
+        include_str!("sh/rewrites.sh"),
     ];
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim_start);
     lines.filter(|line| !line.starts_with('#')).flat_map(|line| [line, "\n"]).collect()

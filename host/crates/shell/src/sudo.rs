@@ -76,6 +76,10 @@ fn refusal(text: &str, pty: bool) -> Result<Outcome> {
         Err(Code::Denied.with("sudo wants a password; set ssh.sudo_password, or allow NOPASSWD"))
     } else if said.contains("sudo") && said.contains("not found") {
         Err(Code::Denied.with("sudo is not installed; install it, or log in as root"))
+    } else if text.contains("I can't do that") {
+        // This is all that sudo-rs says of it.
+        Err(Code::Denied
+            .with("this login may not run /bin/sh through sudo; allow that in sudoers, or log in as root"))
     } else if text.contains("sudo") || text.contains("not allowed") {
         Err(Code::Denied.with(format!("sudo did not start /bin/sh as root: {said}")))
     } else {

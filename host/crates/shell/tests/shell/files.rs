@@ -13,7 +13,7 @@ on_each_shell!(
     any_name_and_content_round_trips,
     a_write_keeps_the_mode_and_goes_through_symlinks,
     a_default_acl_does_not_change_the_mode,
-    a_replacement_is_synced_before_its_rename,
+    a_draft_is_synced_before_its_rename_and_its_folder_after,
     looks_and_resolves,
     folders_links_and_removal,
     large_files_are_streamed,
@@ -74,10 +74,9 @@ async fn a_write_keeps_the_mode_and_goes_through_symlinks(machine: Machine) {
     let about = || fs::metadata(machine.at("real/file")).unwrap();
     symlink("real/file", machine.at("link")).unwrap();
     write(&node, false, "link", &mode(0o4550), b"one").await.unwrap();
-    let first = about().ino();
     write(&node, false, "link", &Attributes::default(), b"two").await.unwrap();
     assert_eq!((machine.read("real/file").as_str(), about().mode() & 0o7777), ("two", 0o4550));
-    assert!(about().ino() != first && machine.at("link").is_symlink());
+    assert!(machine.at("link").is_symlink());
     edit_as(&node, false, "link", &mode(0o600), Edit::SetAttributes).await.unwrap();
     assert_eq!(about().mode() & 0o7777, 0o600);
 
@@ -113,16 +112,21 @@ async fn a_default_acl_does_not_change_the_mode(machine: Machine) {
     check("fourth").await;
 }
 
-async fn a_replacement_is_synced_before_its_rename(machine: Machine) {
-    machine.replace_tool("sync", r#"cat file "$1" >>synced; [ ! -e broken ]"#);
+async fn a_draft_is_synced_before_its_rename_and_its_folder_after(machine: Machine) {
     let (node, any) = (machine.node("run"), Attributes::default());
-    write(&node, false, "file", &any, b"first ").await.unwrap();
-    write(&node, false, "file", &any, b"second").await.unwrap();
-    assert_eq!(machine.read("synced"), "first second");
+    write(&node, false, "folder/other", &any, b"").await.unwrap();
+    // With this, any tools can tell that a rename loses nothing.
+    machine.replace_tool("getfattr", "true");
+    let log =
+        r#"echo "[$(cat ~/folder/file)] $(if [ -d "$1" ]; then echo folder; else cat "$1"; fi)" >>~/synced"#;
+    machine.replace_tool("sync", &format!("{log}; [ ! -e ~/broken ]"));
+    write(&node, false, "folder/file", &any, b"1").await.unwrap();
+    write(&node, false, "folder/file", &any, b"2").await.unwrap();
+    assert_eq!(machine.read("synced"), "[] 1\n[1] folder\n[1] 2\n[2] folder\n");
     machine.write("broken", "");
-    assert_eq!(write(&node, false, "file", &any, b"third").await.unwrap_err().code, Code::Failed);
-    assert_eq!(machine.read("file"), "second");
-    assert_eq!(names(&machine.at("")), [".garboard", "broken", "file", "synced"]);
+    assert_eq!(write(&node, false, "folder/file", &any, b"3").await.unwrap_err().code, Code::Failed);
+    assert_eq!(machine.read("folder/file"), "2");
+    assert_eq!(names(&machine.at("folder")), ["file", "other"]);
 }
 
 async fn looks_and_resolves(machine: Machine) {

@@ -35,15 +35,15 @@ impl LazyText for Password {
     }
 }
 
-const PASSWORD: &str = "it's a $ecret";
+pub const PASSWORD: &str = "it's a $ecret";
 pub const FREELY: &str = "bed-ops ALL=(ALL) NOPASSWD: ALL";
-const BY_PASSWORD: &str = "bed-ops ALL=(ALL) ALL";
+pub const BY_PASSWORD: &str = "bed-ops ALL=(ALL) ALL";
 
 pub fn account(shell: &str, sudoers: &[&str]) -> Bed {
     Bed::start([Spec::new("node").account("bed-ops", shell, Some(PASSWORD), sudoers)]).unwrap()
 }
 
-fn login(bed: &Bed, run: &str, password: Option<&'static str>) -> NodeShell {
+pub fn login(bed: &Bed, run: &str, password: Option<&'static str>) -> NodeShell {
     let sudo_password = password.map(|password| Arc::new(Password(password)) as _);
     NodeShell::new(link(bed, Transport::Builtin), Config { sudo_password, ..config(run) })
 }
@@ -71,9 +71,12 @@ async fn a_login_that_is_refused_says_why() {
     assert!(error.code == Code::Unreachable && error.message.contains("not available"), "{error}");
 }
 
-/// Binary data passes both ways as root, and a change survives a cut connection.
 async fn works_as_root(shell: &str, sudoers: &[&str]) {
-    let bed = account(shell, sudoers);
+    works_as_root_on(account(shell, sudoers)).await;
+}
+
+/// Binary data passes both ways as root, and a change survives a cut connection.
+pub async fn works_as_root_on(bed: Bed) {
     let (node, home) = (login(&bed, "run", Some(PASSWORD)), bed.node("node").home());
     let command = Invocation { stdin: Some(every_byte(40)), ..root("id -u; pwd; echo ${LC_ALL-unset}; cat") };
     let expected = [format!("0\n{}\nunset\n", home.display()).into_bytes(), every_byte(40)].concat();

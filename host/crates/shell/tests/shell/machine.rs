@@ -13,13 +13,14 @@ use garboard_shell::{Config, Invocation, LocalLink, NodeShell, Note};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-/// Makes a test of each named function for dash, bash and busybox.
+/// Makes a test of each named function for dash, bash and busybox, and for dash with uutils.
 macro_rules! on_each_shell {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
             $crate::machine::on_each_shell!(@one $test dash);
             $crate::machine::on_each_shell!(@one $test bash);
             $crate::machine::on_each_shell!(@one $test busybox);
+            $crate::machine::on_each_shell!(@one $test uutils);
         }
     )*};
     (@one $test:ident $shell:ident) => {
@@ -56,6 +57,8 @@ impl Machine {
         let dir = TempDir::new().unwrap();
         ["bin", "home", "tmp"].iter().for_each(|name| std::fs::create_dir(dir.path().join(name)).unwrap());
         let bin = dir.path().join("bin");
+        let tools = if shell == "uutils" { format!("{}:", uutils().display()) } else { String::new() };
+        let shell = if shell == "uutils" { "dash" } else { shell };
         let found = Command::new("sh").args(["-c", "command -v $0", shell]).output().unwrap();
         assert!(found.status.success(), "install {shell}");
         let program = String::from_utf8(found.stdout).unwrap().trim().to_owned();
@@ -64,7 +67,7 @@ impl Machine {
             assert!(Command::new(program).args(["--install", "-s", &path]).status().unwrap().success());
         } else {
             std::os::unix::fs::symlink(program, bin.join("sh")).unwrap();
-            path = format!("{path}:{}", std::env::var("PATH").unwrap());
+            path = format!("{path}:{tools}{}", std::env::var("PATH").unwrap());
         }
         Self { dir, path, cuts: Arc::default(), traffic: Arc::default() }
     }
@@ -107,6 +110,13 @@ impl Machine {
     pub fn notes(&self) -> PathBuf {
         self.at(".garboard/nodes/test/node")
     }
+}
+
+/// The folder of uutils' programs.
+pub fn uutils() -> PathBuf {
+    let folder = garboard_bed::tools::cache().join("tools/uutils/bin");
+    assert!(folder.exists(), "{} is missing: run `make setup`", folder.display());
+    folder
 }
 
 pub fn config(run: &str) -> Config {

@@ -8,3 +8,5 @@ mod kills;
 mod logins;
 mod machine;
 mod released;
+mod sudo_rs;
+mod writes;

@@ -114,7 +114,7 @@ pub struct Seen {
 /// A change to a path. `existing` is what a look that followed symlinks saw.
 #[derive(Debug)]
 pub enum Edit {
-    /// Replaces the file, or a symlink's target, atomically. Missing folders above it are made.
+    /// Gives the file, or a symlink's target, this content. Missing folders above it are made.
     Write {
         content: Vec<u8>,
         existing: Option<Metadata>,

@@ -8,9 +8,9 @@ read_link() {
 
 # stat_as LINUX-FORMAT BSD-FORMAT ARGUMENT...: call it in a subshell, which it replaces.
 stat_as() {
-	if [ -n "$_linux" ]; then _flag=-c _format=$1; else _flag=-f _format=$2; fi
+	if [ -n "$_linux" ]; then _option=-c _format=$1; else _option=-f _format=$2; fi
 	shift 2
-	exec stat "$_flag" "$_format" "$@"
+	exec stat "$_option" "$_format" "$@"
 }
 
 # Whoever owns a link chooses where it leads, so root follows a user's link only to what that user owns.

@@ -276,6 +276,7 @@ await() {
 		_rounds=$((_rounds + 1))
 		if [ "$_rounds" -le 50 ]; then nap 0.1; else nap 1; fi
 	done
+	finish_rewrite
 	[ -n "$_limit" ] || [ "$_kind" != captured ] || _limit=none
 	report
 }

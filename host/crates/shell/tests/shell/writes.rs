@@ -6,7 +6,7 @@ use std::process::Command;
 use garboard_bed::sshd::{Bed, Spec, output_of};
 use garboard_effect::{Attributes, Result};
 use garboard_environment::Transport;
-use garboard_shell::{Edit, Look, NodeShell};
+use garboard_shell::{EarlierResult, Edit, Look, NodeShell};
 use tempfile::TempDir;
 
 use crate::files::{WHOLE, edit_as, mode, write};
@@ -40,7 +40,7 @@ with_each_toolset!(
     a_full_disk_is_named_and_spoils_nothing_needs_root as "root",
 );
 
-on_each_shell!(an_earlier_runs_draft_is_deleted);
+on_each_shell!(an_interrupted_rewrite_is_finished_by_the_next_run, an_earlier_runs_draft_is_deleted);
 
 /// One that travels as shell text, and one that is uploaded.
 const SIZES: [usize; 2] = [10, 200_000];
@@ -270,6 +270,27 @@ async fn root_follows_a_users_link_only_to_what_that_user_owns_needs_root() {
     }
     edit_as(node, true, "file", &any, Edit::Remove { recursive: false }).await.unwrap();
     assert_eq!(site.sh("test ! -L file; sudo cat roots/file own/file").await, "newnew");
+}
+
+async fn an_interrupted_rewrite_is_finished_by_the_next_run(machine: Machine) {
+    machine.write("file", "an old text that is longer");
+    std::fs::hard_link(machine.at("file"), machine.at("other-name")).unwrap();
+    // `dd` cuts the old text's end off.
+    machine.replace_tool(
+        "dd",
+        r#"cd; read -r _ request _ <"$(ls .garboard/*/*/*/change.*)"; kill -9 "$request""#,
+    );
+    let old = machine.node("old");
+    write(&old, false, "file", &mode(0o604), b"new").await.unwrap_err();
+    assert_eq!(machine.read("file"), "newold text that is longer");
+
+    machine.replace_tool("dd", r#"exec /bin/dd "$@""#);
+    machine.node("plan").recover(false, &|_| {}).await.unwrap();
+    assert_ne!(machine.read("file"), "new");
+    let recovered = machine.node("new").recover(true, &|_| {}).await.unwrap();
+    assert!(matches!(recovered.changes[0].result, EarlierResult::Exited(0, _)), "{recovered:?}");
+    assert_eq!(machine.read("other-name"), "new");
+    assert_eq!(machine.at("file").metadata().unwrap().mode() & 0o777, 0o604);
 }
 
 async fn an_earlier_runs_draft_is_deleted(machine: Machine) {

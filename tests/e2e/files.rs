@@ -247,7 +247,7 @@ fn a_write_on_this_machine_changes_only_the_content() {
   calls:
     - { write: files/acl, content: new, local: true, gives: true }
     - { write: files/linked, content: n, local: true, gives: true }
-    - { upload: files/xattr, from: files/acl, local: true, gives: true }
+    - { upload: files/xattr, from: files/linked, local: true, gives: true }
     - { write: files/shared/plain, content: longer, local: true, gives: true }
     - { write: files/closed/own, content: longer, local: true, gives: true }
     - { write: files/shared/new, content: new, local: true, gives: true }
@@ -265,10 +265,43 @@ fn a_write_on_this_machine_changes_only_the_content() {
     let before = sh(describe);
     project.play(&["apply"]);
     assert_eq!(sh(describe), before);
-    assert_eq!(
-        sh("cd files; chmod 755 closed; cat acl other-name xattr */plain */own"),
-        "newnnewlongerlonger"
-    );
+    assert_eq!(sh("cd files; chmod 755 closed; cat acl other-name xattr */plain */own"), "newnnlongerlonger");
     assert_eq!(sh("getfacl -c files/shared/new"), sh("getfacl -c files/shared/by-shell"));
     assert_eq!(sh("find . -name '.garboard-*'"), "");
+}
+
+#[test]
+fn a_plan_says_where_links_lead() {
+    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let stages = r#"
+- name: write
+  calls:
+    - { write: through, content: new, AT }
+    - { write: dangling, content: new, AT }
+    - { write: folder/new, content: new, AT }
+    - { remove: folder/old, AT }
+    - { remove: through, AT }
+    - { write: real/plain, content: new, AT }
+"#;
+    for at in ["node: n1", "local: true"] {
+        let project = Project::with_puppet(&nodes_of(&bed), &stages.replace("AT", at));
+        let home = if at == "node: n1" { bed.node("n1").home() } else { project.path("") };
+        fs::create_dir(home.join("real")).unwrap();
+        fs::write(home.join("real/old"), "old").unwrap();
+        fs::write(home.join("real/file"), "old").unwrap();
+        for (link, target) in [("through", "real/file"), ("dangling", "real/later"), ("folder", "real")] {
+            symlink(target, home.join(link)).unwrap();
+        }
+        let (lines, home) = (project.run(&["plan", "--json"]).exits(0).lines(), home.canonicalize().unwrap());
+        let changes = lines.iter().filter(|line| line["event"] == "change");
+        let led_to: Vec<_> = changes
+            .map(|change| change["summary"].as_str().unwrap().split_once(", through a link to "))
+            .map(|halves| {
+                halves.map(|(_, real)| Path::new(real).strip_prefix(&home).unwrap().to_str().unwrap())
+            })
+            .collect();
+        let expected =
+            [Some("real/file"), Some("real/later"), Some("real/new"), Some("real/old"), None, None];
+        assert_eq!(led_to, expected, "{at}");
+    }
 }

@@ -11,7 +11,7 @@ use crate::change::FollowUps;
 use crate::diff::{self, LARGEST_DIFFED};
 use crate::instance::Guest;
 use crate::lock;
-use crate::plan::{absolute, new_metadata};
+use crate::plan::{Planned, absolute, new_metadata};
 use crate::privacy::{denies_others, is_private};
 use crate::world::{Sensitive, Spot};
 
@@ -300,14 +300,41 @@ impl Path<'_> {
         Change { kind: ChangeKind::File, on: self.file.node.clone(), summary, diff }
     }
 
+    /// In a plan, where symlinks lead the path, if any do. An apply saves the round trip.
+    async fn behind_links(&self, follow: bool) -> Option<String> {
+        let (gate, Target { spot, machine, key, shown }) = (&self.guest.gate, &self.target);
+        let plan = gate.plan.as_ref()?;
+        let planned = lock(plan).resolve(machine, key, follow);
+        if planned == *key && matches!(lock(plan).file(machine, key, follow), Planned::Is(None)) {
+            return None;
+        }
+        let (start, real) = match spot {
+            Spot::Local(_) => {
+                (gate.fleet.environment().folder.canonicalize().ok()?.display().to_string(), planned)
+            }
+            Spot::Node { node, path, sudo } => {
+                let path = if planned == *key { path.trim_end_matches('/') } else { &planned };
+                let (folder, name) =
+                    if follow { (path, "") } else { path.rsplit_once('/').unwrap_or((".", path)) };
+                let folder = gate.world.resolve(node, &format!("{folder}/"), *sudo).await.ok()?;
+                (gate.world.home(node).await.ok()?, absolute(&folder, name))
+            }
+        };
+        (real != absolute(&start, shown)).then_some(real)
+    }
+
     /// `then` is what later reads in a plan will see.
     async fn make(
         &self,
-        change: Change,
+        mut change: Change,
         attributes: Attributes,
         edit: Edit,
         then: Option<Seen>,
     ) -> Result<bool> {
+        let follow = !matches!(edit, Edit::Link { .. } | Edit::Remove { .. });
+        if let Some(real) = self.behind_links(follow).await {
+            change.summary += &format!(", through a link to {real}");
+        }
         let (spot, follow_ups) =
             (self.target.spot.clone(), FollowUps { owes: self.file.owes.clone(), ..FollowUps::default() });
         self.guest

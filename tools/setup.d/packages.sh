@@ -83,9 +83,14 @@ need_unpacked_package() {
     if [ -x "$cache/tools/bin/$1" ] || have "$1"; then return; fi
     have apt-get || die "put the program of Debian's package $1 on PATH under that name, then try again"
     say "unpacking $1 from its Debian package into $cache/tools/bin"
+    unpack_package "$1" "$scratch/$1"
+    keep_program "$scratch/$1/usr/bin/$1" "$1"
+}
+
+# unpack_package PACKAGE FOLDER
+unpack_package() {
     if [ "$(id -u)" = 0 ]; then update_package_lists; fi
     (cd "$scratch" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1") ||
         die "can't download $1: run apt-get update, then try again"
-    dpkg-deb --extract "$scratch/$1"_*.deb "$scratch/$1"
-    keep_program "$scratch/$1/usr/bin/$1" "$1"
+    dpkg-deb --extract "$scratch/$1"_*.deb "$2"
 }

@@ -13,6 +13,7 @@
 mod account;
 mod node;
 mod processes;
+mod server;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ use tempfile::TempDir;
 
 pub use node::Sshd;
 use processes::Watchdog;
+pub use server::{Server, openssh_10};
 pub use spec::Spec;
 
 /// A set of nodes, and the client files that reach them. Everything stops and is removed when this

@@ -12,9 +12,8 @@ use anyhow::{Context, Result, ensure};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 
 use super::processes::{self, Watchdog};
-use super::{Spec, account, keygen, output_of};
+use super::{Server, Spec, account, keygen, output_of};
 
-const SSHD: &str = "/usr/sbin/sshd";
 const SFTP_SERVERS: [&str; 3] =
     ["/usr/lib/openssh/sftp-server", "/usr/libexec/openssh/sftp-server", "/usr/lib/ssh/sftp-server"];
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -40,7 +39,6 @@ pub struct Sshd {
 
 impl Sshd {
     pub(super) fn create(spec: Spec, parent: &Path, client_key: &str) -> Result<Self> {
-        ensure!(Path::new(SSHD).exists(), "{SSHD} is missing: install openssh-server");
         ensure!(spec.ip.is_loopback(), "{} is not a loopback address", spec.ip);
         let family = if spec.ip.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
         let socket = net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
@@ -122,7 +120,11 @@ impl Sshd {
         }
         if rustix::process::geteuid().is_root() {
             // sshd's privilege separation needs it, and its service isn't there to make it.
-            fs::create_dir_all("/run/sshd")?;
+            fs::create_dir_all(if self.spec.server == Server::OpenSsh10 {
+                "/var/empty"
+            } else {
+                "/run/sshd"
+            })?;
         }
         let mut command = Command::new(if self.spec.account.is_some() { "unshare" } else { "/bin/sh" });
         if self.spec.account.is_some() {
@@ -130,8 +132,7 @@ impl Sshd {
             command.arg(self.dir.join("etc")).arg("/bin/sh");
         }
         let log = self.dir.join("log");
-        command.args(["-c", WATCH, "watchdog", SSHD, "-D", "-E"]).arg(&log);
-        command.arg("-f").arg(self.dir.join("sshd_config"));
+        command.args(["-c", WATCH, "watchdog"]).args(self.spec.server.command(self, &self.dir)?);
         command.stderr(OpenOptions::new().create(true).append(true).open(log)?);
         *running = Some(Watchdog::spawn(&mut command)?);
         Ok(())

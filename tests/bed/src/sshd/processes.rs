@@ -41,7 +41,7 @@ pub(super) fn connections(listener: i32) -> Vec<Vec<i32>> {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
         let mut fields = rest.split(' ');
-        let live = name.starts_with("sshd") && fields.next()? != "Z";
+        let live = (name.starts_with("sshd") || name == "dropbear") && fields.next()? != "Z";
         live.then_some((pid, fields.next()?.parse::<i32>().ok()?))
     };
     let sshds: Vec<_> = all().filter_map(with_parent).collect();

@@ -2,12 +2,14 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use super::Server;
 use super::account::Account;
 
 /// A plain node logs in as the user who runs the tests, by the bed's key, to `/bin/sh`.
 #[derive(Debug, Clone)]
 pub struct Spec {
     pub(super) name: String,
+    pub(super) server: Server,
     pub(super) ip: IpAddr,
     pub(super) config: Vec<String>,
     pub(super) env: Vec<(String, String)>,
@@ -22,6 +24,7 @@ impl Spec {
     pub fn new(name: &str) -> Self {
         Self {
             name: name.into(),
+            server: Server::Stock,
             ip: Ipv4Addr::LOCALHOST.into(),
             config: Vec::new(),
             env: Vec::new(),
@@ -31,6 +34,11 @@ impl Spec {
             host_keys: vec!["ed25519".into()],
             account: None,
         }
+    }
+
+    pub fn server(mut self, server: Server) -> Self {
+        self.server = server;
+        self
     }
 
     /// Another loopback address than 127.0.0.1, such as `::1`.

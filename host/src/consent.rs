@@ -33,14 +33,18 @@ impl Consent for Operator {
         let mut page = Page::on(&Term::stderr());
         page.line(0, Tone::Bad, &format!("In {}, Garboard is about to:", self.environment));
         page.line(4, Tone::Strong, what);
-        view::print_to_stderr(&format!(
-            "{}This destroys data. Type {} to go on: ",
-            page.take(),
-            self.environment
-        ));
-        let _line = EndOfLine;
-        let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
-        matches!(line, Ok(Some(Ok(line))) if line.trim() == self.environment)
+        let question = format!("{}This destroys data. Type {} to go on: ", page.take(), self.environment);
+        ask(&question).await == self.environment
+    }
+}
+
+/// The line that the operator types, trimmed. It is empty if the input ends.
+pub async fn ask(question: &str) -> String {
+    view::print_to_stderr(question);
+    let _line = EndOfLine;
+    match tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await {
+        Ok(Some(Ok(line))) => line.trim().to_owned(),
+        _ => String::new(),
     }
 }
 
@@ -71,6 +75,6 @@ pub fn restore_terminal() {
     }
 }
 
-fn has_terminal() -> bool {
+pub fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }

@@ -54,6 +54,7 @@ fn row(environment: &Environment, node: &Node) -> Vec<String> {
             let user = (!ssh.user.is_empty()).then(|| format!(" as {}", ssh.user.join(" or ")));
             let port = ssh.port.map(|port| format!(" port {port}"));
             let jump = (!ssh.jump.is_empty()).then(|| format!(" via {}", ssh.jump.join(" or ")));
+            let jump = jump.or_else(|| ssh.proxy_option().map(|_| " via a proxy".into()));
             format!("ssh{}", [user, port, jump].into_iter().flatten().collect::<String>())
         }
     };

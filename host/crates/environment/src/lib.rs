@@ -5,6 +5,7 @@
 //! turns the result into types. Problems are collected on the way and reported together.
 
 mod budget;
+mod cache;
 mod disruption;
 mod environment;
 mod inventory;
@@ -26,6 +27,7 @@ mod vars;
 mod workflow;
 mod yaml;
 
+pub use cache::cache_folder;
 pub use disruption::{Disruption, Quota};
 pub use environment::{Environment, Kubernetes, StateLocation};
 pub use inventory::{LateInventory, dotenv_variables, inventory_nodes, is_dotenv};

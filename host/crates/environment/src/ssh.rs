@@ -1,5 +1,6 @@
 //! The `ssh` section, at the top level and on each node.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use serde_json::json;
 
 use crate::Tree;
 use crate::names::SecretNames;
-use crate::problems::Problems;
+use crate::problems::{Problems, quoted};
 use crate::reader::each;
 
 /// What is `None` or empty here comes from ssh_config. Paths are absolute.
@@ -39,6 +40,10 @@ pub struct Ssh {
     pub host_keys: Option<HostKeys>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transport: Option<Transport>,
+    /// Keywords of ssh_config, in lower case, and their values as that file writes them. As with
+    /// `ssh -o`, they win over the file, and don't apply to jump hosts. The other fields win over them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, String>,
     /// A secret's name.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_reference")]
     pub password: Option<String>,
@@ -73,7 +78,7 @@ fn as_reference<S: Serializer>(name: &Option<String>, serializer: S) -> Result<S
     json!({ "secret": name }).serialize(serializer)
 }
 
-pub(crate) const KEYS: [&str; 13] = [
+pub(crate) const KEYS: [&str; 14] = [
     "config",
     "user",
     "port",
@@ -84,10 +89,13 @@ pub(crate) const KEYS: [&str; 13] = [
     "known_hosts",
     "host_keys",
     "transport",
+    "options",
     "password",
     "passphrase",
     "sudo_password",
 ];
+
+const PROXY_OPTIONS: [&str; 2] = ["proxycommand", "proxyjump"];
 
 impl Ssh {
     pub(crate) fn read(tree: &Tree, secrets: &SecretNames, problems: &mut Problems) -> Self {
@@ -111,14 +119,25 @@ impl Ssh {
             known_hosts: tree.get("known_hosts").and_then(|path| problems.path(path, "`known_hosts`")),
             host_keys: tree.get("host_keys").and_then(|it| problems.choice(it, "`host_keys`", &host_keys)),
             transport: tree.get("transport").and_then(|it| problems.choice(it, "`transport`", &transports)),
+            options: tree.get("options").map(|it| options(it, problems)).unwrap_or_default(),
             password,
             passphrase,
             sudo_password,
         }
     }
 
+    /// The route that `options` gives, unless `jump` overrules it.
+    pub fn proxy_option(&self) -> Option<&str> {
+        let option = PROXY_OPTIONS.iter().find_map(|keyword| self.options.get(*keyword));
+        option.filter(|_| self.jump.is_empty()).map(String::as_str)
+    }
+
     /// These settings, with `below` for what they leave unset.
-    pub(crate) fn over(self, below: Self) -> Self {
+    pub(crate) fn over(self, mut below: Self) -> Self {
+        if self.proxy_option().is_some() {
+            below.jump.clear();
+            below.options.retain(|keyword, _| !PROXY_OPTIONS.contains(&keyword.as_str()));
+        }
         fn or<T>(mine: Vec<T>, below: Vec<T>) -> Vec<T> {
             if mine.is_empty() { below } else { mine }
         }
@@ -133,11 +152,34 @@ impl Ssh {
             known_hosts: self.known_hosts.or(below.known_hosts),
             host_keys: self.host_keys.or(below.host_keys),
             transport: self.transport.or(below.transport),
+            options: below.options.into_iter().chain(self.options).collect(),
             password: self.password.or(below.password),
             passphrase: self.passphrase.or(below.passphrase),
             sudo_password: self.sudo_password.or(below.sudo_password),
         }
     }
+}
+
+fn options(tree: &Tree, problems: &mut Problems) -> BTreeMap<String, String> {
+    let mut options = BTreeMap::new();
+    // An inventory's SSH arguments arrive as text if they couldn't be read.
+    if tree.as_str().is_some_and(|text| text.contains("{{")) {
+        let message = "these SSH options hold a template, and templates aren't expanded; \
+                       write the value, or give the node its own `ssh.options` under `nodes`";
+        problems.add(&tree.at, message);
+        return options;
+    }
+    for (name, entry) in problems.entries(tree, "`options`") {
+        let keyword = name.to_ascii_lowercase();
+        let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric());
+        if !is_word || ["host", "match", "include"].contains(&keyword.as_str()) {
+            let message = format!("{} is not an option that `ssh -o` takes; see ssh_config(5)", quoted(name));
+            problems.add(&entry.key_at, message);
+        } else if let Some(value) = problems.text(&entry.value, &quoted(name)) {
+            options.insert(keyword, value.to_owned());
+        }
+    }
+    options
 }
 
 /// ssh_config can put a user's name into a ProxyCommand, so it may hold nothing that a shell acts on.

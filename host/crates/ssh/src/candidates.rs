@@ -10,14 +10,20 @@ use tokio::time::Instant;
 
 use crate::builtin::Client;
 use crate::failure::{Failure, Kind};
-use crate::lock;
+use crate::last_user::LastUser;
 use crate::shared::{Attempt, Shared};
 use crate::system::{Invocation, Master};
 use crate::target::Target;
 use crate::way::Way;
+use crate::{lock, probe};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// What a refused login costs under a stock sshd's PerSourcePenalties. The debt runs down with the
+/// clock, and once it passes three of these, sshd drops every connection until it is paid.
+const PENALTY: Duration = Duration::from_secs(5);
+const FREE_REFUSALS: u32 = 2;
+const PROBE_TRIES: u32 = 3;
 
 /// `None` leaves that choice to ssh_config.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -34,11 +40,19 @@ pub struct Candidates {
     ssh: Ssh,
     /// Never empty. The one that last worked is first.
     order: Mutex<Vec<Candidate>>,
+    /// The one that has been seen to give a shell.
+    proven: Mutex<Option<Candidate>>,
+    /// `None` unless there are several users.
+    last_user: Option<LastUser>,
     invocations: Mutex<HashMap<Candidate, Invocation>>,
 }
 
 /// Each attempt that failed, and why.
 pub type Failures = Vec<(String, Failure)>;
+
+fn refusals(failures: &Failures) -> u32 {
+    failures.iter().filter(|(_, failure)| failure.kind.is_refused_login()).count() as u32
+}
 
 impl Candidates {
     pub fn new(shared: Arc<Shared>, builtin: Arc<Client>, node: &Node, ssh: &Ssh) -> Self {
@@ -46,16 +60,23 @@ impl Candidates {
             [] => vec![None],
             _ => list.iter().cloned().map(Some).collect(),
         };
+        let address = if node.address.is_empty() { &node.name } else { &node.address };
+        let cache = lock(&shared.cache).clone().filter(|_| ssh.user.len() > 1);
+        let last_user = cache.map(|cache| LastUser::of(&cache, address, ssh));
+        let (mut users, last) = (or_unset(&ssh.user), last_user.as_ref().and_then(LastUser::get));
+        users.sort_by_key(|user| *user != last);
         let with_users = |route: Option<String>| {
-            or_unset(&ssh.user).into_iter().map(move |user| Candidate { route: route.clone(), user })
+            users.iter().map(move |user| Candidate { route: route.clone(), user: user.clone() })
         };
         Self {
             shared,
             builtin,
             name: node.name.clone(),
-            address: if node.address.is_empty() { &node.name } else { &node.address }.clone(),
+            address: address.clone(),
             ssh: ssh.clone(),
             order: Mutex::new(or_unset(&ssh.jump).into_iter().flat_map(with_users).collect()),
+            proven: Mutex::default(),
+            last_user,
             invocations: Mutex::default(),
         }
     }
@@ -70,7 +91,8 @@ impl Candidates {
     }
 
     pub async fn attempt(self: &Arc<Self>, candidate: &Candidate, ask: bool) -> Result<Attempt> {
-        let target = if self.shared.config(&self.ssh.config).is_ok_and(|config| config.has_exec) {
+        let has_exec = self.shared.config(&self.ssh.config).is_ok_and(|config| config.has_exec);
+        let target = if has_exec || self.ssh.options.contains_key("knownhostscommand") {
             let (this, candidate) = (self.clone(), candidate.clone());
             let resolved = tokio::task::spawn_blocking(move || this.resolve(&candidate)).await;
             resolved.unwrap_or_else(|cause| Err(Kind::Invalid.because(cause)))
@@ -87,9 +109,8 @@ impl Candidates {
         if let Some(invocation) = invocations.get(candidate) {
             return Ok(invocation.clone());
         }
-        let invocation = Invocation::new(&self.ssh, target, candidate.route.as_deref());
         let invocation =
-            invocation.map_err(|cause| Kind::Route.because(format!("write options for ssh: {cause}")))?;
+            Invocation::new(&self.ssh, target, candidate.route.as_deref(), &self.shared.known_hosts)?;
         Ok(invocations.entry(candidate.clone()).or_insert(invocation).clone())
     }
 
@@ -116,7 +137,7 @@ impl Candidates {
     async fn try_one(&self, candidate: &Candidate, attempt: &Attempt) -> Result<Way, Failure> {
         let system = |ask| async move {
             let invocation = self.invocation(candidate, &attempt.target)?;
-            Master::start(&Attempt { ask, ..attempt.clone() }, invocation).await.map(Way::System)
+            Master::start(&Attempt { ask, ..attempt.clone() }, &invocation).await.map(Way::System)
         };
         // `ssh` has the terminal to itself, so nodes that need no answer shouldn't queue for it.
         let system = || async {
@@ -137,6 +158,50 @@ impl Candidates {
         }
     }
 
+    /// Where there are other users to fall back on, a login counts only if it gives a shell.
+    async fn try_for_shell(&self, candidate: &Candidate, attempt: &Attempt) -> Result<Way, Failure> {
+        let mut tries = 1;
+        loop {
+            let way = self.try_one(candidate, attempt).await?;
+            if self.ssh.user.len() < 2 || lock(&self.proven).as_ref() == Some(candidate) {
+                return Ok(way);
+            }
+            let Err(failure) = probe::check_shell(&way).await else {
+                *lock(&self.proven) = Some(candidate.clone());
+                return Ok(way);
+            };
+            way.close().await;
+            if failure.kind != Kind::Dropped || tries == PROBE_TRIES {
+                return Err(failure);
+            }
+            tries += 1;
+        }
+    }
+
+    /// Waits out the penalty that this many wrong users may have brought on the next one.
+    async fn try_after(
+        &self,
+        refusals: u32,
+        candidate: &Candidate,
+        attempt: &Attempt,
+    ) -> Result<Way, Failure> {
+        let debt = if refusals > FREE_REFUSALS { PENALTY * refusals } else { Duration::ZERO };
+        let (start, mut is_told) = (Instant::now(), false);
+        loop {
+            let is_paid = start.elapsed() >= debt;
+            match self.try_for_shell(candidate, attempt).await {
+                Err(failure) if failure.kind == Kind::Dropped && !is_paid => {}
+                outcome => return outcome,
+            }
+            if !std::mem::replace(&mut is_told, true) {
+                let name = &self.name;
+                (self.shared.notify)(format!(
+                    "waiting up to {debt:?} for {name} to take logins again, after {refusals} that failed"
+                ));
+            }
+        }
+    }
+
     async fn try_all(self: &Arc<Self>, ask: bool) -> Result<Result<Way, Failures>> {
         let (mut failures, mut dead_routes) = (Failures::new(), Vec::new());
         for candidate in self.order() {
@@ -144,8 +209,12 @@ impl Candidates {
                 continue;
             }
             let attempt = self.attempt(&candidate, ask).await?;
-            match self.try_one(&candidate, &attempt).await {
+            let refusals = refusals(&failures);
+            match self.try_after(refusals, &candidate, &attempt).await {
                 Ok(way) => {
+                    if let (Some(last), Some(user), 1..) = (&self.last_user, &candidate.user, refusals) {
+                        last.set(user);
+                    }
                     tracing::debug!("{}: connected as {}", self.name, attempt.target);
                     lock(&self.order).sort_by_key(|other| *other != candidate);
                     return Ok(Ok(way));
@@ -153,8 +222,9 @@ impl Candidates {
                 Err(failure) => {
                     match failure.kind {
                         Kind::HostKey | Kind::Invalid => return Err(self.fatal(&failure)),
-                        Kind::Route | Kind::Dropped => dead_routes.push(candidate.route),
-                        Kind::Login | Kind::WouldAsk | Kind::Unsupported => {}
+                        Kind::Route => dead_routes.push(candidate.route),
+                        // Even a drop may concern one user: sshd hangs up on an account that PAM denies.
+                        _ => {}
                     }
                     failures.push((attempt.target.to_string(), failure));
                 }
@@ -165,7 +235,7 @@ impl Candidates {
 
     pub async fn connect(self: &Arc<Self>) -> Result<Way> {
         let (start, wait) = (Instant::now(), self.ssh.wait.unwrap_or_default());
-        let mut pause = FIRST_PAUSE;
+        let (mut pause, mut refused) = (FIRST_PAUSE, 0);
         loop {
             // Nobody is asked for one user's password while another user's key would do.
             let mut outcome = self.try_all(self.order().len() == 1).await?;
@@ -180,13 +250,18 @@ impl Candidates {
                 Err(failures) => failures,
             };
             let left = wait.saturating_sub(start.elapsed());
+            if failures.iter().all(|(_, failure)| failure.kind == Kind::WrongPassword) {
+                return Err(self.unreachable(&failures, Duration::ZERO));
+            }
             if left.is_zero() {
                 return Err(self.unreachable(&failures, wait));
             }
             if let Some((_, failure)) = failures.first().filter(|_| pause == FIRST_PAUSE) {
                 (self.shared.notify)(format!("waiting up to {wait:?} for {}: {failure}", self.name));
             }
-            tokio::time::sleep(pause.min(left)).await;
+            refused += refusals(&failures);
+            let debt = if refused >= FREE_REFUSALS { PENALTY * refusals(&failures) } else { Duration::ZERO };
+            tokio::time::sleep(pause.max(debt).min(left)).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }

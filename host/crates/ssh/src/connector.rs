@@ -1,5 +1,6 @@
 //! Where a run's links come from.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use garboard_effect::Node;
@@ -28,6 +29,12 @@ impl Connector {
     /// ever asked. The default asks on the terminal, if there is one.
     pub fn with_prompt(self, prompt: Option<Prompt>) -> Self {
         *lock(&self.shared.prompts.prompt) = prompt;
+        self
+    }
+
+    /// Replaces Garboard's cache folder, in all clones and links.
+    pub fn with_cache(self, folder: PathBuf) -> Self {
+        *lock(&self.shared.cache) = Some(folder);
         self
     }
 

@@ -4,10 +4,12 @@
 pub enum Kind {
     /// No SSH server answered this way, so other users are not tried on it.
     Route,
-    /// The server hung up before the key exchange, as it does past MaxStartups.
+    /// The connection ended before the login did, as it does past MaxStartups. It is tried again.
     Dropped,
     /// The server refused this user.
     Login,
+    /// Like `Login`, but all that we have is a wrong password, so waiting can't help.
+    WrongPassword,
     /// Like `Login`, but a person at the terminal could help.
     WouldAsk,
     /// The system's `ssh` may get further.
@@ -26,6 +28,10 @@ pub struct Failure {
 }
 
 impl Kind {
+    pub fn is_refused_login(self) -> bool {
+        matches!(self, Self::Login | Self::WrongPassword | Self::WouldAsk)
+    }
+
     pub fn because(self, reason: impl ToString) -> Failure {
         Failure { kind: self, reason: reason.to_string() }
     }
@@ -56,8 +62,25 @@ pub enum Refusal {
     Other(String),
 }
 
+/// Whether what `ssh` said, as the client or as a ProxyCommand, tells of a dropped connection and no other cause.
+pub fn tells_of_a_drop(said: &str) -> bool {
+    let has = |words: &[&str]| words.iter().any(|word| said.contains(word));
+    has(&["Connection closed", "Connection reset", "closed by remote host", "Broken pipe"])
+        && !has(&[
+            "open failed",
+            "Permission denied",
+            "connect to host",
+            "Could not resolve",
+            "verification failed",
+        ])
+}
+
 /// Another program's or machine's text as one short line, safe to print on a terminal.
 pub fn printable(text: &str) -> String {
+    printable_up_to(600, text)
+}
+
+pub fn printable_up_to(length: usize, text: &str) -> String {
     let words = text.split(|c: char| c.is_control() || c.is_whitespace()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ").chars().take(600).collect()
+    words.collect::<Vec<_>>().join(" ").chars().take(length).collect()
 }

@@ -35,6 +35,17 @@ pub fn list_matches<'a>(patterns: impl IntoIterator<Item = &'a str>, text: &str)
     found
 }
 
+/// Whether one of ssh_config's lists of algorithms allows a name. `usual` is whether OpenSSH's default does.
+pub fn allows(list: Option<&str>, name: &str, usual: bool) -> bool {
+    let Some(list) = list else { return usual };
+    let listed = |names: &str| list_matches(names.split(','), name);
+    match list.split_at_checked(1) {
+        Some(("+" | "^", added)) => usual || listed(added),
+        Some(("-", removed)) => usual && !listed(removed),
+        _ => listed(list),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -1,6 +1,6 @@
 //! What all of a run's connections share, whichever client makes them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -10,7 +10,9 @@ use crate::config::Config;
 use crate::failure::{Failure, Kind};
 use crate::known_hosts::KnownHosts;
 use crate::lock;
+use crate::passwords::Passwords;
 use crate::prompt::Prompts;
+use crate::startups::Startups;
 use crate::target::Target;
 
 /// Finds a secret by its name.
@@ -35,13 +37,30 @@ pub struct Shared {
     pub notify: Notify,
     pub prompts: Prompts,
     pub known_hosts: KnownHosts,
+    pub startups: Startups,
+    pub passwords: Passwords,
+    /// What the operator has been shown of banners and proxies' words.
+    pub shown: Mutex<HashSet<String>>,
+    /// Where the user that worked is kept between runs.
+    pub cache: Mutex<Option<PathBuf>>,
     configs: Mutex<HashMap<Option<PathBuf>, Arc<Config>>>,
 }
 
 impl Shared {
     pub fn new(secrets: Secrets, notify: Notify) -> Self {
-        let (known_hosts, configs) = Default::default();
-        Self { secrets, notify, prompts: Prompts::new(), known_hosts, configs }
+        let (known_hosts, startups, passwords, shown, configs) = Default::default();
+        let cache = Mutex::new(garboard_environment::cache_folder());
+        Self {
+            secrets,
+            notify,
+            prompts: Prompts::new(),
+            known_hosts,
+            startups,
+            passwords,
+            shown,
+            cache,
+            configs,
+        }
     }
 
     pub fn config(&self, path: &Option<PathBuf>) -> Result<Arc<Config>, Failure> {

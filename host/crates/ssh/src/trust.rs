@@ -33,16 +33,21 @@ pub struct KnownKey {
 }
 
 impl SshLink {
+    /// The key that the node offers now. It does not log in, and changes nothing.
+    pub async fn host_key(&self) -> Result<HostKey> {
+        let (trust, offer) = self.offer().await?;
+        self.compare(&trust, &offer)
+    }
+
     /// Makes the key that the node offers now its only one in known_hosts, unless it is trusted
-    /// already, and returns how things stood before. With a `fingerprint`, any other key is `denied`,
-    /// as a revoked key always is. It does not log in to the node.
-    pub async fn trust(&self, fingerprint: Option<&str>) -> Result<HostKey> {
+    /// already, and returns how things stood before. A key with another fingerprint is `denied`, as a
+    /// revoked key always is. It does not log in to the node.
+    pub async fn trust(&self, expected: &str) -> Result<HostKey> {
         let name = &self.candidates.name;
         let (trust, offer) = self.offer().await?;
         let before = self.compare(&trust, &offer)?;
         let digest = |text: &str| text.trim().trim_start_matches("SHA256:").trim_end_matches('=').to_owned();
-        if let Some(expected) = fingerprint.filter(|expected| digest(expected) != digest(&before.fingerprint))
-        {
+        if digest(expected) != digest(&before.fingerprint) {
             let HostKey { algorithm, fingerprint, .. } = before;
             return Err(Code::Denied.with(format!(
                 "{name} offers the {algorithm} key {fingerprint}, not {expected}; nothing was changed"
@@ -60,7 +65,7 @@ impl SshLink {
         let known =
             candidates.shared.known_hosts.lookup(trust).map_err(|failure| candidates.fatal(&failure))?;
         let verdict = known.judge(trust, offer);
-        if let Verdict::Revoked(why) = verdict {
+        if let Verdict::Barred(why) = verdict {
             return Err(candidates.fatal(&Kind::HostKey.because(why)));
         }
         let keys = known.keys.iter().map(|entry| KnownKey {

@@ -154,7 +154,7 @@ pub(crate) fn warn_of_shared_addresses(
         let Some(entry) = listed.get(&node.name) else { continue };
         let ssh = own_ssh.get(&node.name);
         let jump = ssh.map(|ssh| &ssh.jump[..]).unwrap_or_default();
-        let way = (&node.address, ssh.and_then(|ssh| ssh.port), jump);
+        let way = (&node.address, ssh.and_then(|ssh| ssh.port), jump, ssh.and_then(Ssh::proxy_option));
         if let Some((first, at)) = seen.insert(way, (&node.name, &entry.key_at)) {
             let message =
                 format!("`{}` has the same address as `{first}` at {at}; is it one machine?", node.name);

@@ -91,14 +91,13 @@ c ansible_connection=local
 }
 
 #[test]
-fn passwords_vaults_and_unknown_options_are_left_out_with_a_warning() {
-    let site =
-        Site::of_inventory("hosts", "a ansible_become_password=hunter2 ansible_ssh_extra_args=-oCiphers=x")
-            .with("group_vars/all.yml", "$ANSIBLE_VAULT;1.1;AES256\n3031\n")
-            .with("host_vars/a.yml", "token: !vault |\n  3031\n");
+fn passwords_and_vaults_are_left_out_with_a_warning() {
+    let site = Site::of_inventory("hosts", "a ansible_become_password=hunter2")
+        .with("group_vars/all.yml", "$ANSIBLE_VAULT;1.1;AES256\n3031\n")
+        .with("host_vars/a.yml", "token: !vault |\n  3031\n");
     let environment = site.load();
     assert_eq!(json!(environment.nodes[0].vars), json!({ "token": null }));
-    assert_eq!(environment.warnings.len(), 4, "{:?}", environment.warnings);
+    assert_eq!(environment.warnings.len(), 3, "{:?}", environment.warnings);
     assert!(!format!("{environment:?}").contains("hunter2"));
 }
 

@@ -6,6 +6,7 @@ mod file;
 mod inventories;
 mod layers;
 mod properties;
+mod ssh_arguments;
 
 use std::fs;
 use std::path::{Path, PathBuf};

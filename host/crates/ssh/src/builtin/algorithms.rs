@@ -4,7 +4,7 @@ use russh::keys::{Algorithm, EcdsaCurve, HashAlg};
 use russh::{Preferred, cipher, kex, mac};
 
 use crate::known_hosts::Known;
-use crate::pattern::list_matches;
+use crate::pattern;
 use crate::target::Algorithms;
 
 const KEX: [kex::Name; 10] = [
@@ -42,11 +42,7 @@ const HOST_KEYS: [Algorithm; 6] = [
 /// ssh_config narrows our lists. What it adds is left to the system's `ssh`, which gets its turn
 /// when we have nothing in common with the server.
 fn allows(list: &Option<String>, name: &str) -> bool {
-    let Some(list) = list.as_deref().filter(|list| !list.starts_with(['+', '^'])) else { return true };
-    match list.strip_prefix('-') {
-        Some(removed) => !list_matches(removed.split(','), name),
-        None => list_matches(list.split(','), name),
-    }
+    pattern::allows(list.as_deref(), name, true)
 }
 
 fn narrowed<T: AsRef<str> + Clone>(ours: &[T], list: &Option<String>) -> Vec<T> {

@@ -10,7 +10,7 @@ use garboard_effect::Channel;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard, WaitForCancellationFutureOwned};
 
 use super::handshake::Established;
@@ -30,8 +30,8 @@ pub enum Purpose {
 pub struct Opened {
     pub streams: Channel,
     pub control: Arc<ChannelWriteHalf<Msg>>,
-    /// Whether the server granted the first request that wanted a reply.
-    pub first_reply: oneshot::Receiver<bool>,
+    /// Whether the server granted each request that wanted a reply. It ends with the channel.
+    pub replies: mpsc::Receiver<bool>,
 }
 
 impl Opened {
@@ -40,7 +40,8 @@ impl Opened {
         let control = Arc::new(control);
         let (stdout_sink, stdout) = tokio::io::duplex(STDOUT_BUFFER);
         let (stderr_sink, stderr) = tokio::io::duplex(STDERR_BUFFER);
-        let (reply, first_reply) = oneshot::channel();
+        // One for the terminal, and one for the command.
+        let (reply, replies) = mpsc::channel(2);
         let (end_of_input, input_ended) = oneshot::channel::<()>();
         let (unused, closed) = (CancellationToken::new(), CancellationToken::new());
         let in_use = Arc::new(unused.clone().drop_guard());
@@ -56,7 +57,7 @@ impl Opened {
             stderr: Box::new(Output { pipe: stderr, _in_use: in_use }),
         };
         let stall = matches!(purpose, Purpose::Tunnel(..)).then_some(TUNNEL_STALL);
-        let pump = Pump { stdout: stdout_sink, stderr: stderr_sink, reply: Some(reply), stall };
+        let pump = Pump { stdout: stdout_sink, stderr: stderr_sink, reply, stall };
         let sender = control.clone();
         tokio::spawn(async move {
             let send_eof = async {
@@ -71,14 +72,14 @@ impl Opened {
             closed.cancel();
             let _ = sender.close().await;
         });
-        Self { streams, control, first_reply }
+        Self { streams, control, replies }
     }
 }
 
 struct Pump {
     stdout: DuplexStream,
     stderr: DuplexStream,
-    reply: Option<oneshot::Sender<bool>>,
+    reply: mpsc::Sender<bool>,
     stall: Option<Duration>,
 }
 
@@ -108,7 +109,7 @@ impl Pump {
                 }
                 ChannelMsg::Success | ChannelMsg::Failure => {
                     let granted = matches!(message, ChannelMsg::Success);
-                    let _ = self.reply.take().map(|reply| reply.send(granted));
+                    let _ = self.reply.try_send(granted);
                     if !granted {
                         return write_what_fits(&mut self.stderr, b"sshd refused to start the command\n");
                     }

@@ -1,13 +1,11 @@
-//! Making connections: through shared jump hosts, and no more at once than a server takes.
+//! Making connections, and sharing those to jump hosts.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use russh::keys::PublicKeyOrCertificate;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 
 use super::connection::Connection;
 use super::handshake::{Established, KeyCheck, handshake};
@@ -19,10 +17,6 @@ use crate::lock;
 use crate::registry::Registry;
 use crate::shared::Attempt;
 use crate::target::{Proxy, Target};
-
-/// Below the 10 unauthenticated connections at which a stock sshd starts to drop them.
-const STARTUPS: u32 = 8;
-const DROPPED_RETRIES: u32 = 7;
 
 /// The connection to a jump host, which all nodes behind it share.
 #[derive(Default)]
@@ -36,8 +30,6 @@ struct Jump {
 pub struct Client {
     key_files: KeyFiles,
     jumps: Registry<Arc<Target>, Jump>,
-    /// Limits the handshakes under way with each server.
-    startups: Registry<(String, u16), Semaphore>,
 }
 
 impl Client {
@@ -47,37 +39,14 @@ impl Client {
         attempt: Attempt,
     ) -> BoxFuture<'static, Result<Arc<Connection>, Failure>> {
         async move {
-            let server = (attempt.target.host.clone(), attempt.target.port);
-            let startups = self.startups.get(server, || Semaphore::new(STARTUPS as usize));
-            // Only the server's time counts, not the wait for our own other handshakes.
-            let mut spent = Duration::ZERO;
-            let mut retries = 0;
-            loop {
-                // The jump host may be this very server, so its login comes before our turn.
-                let hop = self.hop(&attempt).await?;
-                // A server that has dropped us gets one handshake at a time.
-                let turn = startups.acquire_many(if retries == 0 { 1 } else { STARTUPS }).await;
-                let began = Instant::now();
-                if retries > 0 {
-                    // Within the turn, so that the server has freed the place of the login before.
-                    sleep(Duration::from_millis(10 << retries)).await;
-                }
-                match exchange_keys(&attempt, hop, key_check(&attempt)).await {
-                    Ok(mut established) => {
-                        login::log_in(&attempt, &self.key_files, &mut established).await?;
-                        return Ok(Arc::new(Connection::new(established, attempt.target.clone())));
-                    }
-                    Err(failure) => {
-                        spent += began.elapsed();
-                        let patient = spent < attempt.target.timeout;
-                        if failure.kind != Kind::Dropped || retries == DROPPED_RETRIES || !patient {
-                            return Err(failure);
-                        }
-                    }
-                }
-                drop(turn);
-                retries += 1;
-            }
+            let (this, attempt) = (&self, &attempt);
+            let log_in = |hop| async move {
+                let mut established = exchange_keys(attempt, hop, key_check(attempt)).await?;
+                login::log_in(attempt, &this.key_files, &mut established).await?;
+                Ok(Arc::new(Connection::new(established, attempt.target.clone())))
+            };
+            // Jump hosts are connected already, so the target is the first to shake hands with.
+            attempt.shared.startups.start(&attempt.target, || this.hop(attempt), log_in).await
         }
         .boxed()
     }
@@ -111,8 +80,8 @@ impl Client {
             Ok(connection)
         };
         jump.connecting.join(connect.boxed()).await.map(Some).map_err(|failure| {
-            let refused_login = matches!(failure.kind, Kind::Login | Kind::WouldAsk | Kind::Dropped);
-            let kind = if refused_login { Kind::Route } else { failure.kind };
+            let is_closed = failure.kind.is_refused_login() || failure.kind == Kind::Dropped;
+            let kind = if is_closed { Kind::Route } else { failure.kind };
             kind.because(format!("jump host {}: {failure}", hop.alias))
         })
     }

@@ -31,6 +31,8 @@ const RAW_OFF: [Pty; 15] = [
     Pty::PARMRK,
 ];
 
+const SESSION_TRIES: usize = 20;
+
 pub struct Connection {
     /// Each channel holds it too.
     server: Arc<Established>,
@@ -47,25 +49,43 @@ impl Connection {
     }
 
     pub async fn open(&self, command: &str, pty: bool) -> Result<Channel, Refusal> {
+        // Older Dropbears close a session that has no command yet whenever another session's ends.
+        // The command may still start there, but gets no input, and ours do nothing without any.
+        for _ in 1..SESSION_TRIES {
+            match self.start(command, pty).await {
+                Err(Refusal::Lost) if self.is_alive() => {}
+                started => return started,
+            }
+        }
+        self.start(command, pty).await
+    }
+
+    async fn start(&self, command: &str, pty: bool) -> Result<Channel, Refusal> {
         let opened = self.channel(Purpose::Session).await.map_err(|error| match error {
             None => Refusal::Lost,
             Some(_) if self.server.heard.opened_a_channel.load(Ordering::SeqCst) => Refusal::Full,
             Some(_) => Refusal::NoSessions,
         });
-        let Opened { streams, control, first_reply } = opened?;
+        let Opened { streams, control, mut replies } = opened?;
         let lost = |_| Refusal::Lost;
         if pty {
             let modes: Vec<_> = RAW_OFF.iter().map(|mode| (*mode, 0)).chain([(Pty::CS8, 1)]).collect();
             control.request_pty(true, "dumb", 0, 0, 0, 0, &modes).await.map_err(lost)?;
-            if !first_reply.await.map_err(|_| Refusal::Lost)? {
+            if !replies.recv().await.ok_or(Refusal::Lost)? {
                 return Err(Refusal::NoTerminal);
             }
         }
         for (name, value) in &self.target.env {
             control.set_env(false, name, value).await.map_err(lost)?;
         }
-        // The reply is not awaited, so the caller's first input travels with the request.
         control.exec(true, command).await.map_err(lost)?;
+        // Other servers' replies are not awaited, so the caller's first input travels with the request.
+        if self.server.heard.is_dropbear.load(Ordering::SeqCst)
+            && replies.recv().await.is_none()
+            && self.is_alive()
+        {
+            return Err(Refusal::Lost);
+        }
         Ok(streams)
     }
 

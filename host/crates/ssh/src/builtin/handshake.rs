@@ -7,22 +7,28 @@ use garboard_effect::ByteStream;
 use russh::client::{self, DisconnectReason, Handle, Session};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{ChannelId, SshId};
-use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::algorithms;
 use super::wire::{self, Wire};
-use crate::failure::{Failure, Kind, printable};
-use crate::lock;
+use crate::failure::{Failure, Kind, printable, tells_of_a_drop};
 use crate::shared::Attempt;
+use crate::stderr::Tail;
 use crate::target::Proxy;
+use crate::{lock, sign_in};
+
+const MAX_BANNER_BYTES: usize = 64 << 10;
 
 /// What the server has said outside any request of ours.
 #[derive(Default)]
 pub struct Heard {
+    /// As it was sent, and so not fit to print.
     pub banner: Mutex<String>,
     pub farewell: Mutex<Option<String>>,
+    pub server_spoke: AtomicBool,
     pub opened_a_channel: AtomicBool,
+    /// Known once a channel has opened.
+    pub is_dropbear: AtomicBool,
 }
 
 pub type KeyCheck = Box<dyn FnMut(&PublicKeyOrCertificate) -> Result<(), Failure> + Send>;
@@ -48,10 +54,11 @@ impl Established {
 
 /// `tunnel` leads to the target, if that is behind a jump host.
 pub async fn handshake(
-    Attempt { shared, target, .. }: &Attempt,
+    attempt: &Attempt,
     tunnel: Option<Box<dyn ByteStream>>,
     check: KeyCheck,
 ) -> Result<Established, Failure> {
+    let Attempt { shared, target, .. } = attempt;
     let known = shared.known_hosts.lookup(&target.trust)?;
     let config = client::Config {
         client_id: SshId::Standard(concat!("SSH-2.0-Garboard_", env!("CARGO_PKG_VERSION")).into()),
@@ -74,17 +81,26 @@ pub async fn handshake(
     };
     let heard = Arc::<Heard>::default();
     let listener = Listener { check, heard: heard.clone() };
-    let exchange = client::connect_stream(config.into(), Wire::new(stream, &ended, target), listener);
-    let failure = match timeout(target.timeout, exchange).await {
+    let exchange =
+        client::connect_stream(config.into(), Wire::new(stream, &ended, target, heard.clone()), listener);
+    let said = || proxy_errors.as_ref().map(Tail::text).unwrap_or_default();
+    let outcome = match proxy_errors {
+        Some(_) => sign_in::attend(attempt, target.timeout, said, exchange).await,
+        None => tokio::time::timeout(target.timeout, exchange).await.map_err(|_| target.timeout),
+    };
+    let failure = match outcome {
         Ok(Ok(handle)) => return Ok(Established { handle, heard, ended, _cut: cut }),
         Ok(Err(failure)) => failure,
-        Err(_) => Kind::Route.because(format!("no SSH handshake within {:?}", target.timeout)),
+        Err(limit) => Kind::Route.because(format!("no SSH handshake within {limit:?}")),
     };
     drop(cut);
     if let Some(errors) = proxy_errors.filter(|_| matches!(failure.kind, Kind::Dropped | Kind::Route)) {
         let said = printable(&errors.finished().await);
         if !said.is_empty() {
-            return Err(Kind::Route.because(format!("{failure}; the command said: {said}")));
+            // Once the server has spoken, the command has done its part, whatever it said on the way.
+            let was_through = heard.server_spoke.load(Ordering::SeqCst);
+            let kind = if was_through || tells_of_a_drop(&said) { failure.kind } else { Kind::Route };
+            return Err(kind.because(format!("{failure}; the command said: {said}")));
         }
     }
     Err(failure)
@@ -115,7 +131,10 @@ impl client::Handler for Listener {
     }
 
     async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> Result<(), Failure> {
-        *lock(&self.heard.banner) = printable(banner);
+        let mut banners = lock(&self.heard.banner);
+        if banners.len() < MAX_BANNER_BYTES {
+            banners.push_str(banner);
+        }
         Ok(())
     }
 
@@ -124,8 +143,11 @@ impl client::Handler for Listener {
         _: ChannelId,
         _: u32,
         _: u32,
-        _: &mut Session,
+        session: &mut Session,
     ) -> Result<(), Failure> {
+        self.heard
+            .is_dropbear
+            .store(session.remote_sshid().starts_with(b"SSH-2.0-dropbear"), Ordering::SeqCst);
         self.heard.opened_a_channel.store(true, Ordering::SeqCst);
         Ok(())
     }

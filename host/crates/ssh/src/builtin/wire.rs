@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -13,6 +15,7 @@ use tokio::process::Command;
 use tokio::time::Sleep;
 use tokio_util::sync::{CancellationToken, DropGuard, WaitForCancellationFutureOwned};
 
+use super::handshake::Heard;
 use crate::stderr::Tail;
 use crate::target::Target;
 
@@ -26,18 +29,25 @@ pub struct Wire {
     cut: Pin<Box<WaitForCancellationFutureOwned>>,
     patience: Option<Duration>,
     stuck: Option<Pin<Box<Sleep>>>,
+    heard: Arc<Heard>,
     _ended: DropGuard,
 }
 
 impl Wire {
     /// Cancelling `ended` cuts the stream, and the stream's end cancels it.
-    pub fn new(stream: Box<dyn ByteStream>, ended: &CancellationToken, target: &Target) -> Self {
+    pub fn new(
+        stream: Box<dyn ByteStream>,
+        ended: &CancellationToken,
+        target: &Target,
+        heard: Arc<Heard>,
+    ) -> Self {
         let patience = target.keepalive.saturating_mul(target.keepalive_max + 1);
         Self {
             stream: BufReader::with_capacity(2048, stream),
             cut: Box::pin(ended.clone().cancelled_owned()),
             patience: Some(patience).filter(|patience| !patience.is_zero()),
             stuck: None,
+            heard,
             _ended: ended.clone().drop_guard(),
         }
     }
@@ -55,7 +65,12 @@ impl AsyncRead for Wire {
     ) -> Poll<io::Result<()>> {
         match Pin::new(&mut self.stream).poll_read(cx, buf) {
             Poll::Pending => self.poll_cut(cx),
-            done => done,
+            done => {
+                if !buf.filled().is_empty() {
+                    self.heard.server_spoke.store(true, Ordering::SeqCst);
+                }
+                done
+            }
         }
     }
 }
@@ -130,7 +145,10 @@ impl AsyncRead for Acknowledging {
 
 /// The program ends when `ended` is cancelled. The tail is its error output.
 pub fn proxy_command(command: &str, ended: &CancellationToken) -> io::Result<(Box<dyn ByteStream>, Tail)> {
-    let mut child = Command::new(std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into()))
+    // Ctrl-C lets running changes end, so it must not cut their connection. A process group of its
+    // own would keep the program from asking on the terminal.
+    let mut child = Command::new("/bin/sh")
+        .args(["-c", r#"trap '' INT; exec "${SHELL:-/bin/sh}" "$@""#, "sh"])
         .args(["-c", &format!("exec {command}")])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

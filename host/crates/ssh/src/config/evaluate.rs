@@ -13,6 +13,7 @@ pub struct Query<'a> {
     pub alias: &'a str,
     pub user: Option<&'a str>,
     pub port: Option<u16>,
+    pub options: Option<&'a Config>,
 }
 
 pub struct Options<'a> {
@@ -26,6 +27,9 @@ pub struct Options<'a> {
 impl Config {
     pub fn evaluate<'a>(&'a self, query: Query<'a>) -> Result<Options<'a>, Failure> {
         let mut options = Options { query, settings: Vec::new(), final_host: None };
+        if let Some(given) = query.options {
+            options.apply(&given.lines)?;
+        }
         options.apply(&self.lines)?;
         options.final_host = Some(options.host()?.to_ascii_lowercase());
         if self.has_final {
@@ -110,6 +114,16 @@ impl<'a> Options<'a> {
 
     pub fn user(&self) -> &'a str {
         self.query.user.or_else(|| self.text("user")).unwrap_or_else(|| local_user())
+    }
+
+    /// With tokens and variables filled in, as OpenSSH has done since 10.0. `Match user` sees it without.
+    pub fn expanded_user(&self, tokens: &Tokens) -> Result<String, Failure> {
+        match self.first("user").filter(|_| self.query.user.is_none()) {
+            Some(setting) => {
+                tokens.expand_text(setting.value()).map_err(|cause| setting.place.invalid(cause))
+            }
+            None => Ok(self.user().into()),
+        }
     }
 
     pub fn port(&self) -> Result<u16, Failure> {

@@ -36,6 +36,7 @@ pub fn present_name(keyword: &str) -> &str {
     match keyword {
         "challengeresponseauthentication" => "kbdinteractiveauthentication",
         "pubkeyacceptedkeytypes" => "pubkeyacceptedalgorithms",
+        "identityfile2" => "identityfile",
         "minrsasize" => "requiredrsasize",
         "protocolkeepalives" => "serveraliveinterval",
         "setuptimeout" => "connecttimeout",

@@ -7,6 +7,7 @@ mod tests;
 mod tokens;
 mod words;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use evaluate::{Options, Query};
 pub use tokens::{Tokens, expand_home, local_user};
+pub use words::split as split_words;
 
 use crate::failure::{Failure, Kind};
 use crate::pattern::list_matches;
@@ -29,12 +31,16 @@ const MAX_BYTES: u64 = 16 << 20;
 #[derive(Debug, Clone)]
 pub struct Place {
     file: Arc<Path>,
+    /// 0 for what is in no file.
     line: usize,
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file.display(), self.line)
+        match self.line {
+            0 => self.file.display().fmt(f),
+            line => write!(f, "{}:{line}", self.file.display()),
+        }
     }
 }
 
@@ -119,6 +125,21 @@ impl Config {
         Ok(config)
     }
 
+    /// A node's `ssh.options`.
+    pub fn of_options(options: &BTreeMap<String, String>) -> Result<Self, Failure> {
+        let mut config = Self::default();
+        for (keyword, value) in options {
+            let place = Place { file: Path::new("`ssh.options`").into(), line: 0 };
+            let args = words::split(value).map_err(|cause| place.invalid(cause))?;
+            if args.is_empty() {
+                return Err(place.invalid(format!("`{keyword}` needs a value")));
+            }
+            let setting = config.setting(keywords::present_name(keyword), args, value, place)?;
+            config.lines.push(Line::Set(setting));
+        }
+        Ok(config)
+    }
+
     fn read(&mut self, path: &Path, check_owner: bool) -> std::io::Result<String> {
         let file = match File::open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
@@ -188,6 +209,7 @@ impl Config {
             args
         };
         let setting = Setting { keyword: keyword.into(), args, place };
+        self.has_exec |= keyword == "knownhostscommand";
         if keyword == "ignoreunknown" {
             self.ignore_unknown.extend(setting.value().split(',').map(str::to_ascii_lowercase));
         }

@@ -140,7 +140,7 @@ proptest! {
         for (name, text) in [("config", &main), ("a.conf", &first), ("b.conf", &second), ("inner", &inner)] {
             fs::write(dir.path().join(name), text.replace("DIR", dir.path().to_str().unwrap())).unwrap();
         }
-        let (config, query) = (dir.path().join("config"), Query { alias, user, port: None });
+        let (config, query) = (dir.path().join("config"), Query { alias, user, ..Query::default() });
         prop_assert_eq!(ours(&config, query), theirs(&config, query));
     }
 

@@ -70,6 +70,11 @@ impl Tokens<'_> {
         self.substitute(text, true).map(|path| expand_home(&path))
     }
 
+    /// Text with an unknown token stays as it is, as all such text did before OpenSSH 10.0.
+    pub fn expand_text(&self, text: &str) -> Result<String, String> {
+        if self.expand(text).is_err() { Ok(text.into()) } else { self.substitute(text, true) }
+    }
+
     fn substitute(&self, text: &str, variables: bool) -> Result<String, String> {
         let mut expanded = String::new();
         let mut chars = text.chars();

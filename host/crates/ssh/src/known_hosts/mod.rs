@@ -29,6 +29,8 @@ pub struct Known {
     portless_keys: Vec<Arc<Entry>>,
     authorities: Vec<Arc<Entry>>,
     revoked: Vec<Arc<Entry>>,
+    /// For any host at all.
+    files_have_authority: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -37,8 +39,8 @@ pub enum Verdict {
     New,
     /// Says why. The operator may overrule it.
     Refused(String),
-    /// Says where. Nobody may overrule it.
-    Revoked(String),
+    /// Says why. Nobody may overrule it.
+    Barred(String),
 }
 
 pub fn fingerprint(key: &PublicKey) -> String {
@@ -48,6 +50,15 @@ pub fn fingerprint(key: &PublicKey) -> String {
 impl KnownHosts {
     pub fn lookup(&self, trust: &Trust) -> Result<Known, Failure> {
         lookup(&mut lock(&self.0), trust)
+    }
+
+    /// Whether `ssh` may accept a key that it has no entry for. Left to itself, it would take an
+    /// uncertified key from a host that has an authority.
+    pub fn may_be_new(&self, trust: &Trust) -> Result<bool, Failure> {
+        let known = self.lookup(trust)?;
+        Ok(trust.accept_new
+            && !known.has_authority()
+            && !(trust.name_is_unsure && known.files_have_authority))
     }
 
     /// Records a new key, if the policy allows one, and returns a note about it. `cure` ends the
@@ -83,7 +94,7 @@ impl KnownHosts {
                 format!("{name} is not in {file}, and host keys are strict. It offers {offered}. {cure}")
             }
             Verdict::Refused(why) => format!("{why}. It offers {offered}. {cure}"),
-            Verdict::Revoked(why) => why,
+            Verdict::Barred(why) => why,
         };
         Err(Kind::HostKey.because(refusal))
     }
@@ -109,6 +120,7 @@ fn lookup(files: &mut Files, trust: &Trust) -> Result<Known, Failure> {
         // To take such a file as empty would be to accept any key.
         let unreadable = |cause| Kind::HostKey.because(format!("can't read {}: {cause}", path.display()));
         for entry in files.entry(path.clone()).or_default().entries(path).map_err(unreadable)? {
+            known.files_have_authority |= entry.marker == Marker::Authority;
             let exact = entry.names(&trust.name);
             if exact || (trust.name != trust.principal && entry.names(&trust.principal)) {
                 let list = match entry.marker {
@@ -141,8 +153,14 @@ impl Known {
         let key = offer.public_key();
         let signer = offer.certificate().map(|cert| PublicKey::from(cert.signature_key().clone()));
         if let Some(entry) = find(&self.revoked, &key).or_else(|| find(&self.revoked, signer.as_ref()?)) {
-            return Verdict::Revoked(format!(
+            return Verdict::Barred(format!(
                 "the host key of {name} is revoked by {entry}; give the host a new key"
+            ));
+        }
+        if trust.is_too_short(&key) {
+            return Verdict::Barred(format!(
+                "the RSA host key of {name} is shorter than RequiredRSASize, {} bits; give the host a new key",
+                trust.least_rsa_bits
             ));
         }
         let vouching = if self.keys.is_empty() { &self.portless_keys } else { &self.keys };
@@ -151,7 +169,7 @@ impl Known {
         }
         let authority = signer.and_then(|signer| find(&self.authorities, &signer));
         if let (Some(certificate), Some(authority)) = (offer.certificate(), authority) {
-            return match flaw(certificate, &trust.principal) {
+            return match flaw(certificate, trust) {
                 None => Verdict::Trusted,
                 Some(flaw) => Verdict::Refused(format!(
                     "the certificate of {name}, from the authority at {authority}, {flaw}"
@@ -165,7 +183,11 @@ impl Known {
                 entry.algorithm,
                 entry.fingerprint()
             )),
-            None => Verdict::New,
+            None => self.authorities.first().map_or(Verdict::New, |authority| {
+                Verdict::Refused(format!(
+                    "the host key of {name} is not certified by the authority that {authority} names for it"
+                ))
+            }),
         }
     }
 }
@@ -175,12 +197,14 @@ fn find<'a>(entries: &'a [Arc<Entry>], key: &PublicKey) -> Option<&'a Arc<Entry>
     entries.iter().find(|entry| entry.key == blob)
 }
 
-fn flaw(certificate: &Certificate, host: &str) -> Option<String> {
-    let principals = certificate.valid_principals();
+fn flaw(certificate: &Certificate, trust: &Trust) -> Option<String> {
+    let (principals, host) = (certificate.valid_principals(), &trust.principal);
+    let signature = certificate.signature().algorithm();
+    let is_sha1 = signature == (Algorithm::Rsa { hash: None });
     let flaw = if !certificate.cert_type().is_host() {
         "is not a host certificate"
-    } else if certificate.signature().algorithm() == (Algorithm::Rsa { hash: None }) {
-        "is signed with SHA-1"
+    } else if !pattern::allows(trust.signatures.as_deref(), signature.as_str(), !is_sha1) {
+        return Some(format!("is signed with {signature}, which CASignatureAlgorithms doesn't allow"));
     } else if certificate.verify_signature().is_err() {
         "has a bad signature"
     } else if certificate.validate([&certificate.signature_key().fingerprint(HashAlg::Sha256)]).is_err() {

@@ -6,6 +6,7 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use garboard_environment::Ssh;
 use tempfile::TempDir;
@@ -13,8 +14,10 @@ use tokio::process::Command;
 
 use crate::config::{SYSTEM_CONFIG, expand_home};
 use crate::failure::{Failure, Kind};
+use crate::known_hosts::KnownHosts;
 use crate::shared::Attempt;
-use crate::target::{DIRECT, Target};
+use crate::sign_in;
+use crate::target::{DIRECT, Proxy, Target};
 
 /// Gives the password only to the node's own prompt, never to a jump host's.
 const ASKPASS: &str = r#"#!/bin/sh
@@ -42,10 +45,46 @@ fn quote(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
+/// To `ssh`, the time that a person takes to sign in to a proxy is time spent connecting.
+fn connect_timeout(host: &Target) -> Duration {
+    let may_ask = host.proxy != Proxy::None && !host.login.batch;
+    if may_ask { host.timeout.max(sign_in::PATIENCE) } else { host.timeout }
+}
+
 impl Invocation {
     /// What jump hosts need too goes into an ssh_config that includes the operator's, since `-F` is
     /// the only option that `ssh` passes on to them. It also keeps spaces out of the arguments.
-    pub fn new(ssh: &Ssh, target: &Target, route: Option<&str>) -> io::Result<Self> {
+    pub fn new(
+        ssh: &Ssh,
+        target: &Target,
+        route: Option<&str>,
+        known_hosts: &KnownHosts,
+    ) -> Result<Self, Failure> {
+        let mut lines: Vec<_> = ssh.key.iter().map(|key| format!("IdentityFile {}", quoted(key))).collect();
+        lines.extend(ssh.known_hosts.iter().map(|file| format!("UserKnownHostsFile {}", quoted(file))));
+        for host in target.chain() {
+            let policy = if known_hosts.may_be_new(&host.trust)? { "accept-new" } else { "yes" };
+            lines.extend([
+                format!("Host {}", host.alias),
+                format!("StrictHostKeyChecking {policy}"),
+                format!("ConnectTimeout {}", connect_timeout(host).as_secs().clamp(1, 86_400)),
+                format!("ServerAliveInterval {}", host.keepalive.as_secs()),
+            ]);
+            // This also keeps `ssh` from leaving a master of our route where the operator's would be.
+            lines.extend(host.control_path.is_none().then(|| "ControlPath none".into()));
+            if host.is_jump {
+                lines.extend(host.user_is_given.then(|| format!("User {}", quote(&host.user))));
+                continue;
+            }
+            // `ProxyJump none` alone would leave room for a ProxyCommand.
+            lines.extend((route == Some(DIRECT)).then(|| "ProxyCommand none".into()));
+            lines.extend(ssh.options.iter().map(|(keyword, value)| format!("{keyword} {value}")));
+        }
+        let written = Self::write(lines, ssh, target, route);
+        written.map_err(|cause| Kind::Route.because(format!("write options for ssh: {cause}")))
+    }
+
+    fn write(mut lines: Vec<String>, ssh: &Ssh, target: &Target, route: Option<&str>) -> io::Result<Self> {
         // A socket's whole path must fit in about 100 bytes.
         let base =
             Some(std::env::temp_dir()).filter(|dir| dir.as_os_str().len() <= 50).unwrap_or("/tmp".into());
@@ -54,16 +93,6 @@ impl Invocation {
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(base)?;
 
-        let mut lines: Vec<_> = ssh.key.iter().map(|key| format!("IdentityFile {}", quoted(key))).collect();
-        lines.extend(ssh.known_hosts.iter().map(|file| format!("UserKnownHostsFile {}", quoted(file))));
-        for host in target.chain() {
-            lines.extend([
-                format!("Host {}", host.alias),
-                format!("StrictHostKeyChecking {}", if host.trust.accept_new { "accept-new" } else { "yes" }),
-                format!("ConnectTimeout {}", host.timeout.as_secs().clamp(1, 86_400)),
-                format!("ServerAliveInterval {}", host.keepalive.as_secs()),
-            ]);
-        }
         lines.push("Host *".into());
         let includes = match &ssh.config {
             Some(config) => vec![std::path::absolute(config)?],
@@ -112,6 +141,9 @@ impl Invocation {
         ];
         if secrets.iter().all(|(_, name)| name.is_none()) {
             return Ok(false);
+        }
+        if shared.passwords.is_wrong(target) {
+            command.args(["-oPasswordAuthentication=no", "-oKbdInteractiveAuthentication=no"]);
         }
         for (variable, name) in secrets {
             if let Some(name) = name {

@@ -16,13 +16,17 @@ use tokio::process::{Child, Command};
 pub use invocation::Invocation;
 use process::Client;
 
-use crate::failure::{Failure, Kind, Refusal, printable};
-use crate::lock;
+use crate::failure::{Failure, Kind, Refusal, printable, tells_of_a_drop};
+use crate::passwords::Fate;
 use crate::shared::Attempt;
 use crate::stderr::Tail;
+use crate::target::Proxy;
+use crate::{lock, sign_in};
 
 /// Runs the master until our end of its input closes, so that it can't outlive this process.
-const WATCHDOG: &str = r#"exec 3<&0
+/// Ctrl-C lets running changes end, so it must not cut their connection.
+const WATCHDOG: &str = r#"trap '' INT
+exec 3<&0
 ssh "$@" </dev/null 3<&- &
 master=$!
 { read -r _ <&3; kill "$master"; } 2>/dev/null &
@@ -57,8 +61,8 @@ pub struct Master {
 }
 
 impl Master {
-    pub async fn start(attempt: &Attempt, invocation: Invocation) -> Result<Arc<Self>, Failure> {
-        let Attempt { shared, target, ask, .. } = attempt;
+    pub async fn start(attempt: &Attempt, invocation: &Invocation) -> Result<Arc<Self>, Failure> {
+        let Attempt { shared, target, .. } = attempt;
         if let Some(socket) = target.control_path.clone().filter(|path| path.exists()) {
             let theirs = Self { invocation: invocation.clone(), socket, process: None, log: None };
             let check = theirs.through_socket().args(["-O", "check", "node"]).output().await;
@@ -66,6 +70,13 @@ impl Master {
                 return Ok(theirs.into());
             }
         }
+        // Each node's `ssh` makes its own connection to every jump host.
+        let first_hop = target.chain().last().unwrap_or(target);
+        shared.startups.start(first_hop, || async { Ok(()) }, |()| Self::log_in(attempt, invocation)).await
+    }
+
+    async fn log_in(attempt: &Attempt, invocation: &Invocation) -> Result<Arc<Self>, Failure> {
+        let Attempt { shared, target, ask, .. } = attempt;
         let socket = invocation.new_path("control");
         let mut command = Command::new("/bin/sh");
         command.args(["-c", WATCHDOG, "ssh", "-N", "-oControlMaster=yes", "-S"]).arg(&socket).args(PLAIN);
@@ -84,20 +95,41 @@ impl Master {
             .ok_or_else(|| Kind::Route.because("ssh has no error output"))?;
 
         // ssh makes the socket once it has logged in.
-        let deadline = tokio::time::Instant::now() + LOGIN_PATIENCE + target.timeout.min(LOGIN_PATIENCE);
-        while !socket.exists() {
-            if let Ok(Some(status)) = child.try_wait() {
-                let said = log.finished().await;
-                note_new_keys(attempt, &said);
-                return Err(explain(attempt, &said, status.code(), may_ask && !interactive && !has_secrets));
+        let ended = async {
+            while !socket.exists() {
+                if let Ok(Some(status)) = child.try_wait() {
+                    return Some(status);
+                }
+                tokio::time::sleep(Duration::from_millis(5)).await;
             }
-            if tokio::time::Instant::now() > deadline {
-                return Err(Kind::Route.because("ssh neither logged in nor gave up"));
+            None
+        };
+        // Behind a proxy `ssh` has no timeout of its own to speak of, so each hop gets one for
+        // connecting and one for logging in.
+        let limit = match target.proxy {
+            Proxy::Command(_) | Proxy::Jump(_) if !interactive => {
+                target.chain().map(|hop| hop.timeout * 2).sum()
             }
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            _ => LOGIN_PATIENCE + target.timeout,
+        };
+        let ended = sign_in::attend(attempt, limit, || log.text(), ended).await.map_err(|limit| {
+            let said = printable(&log.text());
+            Kind::Route
+                .because(format!("ssh neither logged in nor gave up within {limit:?}. {said}").trim_end())
+        })?;
+        if let Some(status) = ended {
+            let said = log.finished().await;
+            note_new_keys(attempt, &said);
+            return Err(explain(attempt, &said, status.code(), may_ask && !interactive && !has_secrets));
         }
         note_new_keys(attempt, &log.text());
-        Ok(Arc::new(Self { invocation, socket, process: Some(child.into()), log: Some(log) }))
+        shared.passwords.record(target, Fate::Accepted);
+        Ok(Arc::new(Self {
+            invocation: invocation.clone(),
+            socket,
+            process: Some(child.into()),
+            log: Some(log),
+        }))
     }
 
     pub fn is_alive(&self) -> bool {
@@ -187,14 +219,28 @@ fn explain(attempt: &Attempt, said: &str, status: Option<i32>, could_ask: bool) 
         let facts = lines_with(&["Offending", "SHA256:", "has changed and", "is known for", "revoked"]);
         let hop = attempt.target.chain().skip(1).find(|hop| facts.contains(&format!(" {} ", hop.trust.name)));
         let cure = hop.map_or_else(|| attempt.cure.clone(), |hop| hop.trust.jump_cure());
-        return Kind::HostKey.because(format!("ssh refused the host key: {facts} {cure}"));
+        let certify = if facts.contains("is known for") {
+            "If known_hosts names an authority for it, it needs a certificate. "
+        } else {
+            ""
+        };
+        return Kind::HostKey.because(format!("ssh refused the host key: {facts} {certify}{cure}"));
     }
     let kind = if status == Some(127) {
         return Kind::Route.because("this needs OpenSSH's `ssh`, which is not on the PATH");
     } else if said.contains("bad configuration options") {
         Kind::Invalid
     } else if said.contains("Permission denied (") || said.contains("Too many authentication failures") {
+        let last_line = said.lines().rfind(|line| line.contains("Permission denied (")).unwrap_or_default();
+        let is_the_nodes =
+            last_line.starts_with(&format!("{}@{}:", attempt.target.user, attempt.target.host));
+        let asked = ["password", "keyboard-interactive"].iter().any(|method| last_line.contains(method));
+        if is_the_nodes && asked && attempt.target.login.password.is_some() {
+            attempt.shared.passwords.record(&attempt.target, Fate::Refused);
+        }
         if could_ask { Kind::WouldAsk } else { Kind::Login }
+    } else if tells_of_a_drop(said) {
+        Kind::Dropped
     } else {
         Kind::Route
     };

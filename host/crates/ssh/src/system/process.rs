@@ -26,6 +26,8 @@ type Owner = Arc<(Child, Arc<Master>)>;
 
 impl Client {
     pub fn spawn(ssh: &mut Command, master: Arc<Master>) -> Result<Self, Refusal> {
+        // Out of the reach of Ctrl-C, as its master is. It asks nothing, so it needs no terminal.
+        ssh.process_group(0);
         ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let mut child = ssh.spawn().map_err(|cause| Refusal::Other(format!("start ssh: {cause}")))?;
         match (child.stdin.take(), child.stdout.take(), child.stderr.take()) {

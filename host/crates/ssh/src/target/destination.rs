@@ -16,7 +16,7 @@ pub fn destination(text: &str) -> Result<Query<'_>, Failure> {
     let port =
         port.map(|port| port.parse().ok().filter(|port| *port > 0).ok_or_else(bad_port)).transpose()?;
     let alias = alias.strip_prefix('[').and_then(|alias| alias.strip_suffix(']')).unwrap_or(alias);
-    Ok(Query { alias, user, port })
+    Ok(Query { alias, user, port, options: None })
 }
 
 /// These names may come from an inventory, and go into ProxyCommand's shell, known_hosts and the

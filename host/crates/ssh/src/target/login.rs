@@ -7,11 +7,14 @@ use garboard_environment::Ssh;
 use super::{first_enabled, paths};
 use crate::config::{Options, Tokens};
 use crate::failure::Failure;
+use crate::pattern::allows;
 
 const DEFAULT_KEYS: [&str; 5] = ["id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"];
 
 /// Options with which OpenSSH may log in where we could not.
-const SYSTEM_LOGINS: [&str; 3] = ["HostbasedAuthentication", "PubkeyAcceptedAlgorithms", "UseKeychain"];
+const SYSTEM_LOGINS: [&str; 2] = ["HostbasedAuthentication", "UseKeychain"];
+/// Signatures that only OpenSSH makes, and only if PubkeyAcceptedAlgorithms names them.
+const OLD_SIGNATURES: [&str; 2] = ["ssh-rsa", "ssh-dss"];
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Login {
@@ -19,6 +22,8 @@ pub struct Login {
     /// Whether `keys` are just the usual names, which need not exist.
     pub default_keys: bool,
     pub certificates: Vec<PathBuf>,
+    /// PubkeyAcceptedAlgorithms.
+    pub signatures: Option<String>,
     pub identities_only: bool,
     pub agent: Option<PathBuf>,
     /// Those that are allowed, in the preferred order.
@@ -29,8 +34,8 @@ pub struct Login {
     /// A secret's name.
     pub passphrase: Option<String>,
     pub gssapi: bool,
-    /// Why the system's `ssh` deserves a try after a refused login.
-    pub try_system: Option<String>,
+    /// Whether the system's `ssh` deserves a try after a refused login.
+    pub try_system: bool,
 }
 
 impl Login {
@@ -70,10 +75,12 @@ impl Login {
                 methods.push(method.into());
             }
         }
+        let signatures = options.text("pubkeyacceptedalgorithms");
         Ok(Self {
             keys,
             default_keys,
             certificates: paths(options.all("certificatefile"), tokens)?,
+            signatures: signatures.map(String::from),
             identities_only: options.flag("identitiesonly", false)?,
             agent,
             methods,
@@ -81,7 +88,8 @@ impl Login {
             password: ssh.password.clone().filter(|_| !is_jump),
             passphrase: ssh.passphrase.clone(),
             gssapi: options.flag("gssapiauthentication", false)?,
-            try_system: first_enabled(options, &SYSTEM_LOGINS),
+            try_system: first_enabled(options, &SYSTEM_LOGINS).is_some()
+                || OLD_SIGNATURES.iter().any(|name| allows(signatures, name, false)),
         })
     }
 }

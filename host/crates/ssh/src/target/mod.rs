@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use garboard_environment::Ssh;
 
-use crate::config::{Config, Options, Query, Setting, Tokens};
+use crate::config::{Config, Options, Query, Setting, Tokens, local_user};
 use crate::failure::{Failure, Kind};
 use destination::{check_names, destination};
 pub use login::Login;
@@ -24,17 +24,15 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
 /// Options that change where to connect or whom to trust, in ways that only OpenSSH knows.
-const SYSTEM_ONLY: [&str; 12] = [
+const SYSTEM_ONLY: [&str; 10] = [
     "BindAddress",
     "BindInterface",
     "CanonicalizeHostname",
-    "CASignatureAlgorithms",
     "GSSAPIKeyExchange",
     "KnownHostsCommand",
     "NoHostAuthenticationForLocalhost",
     "PKCS11Provider",
     "ProxyUseFdpass",
-    "RequiredRSASize",
     "RevokedHostKeys",
     "VerifyHostKeyDNS",
 ];
@@ -48,7 +46,7 @@ pub struct Target {
     pub user: String,
     /// Whether the port overrides ssh_config's.
     pub port_is_given: bool,
-    /// Whether the user overrides ssh_config's.
+    /// Whether `ssh` must be told the user: it overrides ssh_config's, or was expanded from it.
     pub user_is_given: bool,
     pub is_jump: bool,
     pub proxy: Proxy,
@@ -62,6 +60,7 @@ pub struct Target {
     pub trust: Trust,
     pub login: Login,
     pub env: Vec<(String, String)>,
+    /// Where the operator may have a master that is sure to lead to this very target.
     pub control_path: Option<PathBuf>,
     /// Why russh can't make this connection at all.
     pub needs_system: Option<String>,
@@ -109,8 +108,9 @@ impl Target {
         route: Option<&str>,
     ) -> Result<Self, Failure> {
         let written = destination(address)?;
-        let query =
-            Query { alias: written.alias, user: user.or(written.user), port: ssh.port.or(written.port) };
+        let options = Config::of_options(&ssh.options)?;
+        let (user, port) = (user.or(written.user), ssh.port.or(written.port));
+        let query = Query { alias: written.alias, user, port, options: Some(&options) };
         Self::at_depth(config, ssh, query, route, 0)
     }
 
@@ -130,6 +130,12 @@ impl Target {
         let options = config.evaluate(query)?;
         let host = options.host()?;
         let tokens = options.tokens(&host)?;
+        let user = options.expanded_user(&tokens)?;
+        let is_expanded = user != tokens.user;
+        if is_expanded {
+            check_names(Query { user: Some(&user), ..query })?;
+        }
+        let tokens = Tokens { user: &user, ..tokens };
 
         // The last hop is the one that reaches this host, and those before it are its own route.
         let jump = |chain: &str| {
@@ -153,7 +159,11 @@ impl Target {
             "inet" | "inet6" => Some(Some(text == "inet")),
             _ => None,
         });
-        let env = options.first("setenv").into_iter().flat_map(|setting| &setting.args);
+        let foreign = config.foreign.as_ref().or(query.options.and_then(|given| given.foreign.as_ref()));
+        let is_rerouted = route.is_some() && !ssh.jump.is_empty();
+        let master = options.enabled("controlpath").filter(|setting| {
+            !is_rerouted && !sets_trust(ssh, depth > 0) && names_all_given(setting.value(), query, &options)
+        });
         let timeout = ssh.connect_timeout.or(options.duration("connecttimeout")?);
         let count = options.parsed("serveralivecountmax", "a number", |text| text.parse::<u16>().ok());
         Ok(Self {
@@ -161,7 +171,7 @@ impl Target {
             port: tokens.port,
             user: tokens.user.into(),
             port_is_given: query.port.is_some(),
-            user_is_given: query.user.is_some(),
+            user_is_given: query.user.is_some() || is_expanded,
             is_jump: depth > 0,
             proxy,
             ipv4: family?.flatten(),
@@ -174,15 +184,11 @@ impl Target {
                 ciphers: list("ciphers"),
                 macs: list("macs"),
             },
-            trust: Trust::resolve(&options, &tokens, ssh)?,
+            trust: Trust::resolve(&options, &tokens, ssh, foreign.is_some())?,
             login: Login::resolve(&options, &tokens, ssh, depth > 0)?,
-            env: env.filter_map(|pair| pair.split_once('=')).map(|(k, v)| (k.into(), v.into())).collect(),
-            control_path: paths(options.enabled("controlpath"), &tokens)?.pop(),
-            needs_system: config
-                .foreign
-                .clone()
-                .or(first_enabled(&options, &SYSTEM_ONLY))
-                .or(hop_needs_system),
+            env: variables(&options, &tokens)?,
+            control_path: paths(master, &tokens)?.pop(),
+            needs_system: foreign.cloned().or(first_enabled(&options, &SYSTEM_ONLY)).or(hop_needs_system),
             host: host.clone(),
         })
     }
@@ -194,6 +200,26 @@ impl Target {
             _ => None,
         })
     }
+}
+
+/// Whether the environment has a say in whom to trust. A master was made without that say.
+fn sets_trust(ssh: &Ssh, is_jump: bool) -> bool {
+    ssh.known_hosts.is_some() || ssh.host_keys.is_some() || (!is_jump && !ssh.options.is_empty())
+}
+
+/// Whether a ControlPath tells the given user and port from those that ssh_config has.
+fn names_all_given(path: &str, query: Query, options: &Options) -> bool {
+    let named = |token| path.contains(token) || path.contains("%C");
+    let (user, port) = (options.text("user").unwrap_or(local_user()), options.text("port").unwrap_or("22"));
+    query.user.is_none_or(|given| given == user || named("%r"))
+        && query.port.is_none_or(|given| given.to_string() == port || named("%p"))
+}
+
+fn variables(options: &Options, tokens: &Tokens) -> Result<Vec<(String, String)>, Failure> {
+    let Some(setting) = options.first("setenv") else { return Ok(Vec::new()) };
+    let expand = |value| tokens.expand_text(value).map_err(|cause| setting.place.invalid(cause));
+    let pairs = setting.args.iter().filter_map(|pair| pair.split_once('='));
+    pairs.map(|(name, value)| Ok((name.into(), expand(value)?))).collect()
 }
 
 fn first_enabled(options: &Options, keywords: &[&str]) -> Option<String> {

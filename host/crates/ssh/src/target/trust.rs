@@ -1,12 +1,17 @@
 //! Where a target's host key is looked up, and whether a new one is accepted.
 
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use garboard_environment::{HostKeys, Ssh};
+use russh::keys::PublicKey;
 
 use super::paths;
-use crate::config::{Options, Tokens};
+use crate::config::{Options, Tokens, split_words};
 use crate::failure::Failure;
+
+/// OpenSSH's own floor.
+const LEAST_RSA_BITS: u32 = 1024;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Trust {
@@ -19,9 +24,19 @@ pub struct Trust {
     pub global_files: Vec<PathBuf>,
     pub accept_new: bool,
     pub hash: bool,
+    /// Whether `ssh` may look the host up by a name that we can't know.
+    pub name_is_unsure: bool,
+    /// CASignatureAlgorithms.
+    pub signatures: Option<String>,
+    /// RequiredRSASize, which holds for the user's keys too.
+    pub least_rsa_bits: u32,
 }
 
 impl Trust {
+    pub fn is_too_short(&self, key: &PublicKey) -> bool {
+        key.key_data().rsa().is_some_and(|rsa| rsa.key_size() < self.least_rsa_bits)
+    }
+
     /// What to do about a jump host's refused key. `garboard trust` is for nodes, and it need not be one.
     pub fn jump_cure(&self) -> String {
         let file = self.user_files.first().map_or("known_hosts".into(), |path| path.to_string_lossy());
@@ -29,7 +44,12 @@ impl Trust {
         format!("If that is the jump host's own key, run `{remove}`, then accept it with `ssh`")
     }
 
-    pub(super) fn resolve(options: &Options, tokens: &Tokens, ssh: &Ssh) -> Result<Self, Failure> {
+    pub(super) fn resolve(
+        options: &Options,
+        tokens: &Tokens,
+        ssh: &Ssh,
+        is_foreign: bool,
+    ) -> Result<Self, Failure> {
         let files = |keyword, defaults: [&str; 2]| match options.first(keyword) {
             Some(setting) => paths([setting], tokens),
             None => Ok(defaults.map(crate::config::expand_home).into()),
@@ -43,8 +63,13 @@ impl Trust {
             })?;
         let principal = tokens.host_key_alias.unwrap_or(tokens.host).to_ascii_lowercase();
         let plain = tokens.port == 22 || tokens.host_key_alias.is_some();
+        let name = if plain { principal.clone() } else { format!("[{principal}]:{}", tokens.port) };
+        let lists_authority = |command: &str| command_lists_authority(command, &name, tokens);
+        let accept_new = ssh.host_keys.or(choice) != Some(HostKeys::Strict)
+            && !options.enabled("knownhostscommand").is_some_and(|command| lists_authority(command.value()));
+        let bits = options.parsed("requiredrsasize", "a number of bits", |text| text.parse().ok())?;
         Ok(Self {
-            name: if plain { principal.clone() } else { format!("[{principal}]:{}", tokens.port) },
+            name,
             principal,
             user_files: match &ssh.known_hosts {
                 Some(file) => vec![file.clone()],
@@ -54,8 +79,26 @@ impl Trust {
                 "globalknownhostsfile",
                 ["/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2"],
             )?,
-            accept_new: ssh.host_keys.or(choice) != Some(HostKeys::Strict),
+            accept_new,
             hash: options.flag("hashknownhosts", false)?,
+            name_is_unsure: is_foreign || options.enabled("canonicalizehostname").is_some(),
+            signatures: options.text("casignaturealgorithms").map(String::from),
+            least_rsa_bits: bits.unwrap_or(0).max(LEAST_RSA_BITS),
         })
     }
+}
+
+/// Asks a KnownHostsCommand as `ssh` does before it has seen a key. If the command fails, `ssh` will say so.
+fn command_lists_authority(command: &str, name: &str, tokens: &Tokens) -> bool {
+    let own = [("%H", name), ("%I", "ORDER"), ("%f", "NONE"), ("%K", "NONE"), ("%t", "NONE")];
+    let expand = |word: &String| {
+        let word = own.iter().fold(word.clone(), |word, (token, value)| word.replace(token, value));
+        tokens.expand_path(&word).ok()
+    };
+    let words: Option<Vec<_>> = split_words(command).unwrap_or_default().iter().map(expand).collect();
+    let Some([program, arguments @ ..]) = words.as_deref() else { return false };
+    let output = Command::new(program).args(arguments).stdin(Stdio::null()).output();
+    output.is_ok_and(|output| {
+        String::from_utf8_lossy(&output.stdout).lines().any(|line| line.trim().starts_with("@cert-authority"))
+    })
 }

@@ -106,10 +106,10 @@ async fn a_changed_key_stops_everything_until_it_is_trusted() {
         assert_eq!((a.log().matches("Connection from").count(), rig.node("b").logins()), (1, 0));
 
         let link = rig.link("a", &ssh);
-        assert_eq!(link.trust(Some(&old_fingerprint)).await.unwrap_err().code, Code::Denied);
+        assert_eq!(link.trust(&old_fingerprint).await.unwrap_err().code, Code::Denied);
         assert_eq!((read(rig.known_hosts()), a.logins()), (old.clone(), 0));
 
-        let seen = link.trust(Some(&new_fingerprint)).await.unwrap();
+        let seen = link.trust(&new_fingerprint).await.unwrap();
         assert_eq!((&seen.fingerprint, seen.trusted), (&new_fingerprint, false));
         assert_eq!((&seen.known[0].fingerprint, seen.known[0].line), (&old_fingerprint, 2));
         let expected = format!(
@@ -119,7 +119,7 @@ async fn a_changed_key_stops_everything_until_it_is_trusted() {
         );
         assert_eq!(read(rig.known_hosts()), expected);
         link.connect().await.unwrap();
-        assert!(link.trust(None).await.unwrap().trusted);
+        assert!(link.host_key().await.unwrap().trusted);
     }
 }
 
@@ -134,7 +134,8 @@ async fn trust_touches_only_that_nodes_name() {
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     let linked = rig.dir().join("linked");
     symlink(&real, &linked).unwrap();
-    rig.link("a", &Ssh { known_hosts: Some(linked.clone()), ..rig.with("") }).trust(None).await.unwrap();
+    let offered = fingerprint(&rig.node("a").host_key("ed25519"));
+    rig.link("a", &Ssh { known_hosts: Some(linked.clone()), ..rig.with("") }).trust(&offered).await.unwrap();
     let new = rig.node("a").known_hosts_lines().unwrap().replace(" bed", "");
     assert_eq!(read(&real), format!("{kept}x,y {old}{new}"));
     assert!(linked.is_symlink() && fs::metadata(real).unwrap().permissions().mode() & 0o777 == 0o640);
@@ -146,7 +147,8 @@ async fn a_revoked_key_and_an_unreadable_file_are_refused() {
     let key = public(&rig.node("a").host_key("ed25519"));
     let ssh = strict(&rig, &format!("{} {key}@revoked * {key}", rig.host("a")));
     rig.refuses("a", &ssh, Code::Denied, &["revoked", ":2"]).await;
-    assert_eq!(rig.link("a", &ssh).trust(None).await.unwrap_err().code, Code::Denied);
+    let offered = fingerprint(&rig.node("a").host_key("ed25519"));
+    assert_eq!(rig.link("a", &ssh).trust(&offered).await.unwrap_err().code, Code::Denied);
     let folder = Ssh { known_hosts: Some(rig.dir().into()), ..rig.with("") };
     rig.refuses("a", &folder, Code::Denied, &["can't read"]).await;
     let damaged =
@@ -173,7 +175,7 @@ async fn a_host_certificate_needs_the_authority_the_name_and_the_date() {
         certify("127.0.0.1", "always:forever");
         rig.reaches("a", &strict(&rig, &line)).await;
         let stranger = format!("@cert-authority * {}", public(&rig.client_key()));
-        rig.refuses("a", &strict(&rig, &stranger), Code::Denied, &["strict"]).await;
+        rig.refuses("a", &strict(&rig, &stranger), Code::Denied, &["not certified"]).await;
         let revoked = format!("{line}@revoked * {}", public(&authority));
         rig.refuses("a", &strict(&rig, &revoked), Code::Denied, &["revoked"]).await;
         certify("elsewhere", "-1d:+1d");

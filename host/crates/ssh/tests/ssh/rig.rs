@@ -48,7 +48,8 @@ impl Rig {
             Arc::new(|name| Arc::new(Secret(name.into()))),
             Arc::new(move |note| sink.lock().unwrap().push(note)),
         );
-        Self { bed: Bed::start(specs).unwrap(), connector: connector.with_prompt(None), notes }
+        let bed = Bed::start(specs).unwrap();
+        Self { connector: connector.with_prompt(None).with_cache(bed.dir().join("cache")), bed, notes }
     }
 
     pub fn plain(names: &[&str]) -> Self {
@@ -125,9 +126,22 @@ impl Rig {
         self.nodes().iter().for_each(|node| fs::write(node.authorized_keys(), line).unwrap());
     }
 
+    pub fn has_noted(&self, text: &str) -> bool {
+        self.notes.lock().unwrap().iter().any(|note| note.contains(text))
+    }
+
+    /// A ProxyCommand that goes through a node.
+    pub fn through(&self, gate: &str) -> String {
+        format!("ssh -F '{}' -W '[%h]:%p' {gate}", self.ssh_config().display())
+    }
+
     pub fn host(&self, name: &str) -> String {
         format!("[127.0.0.1]:{}", self.node(name).port())
     }
+}
+
+pub fn list(items: &[&str]) -> Vec<String> {
+    items.iter().map(ToString::to_string).collect()
 }
 
 pub fn read(path: impl AsRef<Path>) -> String {

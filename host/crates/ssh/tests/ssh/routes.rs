@@ -10,11 +10,7 @@ use garboard_effect::Code;
 use garboard_environment::Ssh;
 use tokio::net::TcpListener;
 
-use crate::rig::{Rig, TRANSPORTS, eventually, run};
-
-fn list(items: &[&str]) -> Vec<String> {
-    items.iter().map(ToString::to_string).collect()
-}
+use crate::rig::{Rig, TRANSPORTS, eventually, list, run};
 
 #[tokio::test]
 async fn nodes_behind_a_chain_share_its_connections() {
@@ -45,7 +41,7 @@ async fn a_jump_hosts_refusals_are_said_to_be_its_own() {
 #[tokio::test]
 async fn a_proxy_command_carries_the_connection_or_is_quoted() {
     let rig = Rig::plain(&["gate", "a"]);
-    let command = format!("Host a\nProxyCommand ssh -F '{}' -W '[%h]:%p' gate", rig.ssh_config().display());
+    let command = format!("Host a\nProxyCommand {}", rig.through("gate"));
     rig.reaches("a", &rig.with(&command)).await;
     assert_eq!(rig.node("gate").logins(), 1);
     eventually(|| rig.node("gate").connections() == 0).await;

@@ -1,5 +1,6 @@
 //! Ansible's inventories: groups and hosts as any of its formats give them.
 
+mod arguments;
 mod folders;
 mod ini;
 mod node;

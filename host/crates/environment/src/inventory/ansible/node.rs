@@ -2,6 +2,7 @@
 
 use garboard_effect::{CONTROL_PLANE, WORKER};
 
+use super::arguments::Arguments;
 use crate::problems::{Problems, quoted};
 use crate::{Location, Map, Tree};
 
@@ -11,7 +12,15 @@ const PORT: [&str; 2] = ["ansible_ssh_port", "ansible_port"];
 const USER: [&str; 2] = ["ansible_ssh_user", "ansible_user"];
 const KEY: [&str; 2] = ["ansible_ssh_private_key_file", "ansible_private_key_file"];
 const TIMEOUT: [&str; 2] = ["ansible_ssh_timeout", "ansible_timeout"];
-const ARGUMENTS: [&str; 3] = ["ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"];
+/// The variables that stand for an option of ssh_config.
+const OPTIONS: [(&str, &[&str]); 6] = [
+    ("user", &USER),
+    ("port", &PORT),
+    ("identityfile", &KEY),
+    ("connecttimeout", &TIMEOUT),
+    ("pkcs11provider", &["ansible_ssh_pkcs11_provider"]),
+    ("proxycommand", &["ansible_paramiko_proxy_command", "ansible_libssh_proxy_command"]),
+];
 const MAX_EXPANDED_BYTES: usize = 4096;
 
 pub(super) fn picks_the_machine(key: &str) -> bool {
@@ -42,14 +51,27 @@ pub(super) fn translate(
             value.as_str().filter(|text| text.contains("{{")).and_then(|it| expand(it, name, &vars, 0));
         Some(expanded.map_or_else(|| value.clone(), |text| Tree::text(&value.at, &text)))
     };
-    let mut ssh = Vec::new();
-    for arguments in ARGUMENTS.iter().filter_map(|key| get(&[key])) {
-        ssh.extend(jump(&arguments, problems).map(|route| ("jump", route)));
+    // In the order of Ansible's command line, where the first value wins.
+    let mut ssh = Arguments::default();
+    if let Some(words) = get(&["ansible_ssh_args"]) {
+        ssh.read(&words, problems);
     }
-    for (key, spellings) in [("user", USER), ("port", PORT), ("key", KEY), ("connect_timeout", TIMEOUT)] {
-        ssh.extend(get(&spellings).map(|value| (key, value)));
+    for (option, spellings) in OPTIONS {
+        if let Some(value) = get(spellings) {
+            ssh.set(option, value, problems);
+        }
     }
-    let mut ssh = (!ssh.is_empty()).then(|| Tree::map_of(at, ssh));
+    for words in ["ansible_ssh_common_args", "ansible_ssh_extra_args"].iter().filter_map(|key| get(&[key])) {
+        ssh.read(&words, problems);
+    }
+    if let Some(program) = get(&["ansible_ssh_executable"])
+        && program.as_str().and_then(|path| path.rsplit('/').next()) != Some("ssh")
+    {
+        let message =
+            "Garboard can't connect with another program than ssh; give its route as a ProxyCommand";
+        problems.add(&program.at, message);
+    }
+    let mut ssh = ssh.into_tree(at);
     let mut local = None;
     if let Some(connection) = get(&["ansible_connection"]) {
         match connection.as_str().and_then(|plugin| plugin.rsplit('.').next()).unwrap_or_default() {
@@ -115,49 +137,4 @@ fn expand(text: &str, host: &str, vars: &Map, depth: usize) -> Option<String> {
         rest = tail;
     }
     Some(done + rest).filter(|text| text.len() <= MAX_EXPANDED_BYTES)
-}
-
-/// The route in `-J HOPS`, `-o ProxyJump=HOPS` or `-o ProxyCommand="ssh -W %h:%p HOST"`.
-fn jump(arguments: &Tree, problems: &mut Problems) -> Option<Tree> {
-    let words = arguments.as_str().and_then(shlex::split).unwrap_or_default();
-    let mut words = words.iter().map(String::as_str);
-    let mut route = None;
-    while let Some(word) = words.next() {
-        let (flag, attached) = word.split_at_checked(2).unwrap_or((word, ""));
-        let operand = match (flag, attached) {
-            ("-J" | "-o" | "-F" | "-i" | "-p" | "-l", "") => words.next().unwrap_or_default(),
-            _ => attached,
-        };
-        let (option, value) = operand.split_once(['=', ' ']).unwrap_or((operand, ""));
-        let hops = match (flag, option.to_ascii_lowercase().as_str()) {
-            ("-J", _) => Some(operand.to_owned()),
-            ("-o", "proxyjump") => Some(value.trim_matches(['"', ' ']).to_owned()),
-            ("-o", "proxycommand") => proxy_host(value),
-            _ => None,
-        };
-        if hops.is_none() {
-            let name = quoted(if flag == "-o" { option } else { flag });
-            problems.warn(&arguments.at, format!("the SSH option {name} is left out; set it in ssh_config"));
-        }
-        route = route.or(hops);
-    }
-    route.map(|hops| Tree::text(&arguments.at, &hops))
-}
-
-/// Only for a command that does no more than a jump would.
-fn proxy_host(command: &str) -> Option<String> {
-    let words = shlex::split(command)?;
-    let mut words = words.iter().map(String::as_str);
-    words.next().filter(|program| *program == "ssh")?;
-    let (mut host, mut port, mut forwards) = (None, String::new(), false);
-    while let Some(word) = words.next() {
-        match word {
-            "-q" => {}
-            "-W" => forwards = ["%h:%p", "[%h]:%p"].contains(&words.next()?),
-            "-p" => port = format!(":{}", words.next()?),
-            _ if word.starts_with('-') || host.is_some() => return None,
-            _ => host = Some(word),
-        }
-    }
-    Some(format!("{}{port}", host.filter(|_| forwards)?))
 }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
-use russh::keys::{Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKey};
+use russh::keys::{Algorithm, Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKey};
 use russh::{SendError, Signer};
 
-use super::{Login, patiently};
+use super::Login;
 use crate::builtin::identities::KeyFile;
 use crate::failure::{Failure, Kind};
+use crate::pattern::allows;
 
 impl Login<'_> {
     pub(super) async fn list_agent(&mut self) -> Vec<AgentIdentity> {
@@ -18,7 +19,7 @@ impl Login<'_> {
             let mut agent = AgentClient::connect_uds(socket).await?;
             agent.request_identities().await.map(|identities| (agent, identities))
         };
-        match patiently(list).await {
+        match self.waiter.wait(list).await {
             Ok(Ok((agent, identities))) => {
                 self.agent = Some(agent);
                 return identities;
@@ -31,35 +32,58 @@ impl Login<'_> {
         Vec::new()
     }
 
-    async fn hash_for(&self, key: &PublicKey) -> Result<Option<HashAlg>, Failure> {
-        if !key.algorithm().is_rsa() {
-            return Ok(None);
+    /// The hash that an RSA key signs with. A key that ssh_config rules out is an error.
+    async fn hash_for(
+        &self,
+        key: &PublicKey,
+        certified: bool,
+        name: &str,
+    ) -> Result<Option<HashAlg>, Failure> {
+        let target = &self.attempt.target;
+        if target.trust.is_too_short(key) {
+            return Err(Kind::Login.because(format!("{name} is shorter than RequiredRSASize")));
         }
-        Ok(Some(self.server.handle.best_supported_rsa_hash().await?.flatten().unwrap_or(HashAlg::Sha256)))
+        let hashes = match key.algorithm().is_rsa() {
+            true => {
+                vec![self.server.handle.best_supported_rsa_hash().await?.flatten(), Some(HashAlg::Sha256)]
+            }
+            false => Vec::new(),
+        };
+        let is_allowed = |algorithm: Algorithm| {
+            let name = if certified { algorithm.to_certificate_type() } else { algorithm.to_string() };
+            allows(target.login.signatures.as_deref(), &name, true)
+        };
+        let allowed = match hashes.is_empty() {
+            true => is_allowed(key.algorithm()).then_some(None),
+            false => {
+                hashes.into_iter().find(|hash| hash.is_some() && is_allowed(Algorithm::Rsa { hash: *hash }))
+            }
+        };
+        allowed.ok_or_else(|| Kind::Login.because(format!("PubkeyAcceptedAlgorithms rules {name} out")))
     }
 
     pub(super) async fn offer_from_agent(&mut self, identity: AgentIdentity) -> Result<bool, Failure> {
         let key = identity.public_key().into_owned();
-        let (hash, name) =
-            (self.hash_for(&key).await?, format!("the agent's {}", crate::known_hosts::fingerprint(&key)));
+        let name = format!("the agent's {}", crate::known_hosts::fingerprint(&key));
+        let hash = self.hash_for(&key, matches!(identity, AgentIdentity::Certificate { .. }), &name).await?;
         let (user, handle) = (&self.attempt.target.user, &mut self.server.handle);
         let Some(agent) = &mut self.agent else { return Ok(false) };
         if let Some(binding) = handle.agent_session_binding().filter(|_| !self.agent_is_bound) {
             self.agent_is_bound = true;
             // Keys that are restricted to some destinations need it. Older agents refuse it.
-            let _ = patiently(agent.bind_session(binding, false)).await?;
+            let _ = self.waiter.wait(agent.bind_session(binding, false)).await?;
         }
         let answer = match identity {
             AgentIdentity::PublicKey { .. } => {
-                patiently(handle.authenticate_publickey_with(user, key, hash, agent)).await?
+                self.waiter.wait(handle.authenticate_publickey_with(user, key, hash, agent)).await?
             }
             AgentIdentity::Certificate { certificate, .. } => {
-                patiently(handle.authenticate_certificate_with(user, certificate, hash, agent)).await?
+                self.waiter.wait(handle.authenticate_certificate_with(user, certificate, hash, agent)).await?
             }
         };
         let answer =
             answer.map_err(|cause| Kind::Login.because(format!("can't sign with {name}: {cause}")))?;
-        Ok(self.note(answer, Some(name)))
+        self.note(answer, Some(name))
     }
 
     pub(super) async fn offer_from_file(
@@ -76,31 +100,35 @@ impl Login<'_> {
         );
         // No passphrase is asked for a key that the server would refuse anyway.
         if let Some(public) = public.filter(|_| file.unlocked().is_none()) {
-            let hash = self.hash_for(&public).await?;
+            let hash = self.hash_for(&public, certificate.is_some(), &name).await?;
             let handle = &mut self.server.handle;
             let answer = match certificate.clone() {
                 Some(cert) => {
-                    patiently(handle.authenticate_certificate_with(user, cert, hash, &mut Decline)).await?
+                    self.waiter
+                        .wait(handle.authenticate_certificate_with(user, cert, hash, &mut Decline))
+                        .await?
                 }
                 None => {
-                    patiently(handle.authenticate_publickey_with(user, public, hash, &mut Decline)).await?
+                    self.waiter
+                        .wait(handle.authenticate_publickey_with(user, public, hash, &mut Decline))
+                        .await?
                 }
             };
             if let Ok(answer) = answer {
-                return Ok(self.note(answer, Some(name)));
+                return self.note(answer, Some(name));
             }
         }
         let private = file.unlock(self.attempt).await?;
-        let key =
-            PrivateKeyWithHashAlg::new(Arc::clone(&private), self.hash_for(private.public_key()).await?);
+        let hash = self.hash_for(private.public_key(), certificate.is_some(), &name).await?;
+        let key = PrivateKeyWithHashAlg::new(Arc::clone(&private), hash);
         let handle = &mut self.server.handle;
         let answer = match certificate {
             Some(certificate) => {
-                patiently(handle.authenticate_openssh_cert(user, key, certificate)).await??
+                self.waiter.wait(handle.authenticate_openssh_cert(user, key, certificate)).await??
             }
-            None => patiently(handle.authenticate_publickey_direct(user, key)).await??,
+            None => self.waiter.wait(handle.authenticate_publickey_direct(user, key)).await??,
         };
-        Ok(self.note(answer, Some(name)))
+        self.note(answer, Some(name))
     }
 }
 

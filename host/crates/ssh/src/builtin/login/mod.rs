@@ -3,6 +3,7 @@
 mod keys;
 mod password;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use russh::client::AuthResult;
@@ -10,11 +11,11 @@ use russh::keys::agent::client::AgentClient;
 use russh::{MethodKind, MethodSet};
 use tokio::net::UnixStream;
 
-use super::handshake::Established;
+use super::handshake::{Established, Heard};
 use super::identities::{Identities, Identity, KeyFiles};
-use crate::failure::{Failure, Kind};
-use crate::lock;
+use crate::failure::{Failure, Kind, printable_up_to};
 use crate::shared::Attempt;
+use crate::{lock, sign_in};
 
 /// For each answer of the server or the agent: long enough for a slow PAM or a key that wants a touch.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -35,6 +36,7 @@ impl Step {
 
 struct Login<'a> {
     attempt: &'a Attempt,
+    waiter: Waiter<'a>,
     server: &'a mut Established,
     agent: Option<AgentClient<UnixStream>>,
     agent_is_bound: bool,
@@ -43,6 +45,7 @@ struct Login<'a> {
     refused: Vec<String>,
     problems: Vec<String>,
     would_ask: bool,
+    has_keys: bool,
 }
 
 pub async fn log_in(
@@ -53,6 +56,7 @@ pub async fn log_in(
     let settings = &attempt.target.login;
     let mut login = Login {
         attempt,
+        waiter: Waiter { attempt, heard: server.heard.clone() },
         server,
         agent: None,
         agent_is_bound: false,
@@ -60,10 +64,12 @@ pub async fn log_in(
         refused: Vec::new(),
         problems: Vec::new(),
         would_ask: false,
+        has_keys: false,
     };
     let in_agent = login.list_agent().await;
     let mut identities = Identities::gather(settings, key_files, in_agent);
     login.problems.append(&mut identities.problems);
+    login.has_keys = !identities.list.is_empty();
     let mut steps = Vec::new();
     for method in settings.methods.iter().filter_map(|name| name.parse().ok()) {
         match method {
@@ -73,7 +79,7 @@ pub async fn log_in(
     }
     match login.take(steps).await {
         Ok(true) => Ok(()),
-        Err(failure) if failure.kind != Kind::Dropped => Err(failure),
+        Err(failure) if failure.kind != Kind::Dropped && !login.server.handle.is_closed() => Err(failure),
         _ => {
             let foreign_key =
                 identities.foreign_key.map(|path| format!("only OpenSSH can use {}", path.display()));
@@ -82,9 +88,31 @@ pub async fn log_in(
     }
 }
 
-async fn patiently<T>(answer: impl Future<Output = T>) -> Result<T, Failure> {
-    let silence = |_| Kind::Route.because(format!("no answer within {PATIENCE:?} while logging in"));
-    tokio::time::timeout(PATIENCE, answer).await.map_err(silence)
+/// Waits for the answers of one login.
+struct Waiter<'a> {
+    attempt: &'a Attempt,
+    heard: Arc<Heard>,
+}
+
+impl Waiter<'_> {
+    /// A server may hold its answer back until a person has done what its banner says.
+    async fn wait<T>(&self, answer: impl Future<Output = T>) -> Result<T, Failure> {
+        let silence = |limit| Kind::Route.because(format!("no answer within {limit:?} while logging in"));
+        let banner = || lock(&self.heard.banner).clone();
+        sign_in::attend(self.attempt, PATIENCE, banner, answer).await.map_err(silence)
+    }
+}
+
+/// russh reports the end of the connection as a refusal that leaves no method to try.
+fn genuine(answer: AuthResult, server: &Established) -> Result<AuthResult, Failure> {
+    match answer {
+        AuthResult::Failure { remaining_methods, .. }
+            if remaining_methods.is_empty() && server.handle.is_closed() =>
+        {
+            Err(russh::Error::Disconnect.into())
+        }
+        answer => Ok(answer),
+    }
 }
 
 impl Login<'_> {
@@ -92,9 +120,11 @@ impl Login<'_> {
         loop {
             // Asking for the methods costs a round trip, so it is left out when a key can go first.
             if self.accepts.is_none() && !matches!(steps.first(), Some(Step::Key(_))) {
-                let answer =
-                    patiently(self.server.handle.authenticate_none(&self.attempt.target.user)).await??;
-                if self.note(answer, None) {
+                let answer = self
+                    .waiter
+                    .wait(self.server.handle.authenticate_none(&self.attempt.target.user))
+                    .await??;
+                if self.note(answer, None)? {
                     return Ok(true);
                 }
             }
@@ -110,7 +140,7 @@ impl Login<'_> {
             match done {
                 Ok(true) => return Ok(true),
                 Ok(false) => {}
-                Err(failure) if matches!(failure.kind, Kind::Login | Kind::WouldAsk) => {
+                Err(failure) if failure.kind.is_refused_login() && !self.server.handle.is_closed() => {
                     self.would_ask |= failure.kind == Kind::WouldAsk;
                     self.problems.push(failure.reason);
                 }
@@ -120,11 +150,13 @@ impl Login<'_> {
     }
 
     /// Whether we are logged in now.
-    fn note(&mut self, answer: AuthResult, offered: Option<String>) -> bool {
-        let AuthResult::Failure { remaining_methods, partial_success } = answer else { return true };
+    fn note(&mut self, answer: AuthResult, offered: Option<String>) -> Result<bool, Failure> {
+        let AuthResult::Failure { remaining_methods, partial_success } = genuine(answer, self.server)? else {
+            return Ok(true);
+        };
         self.refused.extend(offered.filter(|_| !partial_success));
         self.accepts = Some(remaining_methods);
-        false
+        Ok(false)
     }
 
     async fn failure(mut self, foreign_key: Option<String>) -> Failure {
@@ -133,33 +165,39 @@ impl Login<'_> {
         let hung_up = self.server.handle.is_closed();
         if hung_up {
             // The server's last words arrive just before the end.
-            let _ = patiently(&mut self.server.handle).await;
+            let _ = self.waiter.wait(&mut self.server.handle).await;
+        }
+        let farewell = lock(&self.server.heard.farewell).take();
+        let banner = printable_up_to(160, &lock(&self.server.heard.banner));
+        let banner = (!banner.is_empty()).then(|| format!("its banner says {banner:?}"));
+        if hung_up && farewell.is_none() {
+            let banner = banner.map(|banner| format!(" ({banner})")).unwrap_or_default();
+            return Kind::Dropped.because(format!("the connection was closed during the login{banner}"));
         }
         self.refused.dedup();
         self.problems.dedup();
         let mut parts = vec![match self.refused.as_slice() {
+            [] if hung_up => "the server refused the login".to_owned(),
             [] => "nothing to log in with".to_owned(),
             refused => format!("the server refused {}", refused.join(", ")),
         }];
         parts.append(&mut self.problems);
-        if hung_up {
-            let farewell = lock(&self.server.heard.farewell).take();
-            parts.push(farewell.map_or("it hung up".into(), |words| format!("it hung up: {words}")));
+        if let Some(words) = farewell {
+            parts.push(format!("it hung up: {words}"));
         } else {
             let names: Vec<&str> = accepts.iter().map(Into::into).collect();
             parts.push(format!("it accepts {}", names.join(", ")));
         }
-        let banner = lock(&self.server.heard.banner).chars().take(160).collect::<String>();
-        parts.extend((!banner.is_empty()).then(|| format!("its banner says {banner:?}")));
+        parts.extend(banner);
 
         let kerberos = target.login.gssapi && accepts.contains(&MethodKind::GssapiWithMic);
         let shared_connection = target.control_path.as_ref().is_some_and(|path| path.exists());
-        let for_system =
-            kerberos || shared_connection || foreign_key.is_some() || target.login.try_system.is_some();
+        let for_system = kerberos || shared_connection || foreign_key.is_some() || target.login.try_system;
         parts.extend(foreign_key);
         let kind = match (for_system, self.would_ask) {
             (true, _) => Kind::Unsupported,
             (_, true) => Kind::WouldAsk,
+            _ if !self.has_keys && self.attempt.shared.passwords.is_wrong(target) => Kind::WrongPassword,
             _ => Kind::Login,
         };
         kind.because(parts.join("; "))

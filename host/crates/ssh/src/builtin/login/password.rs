@@ -3,10 +3,11 @@
 use russh::MethodKind;
 use russh::client::{AuthResult, KeyboardInteractiveAuthResponse as Interactive};
 
-use super::{Login, patiently};
+use super::{Login, genuine};
 use crate::failure::{Failure, Kind, printable};
-use crate::prompt;
+use crate::passwords::Fate;
 use crate::shared::Attempt;
+use crate::{prompt, sign_in};
 
 const MAX_ROUNDS: usize = 16;
 
@@ -14,9 +15,22 @@ impl Login<'_> {
     pub(super) async fn offer_password(&mut self, method: MethodKind) -> Result<bool, Failure> {
         let Attempt { shared, target, ask, .. } = self.attempt;
         if let Some(name) = &target.login.password {
-            let mut password = Password::Known(shared.secret(name).await?);
-            let answer = self.send_password(method, &mut password).await?;
-            return Ok(self.note(answer, Some(format!("the password in the secret `{name}`"))));
+            let offered = format!("the password in the secret `{name}`");
+            if shared.passwords.is_wrong(target) {
+                self.refused.push(offered);
+                return Ok(false);
+            }
+            let mut password = Password::Unsent(shared.secret(name).await?);
+            let answer = self.send_password(method, &mut password).await;
+            let fate = match &answer {
+                Ok(answer) if is_refusal(answer) => Fate::Refused,
+                Ok(_) => Fate::Accepted,
+                Err(_) => Fate::Unanswered,
+            };
+            if matches!(password, Password::Known(_)) {
+                shared.passwords.record(target, fate);
+            }
+            return self.note(answer?, Some(offered));
         }
         let needed = "it takes a password: set `ssh.password`";
         if target.login.batch || !shared.prompts.available() {
@@ -24,14 +38,14 @@ impl Login<'_> {
         }
         // A jump host's password is never shown to another host.
         let account =
-            if target.is_jump { format!("{}@{}", target.user, target.host) } else { target.user.clone() };
+            if target.is_jump { format!("{} ({target})", target.alias) } else { target.user.clone() };
         let typed = shared.prompts.password_of(&account);
         // Other nodes wait here until one has accepted the password, so a typo locks no accounts.
         let mut typed = typed.lock().await;
         if let Some(accepted) = typed.accepted.clone() {
             drop(typed);
             let answer = self.send_password(method, &mut Password::Known(accepted)).await?;
-            return Ok(self.note(answer, Some("the typed password".into())));
+            return self.note(answer, Some("the typed password".into()));
         }
         if !ask && typed.tries < prompt::TRIES {
             return Err(Kind::WouldAsk.because(needed));
@@ -39,15 +53,15 @@ impl Login<'_> {
         while typed.tries < prompt::TRIES {
             let mut password = Password::Unasked(format!("SSH password for {account}: "));
             let answer = self.send_password(method, &mut password).await?;
-            let wrong = matches!(answer, AuthResult::Failure { partial_success: false, .. });
+            let wrong = is_refusal(&answer);
             match password {
                 Password::Known(_) if wrong => typed.tries += 1,
                 Password::Known(text) => typed.accepted = Some(text),
                 Password::Declined => typed.tries = prompt::TRIES,
-                Password::Unasked(_) => return Ok(self.note(answer, None)),
+                Password::Unasked(_) | Password::Unsent(_) => return self.note(answer, None),
             }
             if !wrong {
-                return Ok(self.note(answer, None));
+                return self.note(answer, None);
             }
         }
         Err(Kind::Login.because("no password that was typed is right"))
@@ -62,17 +76,21 @@ impl Login<'_> {
         let handle = &mut self.server.handle;
         if method == MethodKind::Password {
             let password = password.text(self.attempt).await;
-            return Ok(patiently(handle.authenticate_password(&target.user, password)).await??);
+            let answer = self.waiter.wait(handle.authenticate_password(&target.user, password)).await??;
+            return genuine(answer, self.server);
         }
         let mut answer =
-            patiently(handle.authenticate_keyboard_interactive_start(&target.user, None)).await??;
+            self.waiter.wait(handle.authenticate_keyboard_interactive_start(&target.user, None)).await??;
         for _ in 0..MAX_ROUNDS {
             let questions = match answer {
                 Interactive::Success => return Ok(AuthResult::Success),
                 Interactive::Failure { remaining_methods, partial_success } => {
                     return Ok(AuthResult::Failure { remaining_methods, partial_success });
                 }
-                Interactive::InfoRequest { prompts, .. } => prompts,
+                Interactive::InfoRequest { instructions, prompts, .. } => {
+                    sign_in::show(self.attempt, &instructions);
+                    prompts
+                }
             };
             let mut responses = Vec::new();
             for question in questions {
@@ -91,23 +109,33 @@ impl Login<'_> {
                     shared.prompts.ask(question).await.unwrap_or_default()
                 });
             }
-            answer = patiently(handle.authenticate_keyboard_interactive_respond(responses)).await??;
+            answer = self.waiter.wait(handle.authenticate_keyboard_interactive_respond(responses)).await??;
         }
         Err(Kind::Route.because("the server never stops asking questions"))
     }
 }
 
+fn is_refusal(answer: &AuthResult) -> bool {
+    matches!(answer, AuthResult::Failure { partial_success: false, .. })
+}
+
 /// Asked for only if the server really wants it.
 enum Password {
     Unasked(String),
+    Unsent(String),
     Known(String),
     Declined,
 }
 
 impl Password {
     async fn text(&mut self, attempt: &Attempt) -> String {
-        if let Self::Unasked(question) = self {
-            *self = attempt.shared.prompts.ask(question.clone()).await.map_or(Self::Declined, Self::Known);
+        match self {
+            Self::Unasked(question) => {
+                *self =
+                    attempt.shared.prompts.ask(question.clone()).await.map_or(Self::Declined, Self::Known);
+            }
+            Self::Unsent(text) => *self = Self::Known(std::mem::take(text)),
+            Self::Known(_) | Self::Declined => {}
         }
         if let Self::Known(text) = self { text.clone() } else { String::new() }
     }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Runs in the module's folder, and leaves $OUT.
+# Runs in the module's folder, and leaves $OUT, and in $INPUTS the files that it read.
 set -eu
 
 missing() {
@@ -29,7 +29,8 @@ compile() { "$clang" --target=$target --sysroot="$sysroot" -Os -I"$SDK" -I"$SDK/
 bindings=$SDK/bindings/$target.o
 [ -f "$bindings" ] || compile -w -c "$SDK/bindings/workflow.c" -o "$bindings"
 
-set -- ./*.c "$SDK"/src/*.c "$bindings"
+set -- ./*.c
 [ ! -f compile_flags.txt ] || set -- @compile_flags.txt "$@"
 # With the stack first in memory, its overflow traps and overwrites nothing.
-compile -mexec-model=reactor -Wl,--stack-first,-z,stack-size=262144,--strip-debug "$@" -o "$OUT"
+compile -mexec-model=reactor -Wl,--stack-first,-z,stack-size=262144,--strip-debug "$@" "$SDK"/src/*.c "$bindings" -o "$OUT"
+compile -w -MM "$@" >"$INPUTS"

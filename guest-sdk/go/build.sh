@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Runs in the module's folder, and leaves $OUT.
+# Runs in the module's folder, and leaves $OUT, and in $INPUTS the files that it read.
 set -eu
 least=25
 advice="install Go 1.$least or newer from https://go.dev/dl"
@@ -20,3 +20,10 @@ fi
 
 # The bindings' allocator calls into the runtime by name. A vendor folder would hold a stale SDK.
 go build -buildmode=c-shared -ldflags='-checklinkname=0 -s -w' -mod=readonly -modcacherw -trimpath -buildvcs=false -o "$OUT" .
+
+# A fetched module never changes, and one that is replaced by a folder may.
+# shellcheck disable=SC2016
+go list -mod=readonly -deps -f '{{if and .Module (or .Module.Main .Module.Replace)}}{{.Module.GoMod}}
+{{$dir := .Dir}}{{range .GoFiles}}{{$dir}}/{{.}}
+{{end}}{{range .EmbedFiles}}{{$dir}}/{{.}}
+{{end}}{{end}}' . | sed 's/ /\\ /g' >"$INPUTS"

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Runs in the module's folder, and leaves $OUT.
+# Runs in the module's folder, and leaves $OUT, and in $INPUTS the files that it read.
 set -eu
 version=0.25.1
 venv=$TOOLS/venv
@@ -29,7 +29,10 @@ if ! is_pinned "$compiler"; then
     fi
 fi
 
-if ! cmp -s requirements.txt "$packages/installed"; then
+# The requirements that are folders or files of this machine, which may change while their lines don't.
+local_packages=$(sed -En 's|^([^#]*@ *file://)?([./][^#]*[^#[:space:]]).*|\2|p' requirements.txt 2>/dev/null) || true
+
+if [ -n "$local_packages" ] || ! cmp -s requirements.txt "$packages/installed"; then
     rm -rf "$packages"
     mkdir -p "$packages/lib/site-packages"
     if [ -f requirements.txt ]; then
@@ -54,3 +57,12 @@ if ! VIRTUAL_ENV=$packages RUST_BACKTRACE=0 "$compiler" --quiet --wit-path "$wit
     if grep -q '^module| ' "$log"; then sed -n 's/^module| //p' "$log" >&2; else cat "$log" >&2; fi
     exit 1
 fi
+
+# Python imports a file whether or not .gitignore names it.
+{
+    find . -name '.?*' -prune -o -name '*.py' -type f -print
+    printf '%s\n' "$local_packages" | while IFS= read -r package; do
+        [ ! -e "$package" ] || find -H "$package" \( -name '.[!.]*' -o -name build -o -name '*.egg-info' \
+            -o -name __pycache__ \) -prune -o -type f -print
+    done
+} | sed 's/ /\\ /g' >"$INPUTS"

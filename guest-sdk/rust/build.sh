@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Runs in the module's folder, and leaves $OUT.
+# Runs in the module's folder, and leaves $OUT, and in $INPUTS the files that it read.
 set -eu
 target=wasm32-wasip2
 
@@ -25,3 +25,11 @@ if [ -z "$built" ]; then
     exit 1
 fi
 cp "$built" "$OUT"
+
+# Cargo lists the sources of the crates that it didn't fetch, and not what else steers it.
+cp "${built%.wasm}.d" "$INPUTS"
+workspace=$(cargo locate-project --workspace --message-format plain)
+{
+    sed -n '/"package_id":"[^"]*path+file:/s/.*"manifest_path":"\([^"]*\)".*/\1/p' "$OUT.json"
+    printf '%s\n' "$workspace" "${workspace%.toml}.lock" .cargo/config.toml "${workspace%/*}/.cargo/config.toml"
+} | sed 's/ /\\ /g' >>"$INPUTS"

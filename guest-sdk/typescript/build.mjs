@@ -1,4 +1,4 @@
-// build.mjs SDK OUT: bundles the module in the current folder, and makes a component of it and QuickJS.
+// build.mjs SDK OUT INPUTS: bundles the module in the current folder, and makes a component of it and QuickJS.
 
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { SourceMap } from "node:module";
@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 import { componentize } from "componentize-qjs";
 import { build } from "esbuild";
 
-const [sdk = "", out = ""] = process.argv.slice(2);
+const [sdk = "", out = "", inputs = ""] = process.argv.slice(2);
 const version = /^package garboard:workflow@(.+);/m.exec(read(join(sdk, "wit/world.wit")))?.[1];
 
 /** @param {string} path */
@@ -21,7 +21,7 @@ async function bundle() {
     import { serve } from ${JSON.stringify(join(sdk, "src/serve.ts"))};
     import workflow from ${JSON.stringify(main)};
     export const module = serve(workflow);`;
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     stdin: { contents, resolveDir: "." },
     alias: { garboard: join(sdk, "src/index.ts") },
     bundle: true,
@@ -34,6 +34,7 @@ async function bundle() {
     sourcemap: "external",
     outfile: "bundle.js",
     write: false,
+    metafile: true,
     logLevel: "warning",
     plugins: [
       {
@@ -47,6 +48,8 @@ async function bundle() {
       },
     ],
   });
+  const sources = Object.keys(metafile.inputs).filter((path) => !path.startsWith("node_modules/"));
+  writeFileSync(inputs, sources.map((path) => `${path.replaceAll(" ", "\\ ")}\n`).join(""));
   const text = (/** @type {string} */ end) => outputFiles.find((file) => file.path.endsWith(end))?.text ?? "";
   return { code: text(".js"), map: new SourceMap(JSON.parse(text(".map"))) };
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Runs in the module's folder, and leaves $OUT.
+# Runs in the module's folder, and leaves $OUT, and in $INPUTS the files that it read.
 set -eu
 
 if ! command -v npm >/dev/null || ! node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)' 2>/dev/null; then
@@ -29,4 +29,4 @@ if [ -f tsconfig.json ]; then
 fi
 # From there its imports are found.
 cp "$SDK/build.mjs" "$TOOLS"
-node "$TOOLS/build.mjs" "$SDK" "$OUT"
+node "$TOOLS/build.mjs" "$SDK" "$OUT" "$INPUTS"

@@ -5,12 +5,13 @@ use std::{
     io::{self, Read},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    time::SystemTime,
 };
 
 use anyhow::{Context, bail};
 use garboard_effect::{Code, Result};
 
-use crate::{Language, MODULE_FILE, WORK_FOLDER, component, sdk, source::Source};
+use crate::{Language, MODULE_FILE, WORK_FOLDER, component, inputs::Inputs, sdk, source::Source};
 
 /// How much of a compiler's output a failure carries.
 const EVIDENCE_LINES: usize = 60;
@@ -42,7 +43,7 @@ impl Builder {
     pub fn is_current(&self) -> Result<bool> {
         let Ok(stamp) = fs::read_to_string(self.work("built-from")) else { return Ok(false) };
         let source = Source::of(&self.folder).map_err(|cause| invalid(&cause))?;
-        Ok(self.stamp(&source).is_ok_and(|wanted| wanted == stamp))
+        Ok(self.stamp(&source, None).is_ok_and(|wanted| wanted == stamp))
     }
 
     /// Runs the language's compiler with the operator's rights. What that fetches is kept below `cache`.
@@ -60,28 +61,33 @@ impl Builder {
         sdk::unpack(self.language, &self.folder).context("unpack the SDK")?;
         let (source, draft) = (Source::of(&self.folder)?, self.work("draft.wasm"));
         fs::write(&draft, "")?;
+        let (inputs, began) = (self.work("draft.inputs"), SystemTime::now());
+        fs::write(&inputs, "")?;
 
         let mut script = Command::new("sh");
         script.arg(self.work("sdk/build.sh")).current_dir(&self.folder).stdin(Stdio::null());
         script.env("SDK", self.work("sdk")).env("OUT", &draft).env("TOOLS", &tools).env("CACHE", cache);
+        script.env("INPUTS", &inputs);
         run(script, output)?;
 
         let module =
             component::wrap(fs::read(&draft)?, &self.work("sdk/wit")).context("make it a component")?;
         fs::write(&draft, module)?;
         fs::rename(&draft, self.module())?;
+        fs::rename(&inputs, self.work("inputs"))?;
         let source = source.with_lock_files_of(Source::of(&self.folder)?);
-        Ok(fs::write(self.work("built-from"), self.stamp(&source)?)?)
+        Ok(fs::write(self.work("built-from"), self.stamp(&source, Some(began))?)?)
     }
 
     fn work(&self, name: &str) -> PathBuf {
         self.folder.join(WORK_FOLDER).join(name)
     }
 
-    fn stamp(&self, source: &Source) -> io::Result<String> {
+    fn stamp(&self, source: &Source, began: Option<SystemTime>) -> io::Result<String> {
         let module = fs::metadata(self.module())?;
         let (bytes, time, sdk) = (module.len(), module.modified()?, sdk::digest(self.language));
-        Ok(format!("{bytes} bytes at {time:?}\n{sdk} the SDK\n{}", source.listing()))
+        let inputs = Inputs::of(&self.folder, &fs::read_to_string(self.work("inputs"))?).listing(began);
+        Ok(format!("{bytes} bytes at {time:?}\n{sdk} the SDK\n{}{inputs}", source.listing()))
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod build;
 mod component;
+mod inputs;
 mod language;
 mod new;
 mod sdk;

@@ -14,7 +14,7 @@ const MOST_MIB: u64 = 256;
 const NOT_SOURCE: [&str; 3] = [MODULE_FILE, "garboard.yaml", "node_modules"];
 
 /// A build may write these itself.
-const LOCK_FILES: [&str; 3] = ["Cargo.lock", "package-lock.json", "go.sum"];
+pub const LOCK_FILES: [&str; 3] = ["Cargo.lock", "package-lock.json", "go.sum"];
 
 /// Each file's digest, less those that are hidden or that the folder's .gitignore names.
 pub struct Source(BTreeMap<String, String>);

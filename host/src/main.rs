@@ -7,6 +7,7 @@ mod exit;
 mod flags;
 mod fleet;
 mod modules;
+mod open_files;
 mod orphans;
 mod reports;
 mod session;
@@ -36,6 +37,7 @@ fn main() {
 }
 
 fn runtime() -> Result<tokio::runtime::Runtime> {
+    open_files::raise_limit();
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     runtime.or_code(Code::Failed, "starting threads")

@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::future::try_join_all;
-use garboard_effect::{Code, Error, Module, OrCode, Result};
+use garboard_effect::{Allow, Code, Error, Module, OrCode, Result};
 use garboard_environment::{Environment, ModuleSource, Workflow};
 use garboard_forge::{Builder, Output};
 use garboard_runtime::{Origin, Runtime, WasmModule, with_progress};
@@ -15,9 +15,7 @@ use garboard_runtime::{Origin, Runtime, WasmModule, with_progress};
 use crate::view;
 
 pub fn cache() -> Result<PathBuf> {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let base = || set("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let folder = set("GARBOARD_CACHE").or_else(|| Some(base()?.join("garboard")));
+    let folder = garboard_environment::cache_folder();
     folder.ok_or_else(|| Code::Invalid.with("there is no home folder for the cache: set GARBOARD_CACHE"))
 }
 
@@ -86,6 +84,15 @@ pub async fn load_one(
 
 /// One module for each workflow, loaded side by side, and once however often it is used.
 pub async fn load(environment: &Environment, on_slow: impl Fn(&str)) -> Result<Vec<Arc<dyn Module>>> {
+    check_pins(environment)?;
+    load_for_scenario(environment, on_slow).await
+}
+
+/// A scenario's world is simulated, so a module needs no pin, whatever it is allowed.
+pub async fn load_for_scenario(
+    environment: &Environment,
+    on_slow: impl Fn(&str),
+) -> Result<Vec<Arc<dyn Module>>> {
     if environment.workflows.is_empty() {
         return Ok(Vec::new());
     }
@@ -104,6 +111,23 @@ pub async fn load(environment: &Environment, on_slow: impl Fn(&str)) -> Result<V
     }
     let loaded = try_join_all(loads).await?;
     Ok(order.into_iter().map(|place| loaded[place].clone() as Arc<dyn Module>).collect())
+}
+
+/// A module that may have all it asks for must not be one that somebody else can swap.
+fn check_pins(environment: &Environment) -> Result<()> {
+    for workflow in &environment.workflows {
+        if let Workflow { source: ModuleSource::Oci(tag), sha256: None, allow: Allow::Requested, .. } =
+            workflow
+            && !tag.contains("@sha256:")
+        {
+            return Err(Code::Invalid.with(format!(
+                "{}: with `allow: requested`, whoever moves the tag {tag} chooses what the module may do: \
+                 review it with `garboard inspect {tag}`, and pin it with the `sha256:` that this prints",
+                workflow.locate("/allow")
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// A module that can't be loaded or listed is bad input, unless it is the network's fault.

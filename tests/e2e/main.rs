@@ -32,6 +32,7 @@ mod plan;
 mod power;
 mod promises;
 mod python_sdk;
+mod reach;
 mod recordings;
 mod registry;
 mod reports;

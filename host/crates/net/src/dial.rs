@@ -1,7 +1,7 @@
 //! Opening a connection: from this machine, perhaps by a proxy, or through another's dialer.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,6 +17,7 @@ use tower::{BoxError, ServiceExt};
 use url::{Host, Url};
 
 use crate::failure::root_cause;
+use crate::proxy;
 
 /// The server that a URL names.
 #[derive(Debug, Clone)]
@@ -63,9 +64,11 @@ pub(crate) struct Local {
 impl Local {
     /// By the proxy that the usual variables choose. As for kubectl, loopback never has one.
     pub fn towards(address: &Address) -> Result<Self> {
-        static VARIABLES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
-        let proxy = if address.is_loopback() { None } else { VARIABLES.intercept(&address.uri()?) };
-        Ok(Self { proxy })
+        let Some(url) = proxy::for_scheme(address.secure).filter(|_| !address.is_loopback()) else {
+            return Ok(Self { proxy: None });
+        };
+        let matcher = Matcher::builder().all(url).no(proxy::exemptions(address.port)).build();
+        Ok(Self { proxy: matcher.intercept(&address.uri()?) })
     }
 
     pub fn by_proxy(proxy: &str, address: &Address) -> Result<Self> {

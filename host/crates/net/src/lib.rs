@@ -9,6 +9,7 @@ mod cluster;
 mod dial;
 mod failure;
 pub mod http;
+pub mod proxy;
 mod tls;
 
 pub use answer::Answer;

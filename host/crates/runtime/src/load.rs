@@ -16,6 +16,7 @@ use crate::{
     contract,
     cpu::Ticker,
     guest::Guest,
+    memory,
     module::Program,
     origin::Binary,
     registry::{self, Pushed, Store},
@@ -169,6 +170,7 @@ fn naming(origin: &Origin) -> impl Fn(Error) -> Error {
 fn linker() -> wasmtime::Result<Linker<Guest>> {
     let mut config = Config::new();
     config.epoch_interruption(true).wasm_backtrace_max_frames(None);
+    memory::reserve_what_fits(&mut config);
     let mut linker = Linker::new(&Engine::new(&config)?);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     Workflow::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;

@@ -1,9 +1,25 @@
 //! The limit on a guest's own memories and tables, all of them together.
 
 use garboard_effect::Limits;
-use wasmtime::ResourceLimiter;
+use rustix::process::{Resource, getrlimit};
+use wasmtime::{Config, ResourceLimiter};
 
 use crate::failure;
+
+/// An address space of 39 bits, as some Arm kernels have, ends here.
+const SMALL_ADDRESS_SPACE: u64 = 1 << 39;
+
+/// By default a memory reserves 4 GiB of addresses, which spares its code all bounds checks. Where
+/// addresses are scarce, it reserves little more than it uses, and moves when it outgrows that.
+pub(crate) fn reserve_what_fits(config: &mut Config) {
+    // Stacks lie near the top of the address space.
+    let on_the_stack = 0u8;
+    let is_small =
+        cfg!(target_os = "linux") && (&raw const on_the_stack).addr() as u64 <= SMALL_ADDRESS_SPACE;
+    if is_small || getrlimit(Resource::As).current.is_some() {
+        config.memory_reservation(0).memory_reservation_for_growth(4 << 20).memory_guard_size(64 << 10);
+    }
+}
 
 pub(crate) struct Memory {
     limits: Limits,
@@ -52,7 +68,7 @@ impl ResourceLimiter for Memory {
         1000
     }
 
-    /// Each reserves 4 GiB of address space, however small it is.
+    /// Each may reserve 4 GiB of address space, however small it is.
     fn memories(&self) -> usize {
         8
     }

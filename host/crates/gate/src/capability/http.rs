@@ -52,7 +52,16 @@ pub async fn send(guest: &Guest, mut request: Request) -> Result<Response> {
         };
         let next =
             url.join(location).or_code(Code::Failed, format_args!("the redirect from {}", page(&url)))?;
-        if answer.status <= 303 && request.method != "HEAD" {
+        // A 303 says that the request was carried out. A 302 to a POST may say so, or that it wasn't.
+        if answer.status == 302 && request.method == "POST" && request.intent != Intent::Observe {
+            return Err(Code::Failed.with(format!(
+                "{} answered a POST with a 302 to {}, which doesn't tell whether it was carried out: \
+                 send it to the right URL, or don't follow redirects and read the status",
+                page(&url),
+                page(&next)
+            )));
+        }
+        if answer.status == 303 && request.method != "HEAD" {
             (request.method, request.body, request.intent) = ("GET".into(), None, Intent::Observe);
         }
         if next.origin() != url.origin() {

@@ -3,13 +3,14 @@
 use std::{net::IpAddr, time::Duration};
 
 use garboard_effect::{Code, Error, OrCode, Result};
+use garboard_net::proxy;
 use oci_client::{
     Client, Reference, RegistryOperation,
     client::{ClientConfig, ClientProtocol},
     errors::{OciDistributionError as Failure, OciErrorCode},
 };
 
-use super::credentials::Login;
+use super::{challenge, credentials::Login};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
@@ -26,7 +27,7 @@ pub fn parse(text: &str) -> Result<Reference> {
     rest.parse().map_err(|cause| Code::Invalid.with(format!("{cause}: {form}")))
 }
 
-fn is_loopback(registry: &str) -> bool {
+pub(super) fn is_loopback(registry: &str) -> bool {
     let host = registry.rsplit_once(':').map_or(registry, |(host, _)| host);
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
@@ -35,6 +36,8 @@ pub struct Registry {
     pub client: Client,
     pub login: Login,
     host: String,
+    reference: Reference,
+    operation: RegistryOperation,
 }
 
 impl Registry {
@@ -55,35 +58,44 @@ impl Registry {
             // Plain text must not leave this machine. The client ignores the proxy variables only if it
             // is given a proxy, so it gets one from which every host is exempt.
             config.http_proxy = Some("http://localhost".into());
-            config.no_proxy = Some("*,0.0.0.0/0,::/0".into());
+            config.no_proxy = Some(proxy::EVERY_HOST.into());
+        } else {
+            let port = host.rsplit_once(':').and_then(|(_, port)| port.parse().ok());
+            config.https_proxy = proxy::for_scheme(true);
+            config.no_proxy = Some(proxy::exemptions(port.unwrap_or(443)));
         }
-        let client =
-            Client::try_from(config).or_code(Code::Invalid, "set up TLS with the system's certificates")?;
-        let registry = Self { client, login: Login::find(&host).await, host };
+        let client = Client::try_from(config)
+            .or_code(Code::Invalid, "set up the proxy, and TLS with the system's certificates")?;
+        let login = Login::find(&host).await;
+        let registry = Self { client, login, host, reference: reference.clone(), operation };
         let greeted = registry.client.auth(reference, &registry.login.auth, operation).await;
         greeted.map_err(|failure| registry.explain(failure))?;
         Ok(registry)
     }
 
-    pub fn explain(&self, failure: Failure) -> Error {
+    /// Makes a request, and again if the registry turns out to want a login for it.
+    pub async fn ask<T, F: Future<Output = Result<T, Failure>>>(&self, request: impl Fn() -> F) -> Result<T> {
+        let Self { client, login, host, reference, operation } = self;
+        let mut outcome = request().await;
+        let scheme = if is_loopback(host) { "http" } else { "https" };
+        if outcome.as_ref().is_err_and(is_refusal)
+            && let Some(token) = challenge::answer(scheme, reference, *operation, &login.auth).await
+        {
+            client.tokens.insert(reference, *operation, token).await;
+            outcome = request().await;
+        }
+        outcome.map_err(|failure| self.explain(failure))
+    }
+
+    fn explain(&self, failure: Failure) -> Error {
         let host = &self.host;
-        let has = |codes: &[OciErrorCode]| {
-            matches!(&failure, Failure::RegistryError { envelope, .. }
-                if envelope.errors.iter().any(|error| codes.contains(&error.code)))
-        };
-        let is_refusal = has(&[OciErrorCode::Unauthorized, OciErrorCode::Denied])
-            || matches!(
-                failure,
-                Failure::UnauthorizedError { .. }
-                    | Failure::AuthenticationFailure(_)
-                    | Failure::ServerError { code: 401 | 403, .. }
-            );
-        if is_refusal {
+        if is_refusal(&failure) {
             let Login { remark, .. } = &self.login;
             return Code::Invalid
                 .with(format!("{host} refused access ({remark}): run `docker login {host}`"));
         }
-        if has(&[OciErrorCode::ManifestUnknown, OciErrorCode::NameUnknown, OciErrorCode::NotFound]) {
+        if has(&failure, &[OciErrorCode::ManifestUnknown, OciErrorCode::NameUnknown, OciErrorCode::NotFound])
+        {
             return Code::Invalid.with(format!(
                 "{host} has no such module: check the name and the tag; a digest after `@` is the manifest's, not the .wasm file's"
             ));
@@ -99,6 +111,23 @@ impl Registry {
             }
             _ => Code::Invalid.with(format!("{host}: {:.500}", failure.to_string())),
         }
+    }
+}
+
+fn has(failure: &Failure, codes: &[OciErrorCode]) -> bool {
+    matches!(failure, Failure::RegistryError { envelope, .. }
+        if envelope.errors.iter().any(|error| codes.contains(&error.code)))
+}
+
+fn is_refusal(failure: &Failure) -> bool {
+    match failure {
+        Failure::UnauthorizedError { .. }
+        | Failure::AuthenticationFailure(_)
+        | Failure::ServerError { code: 401 | 403, .. } => true,
+        Failure::RequestError(error) => {
+            error.status().is_some_and(|status| [401, 403].contains(&status.as_u16()))
+        }
+        _ => has(failure, &[OciErrorCode::Unauthorized, OciErrorCode::Denied]),
     }
 }
 

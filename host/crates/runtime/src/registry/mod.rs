@@ -1,5 +1,6 @@
 //! Modules in OCI registries, in the CNCF's layout for WebAssembly: a config, and one layer that is the .wasm file.
 
+mod challenge;
 mod client;
 mod credentials;
 mod pull;

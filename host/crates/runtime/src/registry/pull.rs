@@ -29,7 +29,8 @@ const MANIFEST_TYPES: [&str; 4] = [
 const MAX_MANIFEST_MIB: usize = 4;
 const MANIFEST_TIME: Duration = Duration::from_secs(60);
 
-/// A pinned module that is in the store needs no network.
+/// A pinned module that this reference has led to before needs no network. The store alone would
+/// let a pin pick another module than the reference names.
 pub(crate) async fn pull(
     text: &str,
     pin: Option<&str>,
@@ -38,18 +39,20 @@ pub(crate) async fn pull(
 ) -> Result<Binary> {
     let reference = parse(text)?;
     let stored = |sha256: &str| Some(Binary { bytes: store.get(sha256)?.into(), sha256: sha256.to_owned() });
-    if let Some(binary) = pin.filter(|_| reference.digest().is_none()).and_then(stored) {
+    let was_at = |sha256: &&str| store.has_link(&reference.whole(), sha256);
+    if let Some(binary) = pin.filter(|_| reference.digest().is_none()).filter(was_at).and_then(stored) {
         return Ok(binary);
     }
     let connection = OnceCell::new();
     let registry = || connection.get_or_try_init(|| Registry::connect(&reference, RegistryOperation::Pull));
     let keep = |bytes: &[u8]| {
-        if let Err(cause) = store.put(bytes) {
+        if let Err(cause) = store.put(&reference.whole(), bytes) {
             tell(&format!("{text} will be fetched again, as {} can't keep it: {cause}", store.0.display()));
         }
     };
 
-    let known = reference.digest().and_then(|digest| store.get(digest.strip_prefix("sha256:")?));
+    let known = reference.digest().and_then(|digest| digest.strip_prefix("sha256:"));
+    let known = known.filter(was_at).and_then(|sha256| store.get(sha256));
     let is_known = known.is_some();
     let manifest = match known {
         Some(manifest) => manifest,
@@ -74,6 +77,9 @@ pub(crate) async fn pull(
         keep(&manifest);
     }
     if let Some(binary) = stored(&sha256) {
+        if !was_at(&sha256.as_str()) {
+            keep(&binary.bytes);
+        }
         return Ok(binary);
     }
     tell(&format!("fetching {text}"));
@@ -84,10 +90,11 @@ pub(crate) async fn pull(
 
 /// The client checks it against a digest in the reference.
 async fn fetch_manifest(registry: &Registry, reference: &Reference) -> Result<Vec<u8>> {
-    let asking = registry.client.pull_manifest_raw(reference, &registry.login.auth, &MANIFEST_TYPES);
+    let asking =
+        registry.ask(|| registry.client.pull_manifest_raw(reference, &registry.login.auth, &MANIFEST_TYPES));
     let answer =
         tokio::time::timeout(MANIFEST_TIME, asking).await.or_code(Code::Unreachable, "fetch its manifest")?;
-    Ok(answer.map_err(|failure| registry.explain(failure))?.0.into())
+    Ok(answer?.0.into())
 }
 
 /// The .wasm file's digest and size.
@@ -121,8 +128,8 @@ async fn fetch_layer(
 ) -> Result<Vec<u8>> {
     let digest = format!("sha256:{sha256}");
     // By its digest alone, so that no URL in the manifest is followed.
-    let opened = registry.client.pull_blob_stream(reference, digest.as_str()).await;
-    let mut stream = opened.map_err(|failure| registry.explain(failure))?.stream;
+    let mut stream =
+        registry.ask(|| registry.client.pull_blob_stream(reference, digest.as_str())).await?.stream;
     let mut bytes = Vec::with_capacity(size);
     while bytes.len() <= size
         && let Some(chunk) = stream.next().await

@@ -62,11 +62,12 @@ pub(crate) async fn push(module: &WasmModule, wasm: Bytes, text: &str) -> Result
 
     let registry = Registry::connect(&reference, RegistryOperation::Push).await?;
     for blob in [wasm, config] {
-        let sent = registry.client.push_blob(&reference, blob.clone(), &digest(&blob)).await;
-        sent.map_err(|failure| registry.explain(failure))?;
+        let digest = digest(&blob);
+        registry.ask(|| registry.client.push_blob(&reference, blob.clone(), &digest)).await?;
     }
     let kind = OCI_IMAGE_MEDIA_TYPE.parse().or_code(Code::Failed, "name the manifest's type")?;
-    let sent = registry.client.push_manifest_raw(&reference, manifest, kind).await;
-    sent.map_err(|failure| registry.explain(failure))?;
+    registry
+        .ask(|| registry.client.push_manifest_raw(&reference, manifest.clone(), Clone::clone(&kind)))
+        .await?;
     Ok(Pushed { reference: format!("oci://{}", reference.whole()), sha256: module.sha256.clone(), pinned })
 }

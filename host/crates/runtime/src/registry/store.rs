@@ -19,11 +19,21 @@ impl Store {
         (sha256_of(&bytes) == sha256).then_some(bytes)
     }
 
-    pub fn put(&self, bytes: &[u8]) -> io::Result<()> {
+    /// Whether the content with this digest has ever come from this reference.
+    pub fn has_link(&self, reference: &str, sha256: &str) -> bool {
+        self.link(reference, sha256).exists()
+    }
+
+    fn link(&self, reference: &str, sha256: &str) -> PathBuf {
+        self.0.join(sha256_of(format!("{reference} {sha256}").as_bytes())).with_extension("link")
+    }
+
+    pub fn put(&self, reference: &str, bytes: &[u8]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(bytes)?;
-        file.persist(self.0.join(sha256_of(bytes)))?;
-        Ok(())
+        let sha256 = sha256_of(bytes);
+        file.persist(self.0.join(&sha256))?;
+        fs::write(self.link(reference, &sha256), "")
     }
 }

@@ -29,13 +29,17 @@ struct Which {
     nodes: Vec<String>,
 }
 
-/// Give up a follow-up that is owed, or a disruption that was interrupted
+/// Give up a follow-up that is owed, or a disruption that was not finished
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  garboard drop steps/old-config --nodes wk-1")]
+#[command(after_help = "Examples:
+  garboard drop steps/old-config --nodes wk-1
+  garboard drop --disruption steps/patch --nodes cp-2")]
 pub struct Drop {
     #[command(flatten)]
     which: Which,
+    /// NAME is a stage or group that was not finished, and the nodes are in service all the same
+    #[arg(long)]
+    disruption: bool,
 }
 
 /// Hand a follow-up that is owed to a renamed stage or node, so that the next run does it
@@ -50,9 +54,18 @@ pub struct Reassign {
     to: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+enum Amendment<'a> {
+    Drop,
+    DropDisruption,
+    Reassign(&'a String),
+}
+
 impl Drop {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
-        self.which.amend(global, None).await
+        self.which
+            .amend(global, if self.disruption { Amendment::DropDisruption } else { Amendment::Drop })
+            .await
     }
 }
 
@@ -62,28 +75,26 @@ impl Reassign {
         if !to.contains('/') {
             return Err(Code::Invalid.with(format!("`{to}` is no follow-up's full name; write --to ID/NAME")));
         }
-        self.which.amend(global, Some(to)).await
+        self.which.amend(global, Amendment::Reassign(to)).await
     }
 }
 
 impl Which {
     /// Under the lock, and with a journal, as any other change.
-    async fn amend(&self, global: &Global, to: Option<&String>) -> Result<Exit> {
+    async fn amend(&self, global: &Global, amendment: Amendment<'_>) -> Result<Exit> {
+        let to = if let Amendment::Reassign(to) = amendment { Some(to) } else { None };
         let environment = Arc::new(global.present_environment()?);
         let (nodes, name) = (chosen(&environment, &self.nodes)?, &self.name);
         let fleet = quiet_fleet(environment);
         let action = if to.is_some() { REASSIGN } else { DROP };
         let run = fleet.storage()?.begin(fleet.run_id(), action, command_line()).await?;
 
-        let mut answers = BTreeMap::new();
-        if to.is_none() {
-            answers
-                .extend(drop_disruptions(&run, &nodes, name).await?.into_iter().map(|node| (node, Ok(true))));
-        }
-        // A step's follow-up has its stage's name, and must not go along with its disruption.
-        let others: Vec<_> = nodes.into_iter().filter(|node| !answers.contains_key(&node.name)).collect();
-        answers
-            .extend(survey(&fleet, &others, |shell| async move { hand_over(&shell, name, to).await }).await);
+        let answers: BTreeMap<_, _> = match amendment {
+            Amendment::DropDisruption => {
+                drop_disruptions(&run, &nodes, name).await?.into_iter().map(|node| (node, Ok(true))).collect()
+            }
+            _ => survey(&fleet, &nodes, |shell| async move { hand_over(&shell, name, to).await }).await,
+        };
 
         let done: Vec<_> =
             answers.iter().filter(|(_, done)| **done == Ok(true)).map(|(node, _)| node).collect();
@@ -135,8 +146,7 @@ impl Which {
 async fn drop_disruptions(run: &Run, nodes: &[Node], stage: &str) -> Result<Vec<String>> {
     let (mut values, mut pending) = (run.values().clone(), Pending::read(run.values())?);
     let is_meant = |name: &String| nodes.iter().any(|node| node.name == *name);
-    let dropped =
-        pending.disrupted.extract_if(.., |node, left| is_meant(node) && left.stage == stage && !left.failed);
+    let dropped = pending.disrupted.extract_if(.., |node, left| is_meant(node) && left.stage == stage);
     let dropped: Vec<_> = dropped.map(|(node, _)| node).collect();
     if !dropped.is_empty() {
         values.set(HOST, Pending::KEY, pending.stored()?);

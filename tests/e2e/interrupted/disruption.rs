@@ -87,7 +87,9 @@ fn a_node_that_was_left_part_way_through_its_group_goes_first() {
 
 #[test]
 fn no_other_is_disrupted_until_that_node_is_finished_or_dropped() {
-    for cure in [&["apply", "--nodes", "cp-2"][..], &["drop", "steps/patch", "--nodes", "cp-2"]] {
+    for cure in
+        [&["apply", "--nodes", "cp-2"][..], &["drop", "--disruption", "steps/patch", "--nodes", "cp-2"]]
+    {
         let site = stopped_part_way();
         let refused = site.project.run(&["apply", "--nodes", "cp-3"]).exits(4);
         assert!(
@@ -131,4 +133,82 @@ fn the_wait_for_an_earlier_change_is_no_steps_time() {
     std::thread::sleep(std::time::Duration::from_secs(7));
     site.go("n1");
     next.finish().exits(0);
+}
+
+#[test]
+fn a_restart_that_failed_with_nobody_watching_holds_the_others_up() {
+    let site = planes(&RESTART.replace("UNTIL_GO", "UNTIL_GO; test ! -e broken || exit 1"));
+    site.under_way("cp-2", &["apply"]).kill();
+    site.write("cp-2", "broken", "");
+    site.go("cp-2");
+    edit(&site, "content: one", "content: two");
+    for _ in 0..2 {
+        site.project.run(&["apply", "--nodes", "cp-1"]).exits(4).says("may still be down");
+    }
+    assert_eq!(turns(&site), "cp-1 cp-2");
+}
+
+#[test]
+fn an_earlier_stage_does_not_disrupt_others_while_a_later_one_has_a_node_down() {
+    let first = "{ name: first, disruptive: true, file: { path: first, content: one }, \
+                 then: 'test $NAME = cp-2 || { DOWN; UP; }' }, ";
+    let site =
+        planes(&RESTART.replace("UNTIL_GO", "test -e go || exit 1").replace("[", &format!("[{first}")));
+    site.project.run(&["apply"]).exits(1);
+    edit(&site, "path: first, content: one", "path: first, content: two");
+    site.go("cp-2");
+    site.project.run(&["apply"]).exits(4).says("may still be down");
+    site.project.run(&["apply", "--nodes", "cp-2"]).exits(0);
+    site.project.run(&["apply"]).exits(0);
+    assert_eq!(turns(&site), "cp-1 cp-3 cp-1 cp-2 cp-2 cp-1 cp-3 cp-3");
+}
+
+#[test]
+fn that_node_goes_first_after_a_part_of_its_group_a_rename_or_a_destructive_step() {
+    let between: [fn(&Site); 3] = [
+        |site| drop(site.project.run(&["apply", "--only", "work", "--nodes", "cp-2"]).exits(0)),
+        |site| edit(site, "  cp-2: {}", "  cp-b: { address: cp-2 }"),
+        |site| edit(site, "steps: [", "steps: [{ name: format, destructive: true, run: ':' }, "),
+    ];
+    for between in between {
+        let site = stopped_part_way();
+        between(&site);
+        site.project.run(&["apply", "--yes"]).exits(0);
+        assert_eq!(turns(&site), "cp-1 cp-2 cp-2 cp-1 cp-3");
+    }
+}
+
+#[test]
+fn a_stage_that_takes_one_node_at_a_time_waits_too() {
+    let site = planes(&RESTART.replace("disruptive: true", "concurrency: 1"));
+    site.under_way("cp-2", &["apply"]).kill();
+    edit(&site, "content: one", "content: two");
+    let mut next = site.project.spawn(&["apply"]);
+    next.wait_for_output("cp-2: waiting for a change");
+    site.go("cp-2");
+    next.finish().exits(0);
+    assert_eq!(turns(&site), "cp-1 cp-2 cp-1 cp-2 cp-3");
+}
+
+#[test]
+fn a_batch_that_asks_for_more_places_than_are_left_is_refused() {
+    let stages = "
+- name: patch
+  group: roll
+  nodes: all
+  calls:
+    - { poll: { read: turn }, what: its turn, interval: 20 }
+    - { disrupt: { request: /node/name } }
+    - { exec: 'touch ../../n3/home/turn; UNTIL_GO' }";
+    let site = Site::new(&["n1", "n2", "n3"], "disruption: { workers: 2 }", stages);
+    site.project.write(
+        "garboard.yaml",
+        site.project.read("garboard.yaml") + "      rolling: [{ group: roll, batch: 2 }]\n",
+    );
+    site.write("n1", "turn", "");
+    site.under_way("n1", &["apply", "--nodes", "n1"]).kill();
+    fs::remove_file(site.path("n3", "turn")).unwrap();
+    site.write("n2", "turn", "");
+    ["n1", "n2", "n3"].iter().for_each(|node| site.go(node));
+    site.project.run(&["apply", "--nodes", "n2,n3"]).exits(4).says("n3 is not disrupted while n1");
 }

@@ -104,7 +104,8 @@ fn after_a_rename_the_apply_waits_and_names_the_command_that_runs_it() {
 fn or_drops_it() {
     // With its step gone, nothing else would even connect to the node.
     let gone = ("name: config,", "name: config, action: other,");
-    for (old, new) in RENAMES.into_iter().chain([gone]) {
+    let moved = (", then:", " }, { name: other, file: { path: conf, content: x }, then:");
+    for (old, new) in RENAMES.into_iter().chain([gone, moved]) {
         let site = owing(Spec::new("n1"), false);
         edit(&site, old, new);
         obey(&site, &site.project.run(&["apply"]).exits(4), "give it up");

@@ -91,6 +91,7 @@ fn another_logins_running_change_is_waited_for_needs_root() {
     let site = left_by_ops("UNTIL_GO; echo >> ledger");
     let mut next = site.project.spawn(&["apply"]);
     next.wait_for_output("waiting for a change");
+    site.project.run(&["cancel"]).exits(1).says("another login is running");
     site.go("n1");
     next.finish().exits(0).says("has succeeded");
     assert_eq!(site.read("n1", "ledger"), "\n");
@@ -105,4 +106,15 @@ fn and_its_follow_up_is_not_lost_needs_root() {
     assert_eq!(site.read("n1", "ledger"), "\n");
     let mut left = std::fs::read_dir(site.notes("n1")).unwrap().flatten();
     assert!(left.all(|entry| entry.file_name() == "nodes"), "the flag is still there");
+}
+
+#[test]
+fn a_login_that_has_dropped_its_follow_up_leaves_no_flag_needs_root() {
+    let site = with_ops();
+    set_steps(&site, "", "{ steps: [{ name: config, file: { path: conf, content: x }, then: exit 1 }] }");
+    let flags = || std::fs::read_dir(site.notes("n1")).unwrap().count();
+    site.project.run(&["apply"]).exits(1);
+    assert_eq!(flags(), 1);
+    site.project.run(&["drop", "steps/config"]).exits(0);
+    assert_eq!(flags(), 0);
 }

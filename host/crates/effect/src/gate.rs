@@ -37,7 +37,10 @@ pub struct Disrupted {
     pub action: String,
     /// The full name of the stage, or of its rolling group.
     pub stage: String,
-    pub rolling: bool,
+    /// The node's, by which it is known after a rename.
+    pub address: String,
+    /// The end of its changes is not enough: it is in a rolling group, or one of them failed unseen.
+    pub must_finish: bool,
     /// Its run reported a failure, and so somebody knows. Otherwise it was interrupted.
     pub failed: bool,
 }

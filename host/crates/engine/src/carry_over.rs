@@ -4,22 +4,34 @@
 //! rolling group has ended well. A later run takes such nodes first, and counts them against the limit.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::join_all, stream};
 use garboard_effect::{Code, Disrupted, Error, Node, Reach, Result};
 use tokio::sync::OnceCell;
 
-use crate::{APPLY, disruption::Holder, run::Run, schedule::MAX_AT_ONCE, step::Step};
+use crate::{
+    APPLY,
+    disruption::{Holder, out_of_reach},
+    run::Run,
+    schedule::MAX_AT_ONCE,
+    step::Step,
+};
 
 #[derive(Default)]
 pub(crate) struct CarryOver {
     /// Earlier runs' disruptions that this run has not seen to be over.
     earlier: Mutex<BTreeMap<String, Disrupted>>,
     /// The nodes that gave no answer before the first disruption: of the others, and of the control planes.
-    silent: [OnceCell<HashSet<String>>; 2],
+    silent: [OnceCell<Vec<String>>; 2],
+    /// The machines with unfinished changes that have been waited for, or found to be away.
+    awaited: tokio::sync::Mutex<HashSet<String>>,
+}
+
+fn unit_of(step: &Step) -> &String {
+    step.rolling.as_ref().map_or(&step.name, |group| &group.name)
 }
 
 impl Run {
@@ -27,46 +39,65 @@ impl Run {
         self.carry_over.earlier.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn disruption_by(&self, step: &Step) -> Disrupted {
-        let stage = step.rolling.as_ref().map_or(&step.name, |group| &group.name).clone();
+    fn node(&self, name: &str) -> Option<&Node> {
+        self.script.nodes.iter().find(|node| node.name == name)
+    }
+
+    fn disruption_by(&self, step: &Step, node: &str) -> Disrupted {
         Disrupted {
             action: self.script.action.clone(),
-            stage,
-            rolling: step.rolling.is_some(),
+            stage: unit_of(step).clone(),
+            address: self.node(node).map(|node| node.address.clone()).unwrap_or_default(),
+            must_finish: step.rolling.is_some(),
             failed: false,
         }
     }
 
+    fn is_in(&self, left: &Disrupted, step: &Step) -> bool {
+        left.action == self.script.action && left.stage == *unit_of(step)
+    }
+
     fn was_left_in(&self, step: &Step, node: &str) -> bool {
-        let here = self.disruption_by(step);
-        self.earlier().get(node).is_some_and(|left| left.action == here.action && left.stage == here.stage)
+        self.earlier().get(node).is_some_and(|left| self.is_in(left, step))
+    }
+
+    /// No run could finish a stage that is gone.
+    fn must_finish(&self, left: &Disrupted) -> bool {
+        let is_there = self.script.steps.iter().any(|step| self.is_in(left, step));
+        left.must_finish && (is_there || !self.script.is_whole || left.action != self.script.action)
+    }
+
+    /// A failure was reported, so it holds up only a run that will come to that stage on that node.
+    fn counts(&self, name: &str, left: &Disrupted) -> bool {
+        let Some(node) = self.node(name) else { return false };
+        let comes_to_it = |step: &Arc<Step>| self.is_in(left, step) && self.script.covers(step, node);
+        !left.failed
+            || self.script.steps.iter().any(comes_to_it) && !self.progress().unreachable.contains(name)
     }
 
     pub async fn recall_disruptions(&self) -> Result<()> {
         if self.gate.is_plan() {
             return Ok(());
         }
-        let mut earlier = self.gate.disrupted().await?;
-        // No run could finish a group that is gone.
-        let is_there = |name: &str| self.script.steps.iter().any(|step| step.answers_to(name));
-        for left in earlier.values_mut().filter(|left| left.action == self.script.action) {
-            left.rolling &= !self.script.is_whole || is_there(&left.stage);
+        for (name, left) in self.gate.disrupted().await? {
+            let at_address: Vec<_> =
+                self.script.nodes.iter().filter(|node| node.address == left.address).collect();
+            if let (None, [renamed]) = (self.node(&name), &at_address[..]) {
+                self.gate.note_disrupted(vec![(name, None), (renamed.name.clone(), Some(left))]).await?;
+            }
         }
+        let earlier = self.gate.disrupted().await?;
         *self.earlier() = earlier;
         Ok(())
     }
 
-    /// Puts the nodes that were left disrupted first. A module's own order gives way only to an
-    /// interruption, since a failure may be what that order is meant to get past.
+    /// Puts the nodes that were left disrupted first.
     pub fn resume_first(&self, step: &Step, nodes: &mut [Arc<Node>]) {
-        let goes_first = |node: &str| {
-            let Some(has_failed) = self.earlier().get(node).map(|left| left.failed) else { return false };
-            match step.stage.nodes_from {
-                Some(_) => self.was_left_in(step, node) && !has_failed,
-                None => self.was_left_in(step, node) || step.stage.disruptive,
-            }
-        };
-        nodes.sort_by_cached_key(|node| !goes_first(&node.name));
+        let takes_any = step.stage.disruptive && step.stage.nodes_from.is_none();
+        let earlier = self.earlier();
+        nodes.sort_by_key(|node| {
+            !earlier.get(&node.name).is_some_and(|left| takes_any || self.is_in(left, step))
+        });
     }
 
     /// A node that was left in this stage has its place from the start, even if the stage asks only later.
@@ -74,6 +105,18 @@ impl Run {
         if self.was_left_in(step, node) {
             holder.try_take(node);
         }
+    }
+
+    /// For a stage that takes its nodes a few at a time: waits for what earlier runs left running on any
+    /// of them, and in programs on this machine.
+    pub async fn await_unfinished(&self, step: &Step) {
+        let mut awaited = self.carry_over.awaited.lock().await;
+        let mut machines = self.gate.unfinished_nodes();
+        machines.retain(|name| {
+            self.node(name).is_none_or(|node| step.selects(node)) && awaited.insert(name.clone())
+        });
+        // One that can't be reached fails its own task.
+        join_all(machines.iter().map(|name| self.gate.reach(name))).await;
     }
 
     /// A module that has looked at a node and not picked it has nothing left to do there.
@@ -98,25 +141,23 @@ impl Run {
         for nodes in new.chunk_by(|a, b| self.places.kind(a) == self.places.kind(b)) {
             let kind = self.places.kind(&nodes[0]);
             let silent = self.carry_over.silent[kind].get_or_init(|| self.survey(step, kind)).await;
-            let out = || {
+            let out = || -> BTreeSet<String> {
                 let earlier = self.earlier();
-                let left = earlier.iter().filter(|(_, left)| !left.failed).map(|(node, _)| node);
-                let is_known = |name: &&String| self.script.nodes.iter().any(|node| node.name == **name);
-                left.chain(silent)
-                    .filter(is_known)
-                    .filter(|node| self.places.kind(node) == kind)
-                    .cloned()
-                    .collect()
+                let left =
+                    earlier.iter().filter(|(node, left)| self.counts(node, left)).map(|(node, _)| node);
+                left.chain(silent).filter(|node| self.places.kind(node) == kind).cloned().collect()
             };
             holder.begin(nodes, out).await?.map_err(|other| self.refusal(&nodes[0], &other))?;
         }
-        // The note of a group that is still to be finished stays.
+        // The note of another stage that is still to be finished stays.
         let is_kept = |node: &String| {
-            !self.was_left_in(step, node)
-                && self.earlier().get(node).is_some_and(|left| left.rolling && !left.failed)
+            let is_open =
+                |left: &Disrupted| self.counts(node, left) && (left.failed || self.must_finish(left));
+            self.earlier().get(node).is_some_and(|left| !self.is_in(left, step) && is_open(left))
         };
         let entries = new.iter().filter(|node| !is_kept(node));
-        let entries: Vec<_> = entries.map(|node| (node.clone(), Some(self.disruption_by(step)))).collect();
+        let entries: Vec<_> =
+            entries.map(|node| (node.clone(), Some(self.disruption_by(step, node)))).collect();
         if !entries.is_empty() {
             self.gate.note_disrupted(entries.clone()).await?;
             let mut earlier = self.earlier();
@@ -130,7 +171,8 @@ impl Run {
 
     /// Connects to each node that an earlier run may still be disrupting, which waits for its changes.
     /// Gives the control planes that don't answer.
-    async fn survey(&self, step: &Step, kind: usize) -> HashSet<String> {
+    async fn survey(&self, step: &Step, kind: usize) -> Vec<String> {
+        self.await_unfinished(step).await;
         let unfinished = self.gate.unfinished_nodes();
         let is_suspect = |node: &&Node| {
             node.is_control_plane()
@@ -139,61 +181,82 @@ impl Run {
                 || self.earlier().contains_key(&node.name)
         };
         let nodes = self.script.nodes.iter().filter(|node| self.places.kind(&node.name) == kind);
-        let asked: Vec<_> = nodes.filter(is_suspect).map(|node| self.is_silent(step, node)).collect();
-        let silent: Vec<_> = stream::iter(asked).buffer_unordered(MAX_AT_ONCE).collect().await;
-        silent.into_iter().flatten().collect()
+        let asked: Vec<_> = nodes.filter(is_suspect).map(|node| self.answers(node)).collect();
+        let answers: Vec<_> = stream::iter(asked).buffer_unordered(MAX_AT_ONCE).collect().await;
+
+        // Collecting a change that failed has changed its node's note.
+        let stored = self.gate.disrupted().await.unwrap_or_default();
+        let is_over = |node: &Node| {
+            let is_resumed = self.was_left_in(step, &node.name) && self.places.is_taken(&node.name);
+            let mut earlier = self.earlier();
+            let Some((left, stored)) = earlier.get_mut(&node.name).zip(stored.get(&node.name)) else {
+                return false;
+            };
+            left.must_finish = stored.must_finish;
+            !is_resumed && !left.failed && !self.must_finish(left)
+        };
+        let over = answers.iter().filter(|(node, has_answered)| *has_answered && is_over(node));
+        self.clear(over.map(|(node, _)| node.name.clone()).collect()).await;
+        let silent = answers.iter().filter(|(node, has_answered)| !has_answered && node.is_control_plane());
+        silent.map(|(node, _)| node.name.clone()).collect()
     }
 
-    async fn is_silent(&self, step: &Step, node: &Node) -> Option<String> {
+    async fn answers<'a>(&self, node: &'a Node) -> (&'a Node, bool) {
         let is_left_out = self.progress().unreachable.contains(&node.name);
-        let answer = match node.reach {
-            Reach::None => Ok(()),
-            _ if is_left_out => Err(Code::Unreachable),
-            _ => self.gate.reach(&node.name).await.map_err(|error| error.code),
-        };
-        // A lone stage's disruption is over once its changes are. A group's lasts until its last stage.
-        let is_over = self.earlier().get(&node.name).is_some_and(|left| !left.rolling && !left.failed);
-        let is_resumed = self.was_left_in(step, &node.name) && self.places.is_taken(&node.name);
-        if answer.is_ok() && is_over && !is_resumed {
-            self.clear(vec![node.name.clone()]).await;
+        if is_left_out || node.reach == Reach::None {
+            return (node, !is_left_out);
         }
-        (answer == Err(Code::Unreachable) && node.is_control_plane()).then(|| node.name.clone())
+        let answer = self.gate.reach(&node.name).await;
+        if let Err(error) = &answer
+            && node.is_control_plane()
+            && error.code != Code::Stopped
+        {
+            self.warn(format!("{} counts as down: {error}", node.name));
+        }
+        (node, answer.is_ok())
     }
 
     fn refusal(&self, node: &str, other: &str) -> Error {
         let earlier = self.earlier();
-        let Some(Disrupted { action, stage, .. }) = earlier.get(other).filter(|left| !left.failed) else {
-            return crate::disruption::out_of_reach(node, other);
+        let Some(Disrupted { action, stage, .. }) =
+            earlier.get(other).filter(|left| self.counts(other, left))
+        else {
+            return out_of_reach(node, other);
         };
         let again = if action == APPLY { action.clone() } else { format!("run {action}") };
         Code::Waiting.with(format!(
-            "{node} is not disrupted while {other} may still be down, since a run was interrupted in {stage} there. \
-             Finish that with `garboard {again} --nodes {other}`; or, if {other} is in service, \
-             run `garboard drop {stage} --nodes {other}`"
+            "{node} is not disrupted while {other} may still be down, since a run did not finish {stage} there. \
+             Finish it with `garboard {again} --nodes {other}`; or, if {other} is in service, \
+             run `garboard drop --disruption {stage} --nodes {other}`"
         ))
     }
 
     /// Called as a holder's stage or group ends. After an interruption it is not, and the notes stay.
     pub async fn end_disruption(&self, step: &Step, holder: &Holder, has_failed: bool) {
         let noted = holder.noted.lock().await.clone();
-        let is_ours = |node: &String| {
-            self.was_left_in(step, node) || noted.contains(node) && !self.earlier().contains_key(node)
+        // Running a part of a group does not finish what an earlier run began.
+        let has_last = |last: &Step| self.script.steps.iter().any(|step| step.answers_to(&last.name));
+        let last = step.rolling.as_ref().and_then(|group| group.own_steps.last());
+        let finishes = has_failed || self.script.is_whole || last.is_none_or(has_last);
+        let is_ours = |node: &String| match self.earlier().get(node) {
+            Some(left) => finishes && self.is_in(left, step),
+            None => noted.contains(node),
         };
         let nodes = holder.nodes().into_iter().filter(is_ours);
         if !has_failed {
             return self.clear(nodes.collect()).await;
         }
         // One that failed before it changed anything is as the interruption left it.
-        let failed = Disrupted { failed: true, ..self.disruption_by(step) };
-        self.note(
-            nodes.filter(|node| noted.contains(node)).map(|node| (node, Some(failed.clone()))).collect(),
-        )
-        .await;
+        let failed = |node: String| {
+            let entry = Disrupted { failed: true, ..self.disruption_by(step, &node) };
+            (node, Some(entry))
+        };
+        self.note(nodes.filter(|node| noted.contains(node)).map(failed).collect()).await;
     }
 
-    /// What has been wiped or removed is no longer part-way through anything.
+    /// What another action has wiped or removed is no longer part-way through anything.
     pub async fn forget_disruption(&self, node: &str) {
-        if self.earlier().contains_key(node) {
+        if self.earlier().get(node).is_some_and(|left| left.action != self.script.action) {
             self.clear(vec![node.to_owned()]).await;
         }
     }

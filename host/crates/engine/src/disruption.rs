@@ -204,12 +204,13 @@ impl Holder {
                 let begun_here = begun.iter().filter(|node| taken[kind].contains_key(*node));
                 let down: HashSet<_> = begun_here.chain(&out).chain(nodes).collect();
                 let staying: Vec<_> = out.iter().filter(|node| !taken[kind].contains_key(*node)).collect();
+                let own = taken[kind].values().filter(|holders| holders.contains(&self.id)).count();
                 if *closed && has_waited {
                     return Err(left_alone(&nodes.join(", ")));
                 } else if down.len() <= limit || nodes.iter().all(|node| out.contains(node)) {
                     begun.extend(nodes.iter().cloned());
                     return Ok(Ok(()));
-                } else if let Some(other) = staying.first().filter(|_| staying.len() + nodes.len() > limit) {
+                } else if let Some(other) = staying.first().filter(|_| staying.len() + own > limit) {
                     return Ok(Err((*other).clone()));
                 }
             }

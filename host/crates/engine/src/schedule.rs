@@ -101,6 +101,9 @@ impl Run {
         if is_over || (picked.is_empty() && !step.runs_once()) {
             return;
         }
+        if batch.is_some() || step.stage.concurrency.is_some() {
+            self.await_unfinished(step).await;
+        }
         let names = picked.iter().map(|node| node.name.clone()).collect();
         self.gate.emit(Event::StageStarted { stage: step.name.clone(), nodes: names });
 

@@ -69,7 +69,8 @@ impl RunGate {
                 let cause = owed.causes.get(*name);
                 let (its_action, stage) = cause.map_or((APPLY, *name), |it| (&it.action, &it.stage));
                 let has_run = |node| tasks.contains(&Task { stage: stage.clone(), node });
-                its_action == action && !has_run(Some(node.clone())) && !has_run(None)
+                // A stage may owe what only another action runs, but not under its own name.
+                its_action == action && (stage == *name || !has_run(Some(node.clone())) && !has_run(None))
             };
             let here = owed.names.difference(&owed.minded).filter(is_orphan).map(|name| (name, None));
             let stranded = owed.stranded.iter().map(|(place, name)| (name, Some(place.clone())));

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use garboard_effect::{Attempts, Code, Gate, OrCode, Result};
 use garboard_shell::{Earlier, EarlierResult};
-use garboard_state::{ChangeOutcome, Record, Run, Unfinished};
+use garboard_state::{ChangeOutcome, Pending, Record, Run, Unfinished};
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -83,6 +83,16 @@ impl RunGate {
             if is_unfinished(&change.id) || !self.has_intent(change).await {
                 self.collect(journal, node, change);
             }
+        }
+        // Nobody has seen that failure, which would have stopped a whole run.
+        let has_failed = |change: &Earlier| {
+            is_unfinished(&change.id) && !matches!(change.result, EarlierResult::Exited(0, _))
+        };
+        if recovered.changes.iter().any(has_failed) {
+            let hold = |pending: &mut Pending| {
+                pending.disrupted.get_mut(node).into_iter().for_each(|it| it.must_finish = true)
+            };
+            self.amend_pending(hold).await?;
         }
         let has_note = |change: &&Unfinished| recovered.changes.iter().any(|noted| noted.id == change.id);
         let here = journal.unfinished().iter().filter(|change| change.change.on.as_deref() == Some(node));

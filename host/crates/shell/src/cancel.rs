@@ -1,10 +1,10 @@
 //! Ending changes that are still running.
 
-use garboard_effect::Result;
+use garboard_effect::{Code, Result};
 
 use crate::quote::Script;
 use crate::recover::parse;
-use crate::{Earlier, NodeShell};
+use crate::{Earlier, EarlierResult, NodeShell};
 
 impl NodeShell {
     /// Ends the running changes of one run, or of all, with all that they started, and says which
@@ -21,6 +21,15 @@ impl NodeShell {
         }
         for name in self.former_names(&surveys) {
             ended.extend(Box::pin(self.under_name(&name).cancel(run)).await?);
+        }
+        for (flag, folder) in self.other_logins(&surveys).iter().filter(|_| run.is_none()) {
+            let left = self.recover_login(flag, folder, false, &|_| {}).await?.changes;
+            if let Some(change) = left.iter().find(|change| change.result == EarlierResult::Running) {
+                let advice = format!("cancel it as the login that owns {folder}");
+                return Err(
+                    Code::Denied.with(format!("another login is running `{}`; {advice}", change.summary))
+                );
+            }
         }
         Ok(ended)
     }

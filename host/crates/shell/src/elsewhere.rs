@@ -35,10 +35,7 @@ impl NodeShell {
             }
             add(&name, found);
         }
-        for login in surveys.iter().take(1).flat_map(|survey| survey.1.all("login")).collect::<Vec<_>>() {
-            let Some((flag, folder)) = login.split_once('\n').filter(|it| it.1.starts_with('/')) else {
-                continue;
-            };
+        for (flag, folder) in &self.other_logins(surveys) {
             let found = self.recover_login(flag, folder, wait, on_wait).await.map_err(|error| match error.code {
                 Code::Denied => Code::Waiting.with(format!(
                     "another login has left work unfinished in {folder}, as {flag} says, and reading that takes \
@@ -67,9 +64,19 @@ impl NodeShell {
         names.filter(|name| quote::name(name) == *name && !is_node(name)).collect()
     }
 
+    /// Each one's flag, and its folder of notes for this node.
+    pub(crate) fn other_logins(&self, surveys: &Surveys) -> Vec<(String, String)> {
+        let parse = |login: String| {
+            let (flag, folder) = login.split_once('\n')?;
+            (folder.starts_with('/') && folder.ends_with(&format!("/{}", self.key())))
+                .then(|| (flag.into(), folder.into()))
+        };
+        surveys.iter().take(1).flat_map(|survey| survey.1.all("login")).filter_map(parse).collect()
+    }
+
     /// Root can't trust a user's folder, so it only reads notes and deletes them: it writes none, and
     /// ends no process that one names.
-    async fn recover_login(
+    pub(crate) async fn recover_login(
         &self,
         flag: &str,
         folder: &str,

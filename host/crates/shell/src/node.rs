@@ -129,7 +129,7 @@ impl NodeShell {
         self.user.session(self.open_user()).await
     }
 
-    fn key(&self) -> String {
+    pub(crate) fn key(&self) -> String {
         format!("nodes/{}/{}", quote::name(&self.config.environment), quote::name(&self.config.node))
     }
 
@@ -189,7 +189,7 @@ impl Shell {
     async fn close(&self) {
         let Some(session) = self.session.lock().await.take() else { return };
         let collected = std::mem::take(&mut *locked(&self.collected));
-        if !collected.is_empty() || !locked(&session.spent).is_empty() {
+        if !collected.is_empty() || !locked(&session.spent).is_empty() || session.found_flag() {
             let mut expected = session.expect(0, None);
             session.send(
                 Script::default().code(format!("_id={}; leave", expected.id)).code(note_files(&collected)),

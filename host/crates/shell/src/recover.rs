@@ -106,8 +106,10 @@ impl NodeShell {
         let mut body = Script::default();
         body.code(claim_for.map(|run| format!("claim {run}; ")).unwrap_or_default()).code("survey");
         let user = self.ask(false, &body, 0).await?;
+        // Only root's `holder` can fence out another login's run.
+        let held = user.all("login").map(|_| "held".to_owned());
         let reasons: Vec<_> =
-            user.all("root").filter(|reason| reason != "held" || claim_for.is_some()).collect();
+            user.all("root").chain(held).filter(|reason| reason != "held" || claim_for.is_some()).collect();
         let mut surveys = vec![(false, user)];
         if !reasons.is_empty() {
             match self.ask(true, &body, 0).await {

@@ -40,6 +40,8 @@ pub struct Greeting {
     pub boot: String,
     pub user_base: String,
     pub root_base: String,
+    /// An earlier run left the flag that tells other logins of this one's notes.
+    flagged: bool,
 }
 
 /// Dropping it closes the channel, which ends the shell but not its changes.
@@ -88,9 +90,14 @@ impl Session {
                 boot: text("boot"),
                 user_base: text("user"),
                 root_base: text("root"),
+                flagged: !text("flagged").is_empty(),
             })
         };
         self.greeting.get_or_init(wait).await.as_ref().map_err(Clone::clone)
+    }
+
+    pub fn found_flag(&self) -> bool {
+        matches!(self.greeting.get(), Some(Ok(greeting)) if greeting.flagged)
     }
 
     pub fn is_open(&self) -> bool {

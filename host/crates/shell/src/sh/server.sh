@@ -41,7 +41,9 @@ start() {
 	trap finish EXIT
 	trap exit HUP TERM PIPE
 	make_token || exit
-	reply uid "$_uid" gid "$_gid" home "$PWD" boot "$_boot" user "$_user_base" root "$_root_base"
+	_entry=''
+	[ ! -e "$_flag" ] || _entry=1
+	reply uid "$_uid" gid "$_gid" home "$PWD" boot "$_boot" user "$_user_base" root "$_root_base" flagged "$_entry"
 }
 
 # A login that can't write a home keeps its notes in a folder that all may write, and goes on using

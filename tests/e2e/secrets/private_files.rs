@@ -117,10 +117,12 @@ fn a_plan_against_a_recording_tells_whether_a_private_file_would_change() {
 }
 
 #[test]
-fn log_hides_what_the_run_that_wrote_the_journal_did_not_know() {
+fn log_and_status_hide_what_the_run_that_wrote_the_journal_did_not_know() {
     let project = Project::with_steps(&["here"], &["{ name: tell, run: cat token.txt; exit 1 }"]);
     project.write("token.txt", TOKEN);
+    project.run(&["exec", "--", "echo", TOKEN]).exits(0);
     project.run(&["apply"]).exits(1).says(TOKEN);
     project.write("garboard.yaml", project.read("garboard.yaml") + DECLARED);
     project.run(&["log"]).exits(0).says("[secret token]").never_says(TOKEN);
+    project.run(&["status", "--json"]).exits(0).says("[secret token]").never_says(&TOKEN[..12]);
 }

@@ -5,7 +5,7 @@
 use std::sync::{Arc, OnceLock};
 
 use garboard_effect::{Change, Error, Event, Outcome, Task};
-use garboard_state::{Record, Run};
+use garboard_state::{Record, Run, Status};
 
 use crate::privacy::Redactor;
 use crate::secrets::Vault;
@@ -61,6 +61,17 @@ impl Outlet {
 }
 
 impl crate::Fleet {
+    /// Like [`Self::redact_record`], for what several journals come to.
+    pub fn redact_status(&self, Status { runs, nodes, unfinished, .. }: &mut Status) {
+        runs.iter_mut().for_each(|run| run.command_line = self.outlet.redacted_words(&run.command_line));
+        let redactor = self.vault.redactor();
+        unfinished.iter_mut().for_each(|it| redactor.redact(&mut it.change.summary));
+        for node in nodes.values_mut() {
+            node.unfinished.iter_mut().for_each(|it| redactor.redact(&mut it.change.summary));
+            node.last.iter_mut().flat_map(|last| &mut last.error).for_each(|it| redactor.redact_sentence(it));
+        }
+    }
+
     /// For a journal that is shown again. The run that wrote it may not have known all that this one does.
     pub fn redact_record(&self, record: &mut Record) {
         let redactor = || self.vault.redactor();

@@ -45,7 +45,8 @@ impl Status {
         let look = survey(&fleet, asked, |shell| async move { shell.recover(false, &|_| {}).await });
         let (status, mut seen) = tokio::join!(storage.status(), look);
         fleet.close().await;
-        let status = status?;
+        let mut status = status?;
+        fleet.redact_status(&mut status);
         // A node keeps a note for a while after the journal has its result.
         let is_news = |change: &Earlier| {
             change.result == EarlierResult::Running

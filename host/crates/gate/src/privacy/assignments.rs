@@ -1,4 +1,4 @@
-//! Finds the values of telling names in text of any syntax, and the passwords in URLs.
+//! Finds the values of telling names in text of any syntax, and the passwords in URLs and other idioms.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -9,14 +9,30 @@ use super::names::{is_harmless, is_telling, says_password};
 use super::pattern;
 
 /// A line with none of these needs no closer look.
-static HINT: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i)pass|pw|psk|token|secret|credential|key|auth|cookie|bearer|data|://"));
+static HINT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "(?i)pass|pw|psk|token|secret|credential|key|auth|cookie|bearer|data|://|curl|identified|[$][1256ya]",
+    )
+});
 /// A name, the quote that closes it, and what parts it from a value.
 static NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"([\w$.-]+)(\\?["']\]?)?(?:[ \t]*(:=|=>|[:=])[ \t]*|(>)|[ \t]+)"#));
-static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"://(?:[^\s/:"'\\]*:([^\s/"\\]+)|([\w-]{20,}))@|\bBearer +([\w.~+/=-]{16,})"#)
+/// Each has one group, which is the credential.
+static IDIOMS: LazyLock<Regex> = LazyLock::new(|| {
+    let idioms = [
+        r#"://[^\s/:"'\\]*:([^\s/"\\]+)@"#,
+        r"://([\w-]{20,})@",
+        r"\bBearer +([\w.~+/=-]{16,})",
+        r#"\bcurl (?:[^|;\n]{0,200} )?(?:-u|--user)[ =]['"\\]*[^\s:]+:([^\s'"\\]+)"#,
+        // .netrc, SQL, PHP and crypt(3)
+        r#"\blogin +\S+ +password +([^\s"\\]+)"#,
+        r"(?i:\bpassword|\bidentified by) +'(?:\\'')?([^\s']+)'",
+        r#"\(['"]\w*(?:PASSWORD|SECRET|TOKEN)['"], *['"]([^'"]+)"#,
+        r"\$(?:[156y]|2[aby]|apr1)\$([\w./=$]{20,})",
+    ];
+    pattern(&idioms.join("|"))
 });
+static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[^\s,\['"\\]+"#));
 static SCHEME: LazyLock<Regex> = LazyLock::new(|| pattern("^(?i:bearer|basic|token) +"));
 static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[|>][0-9+-]{0,2}$"));
 
@@ -64,15 +80,20 @@ impl Assignments {
         if line.is_empty() {
             return;
         }
-        (self.block, self.map) = (self.block.filter(|it| indent > *it), self.map.filter(|it| indent > *it));
+        let is_item = line[indent..].starts_with(b"- ");
+        self.block = self.block.filter(|start| indent + usize::from(is_item) > *start);
+        self.map = self.map.filter(|start| indent > *start);
         if self.block.is_some() {
-            return found.extend(Some(indent..line.len()).filter(|it| !is_harmless(&line[it.clone()])));
+            return found.extend(
+                Some(indent + 2 * usize::from(is_item)..line.len())
+                    .filter(|it| !is_harmless(&line[it.clone()])),
+            );
         }
         if !self.expects_value && self.map.is_none() && !HINT.is_match(line) {
             return;
         }
-        let in_urls = IN_URL.captures_iter(line).filter_map(|parts| parts.iter().skip(1).flatten().next());
-        found.extend(in_urls.filter(|it| !is_harmless(it.as_bytes())).map(|it| it.range()));
+        let idioms = IDIOMS.captures_iter(line).filter_map(|parts| parts.iter().skip(1).flatten().next());
+        found.extend(idioms.filter(|it| !is_harmless(it.as_bytes())).map(|it| it.range()));
 
         let first = line.iter().position(|byte| !b" \t#;\"'-+".contains(byte)).unwrap_or_default();
         let (mut at, mut map_end) = (0, if self.map.is_some() { line.len() } else { 0 });
@@ -94,8 +115,17 @@ impl Assignments {
                 self.expects_value =
                     is_telling(&word.take(128).map(|&byte| char::from(byte)).collect::<String>());
             } else if is_expected || is_listed || pair.name != "$secret" && is_telling(pair.name) {
-                if pair.separator == Separator::Colon && BLOCK.is_match(rest) {
-                    self.block = Some(pair.start);
+                let is_plural =
+                    ["passwords", "tokens"].iter().any(|it| pair.name.to_lowercase().ends_with(it));
+                if pair.separator == Separator::Colon
+                    && (BLOCK.is_match(rest) || is_plural && rest.is_empty())
+                {
+                    self.block = Some(pair.start - usize::from(pair.is_quoted && pair.start > 0));
+                } else if is_pair && is_plural && rest.starts_with(b"[") {
+                    at += until(rest, |rest| rest[0] == b']');
+                    let items =
+                        ITEM.find_iter(&line[pair.value..at]).filter(|it| !is_harmless(it.as_bytes()));
+                    found.extend(items.map(|it| pair.value + it.start()..pair.value + it.end()));
                 } else if let Some(value) = pair.value(is_expected || is_listed) {
                     at = value.end;
                     let scheme = SCHEME.find(&line[value.clone()]).map_or(0, |it| it.end());
@@ -118,6 +148,8 @@ impl<'a> Pair<'a> {
             Some(_) => Separator::Equals,
             None => Separator::Space,
         };
+        let is_inside_quotes =
+            parts.get(2).is_none() && matches!(line[..name.start()].last(), Some(b'"' | b'\''));
         Some(Self {
             line,
             name: std::str::from_utf8(name.as_bytes()).ok()?,
@@ -125,7 +157,7 @@ impl<'a> Pair<'a> {
             value: parts.get(0)?.end(),
             separator,
             is_quoted: parts.get(2).is_some(),
-            opens_line: first.is_some_and(|first| name.start() <= first),
+            opens_line: first.is_some_and(|first| name.start() <= first) && !is_inside_quotes,
         })
     }
 

@@ -26,11 +26,12 @@ const ABOUT: &str = "age algorithm audience authentication backend class command
 /// A name that starts with one of these is a switch, or names a Kubernetes Secret.
 const SWITCHES: &str = "ask automount disable enable existing max min no num skip";
 
-/// A switch, a variable, a template, a path, or what is hidden already.
+/// A switch, nsswitch.conf's sources, a variable, a template, a path, or what is hidden already.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x) ^ (?i: (?:bearer|basic|token) \s+ )? (?:
             (?i: true | false | yes | no | on | off | null | none ) | ~ | \** | \{\} | \[\]
+            | (?: files | compat ) (?: \s+ [a-z]+ )*
             | \$ (?: [A-Z_][A-Z0-9_]* | [0-9] | \{ \w+ \} | \( .* | \{\{ .* ) | \{\{ .*
             | (?: /etc | /home | /opt | /root | /run | /srv | /tmp | /usr | /var | \.\.? | ~ ) / [\w./-]*
             | \[secret (?: \x20 [^\]]* \] )? | \(hidden .* | __secret_ [0-9]+ __

@@ -10,7 +10,14 @@ use crate::diff;
 use crate::secrets::Trust;
 
 /// `@@` stands for a value.
-const PLACES: [&str; 25] = [
+const PLACES: &[&str] = &[
+    "  - \"--token=@@\"",
+    "tokens: [@@, \"@@\"]",
+    "passwords:\n- @@\nuser: kept",
+    "machine example.com login kept password @@",
+    "CREATE USER kept WITH PASSWORD '@@';",
+    "define('DB_PASSWORD', '@@');",
+    "curl -s -u kept:@@ https://example.com",
     "DB_PASSWORD=@@",
     "export API_TOKEN='@@' OTHER=kept",
     "password = @@",
@@ -70,7 +77,7 @@ fn names_say_whether_they_hold_a_credential() {
 fn what_is_plainly_no_secret_stays() {
     for text in [
         "secretName: site-tls\nautomountServiceAccountToken: false\nuse_token: true",
-        "PasswordAuthentication no\npassword required pam_unix.so",
+        "PasswordAuthentication no\npassword required pam_unix.so\npasswd:   files systemd",
         "token: { secret: token }\npassword: \"\"\nsecret:\n  secretName: tls",
         "TOKEN=$TOKEN PASSWORD=\"${PASSWORD}\" ./enrol --token \"$(cat token)\" --password-stdin",
         "cat: token: No such file or directory\nfailed to get a token: timeout",
@@ -107,6 +114,7 @@ fn a_document_keeps_its_shape_and_all_but_its_credentials() {
         Redactor::default().redact_json(&mut masked);
         assert_eq!(masked, document(json!("(hidden)")));
     }
+    assert_eq!(redacted("root:$6$salt$0123456789abcdefghij:19000"), "root:$6$(hidden):19000");
     assert_eq!(redacted(r#"{"password":1234}"#), r#"{"password":"(hidden)"}"#);
 }
 
@@ -189,7 +197,7 @@ proptest! {
 
     #[test]
     fn any_text_gets_a_diff_with_as_many_lines(
-        pieces in prop::collection::vec(r#"password|--token|name|value|stringData|-----BEGIN PRIVATE KEY|-----END PRIVATE KEY|Bearer |://|[A-Z]{16}|[-:=>|<{}@"'\\ \n\ré]"#, 1..40),
+        pieces in prop::collection::vec(r#"passwords?|--token|name|value|stringData|-----BEGIN PRIVATE KEY|-----END PRIVATE KEY|Bearer |://|[A-Z]{16}|[-:=>|<{}\[\]@"'\\ \n\ré]"#, 1..40),
     ) {
         let text = pieces.concat() + "\n";
         prop_assert_eq!(redacted(&text).matches('\n').count(), text.matches('\n').count());

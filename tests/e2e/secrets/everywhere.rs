@@ -33,6 +33,7 @@ const STEPS: &str = r#"
         - { name: opted-out, file: { path: opted-out, source: opted-out.txt, hide_diff: true } }
         - { name: opted-in, file: { path: opted-in, source: opted-in.txt, mode: "0600", show_diff: true } }
         - { name: removed, file: { path: removed, absent: true } }
+        - { name: printed, file: { path: printed, source: printed.txt }, then: cat printed; false, action: fail }
         - { name: unused, file: { path: public, content: "nothing\n" } }
         - { name: variable, run: "true", env: { DB_PASSWORD: { var: db_password }, URL: "pg://app:<url>@db" } }
         - { name: pod, apply: pod.yaml, namespace: planted }
@@ -127,6 +128,7 @@ fn nothing_private_gets_out() {
 
     for (path, mode, content) in [
         (project.path("source.txt"), 0o600, "a <source>\nb\n"),
+        (project.path("printed.txt"), 0o600, "a <printed>\nb\n"),
         (project.path("replacement.txt"), 0o644, "a <replacement>\nb\n"),
         (project.path("unchanged.txt"), 0o644, "a <unchanged>\nb\n"),
         (project.path("opted-out.txt"), 0o644, "a <opted out>\nb\n"),
@@ -180,7 +182,7 @@ secrets: {{ token: {{ file: file.txt }}, password: {{ command: [cat, program.txt
     fs::create_dir(&stored[0]).unwrap();
     let run = |line: &str| {
         let run = project.run(&line.split('|').collect::<Vec<_>>());
-        planted.is_not_in(&run, &[&stored[0], &stored[1], &notes, &own_notes, &project.home()]);
+        planted.is_not_in(&run, &[&notes, &own_notes]);
         run
     };
     let plan = run("-vv|plan").exits(0).says("+port 443").says("value: (hidden, changed)");
@@ -203,7 +205,6 @@ secrets: {{ token: {{ file: file.txt }}, password: {{ command: [cat, program.txt
     }
     run("config").says("file: file.txt");
     run("-f|first.yaml|init|--from|hosts.ini").exits(0);
-    planted.is_not_in(&run("inventory").exits(0), &[&project.path("first.yaml")]);
 
     run("exec|--|cat public keys/*; exit 1").exits(1).says("[secret token]");
     run(&format!("exec|--|true|--password|{}", Planted::default().fill("<old>"))).exits(0);
@@ -212,5 +213,8 @@ secrets: {{ token: {{ file: file.txt }}, password: {{ command: [cat, program.txt
     {
         run(line).exits(0);
     }
+    run("run|fail").exits(1).says("(hidden)");
+    let first = project.path("first.yaml");
+    planted.is_not_in(&run("inventory").exits(0), &[&stored[0], &stored[1], &first, &project.home()]);
     assert_eq!(fs::read(home.join("from-source")).unwrap(), fs::read(project.path("source.txt")).unwrap());
 }

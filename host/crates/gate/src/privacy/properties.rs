@@ -118,6 +118,15 @@ fn a_document_keeps_its_shape_and_all_but_its_credentials() {
     assert_eq!(redacted(r#"{"password":1234}"#), r#"{"password":"(hidden)"}"#);
 }
 
+#[test]
+fn a_private_files_lines_are_hidden_in_output_but_for_common_yaml() {
+    let (mut redactor, file) = (Redactor::default(), "apiVersion: v1\nusers:\nadmin Sesame\nseed: Ab12cd\n");
+    redactor.learn(file.as_bytes());
+    let mut printed = file.to_owned();
+    redactor.redact(&mut printed);
+    assert_eq!(printed, "apiVersion: v1\nusers:\n(hidden)\n(hidden)\n");
+}
+
 proptest! {
     #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 

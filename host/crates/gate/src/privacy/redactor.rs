@@ -75,7 +75,7 @@ impl Redactor {
             }
         }
         let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-        self.lines.extend(lines.filter(|line| is_distinct(line)).map(Box::from));
+        self.lines.extend(lines.filter(|line| is_distinct(line) && !is_common_yaml(line)).map(Box::from));
     }
 
     /// What to hide in a text, disjoint and in order.
@@ -83,7 +83,7 @@ impl Redactor {
         self.find_with(text, self.with_lines(text, Scanner::text(text, false)))
     }
 
-    /// Like `find`, for a file that isn't private. It may well share a line with one that is.
+    /// Like `find`, for a file or an object that isn't private. It may well share a line with one that is.
     pub fn find_in_file(&self, text: &[u8]) -> Vec<Found<'_>> {
         self.find_with(text, Scanner::text(text, false))
     }
@@ -209,6 +209,15 @@ fn edit<L>(text: &mut String, found: Vec<(Range<usize>, L)>, mark: impl FnMut(L,
 /// Whether text can be hidden on sight without hiding ordinary words and numbers.
 fn is_distinct(text: &[u8]) -> bool {
     text.len() >= if is_wordlike(text) { 12 } else { 6 }
+}
+
+/// A line such as `apiVersion: v1`, which a private file shares with much that a module must read.
+fn is_common_yaml(line: &[u8]) -> bool {
+    let is_mixed = |word: &[u8]| {
+        word.len() >= 6 && word.iter().any(u8::is_ascii_digit) && word.iter().any(u8::is_ascii_alphabetic)
+    };
+    (line.ends_with(b":") || line.windows(2).any(|pair| pair == b": "))
+        && !line.split(|byte| !byte.is_ascii_alphanumeric()).any(is_mixed)
 }
 
 fn is_wordlike(text: &[u8]) -> bool {

@@ -56,6 +56,15 @@ impl<'a> Markers<'a> {
         .into_owned()
     }
 
+    fn hidden_in_file(&mut self, text: &[u8]) -> Vec<u8> {
+        match self.only {
+            Some(_) => self.hidden(text),
+            None => {
+                splice(text, self.redactor.find_in_file(text), |_, found| self.marker(found)).into_owned()
+            }
+        }
+    }
+
     /// The values whose names say that they are private. It comes after any other hiding.
     pub fn hide_named(&mut self, json: &mut Json) {
         if self.only.is_some() {
@@ -127,7 +136,10 @@ impl<'a> Markers<'a> {
                 }
             }
             Json::String(text) if is_answer && self.replaced.contains(text) => self.hide_whole(json),
-            _ => self.hide(json),
+            Json::String(text) => {
+                *text = String::from_utf8_lossy(&self.hidden_in_file(text.as_bytes())).into()
+            }
+            _ => {}
         }
     }
 
@@ -185,10 +197,7 @@ impl<'a> Markers<'a> {
         let kept = content.as_deref().and_then(|content| match is_private {
             true => Some(self.as_replayed(secrets, |it| it.hidden(content)))
                 .filter(|kept| is_marker(kept) || kept.is_empty()),
-            false => {
-                let redactor = self.redactor;
-                Some(splice(content, redactor.find_in_file(content), |_, it| self.marker(it)).into_owned())
-            }
+            false => Some(self.hidden_in_file(content)),
         });
         let is_altered = is_private || kept != content;
         if is_altered {

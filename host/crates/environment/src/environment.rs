@@ -1,13 +1,14 @@
 //! A loaded environment.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use garboard_effect::{Code, Limits, Node, Result};
 
 use crate::inventory::{self, Inventory, Origin};
-use crate::names::{NodeNames, Scope, SecretNames};
+use crate::names::{DECLARE, NodeNames, Scope, SecretNames, no_selector};
 use crate::problems::Problems;
+use crate::reader::each;
 use crate::{
     Disruption, Kind, LateInventory, Location, SecretSource, Ssh, Tree, Workflow, layers, limits, nodes,
     secrets, source, suggest, workflow,
@@ -36,6 +37,8 @@ pub struct Environment {
     pub late_inventory: Option<LateInventory>,
     /// Input that was read but is doubtful or left out. Each is one line that starts with its place.
     pub warnings: Vec<String>,
+    /// The names of all nodes and groups, empty groups too, once they are all known.
+    selectors: Option<BTreeSet<String>>,
     ssh: Ssh,
     own_ssh: HashMap<String, Ssh>,
     resolved: Tree,
@@ -59,12 +62,13 @@ pub enum StateLocation {
     },
 }
 
-pub(crate) const KEYS: [&str; 13] = [
+pub(crate) const KEYS: [&str; 14] = [
     "name",
     "extends",
     "vars",
     "inventory",
     "nodes",
+    "groups",
     "ssh",
     "secrets",
     "kubernetes",
@@ -92,6 +96,7 @@ impl Environment {
             workflows: Vec::new(),
             late_inventory: None,
             warnings: Vec::new(),
+            selectors: None,
             ssh: Ssh::default(),
             own_ssh: HashMap::new(),
             resolved: Tree::new(&Location::command_line(), Kind::Null),
@@ -131,6 +136,15 @@ impl Environment {
             };
             Code::Invalid.with(format!("there is no node `{name}`; {hint}"))
         })
+    }
+
+    /// Refuses, as `not-found`, a name that is no node's or group's. Any passes until a late inventory is read.
+    pub fn check_selector(&self, name: &str) -> Result<()> {
+        let Some(known) = self.selectors.as_ref().filter(|known| !known.contains(name)) else {
+            return Ok(());
+        };
+        let hint = suggest(name, known).map_or(DECLARE.into(), |near| format!("did you mean `{near}`?"));
+        Err(Code::NotFound.with(no_selector(name, &hint)))
     }
 
     /// The top level's `ssh`, with the node's own over it.
@@ -176,7 +190,14 @@ impl Environment {
         let origin = root.get("inventory").map(|tree| (tree, Origin::read(tree, &mut problems)));
         let (inventory, late) = match (origin, recorded) {
             (None, _) => (Some(Inventory::empty(&root.at)), None),
-            (Some((tree, _)), Some(nodes)) => (Some(Inventory::of(nodes, &tree.at)), None),
+            (Some((tree, origin)), Some(nodes)) => {
+                let mut inventory = Inventory::of(nodes, &tree.at);
+                // A recording has no empty groups, but a file can be asked for them.
+                let file = origin.filter(|origin| matches!(origin, Origin::File(..)));
+                let listed = file.and_then(|file| file.load(&mut Problems::default()));
+                inventory.groups = listed.map(|listed| listed.groups).unwrap_or_default();
+                (Some(inventory), None)
+            }
             (Some((_, Some(Origin::Late(late)))), None) => (None, Some(late)),
             (Some((_, origin)), None) => (origin.and_then(|origin| origin.load(&mut problems)), None),
         };
@@ -193,6 +214,7 @@ impl Environment {
     ) -> Result<Self> {
         let problems = &mut found;
         problems.keys(&root, "the environment", &KEYS);
+        problems.not_blank(&root, &["inventory"]);
         if let Some(inventory) = &inventory {
             inventory.add_to(&mut root);
         }
@@ -217,8 +239,9 @@ impl Environment {
         if let Some(inventory) = &inventory {
             inventory::warn_of_shared_addresses(inventory, &nodes, &own_ssh, problems);
         }
-        let groups = inventory.as_ref().map(|inventory| &inventory.groups[..]);
-        let node_names = NodeNames::new(&nodes, groups.unwrap_or_default(), inventory.is_some());
+        let mut groups = each(&root, "groups", |name| nodes::group(name, problems));
+        groups.extend(inventory.iter().flat_map(|inventory| inventory.groups.clone()));
+        let node_names = NodeNames::new(&nodes, &groups, inventory.is_some());
         let limits = limits::read(section("limits"), Limits::default(), problems);
         let scope = Scope { nodes: &node_names, secrets: &secret_names, folder: &folder, limits };
         let state_key = root.get("state_key");
@@ -235,6 +258,7 @@ impl Environment {
             disruption: Disruption::read(section("disruption"), problems),
             ssh: Ssh::read(section("ssh"), &secret_names, problems),
             warnings: Vec::new(),
+            selectors: node_names.all_selectors(),
             resolved: root.clone(),
             late_inventory,
             folder,
@@ -254,6 +278,7 @@ impl Environment {
 
 fn kubernetes(tree: &Tree, nodes: &NodeNames, problems: &mut Problems) -> Kubernetes {
     problems.keys(tree, "`kubernetes`", &["kubeconfig", "context", "via"]);
+    problems.not_blank(tree, &["kubeconfig", "context", "via"]);
     Kubernetes {
         kubeconfig: tree.get("kubeconfig").and_then(|path| problems.path(path, "`kubeconfig`")),
         context: tree.get("context").and_then(|name| problems.argument(name, "`context`")),

@@ -62,6 +62,13 @@ impl<'a> SecretNames<'a> {
     }
 }
 
+pub(crate) const DECLARE: &str =
+    "if it is a group that is empty on purpose, list it under the top level's `groups`";
+
+pub(crate) fn no_selector(name: &str, hint: &str) -> String {
+    format!("there is no node or group {}; {hint}", quoted(name))
+}
+
 pub(crate) struct NodeNames<'a> {
     nodes: &'a [Node],
     selectors: BTreeSet<&'a str>,
@@ -82,8 +89,12 @@ impl<'a> NodeNames<'a> {
         if !self.complete || self.selectors.contains(name) {
             return Some(name.to_owned());
         }
-        let hint = problems.hint(name, &self.selectors, "give a node's name, a group's, or `all`");
-        problems.refuse(at, format!("there is no node or group {}; {hint}", quoted(name)))
+        problems.refuse(at, no_selector(name, &problems.hint(name, &self.selectors, DECLARE)))
+    }
+
+    /// `None` while any name may yet turn out right.
+    pub fn all_selectors(&self) -> Option<BTreeSet<String>> {
+        self.complete.then(|| self.selectors.iter().map(|&name| name.to_owned()).collect())
     }
 
     /// A node that has a shell.

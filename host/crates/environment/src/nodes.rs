@@ -131,7 +131,7 @@ fn address(tree: &Tree, key: &str, problems: &mut Problems) -> Option<String> {
     problems.refuse(&tree.at, format!("{} is not an address; {fault}", quoted(&text)))
 }
 
-fn group(tree: &Tree, problems: &mut Problems) -> Option<String> {
+pub(crate) fn group(tree: &Tree, problems: &mut Problems) -> Option<String> {
     let expected = "one name of letters, digits, `-`, `_` and `.`; write several as [a, b]";
     problems.parsed(tree, "a group", expected, |name| {
         let valid = name.starts_with(|c: char| c.is_alphanumeric() || c == '_')

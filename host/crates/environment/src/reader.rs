@@ -37,6 +37,13 @@ impl Problems {
         }
     }
 
+    /// Refuses each of these keys that has nothing after it, since doing without it is seldom what is meant.
+    pub fn not_blank(&mut self, tree: &Tree, keys: &[&str]) {
+        for (key, at) in keys.iter().filter_map(|key| Some((key, tree.blank_key(key)?))) {
+            self.add(at, format!("{} has nothing after it; give it a value, or remove the key", quoted(key)));
+        }
+    }
+
     /// One line that isn't empty.
     pub fn text<'t>(&mut self, tree: &'t Tree, what: &str) -> Option<&'t str> {
         self.parsed(tree, what, "one line of text", |text| {

@@ -12,6 +12,8 @@ use crate::Location;
 pub struct Tree {
     pub at: Location,
     pub kind: Kind,
+    /// It is null since nothing at all was written, as when a key's items are commented out.
+    pub is_blank: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -43,7 +45,7 @@ impl From<Tree> for Entry {
 
 impl Tree {
     pub(crate) fn new(at: &Location, kind: Kind) -> Self {
-        Self { at: at.clone(), kind }
+        Self { at: at.clone(), kind, is_blank: false }
     }
 
     pub(crate) fn text(at: &Location, text: &str) -> Self {
@@ -118,6 +120,11 @@ impl Tree {
         self.as_map()?.get(key).map(|entry| &entry.value).filter(|value| !value.is_null())
     }
 
+    /// Where a key stands, if there is nothing after it.
+    pub fn blank_key(&self, key: &str) -> Option<&Location> {
+        self.as_map()?.get(key).filter(|entry| entry.value.is_blank).map(|entry| &entry.key_at)
+    }
+
     /// The NAME of `{ KEY: NAME }`, as in `{ var: version }` and `{ secret: token }`.
     pub fn reference(&self, key: &str) -> Option<&str> {
         self.as_map().filter(|map| map.len() == 1)?.get(key)?.value.as_str()
@@ -126,6 +133,11 @@ impl Tree {
     /// Where the value at a JSON pointer was written, or else its nearest parent. A list or map under a key
     /// is found at that key.
     pub fn locate(&self, pointer: &str) -> Location {
+        self.nearest(pointer).1.clone()
+    }
+
+    /// The value at a JSON pointer, or else its nearest parent, and its place.
+    pub(crate) fn nearest(&self, pointer: &str) -> (&Self, &Location) {
         let (mut tree, mut at) = (self, &self.at);
         for step in pointer.split('/').skip(1) {
             let step = step.replace("~1", "/").replace("~0", "~");
@@ -137,7 +149,13 @@ impl Tree {
                 (None, None) => break,
             };
         }
-        at.clone()
+        (tree, at)
+    }
+
+    /// Where this text was first written as a value.
+    pub(crate) fn find_text(&self, text: &str) -> Option<&Location> {
+        let mut inner = self.as_list().into_iter().flatten().chain(self.entries().map(|(_, it)| &it.value));
+        (self.as_str() == Some(text)).then_some(&self.at).or_else(|| inner.find_map(|it| it.find_text(text)))
     }
 
     /// An unquoted scalar is a number only if that number is written the same way: `1.30` and `0644` are text.

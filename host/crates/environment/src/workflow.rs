@@ -78,6 +78,16 @@ impl Workflow {
         self.tree.locate(pointer)
     }
 
+    /// Where its settings have this text, or else where the entry is.
+    pub fn locate_text(&self, text: &str) -> Location {
+        self.tree.get("with").and_then(|with| with.find_text(text)).unwrap_or(&self.tree.at).clone()
+    }
+
+    /// Whether the key at a JSON pointer below this entry has nothing after it, not even `null`.
+    pub fn is_blank(&self, pointer: &str) -> bool {
+        self.tree.nearest(pointer).0.is_blank
+    }
+
     /// The indexes of the `overrides` that apply: its groups' in file order, then the node's own.
     pub fn overrides_for(&self, node: &Node) -> Vec<usize> {
         let selectors = self.overrides.iter().map(|(selector, _)| selector).enumerate();
@@ -178,6 +188,7 @@ fn read(tree: &Tree, scope: &Scope, problems: &mut Problems) -> Option<Workflow>
     };
     let before = problems.count();
     problems.keys(tree, "a workflow", &KEYS);
+    problems.not_blank(tree, &["nodes", "sha256", "replaces", "before", "after"]);
     let source = match tree.get("use") {
         Some(module) => module_source(module, problems),
         None if problems.count() > before => None,
@@ -260,7 +271,8 @@ fn placement(tree: &Tree, problems: &mut Problems) -> Vec<Placement> {
             None => vec![(None, entry)],
         };
         for (part, Entry { key_at, value }) in parts {
-            if part.is_some() && value.is_null() {
+            if let Some(part) = part.filter(|_| value.is_null()) {
+                problems.not_blank(&entry.value, &[part]);
                 continue;
             }
             if let Some(first) = placed.insert(part, key) {

@@ -11,6 +11,9 @@ use crate::source::Source;
 use crate::{Entry, Kind, Location, Map, Tree};
 
 const MAX_ALIASED_VALUES: usize = 1_000_000;
+/// In one file. Each takes some hundred bytes of memory, however short it is.
+const MAX_VALUES: usize = 500_000;
+const MAX_INVENTORY_VALUES: usize = 2_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dialect {
@@ -38,6 +41,7 @@ pub(crate) fn parse(source: &Source, dialect: Dialect, problems: &mut Problems) 
         dialect,
         problems,
         anchors: HashMap::new(),
+        values: 0,
         budget: Budget::new(MAX_ALIASED_VALUES, "aliases"),
     };
     let mut document = Tree::new(&source.whole.at(1, 1), Kind::Null);
@@ -62,6 +66,7 @@ struct Builder<'a> {
     dialect: Dialect,
     problems: &'a mut Problems,
     anchors: HashMap<usize, Tree>,
+    values: usize,
     budget: Budget,
 }
 
@@ -85,16 +90,30 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// The same as `value`, for one that counts against the file's limit: any but a key.
+    fn item(&mut self, depth: usize) -> Result<Option<Tree>, Problem> {
+        let Some(tree) = self.value(depth)? else { return Ok(None) };
+        let limit = if self.dialect == Dialect::Ansible { MAX_INVENTORY_VALUES } else { MAX_VALUES };
+        self.values += 1;
+        if self.values > limit {
+            let advice = "keep large data in a file of its own, for a step or module to read";
+            return Err(tree.at.problem(format!("this file has over the limit of {limit} values; {advice}")));
+        }
+        Ok(Some(tree))
+    }
+
     /// The next value, or `None` at the end of a list or map.
     fn value(&mut self, depth: usize) -> Result<Option<Tree>, Problem> {
         let (event, at) = self.next()?;
         check_depth(depth, &at)?;
         let mut tree = match &event {
-            Event::Scalar { value, style, tag, .. } => {
-                Tree { kind: self.scalar(value, *style, tag.as_deref()), at }
-            }
+            Event::Scalar { value, style, tag, .. } => Tree {
+                kind: self.scalar(value, *style, tag.as_deref()),
+                at,
+                is_blank: tag.is_none() && matches!(style, ScalarStyle::Plain { implicit: true, .. }),
+            },
             Event::SequenceStart { .. } => {
-                let items = std::iter::from_fn(|| self.value(depth + 1).transpose());
+                let items = std::iter::from_fn(|| self.item(depth + 1).transpose());
                 Tree::list(&at, items.collect::<Result<_, _>>()?)
             }
             Event::MappingStart { .. } => Tree::map(&at, self.map(depth + 1)?),
@@ -154,7 +173,7 @@ impl<'a> Builder<'a> {
         let mut map = Map::new();
         let mut merged = Vec::new();
         while let Some(key) = self.value(depth)? {
-            let Some(value) = self.value(depth)? else { break };
+            let Some(value) = self.item(depth)? else { break };
             let Some(name) = key.as_str() else {
                 let message = "a key must be text; quote it, and write a var as `{ var: NAME }`";
                 self.problems.add(&key.at, message);

@@ -51,7 +51,7 @@ impl Site {
             );
         }
         yaml.line(&tree.at, "},");
-        yaml.entries(tree, &["disruption"]);
+        yaml.entries(tree, &["groups", "disruption"]);
         yaml.nodes(tree);
         yaml.workflows(&scenario)?;
         yaml.line(&tree.at, "}");
@@ -140,7 +140,7 @@ impl Yaml {
 
     fn entry(&mut self, key: &str, entry: &Entry) {
         self.line(&entry.key_at, &format!("{}:", quoted(key)));
-        self.value(&entry.value);
+        if entry.value.is_blank { self.line(&entry.key_at, ",") } else { self.value(&entry.value) }
     }
 
     fn entries(&mut self, tree: &Tree, keys: &[&str]) {

@@ -71,6 +71,7 @@ impl Origin {
         }
         let before = problems.count();
         problems.keys(tree, "`inventory`", &["command", "after", "timeout"]);
+        problems.not_blank(tree, &["after"]);
         let argv = tree.get("command").or_else(|| problems.expected(tree, "`inventory`", EXPECTED))?;
         let timeout = tree.get("timeout").and_then(|time| problems.timeout(time, "`timeout`"));
         let run = Command::new(problems.argv(argv, "`command`")?, timeout, &argv.at);

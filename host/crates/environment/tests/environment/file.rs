@@ -182,7 +182,7 @@ fn empty_sections_are_valid() {
 #[test]
 fn an_empty_list_never_widens_a_workflow() {
     let site =
-        Site::new("name: a\nworkflows:\n- use: x\n  nodes:\n  allow:\n    commands:\n    sudo: false\n");
+        Site::new("name: a\nworkflows:\n- use: x\n  nodes: null\n  allow:\n    commands:\n    sudo: false\n");
     let workflow = &site.load().workflows[0];
     assert!(workflow.nodes.is_empty());
     assert_eq!(

@@ -107,6 +107,7 @@ impl Answer {
     }
 
     fn shared(words: Vec<String>, fields: Fields, names: &Names) -> Result<Self> {
+        fields.not_blank(&["nodes"])?;
         let errors = [Code::Unreachable, Code::Timeout, Code::Unknown];
         let error = |text: &str| errors.into_iter().find(|code| code.to_string().eq_ignore_ascii_case(text));
         Ok(Self {

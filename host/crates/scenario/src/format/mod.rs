@@ -19,7 +19,7 @@ pub(crate) use names::is_path;
 pub(crate) use place::refuse;
 use place::{Fields, text};
 use serde_json::Value as Json;
-pub(crate) use things::{FileSpec, Files, Which};
+pub(crate) use things::{FileSpec, Files, Which, path_fault};
 
 /// These mean what they do in an environment file.
 pub(crate) const WORKFLOW_KEYS: &[&str] = &["use", "id", "with", "overrides", "skip", "allow", "limits"];
@@ -28,9 +28,10 @@ pub(crate) const NODE_KEYS: &[&str] = &["address", "cluster_address", "groups", 
 const RUN_KEYS: &[&str] =
     &["format", "name", "workflows", "disruption", "action", "chosen", "skip_unreachable", "setup"];
 const WORLD_KEYS: &[&str] =
-    &["nodes", "secrets", "files", "commands", "operator", "http", "kubernetes", "expect"];
+    &["nodes", "groups", "secrets", "files", "commands", "operator", "http", "kubernetes", "expect"];
 const MACHINE_KEYS: &[&str] = &["files", "facts", "commands"];
 const MOST_NODES: usize = 1000;
+const MOST_FILE_BYTES: usize = 64 << 20;
 
 pub struct Scenario {
     /// As the user typed it.
@@ -89,7 +90,8 @@ impl Scenario {
         for key in WORKFLOW_KEYS.iter().filter(|key| fields.get(key).is_some()) {
             fields.either(&[key, "workflows"])?;
         }
-        let names = Names::new(fields.get("nodes"));
+        let names = Names::new(fields.get("nodes"), fields.get("groups"));
+        fields.not_blank(&["chosen", "action"])?;
         let mut machines =
             BTreeMap::from_iter(fields.map("nodes", |name, node| Machine::node(name, node, &names))?);
         if let Some(nodes) = fields.get("nodes").filter(|_| machines.len() > MOST_NODES) {
@@ -134,7 +136,20 @@ impl Scenario {
                 .unwrap_or_default(),
             tree: tree.clone(),
         };
+        scenario.check_size()?;
         names.check_facts().map(|()| scenario)
+    }
+
+    /// Every node gets its own copy of the shared files.
+    fn check_size(&self) -> Result<()> {
+        let shared = things::size(&self.files).saturating_mul(self.machines.len());
+        let own: usize = self.machines.values().map(|machine| things::size(&machine.files)).sum();
+        if shared.saturating_add(own) > MOST_FILE_BYTES {
+            let message =
+                format!("the nodes' files come to over {} MiB in all; shorten them", MOST_FILE_BYTES >> 20);
+            return refuse(&self.tree.locate("/files"), message);
+        }
+        Ok(())
     }
 }
 

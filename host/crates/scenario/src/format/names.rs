@@ -20,9 +20,10 @@ pub fn is_path(condition: &str) -> bool {
 }
 
 impl Names {
-    pub fn new(nodes: Option<&Tree>) -> Self {
+    pub fn new(nodes: Option<&Tree>, empty_groups: Option<&Tree>) -> Self {
         let all = || nodes.into_iter().flat_map(Tree::entries);
-        let groups = all().filter_map(|(_, node)| node.value.get("groups")).flat_map(Tree::items);
+        let groups =
+            all().filter_map(|(_, node)| node.value.get("groups")).chain(empty_groups).flat_map(Tree::items);
         let nodes: BTreeSet<_> = all().map(|(name, _)| name.clone()).collect();
         let selectors =
             groups.filter_map(Tree::as_str).chain([ALL]).map(str::to_owned).chain(nodes.clone()).collect();

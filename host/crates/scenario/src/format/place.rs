@@ -52,6 +52,13 @@ impl<'t> Fields<'t> {
         self.0.get(key)
     }
 
+    /// For keys that mean something else when they are left out than when they are empty.
+    pub fn not_blank(self, keys: &[&str]) -> Result<()> {
+        keys.iter().find_map(|key| Some((key, self.0.blank_key(key)?))).map_or(Ok(()), |(key, at)| {
+            refuse(at, format!("`{key}` has nothing after it; give it a value, or remove the key"))
+        })
+    }
+
     pub fn text(self, key: &str) -> Result<Option<String>> {
         self.get(key).map(|tree| text(tree, &format!("`{key}`"))).transpose()
     }

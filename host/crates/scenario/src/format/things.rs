@@ -24,6 +24,22 @@ pub type Files = Vec<(String, FileSpec)>;
 
 pub const EXPECTED_ONLY: &[&str] = &["contains", "absent"];
 
+const LONGEST_PATH: usize = 4096;
+const DEEPEST_PATH: usize = 64;
+
+/// A simulated disk keeps the whole path of every folder, so depth costs memory by its square.
+pub fn path_fault(path: &str) -> Option<String> {
+    (path.len() > LONGEST_PATH || path.matches('/').count() > DEEPEST_PATH).then(|| {
+        format!("a path in a scenario has at most {LONGEST_PATH} bytes and {DEEPEST_PATH} levels; shorten this one")
+    })
+}
+
+/// About what they take on a simulated disk, with the folders above them.
+pub fn size(files: &Files) -> usize {
+    let folders = |path: &str| (path.matches('/').count() + 1) * (path.len() + 64);
+    files.iter().map(|(path, file)| folders(path) + file.content.as_ref().map_or(0, String::len)).sum()
+}
+
 impl FileSpec {
     pub fn read(tree: &Tree, more_keys: &[&str]) -> Result<Self> {
         if tree.as_str().is_some() {
@@ -54,7 +70,11 @@ impl FileSpec {
     }
 
     pub fn read_all(fields: Fields, key: &str) -> Result<Files> {
-        fields.map(key, |_, entry| Self::read(&entry.value, &[]))
+        fields.map(key, |path, entry| {
+            let file = Self::read(&entry.value, &[])?;
+            let fault = path_fault(path).or_else(|| path_fault(file.link.as_deref()?));
+            fault.map_or(Ok(file), |fault| refuse(&entry.key_at, fault))
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use garboard_effect::{Attributes, Code, FileKind, Metadata, OrCode, Result};
 use garboard_shell::{Edit, Look, Seen};
 
-use crate::format::FileSpec;
+use crate::format::{FileSpec, path_fault};
 use crate::text::for_node;
 
 pub const ROOT: &str = "root";
@@ -195,6 +195,9 @@ impl Disk {
         let (maker, old) =
             (if sudo { ROOT.into() } else { self.user.clone() }, self.files.get(&resolved).cloned());
         let failed = |why: &str| Err(Code::Failed.with(format!("{path}: {why}")));
+        if let Some(fault) = path_fault(&resolved) {
+            return failed(&fault);
+        }
         let mut above = std::iter::successors(Some(parent(&resolved)), |path| Some(parent(path)));
         let Some(folder) =
             above.find_map(|path| self.files.get(path)).filter(|it| it.kind == FileKind::Directory)

@@ -168,6 +168,7 @@ mod tests {
             settings: &serde_json::Value::Null,
             chosen: None,
             nodes_pending: false,
+            following: None,
         };
         let list = module.stages(&request, gate.listing_host(EXEC).unwrap(), Limits::default()).await;
         assert!(list.unwrap().stages[0].timeout > Some(LONGEST));

@@ -29,11 +29,21 @@ pub fn assert_same(project: &Project, answers: &str) {
         let arguments = command["garboard"].as_array().unwrap().iter().flat_map(Json::as_str);
         let run = ask(project, &arguments.collect::<Vec<_>>());
         assert!(command["exits"] == json!(run.status) && !expected.is_empty(), "{run}");
-        let mut printed = run.lines().into_iter();
+        let mut printed = run.lines().into_iter().map(without_kept_originals);
         for line in expected {
             assert!(printed.any(|found| fits(&found, line)), "no line is like\n{line}\n{run}");
         }
     }
+}
+
+/// The first release dropped a replaced stage even for the nodes that its replacement isn't for.
+fn without_kept_originals(mut line: Json) -> Json {
+    if let Some(Json::Array(stages)) = line.get_mut("stages") {
+        let replaced: Vec<_> =
+            stages.iter().filter_map(|it| it["replaces"].as_str().map(Json::from)).collect();
+        stages.retain(|stage| !replaced.contains(&stage["name"]));
+    }
+    line
 }
 
 /// At any depth.

@@ -83,6 +83,12 @@ pub trait Gate: Send + Sync {
     /// A host for a workflow's `stages` call, which may use only the inventory and reports.
     fn listing_host(&self, workflow: &str) -> Result<Arc<dyn Host>>;
 
+    /// Whether a path on the operator's machine, which the workflow may read, is known not to exist.
+    async fn lacks_local(&self, workflow: &str, path: &str) -> bool;
+
+    /// Whether the workflow's grants on the operator's machine would let it make this path.
+    fn may_make_local(&self, workflow: &str, path: &str) -> bool;
+
     /// Takes the lock, unless this is a plan, and opens the state. Nothing connects before this.
     async fn begin(&self, action: &str) -> Result<()>;
 

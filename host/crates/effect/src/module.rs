@@ -66,6 +66,9 @@ pub struct StagesRequest<'a> {
     pub chosen: Option<&'a [String]>,
     /// The inventory is not whole yet, so a missing node is no mistake.
     pub nodes_pending: bool,
+    /// The stages of `apply` are wanted for this action, into which placed ones follow their targets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub following: Option<&'a str>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -101,6 +104,8 @@ pub struct Stage {
     pub nodes_from: Option<String>,
     /// A JSON pointer: `run` gets only that part of the settings.
     pub settings_at: Option<String>,
+    /// Local files and folders that it needs. One that is missing is refused before anything connects.
+    pub reads: Vec<String>,
     /// The most nodes at once.
     pub concurrency: Option<usize>,
     /// For each attempt on each node, such as `5m`.

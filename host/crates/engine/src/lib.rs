@@ -1,14 +1,17 @@
 //! Turns workflows into a pipeline of stages, and runs it.
 //!
-//! Building goes `member` (settings), `listing` (each module's stages), `placement`, `selection`,
-//! and touches nothing. Running goes `perform`, `schedule`, `task`, which share a `run`.
+//! Building goes `member` (settings), `listing` (each module's stages), `following`, `placement`,
+//! `selection`, and touches nothing. Running goes `perform`, `schedule`, `task`, which share a `run`.
 //! docs/pipeline.md has the rules.
 
 mod care;
 mod carry_over;
 mod consent;
 mod disruption;
+mod doubts;
 mod explain;
+mod following;
+mod inputs;
 mod listing;
 mod member;
 mod names;
@@ -16,6 +19,7 @@ mod overview;
 mod perform;
 mod pipeline;
 mod placement;
+mod replacement;
 mod run;
 mod schedule;
 mod schema;

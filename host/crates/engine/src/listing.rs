@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The action of a module that wants to be asked about any.
-const ANY_ACTION: &str = "*";
+pub(crate) const ANY_ACTION: &str = "*";
 const MAX_STAGES: usize = 10_000;
 const MAX_RETRIES: u32 = 1000;
 const LONGEST_TIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -28,7 +28,7 @@ pub(crate) struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    /// Every workflow's stages, in the file's order.
+    /// Every workflow's own stages for the action, in the file's order.
     pub async fn steps(&self, action: &str, chosen: Option<&[String]>) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         for member in self.members {
@@ -71,7 +71,23 @@ impl Lister<'_> {
         offers.map(|offer| offer.name.as_str()).filter(|name| *name != ANY_ACTION).chain([APPLY]).collect()
     }
 
-    async fn ask(&self, member: &Arc<Member>, action: &str, chosen: Option<&[String]>) -> Result<Vec<Step>> {
+    pub async fn ask(
+        &self,
+        member: &Arc<Member>,
+        action: &str,
+        chosen: Option<&[String]>,
+    ) -> Result<Vec<Step>> {
+        self.request(member, action, chosen, None).await
+    }
+
+    /// With `following`, it asks for the stages that may follow their targets into that action.
+    pub async fn request(
+        &self,
+        member: &Arc<Member>,
+        action: &str,
+        chosen: Option<&[String]>,
+        following: Option<&str>,
+    ) -> Result<Vec<Step>> {
         let Some(offer) = offer(member, action) else { return Ok(Vec::new()) };
         let Member { id, entry, module, .. } = &**member;
         if offer.needs_nodes && chosen.is_none() {
@@ -81,8 +97,15 @@ impl Lister<'_> {
         }
         let (environment, settings) = (self.environment.name.as_str(), member.settings(None)?);
         let nodes_pending = self.environment.late_inventory.is_some();
-        let request =
-            StagesRequest { format: MODULE_FORMAT, environment, action, settings, chosen, nodes_pending };
+        let request = StagesRequest {
+            format: MODULE_FORMAT,
+            environment,
+            action,
+            settings,
+            chosen,
+            nodes_pending,
+            following,
+        };
         let list =
             module.stages(&request, self.gate.listing_host(id)?, entry.limits).await.map_err(|error| {
                 let pointer = error.details.as_ref().and_then(|details| details.get("pointer")?.as_str());
@@ -93,13 +116,20 @@ impl Lister<'_> {
             Code::Invalid
                 .with(format!("{}: {id}: its stages for `{action}` can't run: {why}", entry.locate("")))
         })?;
+        for Stage { name, nodes, .. } in &list.stages {
+            for selector in nodes.iter().flatten() {
+                self.environment.check_selector(selector).map_err(|error| {
+                    Code::Invalid
+                        .with(format!("{}: {id}: the stage `{name}`: {error}", entry.locate_text(selector)))
+                })?;
+            }
+        }
         Ok(into_steps(member, list))
     }
 }
 
 fn offer<'a>(member: &'a Member, action: &str) -> Option<&'a Action> {
-    let named = |name: &str| member.module.description().actions.iter().find(|offer| offer.name == name);
-    named(action).or_else(|| named(ANY_ACTION))
+    member.declares(action).or_else(|| member.declares(ANY_ACTION))
 }
 
 fn into_steps(member: &Arc<Member>, list: StageList) -> Vec<Step> {

@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use garboard_effect::{Admission, Code, Gate, Module, Node, Result};
-use garboard_environment::{Environment, Location, ModuleSource, Workflow};
+use garboard_effect::{Action, Admission, Code, Gate, Module, Node, Result};
+use garboard_environment::{Environment, Location, ModuleSource, Placement, Relation, Workflow};
 use serde_json::Value as Json;
 
 use crate::{
+    doubts::Doubts,
     explain::{escape, unescape},
     schema::Schema,
 };
@@ -28,6 +29,25 @@ type Variants = BTreeMap<Vec<usize>, Json>;
 type Problems = BTreeSet<(Location, String)>;
 
 impl Member {
+    /// The action with this very name, among those that its module declares.
+    pub fn declares(&self, action: &str) -> Option<&Action> {
+        self.module.description().actions.iter().find(|offer| offer.name == action)
+    }
+
+    /// The full name of what one of its placements moves.
+    pub fn part(&self, placement: &Placement) -> String {
+        placement.part.as_ref().map_or(self.id.clone(), |part| format!("{}/{part}", self.id))
+    }
+
+    pub fn locate(&self, Placement { part, relation, .. }: &Placement) -> Location {
+        let key = match relation {
+            Relation::Replaces => "/replaces",
+            Relation::Before => "/before",
+            Relation::After => "/after",
+        };
+        self.entry.locate(&part.as_ref().map_or(key.into(), |part| format!("{key}/{}", escape(part))))
+    }
+
     /// For a node, or for the workflow as a whole.
     pub fn settings(&self, node: Option<&Node>) -> Result<&Json> {
         let overrides = node.map(|node| self.entry.overrides_for(node)).unwrap_or_default();
@@ -55,7 +75,7 @@ pub(crate) fn admit_all(
             problems.insert((entry.locate(""), message));
         }
         let mut variants = variants(entry, &environment.nodes);
-        if let Err(error) = check(id, entry, module.as_ref(), &mut variants, &mut problems) {
+        if let Err(error) = check(environment, id, entry, module.as_ref(), &mut variants, &mut problems) {
             problems.insert((entry.locate("/use"), format!("{id}: {error}")));
         }
         checked.push((id, entry, module, variants));
@@ -111,6 +131,7 @@ fn variants(entry: &Workflow, nodes: &[Node]) -> Variants {
 }
 
 fn check(
+    environment: &Environment,
     id: &str,
     entry: &Workflow,
     module: &dyn Module,
@@ -120,20 +141,29 @@ fn check(
     let schema = Schema::new(module.description().settings.as_ref())?;
     let mut in_with = HashSet::new();
     for (overrides, settings) in variants {
-        for (pointer, problem) in schema.check(settings)? {
+        // The override that has the last word on a value.
+        let overridden_by = |pointer: &str| {
+            let mut applied = overrides.iter().rev().filter_map(|index| entry.overrides.get(*index));
+            applied.find(|(_, settings)| settings.pointer(pointer).is_some()).map(|(selector, _)| selector)
+        };
+        let written = |pointer: &str| match overridden_by(pointer) {
+            Some(selector) => format!("/overrides/{}{pointer}", escape(selector)),
+            None => format!("/with{pointer}"),
+        };
+        let mut doubts = Doubts::default();
+        let mut problems = schema.check(settings, &mut doubts)?;
+        problems.extend(doubts.problems(environment, entry, |pointer| entry.is_blank(&written(pointer))));
+        for (pointer, problem) in problems {
             let path = unescape(&pointer.trim_start_matches('/').replace('/', "."));
             let subject = if path.is_empty() { "settings".to_owned() } else { format!("setting `{path}`") };
             let message = format!("{id}: {subject}: {problem}");
-            let mut applied = overrides.iter().rev().filter_map(|index| entry.overrides.get(*index));
-            let written = match applied.find(|(_, settings)| settings.pointer(&pointer).is_some()) {
-                Some(_) if in_with.contains(&message) => continue,
-                Some((selector, _)) => format!("/overrides/{}{pointer}", escape(selector)),
-                None => format!("/with{pointer}"),
-            };
+            if overridden_by(&pointer).is_some() && in_with.contains(&message) {
+                continue;
+            }
             if overrides.is_empty() {
                 in_with.insert(message.clone());
             }
-            found.insert((entry.locate(&written), message));
+            found.insert((entry.locate(&written(&pointer)), message));
         }
     }
     Ok(())

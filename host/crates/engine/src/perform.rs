@@ -26,6 +26,7 @@ pub(crate) async fn perform(
     let (first, waiting) = script.steps.split_at(script.before_inventory.unwrap_or(script.steps.len()));
     let mut run = Run::new(script.with_steps(first.to_vec()), gate.clone(), Arc::new(Asker::new(consent)));
     let ended = async {
+        crate::inputs::check(script, &*gate).await?;
         run.begin().await?;
         gate.emit(Event::RunStarted {
             run: run_id.to_owned(),

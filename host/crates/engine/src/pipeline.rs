@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use garboard_effect::{Code, Gate, Module, Result, Summary};
+use garboard_effect::{ALL, Code, Gate, Module, Result, Summary};
 use garboard_environment::{Environment, LateInventory};
 
 use crate::{
     Consent, Selection,
+    following::Following,
     listing::Lister,
     member,
     names::Names,
@@ -33,11 +34,12 @@ impl Pipeline {
         let members = member::admit_all(environment, modules, gate)?;
         let chosen = selection.chosen(environment)?;
         let lister = Lister { environment, members: &members, gate };
-        let listed = lister.steps(action, chosen.as_deref()).await?;
+        let following = Following { lister: &lister, action, chosen: chosen.as_deref() };
+        let listed = following.gather(lister.steps(action, chosen.as_deref()).await?).await?;
 
         let names = Names::of(&members, &listed);
-        let mut layout = Layout::read(&members, &names, &listed)?;
-        let mut makes_machines = None;
+        let mut layout = Layout::read(&members, &names, &listed, &environment.nodes)?;
+        let (mut makes_machines, mut stranded) = (None, Vec::new());
         if let Some(LateInventory { after, at, .. }) = &environment.late_inventory {
             makes_machines = names.find(after, None).map_err(|error| error.context(at))?;
             layout.absent.extend(makes_machines.is_none().then(|| (after.clone(), at.clone())));
@@ -52,8 +54,12 @@ impl Pipeline {
             if !lines.is_empty() {
                 return Err(Code::Invalid.with(lines.join("\n")));
             }
+            stranded = following.strand(&listed, &names, &elsewhere).await?;
         }
-        let steps = selection.narrow(layout.arrange(&listed)?, &names)?;
+        let mut steps = layout.arrange(&listed)?;
+        steps.retain(|step| !stranded.contains(&step.name));
+        let steps = selection.narrow(steps, &names)?;
+        layout.warnings.extend(steps.iter().filter_map(|step| outside_its_workflow(step, environment)));
 
         Ok(Self(Script {
             environment: environment.name.clone(),
@@ -99,4 +105,19 @@ impl Pipeline {
 fn count_through(steps: &[Step], name: &str) -> Option<usize> {
     let last = steps.iter().rposition(|step| step.answers_to(name))?;
     Some(last + steps[last..].chunk_by(Step::rolls_with).next()?.len())
+}
+
+/// A warning, where the operator gave a stage nodes that the workflow's own `nodes` leave out.
+fn outside_its_workflow(step: &Step, environment: &Environment) -> Option<String> {
+    let entry = &step.member.entry;
+    let is_outside = |selector: &&String| {
+        let mut nodes = environment.nodes.iter().filter(|node| node.matches(selector)).peekable();
+        *selector != ALL
+            && environment.late_inventory.is_none()
+            && nodes.peek().is_some()
+            && nodes.all(|node| !node.matches_any(&entry.nodes))
+    };
+    // Only such a stage has settings of its own.
+    let selector = step.stage.settings_at.as_ref().and(step.stage.nodes.as_ref())?.iter().find(is_outside)?;
+    Some(format!("{} is for `{selector}`, which is none of its workflow's `nodes`", step.name))
 }

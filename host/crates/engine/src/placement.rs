@@ -3,15 +3,15 @@
 //! Each placement ties some stages to others, and the order is read off those ties. So it doesn't
 //! matter whether a target stands earlier in the file, or is itself moved, replaced or skipped.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, collections::HashSet, sync::Arc};
 
-use garboard_effect::{Code, Error, Result};
+use garboard_effect::{Code, Error, Node, Result};
 use garboard_environment::{Location, Placement, Relation};
 
 use crate::{
-    explain::escape,
     member::Member,
     names::{Breadth, Named, Names},
+    replacement,
     step::{Rolling, Step},
 };
 
@@ -21,6 +21,8 @@ struct Move<'a> {
     relation: Relation,
     target: Named<'a>,
     at: Location,
+    /// The nodes that a replacement is for, unless it replaces its target whole.
+    covered: Option<HashSet<String>>,
 }
 
 /// What the workflows' entries say about one action.
@@ -28,14 +30,20 @@ struct Move<'a> {
 pub(crate) struct Layout<'a> {
     moves: Vec<Move<'a>>,
     skipped: Vec<&'a str>,
+    nodes: &'a [Node],
     /// Names that this action lacks: each is another action's, or a mistake.
     pub absent: Vec<(String, Location)>,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Layout<'a> {
-    pub fn read(members: &[Arc<Member>], names: &'a Names, steps: &[Step]) -> Result<Self> {
-        let mut layout = Self::default();
+    pub fn read(
+        members: &[Arc<Member>],
+        names: &'a Names,
+        steps: &[Step],
+        nodes: &'a [Node],
+    ) -> Result<Self> {
+        let mut layout = Self { nodes, ..Self::default() };
         for member in members {
             for placement in &member.entry.placement {
                 layout.read_placement(member, placement, names, steps)?;
@@ -62,15 +70,8 @@ impl<'a> Layout<'a> {
         names: &'a Names,
         steps: &[Step],
     ) -> Result<()> {
-        let Placement { part, relation, target: written } = placement;
-        let key = match relation {
-            Relation::Replaces => "/replaces",
-            Relation::Before => "/before",
-            Relation::After => "/after",
-        };
-        let at =
-            member.entry.locate(&part.as_ref().map_or(key.into(), |part| format!("{key}/{}", escape(part))));
-        let part_name = part.as_ref().map_or(member.id.clone(), |part| format!("{}/{part}", member.id));
+        let Placement { relation, target: written, .. } = placement;
+        let (at, part_name) = (member.locate(placement), member.part(placement));
         let part = names.exact(&part_name);
         let target = names.find(written, Some(&member.id)).map_err(|error| error.context(&at))?;
         self.absent.extend(part.is_none().then(|| (part_name.clone(), at.clone())));
@@ -78,7 +79,13 @@ impl<'a> Layout<'a> {
 
         let has_stages = |(name, _): &Named<'_>| steps.iter().any(|step| step.is_part_of(name));
         match (part.filter(has_stages), target.filter(has_stages)) {
-            (Some(part), Some(target)) => self.moves.push(Move { part, relation: *relation, target, at }),
+            (Some(part), Some(target)) => {
+                let covered = match relation {
+                    Relation::Replaces => self.covered(part.0, target.0, steps).map_err(|it| it.context(&at))?,
+                    _ => None,
+                };
+                self.moves.push(Move { part, relation: *relation, target, at, covered });
+            }
             (None, Some((target, _))) if *relation == Relation::Replaces => self.warnings.push(format!(
                 "{at}: {part_name} has no stages in this action, so {target} is not replaced; --skip leaves it out"
             )),
@@ -87,16 +94,33 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// The stages in their order, without those that are replaced.
+    fn covered(&self, part: &str, target: &str, steps: &[Step]) -> Result<Option<HashSet<String>>> {
+        let ours: Vec<_> = steps.iter().filter(|step| step.is_part_of(part)).collect();
+        let originals: Vec<_> =
+            steps.iter().filter(|it| it.is_part_of(target) && !it.is_part_of(part)).collect();
+        replacement::covered(&ours, &originals, self.nodes).map_err(|Node { name, .. }| {
+            Code::Invalid.with(format!(
+                "{part} is not for {name}, and {target} can't be kept for some nodes, since a part of it runs once; \
+                 replace single stages of it, or drop it with `skip` and place {part} `after` it"
+            ))
+        })
+    }
+
+    /// The stages in their order, without those that are replaced on all of their nodes.
     pub fn arrange(&self, steps: &[Step]) -> Result<Vec<Step>> {
         let mut ties: Vec<Ties<'_>> = steps.iter().map(|step| Ties::new(step, &self.moves)).collect();
         let (replacing, beside): (Vec<_>, Vec<_>) =
             self.moves.iter().partition(|it| it.relation == Relation::Replaces);
         for placed in replacing.into_iter().chain(beside) {
-            tie(placed, &mut ties)?;
+            tie(placed, &mut ties, self.nodes)?;
         }
         for ties in &mut ties {
-            ties.before.sort_by_key(|placed| Reverse(placed.target.1));
+            // What replaces a group that still rolls must not split it from a stage that has joined it.
+            let still_rolls = ties.is_kept && ties.step.rolling.is_some();
+            ties.before.sort_by_key(|placed| {
+                let replaces = placed.relation == Relation::Replaces;
+                (replaces && !still_rolls, Reverse(placed.target.1), replaces)
+            });
             ties.after.sort_by_key(|placed| placed.target.1);
         }
 
@@ -128,21 +152,50 @@ struct Ties<'a> {
     step: &'a Step,
     /// The narrowest placement that names it.
     moved_by: Option<&'a Move<'a>>,
-    replaced_by: Option<&'a Move<'a>>,
+    /// Each is for other nodes.
+    replaced_by: Vec<&'a Move<'a>>,
+    /// It is not replaced, or not on all of its nodes.
+    is_kept: bool,
+    /// A replacement stands before the first of the stages that it replaces.
     before: Vec<&'a Move<'a>>,
-    /// The first of the replaced stages gives its place to their replacement.
-    instead: Option<&'a Move<'a>>,
     after: Vec<&'a Move<'a>>,
 }
 
 impl<'a> Ties<'a> {
     fn new(step: &'a Step, moves: &'a [Move<'a>]) -> Self {
         let moved_by = moves.iter().filter(|it| step.is_part_of(it.part.0)).min_by_key(|it| it.part.1);
-        Self { step, moved_by, replaced_by: None, before: Vec::new(), instead: None, after: Vec::new() }
+        Self { step, moved_by, replaced_by: Vec::new(), is_kept: true, before: Vec::new(), after: Vec::new() }
+    }
+
+    fn is_replaced_by(&self, placed: &Move<'_>) -> bool {
+        self.replaced_by.iter().any(|it| same(Some(it), Some(placed)))
+    }
+
+    fn replace(&mut self, placed: &'a Move<'a>, nodes: &[Node]) -> Result<()> {
+        let step = self.step;
+        let mut own = nodes.iter().filter(|node| step.selects(node));
+        let overlaps = |other: &&&Move<'_>| match (&placed.covered, &other.covered) {
+            (Some(ours), Some(theirs)) => {
+                own.clone().any(|it| ours.contains(&it.name) && theirs.contains(&it.name))
+            }
+            _ => true,
+        };
+        if let Some(Move { at: first, .. }) = self.replaced_by.iter().find(overlaps) {
+            let (at, name) = (&placed.at, &step.name);
+            return Err(Code::Invalid.with(format!("{at}: {name} is also replaced at {first}; keep one")));
+        }
+        self.replaced_by.push(placed);
+        let replaced_on = self.replaced_on();
+        self.is_kept = placed.covered.is_some() && own.any(|node| !replaced_on.contains(&node.name));
+        Ok(())
+    }
+
+    fn replaced_on(&self) -> HashSet<String> {
+        self.replaced_by.iter().flat_map(|it| &it.covered).flatten().cloned().collect()
     }
 }
 
-fn tie<'a>(placed: &'a Move<'a>, ties: &mut [Ties<'a>]) -> Result<()> {
+fn tie<'a>(placed: &'a Move<'a>, ties: &mut [Ties<'a>], nodes: &[Node]) -> Result<()> {
     let (target, breadth) = placed.target;
     let in_target = |it: &Ties<'_>| it.step.is_part_of(target) && !same(it.moved_by, Some(placed));
     // A stage that was moved out of its group no longer marks where the group is.
@@ -153,25 +206,22 @@ fn tie<'a>(placed: &'a Move<'a>, ties: &mut [Ties<'a>]) -> Result<()> {
         _ => ties.iter().position(is_wanted),
     };
     let mut anchor = end(&marks_target).or_else(|| end(&in_target)).ok_or_else(|| circle(placed))?;
-    if let Some(replacement) = ties[anchor].replaced_by {
-        anchor = end(&|it| same(it.replaced_by, Some(replacement))).unwrap_or(anchor);
+    // A stage that is kept for some nodes still marks its place, unless the replacement would pass it.
+    let Ties { is_kept, step, replaced_by, .. } = &ties[anchor];
+    let stays = match placed.relation {
+        Relation::Replaces => true,
+        Relation::After => *is_kept,
+        Relation::Before => *is_kept && step.rolling.is_some(),
+    };
+    if !stays {
+        anchor = end(&|it| replaced_by.iter().any(|placed| it.is_replaced_by(placed))).unwrap_or(anchor);
     }
     match placed.relation {
-        Relation::Before => ties[anchor].before.push(placed),
         Relation::After => ties[anchor].after.push(placed),
-        Relation::Replaces => {
-            ties[anchor].instead = Some(placed);
-            for it in ties.iter_mut().filter(|it| in_target(it)) {
-                if let Some(Move { at: first, .. }) = it.replaced_by.replace(placed) {
-                    let (at, name) = (&placed.at, &it.step.name);
-                    return Err(
-                        Code::Invalid.with(format!("{at}: {name} is also replaced at {first}; keep one"))
-                    );
-                }
-            }
-        }
+        _ => ties[anchor].before.push(placed),
     }
-    Ok(())
+    let mut replaced = ties.iter_mut().filter(|it| placed.relation == Relation::Replaces && in_target(it));
+    replaced.try_for_each(|it| it.replace(placed, nodes))
 }
 
 /// What stages take on from the place where they are put.
@@ -194,14 +244,15 @@ impl Order<'_> {
     fn add(&mut self, moved_by: Option<&Move<'_>>, context: &Context) {
         for (index, ties) in self.ties.iter().enumerate().filter(|(_, it)| same(it.moved_by, moved_by)) {
             self.reached[index] = true;
-            for placed in ties.before.iter().chain(&ties.instead) {
+            for placed in &ties.before {
                 self.add(Some(placed), &self.context(placed, ties.step, context));
             }
-            if ties.replaced_by.is_none() {
+            if ties.is_kept {
                 self.steps.push(Step {
                     rolling: context.rolling.clone().or_else(|| ties.step.rolling.clone()),
                     aliases: context.aliases.clone(),
                     replaces: context.replaces.clone(),
+                    replaced_on: Arc::new(ties.replaced_on()),
                     skipped: self.skipped.iter().any(|name| ties.step.is_part_of(name)),
                     ..ties.step.clone()
                 });
@@ -219,7 +270,7 @@ impl Order<'_> {
             context.aliases.extend(anchor.rolling.iter().map(|rolling| rolling.name.clone()));
         }
         context.replaces = (placed.relation == Relation::Replaces).then(|| placed.target.0.to_owned());
-        let replaced = self.ties.iter().filter(|it| same(it.replaced_by, Some(placed)));
+        let replaced = self.ties.iter().filter(|it| it.is_replaced_by(placed));
         context.aliases.extend(replaced.flat_map(|it| it.step.own_names()).cloned());
         context
     }

@@ -5,7 +5,10 @@ use jsonschema::Validator;
 use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 
-use crate::explain::{self, Fault, Problem, escape};
+use crate::{
+    doubts::Doubts,
+    explain::{self, Fault, Problem, escape},
+};
 
 const MAX_VISITS: usize = 5_000_000;
 const MAX_DEPTH: usize = 200;
@@ -20,14 +23,16 @@ impl<'a> Schema<'a> {
 
     /// Each problem, with the JSON pointer of what it is about. A key with nothing after it is
     /// taken out of the settings, unless the schema has a meaning for null there.
-    pub fn check(&self, settings: &mut Json) -> Result<Vec<(String, String)>> {
+    ///
+    /// What only the environment can judge goes to `doubts`.
+    pub fn check(&self, settings: &mut Json, doubts: &mut Doubts) -> Result<Vec<(String, String)>> {
         let Some((root, validator)) = &self.0 else {
             let keys = settings.as_object().into_iter().flat_map(|map| map.keys());
             return Ok(keys
                 .map(|key| (format!("/{}", escape(key)), "the module takes no settings".into()))
                 .collect());
         };
-        Rehearsal { root, visits: 0 }.visit(root, settings, 0)?;
+        Rehearsal { root, visits: 0, pointer: String::new(), doubts }.visit(root, settings, 0)?;
         loop {
             let problems: Vec<_> =
                 validator.iter_errors(settings).flat_map(|error| explain::problems(&error, root)).collect();
@@ -55,13 +60,24 @@ fn unusable(why: impl std::fmt::Display) -> Error {
 }
 
 /// Counts the most work that checking could take. A few `$ref`s can double it at every level, and
-/// the validator can't be interrupted.
+/// the validator can't be interrupted. On its way it shows `doubts` each value with each of its schemas.
 struct Rehearsal<'a> {
     root: &'a Json,
     visits: usize,
+    /// Of the value that is being visited.
+    pointer: String,
+    doubts: &'a mut Doubts,
 }
 
 impl<'a> Rehearsal<'a> {
+    fn descend(&mut self, schema: &Json, key: &str, value: &Json, depth: usize) -> Result<()> {
+        let length = self.pointer.len();
+        self.pointer.extend(["/", &escape(key)]);
+        self.visit(schema, value, depth)?;
+        self.pointer.truncate(length);
+        Ok(())
+    }
+
     fn visit(&mut self, schema: &Json, value: &Json, depth: usize) -> Result<()> {
         self.visits += 1;
         if self.visits > MAX_VISITS || depth > MAX_DEPTH {
@@ -71,6 +87,7 @@ impl<'a> Rehearsal<'a> {
         if let Json::Array(schemas) = schema {
             return schemas.iter().try_for_each(|schema| self.visit(schema, value, depth));
         }
+        self.doubts.note(&self.pointer, schema, value);
         let fields = || value.as_object().into_iter().flatten();
         for (keyword, inner) in schema.as_object().into_iter().flatten() {
             let mut named = inner.as_object().into_iter().flat_map(|map| map.values());
@@ -87,20 +104,21 @@ impl<'a> Rehearsal<'a> {
                     named.try_for_each(|inner| self.visit(inner, value, depth))?
                 }
                 "properties" => fields()
-                    .filter_map(|(key, field)| Some((inner.get(key)?, field)))
-                    .try_for_each(|(inner, field)| self.visit(inner, field, depth))?,
+                    .filter_map(|(key, field)| Some((inner.get(key)?, key, field)))
+                    .try_for_each(|(inner, key, field)| self.descend(inner, key, field, depth))?,
                 "patternProperties" => named.try_for_each(|inner| {
-                    fields().try_for_each(|(_, field)| self.visit(inner, field, depth))
+                    fields().try_for_each(|(key, field)| self.descend(inner, key, field, depth))
                 })?,
                 "additionalProperties" | "unevaluatedProperties" | "propertyNames" => {
-                    fields().try_for_each(|(_, field)| self.visit(inner, field, depth))?;
+                    fields().try_for_each(|(key, field)| self.descend(inner, key, field, depth))?;
                 }
                 "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains" => {
                     value
                         .as_array()
                         .into_iter()
                         .flatten()
-                        .try_for_each(|item| self.visit(inner, item, depth))?;
+                        .enumerate()
+                        .try_for_each(|(index, item)| self.descend(inner, &index.to_string(), item, depth))?;
                 }
                 _ => {}
             }

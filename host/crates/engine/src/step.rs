@@ -1,8 +1,9 @@
 //! A stage in its place in the pipeline.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use garboard_effect::{Node, Stage};
+use garboard_environment::Placement;
 
 use crate::member::Member;
 
@@ -20,6 +21,10 @@ pub(crate) struct Step {
     pub aliases: Vec<String>,
     /// The full name of what it stands in place of.
     pub replaces: Option<String>,
+    /// The nodes on which a replacement stands in for it.
+    pub replaced_on: Arc<HashSet<String>>,
+    /// It is a stage of `apply` that came into this action with its target.
+    pub follows: bool,
     /// By `skip:`. It keeps its place until `--from` has been looked up.
     pub skipped: bool,
 }
@@ -49,6 +54,8 @@ impl Step {
             rolling: None,
             aliases: Vec::new(),
             replaces: None,
+            replaced_on: Arc::default(),
+            follows: false,
             skipped: false,
         }
     }
@@ -59,6 +66,12 @@ impl Step {
 
     pub fn is_part_of(&self, name: &str) -> bool {
         self.own_names().any(|own| own == name)
+    }
+
+    /// The narrowest of its workflow's placements that names it.
+    pub fn placement(&self) -> Option<&Placement> {
+        let of = |part| self.member.entry.placement.iter().find(|it| it.part.as_ref() == part);
+        of(Some(&self.stage.name)).or_else(|| of(self.stage.group.as_ref())).or_else(|| of(None))
     }
 
     pub fn answers_to(&self, name: &str) -> bool {
@@ -80,5 +93,6 @@ impl Step {
     pub fn selects(&self, node: &Node) -> bool {
         self.stage.nodes.as_ref().is_some_and(|selectors| node.matches_any(selectors))
             && node.matches_any(&self.member.entry.nodes)
+            && !self.replaced_on.contains(&node.name)
     }
 }

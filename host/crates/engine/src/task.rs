@@ -59,7 +59,7 @@ impl Run {
         let mut request = RunRequest {
             format: MODULE_FORMAT,
             environment: &self.script.environment,
-            action: &self.script.action,
+            action: if step.follows { crate::APPLY } else { &self.script.action },
             stage: &step.stage.name,
             node,
             settings: settings

@@ -25,6 +25,8 @@ pub struct Tally {
     pub denial: Option<Error>,
     /// The machines that it looked at, or [`crate::plan::SHARED`].
     pub looked_at: BTreeSet<String>,
+    /// The last key of this run that it read is missing, and only the apply might set it.
+    pub read_too_early: bool,
     pub output_bytes: usize,
     pub secrets_made: usize,
     pub secret_bytes: usize,
@@ -161,7 +163,7 @@ impl Instance for Guest {
     async fn finish(&self, result: Result<()>) -> Verdict {
         self.changes.close();
         self.changes.wait().await;
-        let Tally { changed, unknown, unsure, denial, looked_at, mut printed, .. } =
+        let Tally { changed, unknown, unsure, denial, looked_at, read_too_early, mut printed, .. } =
             std::mem::take(&mut *lock(&self.tally));
         printed.finish(|line| self.show_line(line));
 
@@ -182,8 +184,12 @@ impl Instance for Guest {
             Some(error) if error.code == Code::Waiting => Outcome::Waiting,
             Some(error) if error.code == Code::Stopped && self.gate.is_stopped() => Outcome::Skipped,
             Some(error) if self.is_excused(error, &looked_at) => Outcome::AfterApply,
+            Some(error) if read_too_early && error.code == Code::NotFound => Outcome::AfterApply,
             Some(_) => Outcome::Failed,
         };
+        if outcome == Outcome::AfterApply && self.gate.is_plan() {
+            lock(&self.gate.stores.unfinished).insert(self.workflow.id.clone());
+        }
         Verdict { outcome, changed, error: error.or(unsure) }
     }
 }

@@ -242,6 +242,15 @@ impl Gate for RunGate {
         Ok(self.guest(workflow, None)?)
     }
 
+    async fn lacks_local(&self, workflow: &str, path: &str) -> bool {
+        let Ok(guest) = self.guest(workflow, None) else { return false };
+        guest.lacks_local(path).await
+    }
+
+    fn may_make_local(&self, workflow: &str, path: &str) -> bool {
+        self.guest(workflow, None).is_ok_and(|guest| guest.may_make_local(path))
+    }
+
     async fn begin(&self, action: &str) -> Result<()> {
         let outlet = &self.fleet.outlet;
         if self.action.set(action.to_owned()).is_ok() {

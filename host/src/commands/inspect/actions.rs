@@ -72,6 +72,7 @@ async fn ask<'a>(
         settings,
         chosen: action.needs_nodes.then_some(&chosen),
         nodes_pending: true,
+        following: None,
     };
     let describe = |stage: Stage| ListedStage {
         picked_at_run_time: stage.nodes_from.is_some(),

@@ -211,6 +211,14 @@ impl Gate for World {
         Ok(Arc::new(Idle { shared: self.shared.clone(), changed: Mutex::default() }))
     }
 
+    async fn lacks_local(&self, _: &str, _: &str) -> bool {
+        false
+    }
+
+    fn may_make_local(&self, _: &str, _: &str) -> bool {
+        false
+    }
+
     async fn begin(&self, _: &str) -> Result<()> {
         *self.shared.begun.lock().unwrap() = Some(Instant::now());
         if self.locked { Err(Code::Waiting.with("locked")) } else { Ok(()) }

@@ -94,7 +94,7 @@ async fn flags_narrow_the_pipeline() {
 #[tokio::test]
 async fn an_action_has_the_stages_of_those_who_offer_it() {
     let plain = |action| order_of(action, ["", "replaces: one", ""], Selection::default());
-    assert_eq!(plain("reset").await, "wipe one");
+    assert_eq!(plain("reset").await, "wipe x y");
     assert!(plain("remove").await.contains("add --nodes"));
     assert!(plain("rest").await.ends_with("did you mean `reset`? on offer: apply, remove, reset"));
 

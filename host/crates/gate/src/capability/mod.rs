@@ -37,6 +37,17 @@ impl Guest {
         })
     }
 
+    pub(crate) async fn lacks_local(&self, path: &str) -> bool {
+        let Ok(local) = files::locate_local(self, path, files::Access::Read, true) else { return false };
+        matches!(files::look(self, &local.into(), Default::default()).await, Ok(None))
+    }
+
+    /// A program may write anywhere, but those of bundled workflows keep to what `write` grants.
+    pub(crate) fn may_make_local(&self, path: &str) -> bool {
+        !self.workflow.bundled && self.workflow.grants.has_any(garboard_effect::Permission::Process)
+            || files::locate_local(self, path, files::Access::Write, true).is_ok()
+    }
+
     /// A failure is shown under its task's node, so any other node has to be named.
     fn placing(&self, error: Error, node: &str) -> Error {
         if self.task.node.as_deref() == Some(node) { error } else { error.context(format_args!("on {node}")) }
@@ -163,6 +174,7 @@ impl Host for Guest {
     }
 
     fn nodes(&self, selector: &str) -> Result<Vec<Node>> {
+        self.gate.fleet.environment().check_selector(selector)?;
         let nodes = self.gate.fleet.nodes().iter();
         Ok(nodes
             .filter(|node| node.matches(selector) && node.matches_any(&self.workflow.nodes))

@@ -1,6 +1,6 @@
 //! What workflows remember. Each has namespaces of its own, which the host names.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
 
 use garboard_effect::{Code, OrCode, Permission, Result, Store, Value};
@@ -20,6 +20,8 @@ pub struct Stores {
     durable: OnceCell<tokio::sync::Mutex<Values>>,
     /// By workflow.
     this_run: Mutex<HashMap<String, BTreeMap<String, Value>>>,
+    /// The workflows of which a plan could not finish a stage, which might have set more keys.
+    pub unfinished: Mutex<HashSet<String>>,
     /// Secrets that a plan would have stored, by namespace and key. A plan needs no `state_key` for them.
     planned_secrets: Mutex<HashMap<(String, String), Value>>,
 }
@@ -93,7 +95,10 @@ fn other_owner<'a>(guest: &Guest, store: &'a Store) -> Option<&'a String> {
 pub async fn get(guest: &Guest, store: &Store, key: &str) -> Result<Option<Value>> {
     let stores = &guest.gate.stores;
     let Some(namespace) = namespace(guest, store) else {
-        return Ok(lock(&stores.this_run).get(&guest.workflow.id).and_then(|keys| keys.get(key).cloned()));
+        let id = &guest.workflow.id;
+        let value = lock(&stores.this_run).get(id).and_then(|keys| keys.get(key).cloned());
+        lock(&guest.tally).read_too_early = value.is_none() && lock(&stores.unfinished).contains(id);
+        return Ok(value);
     };
     let sealed = match guest.gate.values().await?.get(&namespace, key).cloned() {
         None => return Ok(None),

@@ -15,6 +15,7 @@ async fn a_python_guest_lists_runs_and_shows_its_exception() {
         action: "apply",
         settings,
         nodes_pending: false,
+        following: None,
         chosen: None,
     };
     assert_eq!(module.stages(&request, Fake::new(), limits).await.unwrap().stages[0].name, "greet");

@@ -134,7 +134,7 @@ GB_FALLIBLE gb_run(gb_command command);
 // For these and gb_succeeds, a withheld change is the error `withheld`.
 GB_FALLIBLE gb_run_text(gb_command command, const char **text);
 GB_FALLIBLE gb_run_secret(gb_command command, gb_secret *secret);
-// Not knowing, as after a timeout, is an error and never "no".
+// Not knowing, as after a timeout or a kill, is an error and never "no".
 GB_FALLIBLE gb_succeeds(gb_command command, bool *yes);
 
 // For the calls of workflow.h. It stays open, and counts towards the limit of handles.
@@ -166,6 +166,12 @@ GB_FALLIBLE gb_remove(gb_file file, bool *changed);
 
 // For the calls of workflow.h. It stays open, and counts towards the limit of handles.
 GB(files_borrow_file_t) gb_open_file(gb_file file);
+
+// ---- Values that pass between the stages of one run
+
+GB_FALLIBLE gb_this_run_set(const char *key, gb_value *value);
+// The operator can leave out the stage that sets a key, so a missing one is the error `not-found`.
+GB_FALLIBLE gb_this_run_get(const char *key, gb_value *value);
 
 // ---- Follow-ups and waits
 

@@ -29,9 +29,12 @@ func (o Output) Status() (int, error) {
 	return int(o.raw.Status), nil
 }
 
-// Succeeded reports whether the status is 0.
+// Succeeded reports whether the status is 0. A command that a signal ended has given no answer, and is ErrExited.
 func (o Output) Succeeded() (bool, error) {
 	status, err := o.Status()
+	if status > 128 && status <= 192 {
+		return false, o.Check()
+	}
 	return status == 0, err
 }
 

@@ -11,13 +11,21 @@ import (
 )
 
 // A Store has keys, each with bytes or a secret. A plan's writes last only as long as the plan.
-type Store struct{ recipe recipe[*state.Store] }
+type Store struct {
+	recipe recipe[*state.Store]
+	// Reading a missing key is an error.
+	isStrict bool
+}
 
 // Durable has this workflow's own keys, kept between runs. A secret needs the environment's state_key.
 func Durable() Store { return newStore(state.StoreDurable) }
 
-// ThisRun has this workflow's own keys, passed between the stages of one run.
-func ThisRun() Store { return newStore(state.StoreThisRun) }
+// ThisRun has this workflow's own keys, passed between the stages of one run. The operator can leave out
+// the stage that sets one, so reading a missing key is ErrNotFound.
+func ThisRun() Store { return Store{recipe: newStore(state.StoreThisRun).recipe, isStrict: true} }
+
+// Optional has the same keys, for a stage that can do without one: a missing key is no error.
+func (s Store) Optional() Store { return Store{recipe: s.recipe} }
 
 // Outputs has what this workflow offers to the others, kept between runs.
 func Outputs() Store {
@@ -29,11 +37,17 @@ func OutputsOf(workflow string) Store {
 	return newStore(func() *state.Store { return state.StoreOutputs(wit.Some(workflow)) })
 }
 
-func newStore(create func() *state.Store) Store { return Store{recipe[*state.Store]{create: create}} }
+func newStore(create func() *state.Store) Store {
+	return Store{recipe: recipe[*state.Store]{create: create}}
+}
 
 // Get gives a key's value.
 func (s Store) Get(key string) (value Value, exists bool, err error) {
 	raw, exists, err := found(use(s.recipe, func(raw *state.Store) maybe[types.Value] { return raw.Get(key) }))
+	if !exists && err == nil && s.isStrict {
+		const cause = "the one that does may have been left out by --only, --from, --skip, --nodes or `skip`"
+		err = ErrNotFound.Errorf("no stage of this run has set `%s`; %s", key, cause)
+	}
 	if !exists {
 		return Value{}, false, err
 	}
@@ -103,6 +117,7 @@ func (s Store) swap(key string, expected wit.Option[[]byte], value Content) (boo
 
 // GetOrMake gives a key's value, made first if it is absent. Nodes that race all get the same one.
 func (s Store) GetOrMake(key string, create func() (Content, error)) (Value, error) {
+	s = s.Optional()
 	value, exists, err := s.Get(key)
 	if exists || err != nil {
 		return value, err

@@ -89,12 +89,14 @@ fn a_mistake_in_it_stops_the_run_once_the_machines_are_made() {
 }
 
 #[test]
-fn a_step_that_finds_no_node_is_warned_of() {
+fn an_early_step_is_warned_of_and_a_misspelt_group_ends_the_run() {
     let project = local_project();
     let early =
         "steps: [{ name: early, nodes: worker, run: 'true' }, { name: slip, nodes: wroker, run: 'true' }, {";
     project.write("garboard.yaml", project.read("garboard.yaml").replace("steps: [{", early));
-    project.run(&["apply"]).exits(0).says("machines/early ran on no node").says("`slip` is for `wroker`");
+    project.run(&["apply"]).exits(1).says("there is no node or group `wroker`");
+    project.write("garboard.yaml", project.read("garboard.yaml") + "groups: [wroker]\n");
+    project.run(&["apply"]).exits(0).says("machines/early ran on no node").never_says("none of its");
 }
 
 #[test]

@@ -84,8 +84,10 @@ bool gb_run_secret(gb_command command, gb_secret *secret) {
 bool gb_succeeds(gb_command command, bool *yes) {
     gb_output output;
     GB_TRY(run(&command, NEEDS_RESULT, &output));
-    *yes = output.status == 0;
+    int status = output.status;
     GB(exec_output_free)(&output);
+    if (status > 128 && status <= 192) return gb_fail("exited", "signal %d ended the command", status - 128);
+    *yes = status == 0;
     return true;
 }
 

@@ -56,6 +56,9 @@ class Output:
         self._command, self._raw = command, raw
 
     def __bool__(self) -> bool:
+        # These statuses stand for a signal, so the command has given no answer.
+        if 128 < self.status <= 192:
+            self.check()
         return self.status == 0
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 
 from wit_world.imports import state as host
 
-from ._errors import Conflict
+from ._errors import Conflict, NotFound
 from ._host import call
 from .secrets import Secret, Value, _from_host, _plain, _secret, _to_host
 
@@ -14,10 +14,14 @@ __all__ = ["Store", "durable", "outputs", "outputs_of", "this_run"]
 
 
 class Store:
-    """Keys, each with bytes or a secret. Reads of a missing key give None."""
+    """Keys, each with bytes or a secret. Reads of a missing key give None, except in `this_run`."""
 
     def __init__(self, opener: Callable[[], host.Store]) -> None:
         self._open = opener
+
+    def optional(self) -> "Store":
+        """The same keys, for a stage that can do without one: a missing key gives None."""
+        return Store(self._open)
 
     def get(self, key: str) -> bytes | Secret | None:
         value = call(self._open().get, key)
@@ -52,9 +56,9 @@ class Store:
 
     def get_or_make(self, key: str, make: Callable[[], Value]) -> bytes | Secret:
         """A key's value, made first if it is absent. Nodes that race all get the same one."""
-        if (value := self.get(key)) is None:
+        if (value := self.optional().get(key)) is None:
             self.swap(key, None, make())
-            value = self.get(key)
+            value = self.optional().get(key)
         if value is None:
             raise Conflict(f"the state key `{key}` was deleted while it was made")
         return value
@@ -64,11 +68,20 @@ class Store:
         return call(self._open().keys, prefix)
 
 
+class _ThisRun(Store):
+    def get(self, key: str) -> bytes | Secret:
+        if (value := super().get(key)) is None:
+            cause = "the one that does may have been left out by --only, --from, --skip, --nodes or `skip`"
+            raise NotFound(f"no stage of this run has set `{key}`; {cause}")
+        return value
+
+
 durable = Store(lambda: call(host.Store.durable))
 """This workflow's own keys, kept between runs. A secret needs the environment's `state_key`."""
 
-this_run = Store(lambda: call(host.Store.this_run))
-"""This workflow's own keys, passed between the stages of one run."""
+this_run: Store = _ThisRun(lambda: call(host.Store.this_run))
+"""This workflow's own keys, passed between the stages of one run. The operator can leave out the stage that
+sets one, so reading a missing key raises `NotFound`."""
 
 outputs = Store(lambda: call(host.Store.outputs, None))
 """What this workflow offers to the others, kept between runs."""

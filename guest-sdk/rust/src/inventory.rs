@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use crate::{Code, Json, Node, Result, sys};
 
-/// Those with this name or in this group, or `all`, in natural order.
+/// Those with this name or in this group, or `all`, in natural order. A name that the environment
+/// doesn't know is the error `NotFound`.
 pub fn nodes(selector: &str) -> Result<Vec<Node>> {
     let parse = |text: &String| Node::deserialize(&serde_json::from_slice::<Json>(text.as_bytes())?);
     Ok(sys::nodes(selector)?.iter().map(parse).collect::<Result<_, _>>()?)

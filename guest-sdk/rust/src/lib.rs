@@ -61,6 +61,7 @@ mod output;
 pub mod process;
 pub mod report;
 pub mod run;
+pub mod script;
 pub mod secrets;
 mod settings;
 pub mod state;

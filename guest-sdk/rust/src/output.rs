@@ -4,6 +4,9 @@ use serde::de::DeserializeOwned;
 
 use crate::{Code, Context, Result, Secret, Value, ensure, json, sys::RawOutput};
 
+/// The statuses that stand for a signal.
+pub(crate) const KILLED: std::ops::RangeInclusive<i32> = 129..=192;
+
 /// The end of a command. If a plan withheld it, reading any part is the error `Withheld`, which
 /// ends the stage as "known after apply".
 #[derive(Debug, Clone)]
@@ -27,8 +30,11 @@ impl Output {
         Ok(self.known()?.status)
     }
 
-    /// Whether the status is 0.
+    /// Whether the status is 0. A command that a signal ended has given no answer, and is the error `Exited`.
     pub fn succeeded(&self) -> Result<bool> {
+        if KILLED.contains(&self.status()?) {
+            self.check().context("it was killed")?;
+        }
         Ok(self.status()? == 0)
     }
 

@@ -59,3 +59,9 @@ pub fn chosen() -> Option<Vec<String>> {
         Some(request["chosen"].as_array()?.iter().filter_map(Json::as_str).map(String::from).collect())
     })
 }
+
+/// While the stages of `apply` are listed so that placed ones can follow their targets: the action
+/// that they would follow them into. A stage that is left out of this list stays behind.
+pub fn following() -> Option<String> {
+    Some(text("following")).filter(|action| !action.is_empty())
+}

@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Context, Result, Secret, Value,
+    Code, Context, Result, Secret, Value,
     sys::{self, Scope},
 };
 
@@ -12,7 +12,8 @@ pub fn durable() -> Store {
     Store(Scope::Durable)
 }
 
-/// This workflow's own keys, passed between the stages of one run.
+/// This workflow's own keys, passed between the stages of one run. The operator can leave out the stage
+/// that sets one, so read it by [`Store::need`] and its like.
 pub fn this_run() -> Store {
     Store(Scope::ThisRun)
 }
@@ -33,7 +34,27 @@ pub fn outputs_of(workflow: impl Into<String>) -> Store {
 pub struct Store(Scope);
 
 impl Store {
-    /// A key's value.
+    /// A key's value. A missing key is the error `NotFound`.
+    pub fn need(&self, key: &str) -> Result<Value> {
+        self.get(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    /// Likewise for its text.
+    pub fn need_text(&self, key: &str) -> Result<String> {
+        self.get_text(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    /// Likewise for its secret.
+    pub fn need_secret(&self, key: &str) -> Result<Secret> {
+        self.get_secret(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    /// Likewise for what `set_json` stored.
+    pub fn need_json<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+        self.get_json(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    /// A key's value, for a stage that can do without it.
     pub fn get(&self, key: &str) -> Result<Option<Value>> {
         sys::get_key(&self.0, key)
     }
@@ -85,6 +106,16 @@ impl Store {
     /// The keys that start with `prefix`, sorted.
     pub fn keys(&self, prefix: &str) -> Result<Vec<String>> {
         sys::keys(&self.0, prefix)
+    }
+
+    fn missing(&self, key: &str) -> crate::Error {
+        Code::NotFound.with(match self.0 {
+            Scope::ThisRun => format!(
+                "no stage of this run has set `{key}`; the one that does may have been left out by --only, \
+                 --from, --skip, --nodes or `skip`"
+            ),
+            _ => format!("the state has no key `{key}`"),
+        })
     }
 
     fn get_with<T>(&self, key: &str, convert: fn(Value) -> Result<T>) -> Result<Option<T>> {

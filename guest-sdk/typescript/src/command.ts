@@ -72,9 +72,12 @@ export class Command extends Pending {
     return this.finish({ capture: true });
   }
 
-  /** Whether it exits with 0. Not knowing, as after a timeout, throws and is never `false`. */
+  /** Whether it exits with 0. Not knowing, as after a timeout or a kill, throws and is never `false`. */
   succeeds(): boolean {
-    return this.finish({}).status === 0;
+    const output = this.finish({});
+    // These statuses stand for a signal.
+    if (output.status > 128 && output.status <= 192) output.check();
+    return output.status === 0;
   }
 
   /** Runs it, checked, for stdout without the white space at its end. */

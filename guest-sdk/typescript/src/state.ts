@@ -10,42 +10,62 @@ export type { Store };
 
 /** This workflow's own keys, kept between runs. A secret needs the environment's `state_key`. */
 export function durable(): Store {
-  return new Store(() => host.Store.durable());
+  return new Store(() => host.Store.durable(), nothing);
 }
 
-/** This workflow's own keys, passed between the stages of one run. */
-export function thisRun(): Store {
-  return new Store(() => host.Store.thisRun());
+/**
+ * This workflow's own keys, passed between the stages of one run. The operator can leave out the stage
+ * that sets one, so reading a missing key throws `not-found`.
+ */
+export function thisRun(): Store<never> {
+  return new Store(
+    () => host.Store.thisRun(),
+    (key) => {
+      const flags = "--only, --from, --skip, --nodes or `skip`";
+      const cause = `the one that does may have been left out by ${flags}`;
+      throw new Failure(`no stage of this run has set \`${key}\`; ${cause}`, "not-found");
+    },
+  );
 }
 
 /** What this workflow offers to the others, kept between runs. */
 export function outputs(): Store {
-  return new Store(() => host.Store.outputs(null));
+  return new Store(() => host.Store.outputs(null), nothing);
 }
 
 /** What the workflow with this id offers. It can only be read. */
 export function outputsOf(workflow: string): Store {
-  return new Store(() => host.Store.outputs(workflow));
+  return new Store(() => host.Store.outputs(workflow), nothing);
 }
 
-/** Keys, each with bytes or a secret. A missing one gives `undefined`. */
-class Store {
-  constructor(private readonly open: () => host.Store) {}
+const nothing = () => undefined;
 
-  get(key: string): Uint8Array | Secret | undefined {
+/** Keys, each with bytes or a secret. A missing one gives `undefined`, except in `thisRun()`. */
+class Store<Missing = undefined> {
+  constructor(
+    private readonly open: () => host.Store,
+    private readonly missing: (key: string) => Missing,
+  ) {}
+
+  /** The same keys, for a stage that can do without one: a missing key gives `undefined`. */
+  optional(): Store {
+    return new Store(this.open, nothing);
+  }
+
+  get(key: string): Uint8Array | Secret | Missing {
     return this.getAs(key, (value) => value);
   }
 
-  getText(key: string): string | undefined {
+  getText(key: string): string | Missing {
     return this.getAs(key, asText);
   }
 
-  getSecret(key: string): Secret | undefined {
+  getSecret(key: string): Secret | Missing {
     return this.getAs(key, asSecret);
   }
 
   /** What `setJson` stored. `T` is taken on trust. */
-  getJson<T = unknown>(key: string): T | undefined {
+  getJson<T = unknown>(key: string): T | Missing {
     return this.getAs(key, parse<T>);
   }
 
@@ -70,10 +90,10 @@ class Store {
 
   /** A key's value, made first if it is absent. Nodes that race all get the same one. */
   getOrMake(key: string, make: () => Value): Uint8Array | Secret {
-    const found = this.get(key);
+    const found = this.optional().get(key);
     if (found) return found;
     this.swap(key, undefined, make());
-    const made = this.get(key);
+    const made = this.optional().get(key);
     if (!made) throw new Failure(`the state key \`${key}\` was deleted while it was made`);
     return made;
   }
@@ -83,8 +103,8 @@ class Store {
     return use(this.open(), (store) => store.keys(prefix));
   }
 
-  private getAs<T>(key: string, convert: (value: Uint8Array | Secret, what: string) => T): T | undefined {
+  private getAs<T>(key: string, convert: (value: Uint8Array | Secret, what: string) => T): T | Missing {
     const found = use(this.open(), (store) => store.get(key));
-    return found ? convert(lift(found), `the state key \`${key}\``) : undefined;
+    return found ? convert(lift(found), `the state key \`${key}\``) : this.missing(key);
   }
 }

@@ -65,7 +65,8 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
         once("network", cni::network, "Install the pods' network").group("cni"),
         each("bridge", cni::bridge::run, "Route pods, if the network is `bridge`").group("cni"),
         each("nodes", nodes::run, "Set labels, roles and taints"),
-        once("addons", addons::run, "Apply manifests and Helm releases"),
+        once("addons", addons::run, "Apply manifests and Helm releases")
+            .reads(addons::local_paths(&settings.finish.addons)),
         once("local-kubeconfig", kubeconfig::local, "Write the kubeconfig here").group("kubeconfig"),
         each("user-kubeconfigs", kubeconfig::for_users, "Write users' kubeconfigs on nodes").group("kubeconfig"),
         once("roll-call", verify::roll_call, "List the Nodes").group("verify"),

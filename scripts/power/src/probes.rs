@@ -15,6 +15,7 @@ pub struct Settings {
     /// For one request.
     pub request_timeout: TimeSpan,
     /// The node to ask from [this machine].
+    #[schemars(extend("x-selects" = "node"))]
     pub via: Option<String>,
     /// A local file of PEM certificates, trusted in place of the system's.
     pub ca: Option<String>,

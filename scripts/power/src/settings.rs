@@ -8,6 +8,7 @@ use crate::probes;
 #[serde(default)]
 pub struct Settings {
     /// The only nodes or groups to touch [every node that is in the cluster].
+    #[schemars(extend("x-selects" = "nodes"))]
     pub managed: Option<Vec<String>>,
     /// What becomes of a drained node [stop].
     pub mode: Mode,

@@ -80,6 +80,9 @@ fn alone(step: &Step) -> Verdict {
         )?;
     }
 
+    let why = "`unless` has only comments, so the step would never run";
+    require(!step.unless.as_deref().is_some_and(garboard_sdk::script::is_empty), "unless", why)?;
+
     let mut works = step.works();
     let Some((kind, work)) = works.next() else {
         return Err((String::new(), "it needs one of `run`, `file`, `apply` and `probe`".into()));
@@ -104,6 +107,7 @@ fn alone(step: &Step) -> Verdict {
     match work {
         Work::Run(_) => Ok(()),
         Work::File(wanted) => file(wanted),
+        Work::Apply([]) => require(false, "apply", "`apply` lists no file"),
         Work::Apply(paths) => require(paths.iter().all(|path| !path.is_empty()), "apply", "a path is empty"),
         Work::Probe(url) => probe(step, url),
     }
@@ -113,6 +117,8 @@ fn file(file: &WantedFile) -> Verdict {
     require(!file.path.is_empty(), "file/path", "the path is empty")?;
     let why = "`~` is not expanded; a relative path starts in the login user's home";
     require(!file.path.starts_with("~/"), "file/path", why)?;
+    require(file.path.len() <= 4096, "file/path", "the path is longer than 4096 bytes")?;
+    require(file.source.as_deref() != Some(""), "file/source", "the path is empty")?;
     let ways = [file.content.is_some(), file.source.is_some(), file.absent];
     let why = "`file` needs exactly one of `content`, `source` and `absent: true`";
     require(ways.iter().filter(|way| **way).count() == 1, "file", why)?;

@@ -11,25 +11,22 @@ use crate::{
 
 /// What a stage may take beyond its commands or its wait, whose own timeouts give the better message.
 const SLACK: Duration = mins(1);
+/// Stands for no timeout: it is the longest that the host lets a stage have.
+const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub fn stages(settings: &Settings) -> Result<Vec<Stage>> {
-    let action = run::action();
-    let steps =
-        settings.steps.iter().enumerate().filter(|(_, step)| step.actions().contains(&action.as_str()));
-    let nodes = inventory::nodes("all")?;
-    for (_, step) in steps.clone().filter(|_| !run::nodes_are_pending()) {
-        // These always exist, and may be empty.
-        let is_unknown = |name: &&String| {
-            !["all", "control-plane", "worker"].contains(&name.as_str())
-                && !nodes.iter().any(|node| node.matches(name))
-        };
-        for name in step.nodes.iter().flatten().filter(is_unknown) {
-            report::warn(format!(
-                "the step `{}` is for `{name}`, which is none of this workflow's nodes or groups",
-                step.name
-            ));
+    let (action, following) = (run::action(), run::following());
+    let is_listed = |step: &Step| match following.as_deref() {
+        None => step.actions().contains(&action.as_str()),
+        // Only a step that names no action follows its target. Those that name this one show the order.
+        Some(into) => {
+            let names_it = |step: &Step| into != action && step.actions().contains(&into);
+            let has_own_form =
+                || settings.steps.iter().any(|other| other.name == step.name && names_it(other));
+            names_it(step) || step.action.is_none() && !has_own_form()
         }
-    }
+    };
+    let steps = settings.steps.iter().enumerate().filter(|(_, step)| is_listed(step));
     Ok(steps.map(|(index, step)| stage(settings, step).settings_at(format!("/steps/{index}"))).collect())
 }
 
@@ -49,8 +46,12 @@ fn stage(settings: &Settings, step: &Step) -> Stage {
     if let Some(nodes) = step.concurrency {
         stage = stage.concurrency(nodes);
     }
-    if let Some(timeout) = timeout(step) {
-        stage = stage.timeout(timeout);
+    stage = stage.timeout(timeout(step).unwrap_or(LONGEST).min(LONGEST));
+    match step.work() {
+        Some(Work::Apply(paths)) => stage = stage.reads(paths),
+        // A step that `unless` leaves out needs no source.
+        Some(Work::File(file)) if step.unless.is_none() => stage = stage.reads(&file.source),
+        _ => {}
     }
     if step.disruptive {
         stage = stage.disruptive();

@@ -21,14 +21,17 @@ pub struct Step {
     /// The stage's name.
     pub name: String,
     /// Names or groups [all; `apply` and `probe` run once].
+    #[schemars(extend("x-selects" = "nodes"))]
     pub nodes: Option<OneOrMany<String>>,
-    /// The actions that it belongs to [apply].
+    /// The actions that it belongs to [apply; for a placed step, each that has its target].
     pub action: Option<OneOrMany<String>>,
     /// A name for neighbouring steps.
+    #[schemars(extend("minLength" = 1))]
     pub group: Option<String>,
     /// The most nodes at once.
     pub concurrency: Option<usize>,
     /// For each command, or for the whole of any other step [none; 1m for a probe].
+    #[schemars(extend("minLength" = 1))]
     pub timeout: Option<TimeSpan>,
     /// It takes its node out of service, so the disruption limits hold.
     #[serde(default)]
@@ -37,9 +40,10 @@ pub struct Step {
     #[serde(default)]
     pub destructive: bool,
 
-    /// POSIX shell.
+    /// POSIX shell, which stops at its first failing command.
     pub run: Option<String>,
     /// POSIX shell that only looks. If it succeeds, the step is left out.
+    #[schemars(extend("minLength" = 1))]
     pub unless: Option<String>,
     /// Variables for `run`, `unless` and `then`.
     #[serde(default)]
@@ -50,17 +54,20 @@ pub struct Step {
 
     /// A file on the node.
     pub file: Option<WantedFile>,
-    /// POSIX shell that runs once after `file` has changed.
+    /// Shell like `run`, that runs once after `file` has changed.
+    #[schemars(extend("minLength" = 1))]
     pub then: Option<String>,
 
     /// Local manifests: files, or folders of them.
     pub apply: Option<OneOrMany<String>>,
     /// For objects that name none [default].
+    #[schemars(extend("minLength" = 1))]
     pub namespace: Option<String>,
 
     /// A URL to wait for.
     pub probe: Option<String>,
     /// The node to dial from.
+    #[schemars(extend("x-selects" = "node"))]
     pub via: Option<String>,
     /// The statuses that pass [200 to 399].
     pub status: Option<OneOrMany<u16>>,
@@ -82,8 +89,10 @@ pub struct WantedFile {
     #[serde(default)]
     pub absent: bool,
     /// In quotes, such as "0644" [as it is, or 0644; closed to others for a secret or a private source].
+    #[schemars(extend("minLength" = 1))]
     pub mode: Option<Mode>,
     /// A user's name [as it is].
+    #[schemars(extend("minLength" = 1))]
     pub owner: Option<String>,
     /// A group's name [as it is].
     pub group: Option<String>,

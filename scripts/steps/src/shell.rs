@@ -1,6 +1,6 @@
 //! `run`, `unless` and `then`.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, script};
 
 use crate::settings::Step;
 
@@ -12,22 +12,12 @@ pub fn converge(node: &Node, step: &Step, script: &str) -> Result<()> {
 }
 
 pub fn is_left_out(node: &Node, step: &Step) -> Result<bool> {
-    let Some(script) = &step.unless else { return Ok(false) };
-    let Err(error) = with_options(node.observe(["sh", "-c", script]), step).run() else { return Ok(true) };
-    let details = error.details.clone().unwrap_or_default();
-    match details["status"].as_i64().filter(|_| error.code == Code::Exited) {
-        // It is the right answer before an install, and otherwise a slip that repeats the step for ever.
-        Some(126 | 127) => {
-            report::note(format!("`unless` could not run: {}", json::text(&details["output"]).trim()))
-        }
-        Some(_) => {}
-        None => return Err(error),
-    }
-    Ok(false)
+    let Some(unless) = &step.unless else { return Ok(false) };
+    script::guard("`unless`", with_options(node.observe(["sh", "-c", unless]), step))
 }
 
-pub fn change(node: &Node, step: &Step, script: &str) -> Command {
-    with_options(node.change(["sh", "-c", script]), step)
+pub fn change(node: &Node, step: &Step, text: &str) -> Command {
+    with_options(script::change(node, text), step)
 }
 
 fn with_options(command: Command, step: &Step) -> Command {

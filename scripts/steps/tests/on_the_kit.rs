@@ -13,7 +13,7 @@ fn bed(steps: Json) -> Bed {
     bed.secret("token", "s3cret-text");
     bed.on(["sh", "-c"], |_| Reply::ok());
     bed.on(["sh", "-c", "test -e enrolled"], |call| Reply::ok_if(call.node().exists("enrolled")));
-    bed.on(["sh", "-c", "./enrol"], |call| {
+    bed.on(["sh", "-c", "-e", "./enrol"], |call| {
         let token = call.env["TOKEN"].clone();
         call.node().write("enrolled", token);
         Reply::ok()
@@ -45,9 +45,9 @@ fn every_kind_of_step_survives_any_interruption() {
     assert_eq!(planned.known_after_apply(), ["site"]);
     let expected = [
         "wk-1: write /etc/motd",
-        "wk-1: sh -c reload",
-        "cp-1: sh -c ./enrol",
-        "wk-1: sh -c ./enrol",
+        "wk-1: sh -c -e reload",
+        "cp-1: sh -c -e ./enrol",
+        "wk-1: sh -c -e ./enrol",
         "cp-1: write bin/tool",
         "cp-1: write key",
         "wk-1: remove old",
@@ -78,10 +78,10 @@ fn a_failed_follow_up_stays_owed_even_when_unless_now_succeeds() {
     let mut bed = bed(
         json!([{ "name": "a", "nodes": "wk-1", "file": file, "unless": "test -e enrolled", "then": "reload" }]),
     );
-    bed.on(["sh", "-c", "reload"], |_| Reply::fail(1, "no"));
+    bed.on(["sh", "-c", "-e", "reload"], |_| Reply::fail(1, "no"));
     assert_eq!(bed.apply().failure().code, Code::Exited);
-    bed.on(["sh", "-c", "reload"], |_| Reply::ok());
-    assert_eq!(bed.apply().ok().changed(), ["wk-1: sh -c reload"]);
+    bed.on(["sh", "-c", "-e", "reload"], |_| Reply::ok());
+    assert_eq!(bed.apply().ok().changed(), ["wk-1: sh -c -e reload"]);
     bed.apply().assert_unchanged();
 }
 
@@ -152,4 +152,13 @@ fn senseless_steps_are_refused_with_their_place() {
             (Code::Invalid, Some(json!({ "pointer": format!("/steps/2{key}") })))
         );
     }
+}
+
+#[test]
+fn a_command_with_no_timeout_may_take_hours() {
+    let mut bed = bed(json!([{ "name": "a", "nodes": "wk-1", "run": "slow" }]));
+    assert_eq!(
+        bed.stages("apply").unwrap()["stages"][0]["timeout"],
+        format!("{}ms", 30 * 24 * 3_600_000_u64)
+    );
 }

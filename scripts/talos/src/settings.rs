@@ -28,6 +28,7 @@ pub struct Settings {
     pub vm: Vm,
     /// Defaults for the VMs of these groups, over `vm`, in the order of the node's groups.
     #[serde(default)]
+    #[schemars(extend("x-selects" = "nodes"))]
     pub vm_by_group: BTreeMap<String, Vm>,
     /// Repositories to clone or fast-forward, by their folder's name in `directory`.
     #[serde(default)]

@@ -38,11 +38,10 @@ bool state(const char *node) {
     GB_TRY(set(kept, "a/1", NULL) && say_stored("store.set", kept, "a/1"));
     SAY("store.set", "%s", code(set(kept, "secret", gb_secret_value(token))));
 
-    store passing = GB(state_borrow_store)(GB(state_static_store_this_run)());
-    GB(state_option_value_t) found;
-    GB_TRY(set(passing, "secret", gb_secret_value(token)));
-    GB_TRY(GB(state_method_store_get)(passing, gb_string("secret"), &found, &gb_error) && found.is_some);
-    GB_TRY(say_if_token("store.this-run", found.val.val.secret));
+    gb_value found;
+    if (gb_this_run_get("secret", &found) || !gb_error_is("not-found")) GB_PANIC("a missing key was read");
+    GB_TRY(gb_this_run_set("secret", gb_secret_value(token)) && gb_this_run_get("secret", &found));
+    GB_TRY(say_if_token("store.this-run", found.val.secret));
     GB_TRY(set(outputs_of(NULL), "offer", gb_plain("three")));
     GB_TRY(say_stored("store.outputs", outputs_of("conformance"), "offer"));
     SAY("store.outputs", "%s", code(set(outputs_of("other"), "offer", gb_plain("four"))));

@@ -95,7 +95,9 @@ func values(settings Settings) error {
 	check(store.SetJSON("chosen", []string{"n1"}))
 	var chosen []string
 	must(store.GetJSON("chosen", &chosen))
-	say("state json", chosen[0], !must(store.GetJSON("absent", &chosen)))
+	say("state json", chosen[0], !must(store.Optional().GetJSON("absent", &chosen)))
+	_, _, missing := store.GetText("absent")
+	say("state missing", code(missing))
 	made := func(text string) gb.Value {
 		return must(store.GetOrMake("made", func() (gb.Content, error) { return gb.Text(text), nil }))
 	}

@@ -81,7 +81,8 @@ def web(settings: Settings) -> None:
 def values(settings: Settings) -> None:
     store = state.this_run
     store.set_json("chosen", ["n1"])
-    say("state json", store.get_json("chosen")[0], store.get_json("absent") is None)
+    say("state json", store.get_json("chosen")[0], store.optional().get_json("absent") is None)
+    say("state missing", code(lambda: store.get_text("absent")))
     made: list[Any] = [store.get_or_make("made", lambda: "first"), store.get_or_make("made", lambda: "second")]
     say("get or make", *(it.decode() for it in made))
     hows = [how for how in get_args(secrets.Transform) if how not in ("from-base64", "documents")]

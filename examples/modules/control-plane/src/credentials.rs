@@ -39,9 +39,7 @@ pub fn gather(_: &Settings) -> Result<()> {
 
 /// One of the things that `gather` offers.
 pub fn get(name: &str) -> Result<Value> {
-    state::this_run()
-        .get(name)?
-        .with_context(|| format!("{name} is missing, since the stage `credentials` did not run"))
+    state::this_run().need(name)
 }
 
 pub fn forget() -> Result<()> {

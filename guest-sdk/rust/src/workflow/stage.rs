@@ -72,6 +72,11 @@ impl Stage {
         self.set("settings_at", pointer.into().into())
     }
 
+    /// Local files and folders that it needs, so that a missing one is refused before anything connects.
+    pub fn reads(self, paths: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.set("reads", paths.into_iter().map(|path| Json::from(path.as_ref())).collect())
+    }
+
     /// A name by which an environment can replace or skip several stages. They stand next to each other.
     pub fn group(self, group: impl Into<String>) -> Self {
         self.set("group", group.into().into())

@@ -134,3 +134,15 @@ fn only_a_withheld_command_excuses_a_missing_file() {
     bed.skip = vec!["run"];
     assert_eq!(bed.plan("apply").failure().message, "it is missing");
 }
+
+#[test]
+fn a_needed_key_that_no_stage_has_set_is_an_error() {
+    fn workflow() -> Workflow<NoSettings> {
+        let read = Stage::once("read", |_: &NoSettings| state::this_run().need_text("address").map(drop));
+        Workflow::new("site", "1.0.0").action(Action::new("apply", "").stages([read]))
+    }
+    let outcome = Bed::new(workflow, json!({})).apply();
+    assert!(
+        outcome.failure().message.contains("has set `address`; the one that does may have been left out")
+    );
+}

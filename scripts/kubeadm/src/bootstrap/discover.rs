@@ -44,7 +44,7 @@ impl Live {
 }
 
 pub fn named(name: &str) -> Result<Node> {
-    let found = inventory::nodes(name)?.into_iter().find(|node| node.name == name);
+    let found = inventory::nodes("all")?.into_iter().find(|node| node.name == name);
     found.with_context(|| format!("{name} has left the inventory"))
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{prelude::*, script as shell};
 
 use super::{helm, manifest};
 use crate::bootstrap::traces::ADMIN_CONF;
@@ -69,7 +69,7 @@ struct Patch {
 #[derive(Deserialize, JsonSchema)]
 #[schemars(rename = "AddonScript")]
 struct Script {
-    /// What to do.
+    /// What to do. It stops at its first failing command.
     run: String,
     /// Succeeds if that is done already. It runs in a plan too, so it must only look.
     unless: String,
@@ -112,11 +112,19 @@ pub fn problems(addons: &[Addon]) -> Vec<Problem> {
         if helm.is_some() && !((1..=53).contains(&name.len()) && name.chars().all(is_allowed)) {
             add("names a Helm release, which takes at most 53 lower-case letters, digits, `-` and `.`");
         }
-        if script.as_ref().is_some_and(|script| script.unless.trim().is_empty()) {
+        if script.as_ref().is_some_and(|script| shell::is_empty(&script.unless)) {
             add("has an empty `unless`, so it would never run");
         }
     }
     problems
+}
+
+/// The files and folders that they name on the operator's machine.
+pub fn local_paths(addons: &[Addon]) -> impl Iterator<Item = &String> {
+    addons.iter().flat_map(|addon| {
+        let values = addon.helm.iter().flat_map(|chart| &chart.values_files);
+        addon.manifest.iter().filter(|source| !source.contains("://")).chain(values)
+    })
 }
 
 pub fn run(settings: &crate::Settings) -> Result<()> {
@@ -187,13 +195,13 @@ fn run_script(settings: &crate::Settings, addon: &Addon, script: &Script) -> Res
         let command = proxy.iter().fold(command, |command, (name, value)| command.env(name, value));
         script.env.iter().fold(command, |command, (name, value)| command.env(name, value))
     };
-    let is_done = || prepared(node.observe_sh(&script.unless)).succeeds();
+    let is_done = || shell::guard("`unless`", prepared(node.observe_sh(&script.unless)));
     if is_done()? {
         return Ok(());
     }
     // kubectl gives one status for "not found" and for "no answer".
     kubectl::server_info("/livez").context("its check failed, but so does the API")?;
-    if !prepared(node.change_sh(&script.run)).run()?.is_withheld() && !is_done()? {
+    if !prepared(shell::change(&node, &script.run).arg("sh")).run()?.is_withheld() && !is_done()? {
         report::warn(format!(
             "the check of `{}` still fails, so the next apply may run it again",
             addon.name

@@ -22,7 +22,7 @@ pub struct Settings {
     nodes: nodes::Settings,
     /// What to put into the cluster, in order.
     #[serde(default)]
-    addons: Vec<addons::Addon>,
+    pub addons: Vec<addons::Addon>,
     /// Where Helm runs, for Cilium and for add-ons.
     #[serde(default)]
     helm: helm::Settings,

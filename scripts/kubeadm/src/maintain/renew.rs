@@ -17,13 +17,21 @@ pub fn check(settings: &Settings) -> Result<()> {
         return state::this_run().set(SERVING, node.name);
     }
     report::warn("no API server answers, so all control planes are renewed before any is waited for");
-    Ok(())
+    state::this_run().set(SERVING, "")
+}
+
+/// A control plane that served before the renewal began. A run that has left out `check` looks now.
+fn serving(settings: &Settings) -> Result<Option<String>> {
+    if state::this_run().get(SERVING)?.is_none() {
+        check(settings)?;
+    }
+    Ok(Some(state::this_run().need_text(SERVING)?).filter(|name| !name.is_empty()))
 }
 
 pub fn renew(node: &Node, settings: &Settings) -> Result<()> {
     let traces = Traces::of(node)?;
     ensure!(traces.is_control_plane(), "{} has not joined as a control plane", node.name);
-    let serving = state::this_run().get_text(SERVING)?;
+    let serving = serving(settings)?;
     if let Some(name) = &serving {
         let advice = "Only a kubelet would start the control plane again";
         health::wait_for_kubelet(node, &traces, settings)

@@ -194,7 +194,7 @@ fn rebuilt(node: &Node) -> Result<String> {
             other.name
         );
     }
-    Ok(state::this_run().get_text(&rebuilt_key(node))?.unwrap_or_default())
+    state::this_run().need_text(&rebuilt_key(node))
 }
 
 pub fn stop(node: &Node, settings: &Settings) -> Result<()> {

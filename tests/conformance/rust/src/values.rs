@@ -15,10 +15,7 @@ pub fn state(settings: &Settings) -> Result<()> {
     say("store.set", code(kept.set("secret", &settings.token)));
 
     state::this_run().set("secret", &settings.token)?;
-    say(
-        "store.this-run",
-        state::this_run().get_secret("secret")?.context("it is missing")?.equals(&settings.token)?,
-    );
+    say("store.this-run", state::this_run().need_secret("secret")?.equals(&settings.token)?);
     state::outputs().set("offer", "three")?;
     say("store.outputs", text(state::outputs_of("conformance").get_text("offer")?));
     say("store.outputs", code(state::outputs_of("other").set("offer", "four")));

@@ -101,7 +101,11 @@ function web({ site, open }: Settings) {
 function values({ token }: Settings) {
   const store = state.thisRun();
   store.setJson("chosen", ["n1"]);
-  say("state json", store.getJson<string[]>("chosen")?.[0], store.getJson("absent") === undefined);
+  say("state json", store.getJson<string[]>("chosen")?.[0], store.optional().getJson("absent") === undefined);
+  say(
+    "state missing",
+    code(() => store.getText("absent")),
+  );
   const made = ["first", "second"].map((text) => store.getOrMake("made", () => text));
   say("get or make", ...made.map((bytes) => decode(bytes as Uint8Array)));
   const hows = ["trim", "last-line", "base64", "hex", "url", "json", "shell"] as const;

@@ -37,7 +37,7 @@ fn every_kind_is_converged_in_order() {
     bed.world.operator.write("manifests/README.md", "# Not a manifest");
     bed.on_http("GET", "https://example.com/", move |_| HttpReply::new(200, class("c")));
     bed.on(["sh", "-c", "enrolled"], |call| Reply::ok_if(call.world.facts.contains_key("enrolled")));
-    bed.on(["sh", "-c", "enrol"], |call| {
+    bed.on(["sh", "-c", "-e", "enrol"], |call| {
         call.world
             .facts
             .insert("enrolled".into(), json!([call.env["TOKEN"], call.env["KUBECONFIG"], call.sudo]));
@@ -47,7 +47,7 @@ fn every_kind_is_converged_in_order() {
     assert_eq!(planned, bed.sweep("apply").changed());
     let classes = ["a", "b", "c"].map(|name| format!("apply RuntimeClass {name}"));
     assert_eq!(planned[..3], classes);
-    assert_eq!(planned[3..], ["apply Service site/web", "patch Service site/web", "cp-1: sh -c enrol sh"]);
+    assert_eq!(planned[3..], ["apply Service site/web", "patch Service site/web", "cp-1: sh -c -e enrol sh"]);
     assert_eq!(bed.world.facts["enrolled"], json!(["correct-horse", "/etc/kubernetes/admin.conf", true]));
     bed.plan("apply").assert_unchanged();
 }

@@ -9,7 +9,7 @@ const STAGES: [&str; 2] = ["cni", "verify"];
 #[test]
 fn by_default_each_node_gets_a_bridge_and_routes_to_the_others() {
     let mut bed = joined(&STAGES, json!({}));
-    assert!(bed.plan("apply").ok().changed().contains(&format!("wk-1: write {CONFIG}")));
+    assert!(bed.plan("apply").ok().changed().contains(&format!("wk-1: write {CONFIG} (diff shown)")));
     let outcome = bed.sweep("apply");
     assert!(outcome.reports.last().unwrap().starts_with("table: "));
 

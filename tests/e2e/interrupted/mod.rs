@@ -2,6 +2,7 @@
 
 mod cancel;
 mod disruption;
+mod drops;
 mod follow_ups;
 mod logins;
 

@@ -132,19 +132,25 @@ impl NodeShell {
         for number in 0..ATTEMPTS {
             let attempt = self.attempt(note, "plain", number);
             let (source, length) = content.open().or_code(Code::Failed, "reading the local file")?;
-            // The shell that will delete the note comes first, so that sudo's ways are known.
-            let lasting = self.session(sudo).await?;
-            let session = self.own_session(sudo).await?;
-            // A terminal has no end of input, so the node counts the bytes.
-            let counted = sudo && self.sudo_needs_terminal.load(Ordering::Relaxed);
-            let (mut ready, mut done) = (session.expect(0, None), session.expect(0, None));
-            let reader = if counted { "head" } else { "cat" };
-            // `exit` keeps the shell from reading on, into the content.
-            let call = format!(
-                "begin {}; upload {} {length} {reader} {}; exit",
-                done.id, ready.id, attempt.arguments
-            );
-            session.send(definition.clone().code(&attempt.functions).code(call));
+            // Nothing can change before the content is sent.
+            let open = || async {
+                // The shell that will delete the note comes first, so that sudo's ways are known.
+                let lasting = self.session(sudo).await?;
+                let session = self.own_session(sudo).await?;
+                // A terminal has no end of input, so the node counts the bytes.
+                let counted = sudo && self.sudo_needs_terminal.load(Ordering::Relaxed);
+                let (ready, done) = (session.expect(0, None), session.expect(0, None));
+                let reader = if counted { "head" } else { "cat" };
+                // `exit` keeps the shell from reading on, into the content.
+                let call = format!(
+                    "begin {}; upload {} {length} {reader} {}; exit",
+                    done.id, ready.id, attempt.arguments
+                );
+                session.send(definition.clone().code(&attempt.functions).code(call));
+                session.greeting().await?;
+                Ok((lasting, session, counted, ready, done))
+            };
+            let (lasting, session, counted, mut ready, mut done) = self.despite_drops(open).await?;
             let boot = &session.greeting().await?.boot;
             if ready.reply().await.is_ok() {
                 session.queue(Outgoing::Bulk { source, length, then_end: !counted });

@@ -1,6 +1,8 @@
 //! Reading files and folders.
 
-use garboard_effect::{Code, FileKind, Metadata, Result};
+use std::io::Seek;
+
+use garboard_effect::{Code, FileKind, Metadata, OrCode, Result};
 
 use crate::quote::{self, Script};
 use crate::{Look, NodeShell, Seen};
@@ -68,8 +70,11 @@ impl NodeShell {
 
     /// Streams a file into `into`, which holds all of it on success. A missing file is `not-found`.
     pub async fn download(&self, path: &str, sudo: bool, into: std::fs::File) -> Result<()> {
-        let fetch = async {
+        let fetch = || async {
             let path = quote::path(path)?;
+            let emptied =
+                into.try_clone().and_then(|mut file| file.set_len(0).and(file.rewind()).map(|()| file));
+            let into = emptied.or_code(Code::Failed, "writing the local file")?;
             let session = self.own_session(sudo).await?;
             let mut expected = session.expect(0, Some(into));
             session.send(
@@ -79,7 +84,7 @@ impl NodeShell {
             let about = expected.reply().await?.checked()?.text("about");
             about.map(drop).ok_or_else(|| Code::NotFound.with("there is no such file"))
         };
-        fetch.await.map_err(|error| error.context(format!("downloading {path}")))
+        self.despite_drops(fetch).await.map_err(|error| error.context(format!("downloading {path}")))
     }
 }
 

@@ -150,6 +150,9 @@ async fn dispatch(
         }
         buffer.drain(..used);
     }
+    if let Some(waiter) = current {
+        waiter.abandon().await;
+    }
     noise.append(&mut buffer);
     Ok(greeted)
 }

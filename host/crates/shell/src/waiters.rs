@@ -104,6 +104,14 @@ impl Waiter {
         let _ = self.done.send(flushed.map(|()| self.reply));
     }
 
+    /// No write to the sink lands after this, so that another try can use it.
+    pub async fn abandon(mut self) {
+        if let Some(sink) = &mut self.sink {
+            let _ = sink.flush().await;
+        }
+        self.fail(lost());
+    }
+
     pub fn fail(self, error: Error) {
         let _ = self.done.send(Err(error));
     }

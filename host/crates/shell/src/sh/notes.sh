@@ -73,7 +73,7 @@ holds() {
 # Puts back what a change needs: root's notes are made on first use, and a reset may delete any.
 # A user's notes are closed to other logins, so a flag tells them that there is something to ask root about.
 prepare() {
-	[ "$_uid" = 0 ] || [ -e "$_flag" ] || { umask 022 && create "$_flag" "$_root_base" "$_notes"; umask 077; }
+	[ "$_uid" = 0 ] || [ -e "$_pending" ] || { umask 022 && create "$_pending" "$_root_base" "$_notes"; umask 077; }
 	[ ! -e "$_notes/claim" ] || [ "$_notes" != "$_user_notes" ] || return 0
 	holds || fail stopped ''
 	if [ "$_notes" != "$_user_notes" ]; then
@@ -248,8 +248,8 @@ survey() {
 		read_note "$_entry"
 		part change "${_entry##*.} $_result $_label"
 	done
-	for _entry in /var/tmp/garboard-pending.*."$_flag_end" "$_root_base"/garboard-pending.*."$_flag_end"; do
-		if [ "${_entry##*/}" = "${_flag##*/}" ] || [ ! -f "$_entry" ]; then continue; fi
+	for _entry in /var/tmp/garboard-pending.*."$_pending_end" "$_root_base"/garboard-pending.*."$_pending_end"; do
+		if [ "${_entry##*/}" = "${_pending##*/}" ] || [ ! -f "$_entry" ]; then continue; fi
 		{ read -r _line && [ "$_line" = "$_root_base" ] && read -r _line; } <"$_entry" && part login "$_entry$_nl$_line"
 	done
 	if [ "$_uid" != 0 ]; then

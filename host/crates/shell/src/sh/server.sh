@@ -31,8 +31,8 @@ start() {
 	_notes=$_user_notes
 	[ "$_uid" != 0 ] || _notes=$_root_notes
 	_entry=${5#*/}
-	_flag_end=${_entry%/*}.${_entry#*/}
-	_flag=$_shared/garboard-pending.$_uid.$_flag_end
+	_pending_end=${_entry%/*}.${_entry#*/}
+	_pending=$_shared/garboard-pending.$_uid.$_pending_end
 	_path=$PATH:
 	while [ -n "$_path" ] && [ -z "$_setsid" ]; do
 		case $_path in /*) [ ! -x "${_path%%:*}/setsid" ] || _setsid=${_path%%:*}/setsid ;; esac
@@ -42,7 +42,7 @@ start() {
 	trap exit HUP TERM PIPE
 	make_token || exit
 	_entry=''
-	[ ! -e "$_flag" ] || _entry=1
+	[ ! -e "$_pending" ] || _entry=1
 	reply uid "$_uid" gid "$_gid" home "$PWD" boot "$_boot" user "$_user_base" root "$_root_base" flagged "$_entry"
 }
 
@@ -108,7 +108,7 @@ finish() {
 leave() {
 	holds || set --
 	[ "$_uid" != 0 ] || drop_settled
-	if [ -e "$_flag" ] && holds && leaves_nothing "$@"; then set -- "$@" "$_flag"; fi
+	if [ -e "$_pending" ] && holds && leaves_nothing "$@"; then set -- "$@" "$_pending"; fi
 	rm -rf -- "$@" ${_temporary:+"$_temporary"}
 	_temporary=''
 	reply

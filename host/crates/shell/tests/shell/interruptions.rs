@@ -7,19 +7,18 @@ use garboard_shell::Edit;
 
 use crate::machine::*;
 
-on_each_shell!(a_cut_link_loses_and_doubles_nothing, a_cut_upload_leaves_the_old_file_whole);
+on_each_shell!(
+    a_cut_link_loses_and_doubles_nothing,
+    a_cut_upload_leaves_the_old_file_whole,
+    a_cut_download_starts_again
+);
 
 async fn five_changes(machine: &Machine, run: &str) {
     let node = machine.node(run);
     for step in 0..5 {
         let (note, command) =
             (note(&format!("{run}/{step}")), sh(&format!("echo {step} >>{run}; echo {step}; exit {step}")));
-        let exit = match node.change(&note, &command, false).await {
-            // It is known not to have started, so it may be asked for again.
-            Err(error) if error.code == Code::Unreachable => node.change(&note, &command, false).await,
-            outcome => outcome,
-        };
-        let exit = exit.unwrap_or_else(|error| panic!("{run}: {error}"));
+        let exit = node.change(&note, &command, false).await.unwrap_or_else(|error| panic!("{run}: {error}"));
         assert_eq!((exit.status, exit.stdout), (step, format!("{step}\n").into_bytes()), "{run}");
     }
     node.close().await;
@@ -57,4 +56,13 @@ async fn a_cut_upload_leaves_the_old_file_whole(machine: Machine) {
     *machine.cuts.lock().unwrap() = [Cut::Requests(300_000)].into();
     write("2").await.unwrap();
     assert!(machine.read("file").as_bytes() == content);
+}
+
+async fn a_cut_download_starts_again(machine: Machine) {
+    let (node, content) = (machine.node("run"), every_byte(2_000));
+    node.recover(false, &|_| {}).await.unwrap();
+    machine.write("file", &content);
+    *machine.cuts.lock().unwrap() = [10, 300_000].map(Cut::Replies).into();
+    node.download("file", false, std::fs::File::create(machine.at("copy")).unwrap()).await.unwrap();
+    assert!(std::fs::read(machine.at("copy")).unwrap() == content);
 }

@@ -3,9 +3,14 @@
 use crate::harness::Project;
 
 #[test]
-fn a_file_with_too_many_values() {
-    let project = Project::new(&format!("name: lab\nvars:\n  many: [{}]\n", "1,".repeat(7_000_000)));
+fn a_file_that_is_too_large_or_has_too_many_values() {
+    let project = Project::new(&format!("name: lab\nvars:\n  many: [{}]\n", "1,".repeat(600_000)));
     project.run(&["config"]).exits(2).says("garboard.yaml:3:").says("limit of 500000 values");
+    let vars = format!("vars: {{ large: {} }}", "x".repeat(14_000_000));
+    project.write("garboard.yaml", format!("name: lab\n{vars}\n"));
+    project.run(&["config"]).exits(2).says("garboard.yaml: this is over the limit of 8 MiB");
+    project.write("s.scenario.yaml", format!("use: builtin:steps\nnodes: {{ a: {{ {vars} }} }}\n"));
+    project.run(&["test"]).exits(2).says("s.scenario.yaml: this is over the limit of 4 MiB");
 }
 
 #[test]

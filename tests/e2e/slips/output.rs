@@ -22,10 +22,10 @@ fn exec_stops_a_line_at_its_first_failing_command() {
 #[test]
 fn a_failure_shows_the_end_of_its_one_long_line() {
     for length in [6_000, 60_000] {
-        let script = format!("printf '%{length}s' '' | tr ' ' x >&2; echo ' the' cause >&2; exit 1");
+        let script = format!("printf '%{length}s' '' | tr ' ' x >&2; echo ' no' room >&2; exit 1");
         let step = serde_json::json!({ "name": "s", "nodes": "a", "run": script });
         let site = site(&format!("workflows: [{{ use: builtin:steps, with: {{ steps: [{step}] }} }}]"));
-        site.project.run(&["apply"]).exits(1).says("the cause");
+        site.project.run(&["apply"]).exits(1).says("xx no room");
     }
 }
 

@@ -10,6 +10,7 @@ use crate::yaml::{self, Dialect};
 use crate::{Entry, Kind, Map, Tree, nodes, workflow};
 
 const MAX_FILES: usize = 16;
+const MAX_MEBIBYTES: usize = 8;
 
 /// One map, with its vars put in and its `nodes` by name; and the files that it extends.
 pub(crate) fn resolve(path: &Path, problems: &mut Problems) -> Result<(Tree, Vec<PathBuf>), Problem> {
@@ -66,7 +67,7 @@ fn read_chain(path: &Path, problems: &mut Problems) -> Result<(Vec<Tree>, Vec<Pa
 }
 
 fn read_layer(source: &Source, problems: &mut Problems) -> Result<Tree, Problem> {
-    let tree = yaml::parse(source, Dialect::Garboard, problems)?;
+    let tree = yaml::parse(source.within(MAX_MEBIBYTES)?, Dialect::Garboard, problems)?;
     match tree.kind {
         Kind::Null => Ok(Tree::map(&tree.at, Map::new())),
         Kind::Map(_) if tree.reference("var").is_none() => Ok(tree),

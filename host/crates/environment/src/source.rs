@@ -30,6 +30,15 @@ impl Source {
         Self::decode(&bytes, whole)
     }
 
+    /// For a kind of file that has a lower limit than an inventory, since more is made of it.
+    pub fn within(&self, mebibytes: usize) -> Result<&Self, Problem> {
+        if self.text.len() > mebibytes << 20 {
+            let advice = "keep large data in a file of its own, and many nodes in an inventory";
+            return Err(self.whole.problem(format!("this is over the limit of {mebibytes} MiB; {advice}")));
+        }
+        Ok(self)
+    }
+
     pub fn decode(bytes: &[u8], whole: Location) -> Result<Self, Problem> {
         if bytes.len() > MAX_FILE_BYTES {
             let limit = MAX_FILE_BYTES >> 20;

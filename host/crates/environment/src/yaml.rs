@@ -23,10 +23,10 @@ pub(crate) enum Dialect {
 }
 
 impl Tree {
-    /// One file as it is, with no `extends` or vars. An empty file is null, and every error is `invalid`.
-    pub fn load(path: &Path) -> garboard_effect::Result<Self> {
+    /// One file of at most this size, as it is, with no `extends` or vars. An empty file is null, and every error is `invalid`.
+    pub fn load(path: &Path, mebibytes: usize) -> garboard_effect::Result<Self> {
         let mut problems = Problems::default();
-        match parse(&Source::read(path, None)?, Dialect::Garboard, &mut problems) {
+        match parse(Source::read(path, None)?.within(mebibytes)?, Dialect::Garboard, &mut problems) {
             Ok(tree) => problems.finish().map(|_| tree),
             Err(problem) => Err(problems.end_with(problem)),
         }

@@ -30,6 +30,7 @@ const RUN_KEYS: &[&str] =
 const WORLD_KEYS: &[&str] =
     &["nodes", "groups", "secrets", "files", "commands", "operator", "http", "kubernetes", "expect"];
 const MACHINE_KEYS: &[&str] = &["files", "facts", "commands"];
+const MOST_MEBIBYTES: usize = 4;
 const MOST_NODES: usize = 1000;
 const MOST_FILE_BYTES: usize = 64 << 20;
 
@@ -80,7 +81,7 @@ pub(crate) struct Kubernetes {
 impl Scenario {
     /// Reads this one file, and runs nothing. Every error is `invalid`.
     pub fn load(file: &Path) -> Result<Self> {
-        let tree = Tree::load(file)?;
+        let tree = Tree::load(file, MOST_MEBIBYTES)?;
         if tree.is_null() {
             return refuse(&tree.at, "the scenario is empty; start with `use: MODULE`");
         }

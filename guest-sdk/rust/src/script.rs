@@ -25,6 +25,8 @@ pub fn guard(name: &str, command: Command) -> Result<bool> {
         _ if i32::try_from(status).is_ok_and(|status| KILLED.contains(&status)) => "it was killed",
         126 => "it can't be executed",
         1 | 2 | 127 if output.lines().any(|line| is_syntax_error(status, line)) => "it has a syntax error",
+        _ if output.lines().any(is_bad_test) => "a `test` or `[` in it is malformed",
+        _ if output.lines().any(is_unset_variable) => "a variable that it needs is not set",
         // It is the right answer before an install, and otherwise a slip that repeats the change for ever.
         127 => {
             report::note(format!("{name} could not run: {}", output.trim()));
@@ -33,6 +35,32 @@ pub fn guard(name: &str, command: Command) -> Result<bool> {
         _ => return Ok(false),
     };
     Err(error.context(format!("{name} gave no answer, since {why}")))
+}
+
+/// In the words of dash, bash and BusyBox. An empty number is an answer, as of `"$(cat missing)"`.
+fn is_bad_test(line: &str) -> bool {
+    const ENDINGS: [&str; 9] = [
+        ": argument expected",
+        ": unexpected operator",
+        " operator expected",
+        ": unknown operand",
+        ": closing paren expected",
+        " test: too many arguments",
+        " [: too many arguments",
+        ": integer expression expected",
+        ": integer expected",
+    ];
+    let is_bad_number = line.split_once(": Illegal number: ").is_some_and(|(_, number)| !number.is_empty())
+        || line.ends_with(": bad number") && line != "sh: bad number";
+    let is_not_found = line.contains(": [") && line.ends_with(" not found");
+    line.starts_with("sh: ")
+        && !line.contains(": : integer ")
+        && (is_bad_number || is_not_found || ENDINGS.iter().any(|words| line.ends_with(words)))
+}
+
+fn is_unset_variable(line: &str) -> bool {
+    const WORDS: [&str; 3] = [": parameter not set", ": parameter null or not set", ": unbound variable"];
+    line.starts_with("sh: ") && WORDS.iter().any(|words| line.contains(words))
 }
 
 /// Shells end with 2 for these, but so does `grep` for a missing file. Only the words tell them apart.

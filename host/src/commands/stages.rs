@@ -31,10 +31,12 @@ impl Stages {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
         let environment = Arc::new(global.present_environment()?);
         let modules = modules::load(&environment, view::print_note).await?;
-        let gate = RunGate::new(quiet_fleet(environment.clone()), Mode::Plan, Vec::new());
+        let fleet = quiet_fleet(environment.clone());
+        let gate = RunGate::new(fleet.clone(), Mode::Plan, Vec::new());
         let selection = self.narrowing.selection();
         let pipeline = Pipeline::build(&environment, &modules, &*gate, &self.action, &selection).await;
-        let stages = pipeline.map_err(modules::as_bad_input)?.stages();
+        let mut stages = pipeline.map_err(modules::as_bad_input)?.stages();
+        stages.iter_mut().for_each(|stage| fleet.redact(&mut stage.summary));
         view::answer(
             global.json,
             || json!({ "action": self.action, "stages": stages }),

@@ -4,6 +4,7 @@ mod limits;
 mod names;
 mod output;
 mod placement;
+mod private;
 mod shell;
 
 use garboard_bed::sshd::Bed;

@@ -46,13 +46,20 @@ fn a_guard_that_cannot_tell_fails_its_step() {
         ("if test -e x", "syntax error"),
         ("test -e 'x", "syntax error"),
         ("[ -e x", "syntax error"),
+        ("[ 1 -eq ]", "malformed"),
+        ("test -e a b c", "malformed"),
+        ("[ a -eq 1 ]", "malformed"),
+        ("[-e f ]", "malformed"),
+        ("echo ${UNSET?}", "is not set"),
         ("./not-executable", "can't be executed"),
     ] {
         apply(unless).exits(1).says(why);
     }
     assert_eq!(site.read("a", "ran"), "");
-    for unless in ["false", "grep -q x missing", "cd missing && true", "missing-tool --version"] {
+    for unless in
+        ["false", "grep -q x missing", "cd missing && true", "missing-tool --version", "[ '' -eq 1 ]"]
+    {
         apply(unless).exits(0);
     }
-    assert_eq!(site.read("a", "ran"), "\n".repeat(4));
+    assert_eq!(site.read("a", "ran"), "\n".repeat(5));
 }

@@ -61,6 +61,10 @@ impl Outlet {
 }
 
 impl crate::Fleet {
+    pub fn redact(&self, text: &mut String) {
+        self.vault.redactor().redact(text);
+    }
+
     /// Like [`Self::redact_record`], for what several journals come to.
     pub fn redact_status(&self, Status { runs, nodes, unfinished, .. }: &mut Status) {
         runs.iter_mut().for_each(|run| run.command_line = self.outlet.redacted_words(&run.command_line));

@@ -45,6 +45,8 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
         ends_connection: command.ends_connection,
         with_kubeconfig: command.with_kubeconfig,
         ssh_options: command.ssh_options.clone(),
+        // Bundled workflows capture what they read. Another module may read the uncaptured end too.
+        is_stdout_unread: guest.workflow.bundled && command.capture == Capture::Tail && !command.show_output,
     };
     let exit = match command.intent {
         Intent::Observe => {

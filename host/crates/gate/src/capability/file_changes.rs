@@ -115,7 +115,9 @@ impl Path<'_> {
         let verb = found.as_ref().map_or("write", |old| if old.is_some() { "update" } else { "create" });
         let old = found.flatten();
 
-        let comes_private = is_secret || is_private(new.metadata.mode, new.content.as_deref());
+        let holds_secret = new.content.as_ref().is_some_and(|it| gate.vault().redactor().holds_declared(it));
+        let comes_private =
+            is_secret || holds_secret || is_private(new.metadata.mode, new.content.as_deref());
         let mut attributes = self.file.attributes.clone();
         let mode = old.as_ref().map_or(0o644, |old| old.metadata.mode);
         if comes_private && !denies_others(mode) {

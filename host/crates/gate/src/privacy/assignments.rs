@@ -5,23 +5,30 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::names::{is_harmless, is_telling, says_password};
+use super::names::{is_harmless, is_harmless_literal, is_limit, is_switch, is_telling, says_password};
 use super::pattern;
 
 /// A line with none of these needs no closer look.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        "(?i)pass|pw|psk|token|secret|credential|key|auth|cookie|bearer|data|://|curl|identified|[$][1256ya]",
+        "(?i)pass|pw|psk|token|secret|credential|key|auth|cookie|bearer|data|://|curl|mysql|mariadb|identified|[$][1256ya]",
     )
 });
 /// A name, the quote that closes it, and what parts it from a value.
 static NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"([\w$.-]+)(\\?["']\]?)?(?:[ \t]*(:=|=>|[:=])[ \t]*|(>)|[ \t]+)"#));
-/// Each has one group, which is the credential.
+/// A word of shell, with a group for each way to quote it.
+const WORD: &str = r#"(?:'\\''([^']+)|'([^']+)|\\?"([^"\\]+)|([^\s'"\\]+))"#;
+/// The group that matches is the credential.
 static IDIOMS: LazyLock<Regex> = LazyLock::new(|| {
     let idioms = [
         r#"://[^\s/:"'\\]*:([^\s/"\\]+)@"#,
+        // With a slash in it, unless that follows a port.
+        r#"://[^\s/:"'\\@\[]*:((?:[0-9]*[^\s/"\\0-9${@][^\s/"\\@]*)?/[^\s"\\@]*)@"#,
         r"://([\w-]{20,})@",
+        &format!(r"\b(?:mysql|mariadb)[\w-]* (?:[^|;&\n]{{0,200}}? )??-p{WORD}"),
+        &format!(r"\bsshpass +-p *{WORD}"),
+        r#"\becho +['"\\]*[\w.-]+:([^|\n]+?)['"\\]* *\| *(?:sudo +)?chpasswd"#,
         r"\bBearer +([\w.~+/=-]{16,})",
         r#"\bcurl (?:[^|;\n]{0,200} )?(?:-u|--user)[ =]['"\\]*[^\s:]+:([^\s'"\\]+)"#,
         // .netrc, SQL, PHP and crypt(3)
@@ -35,15 +42,30 @@ static IDIOMS: LazyLock<Regex> = LazyLock::new(|| {
 static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[^\s,\['"\\]+"#));
 static SCHEME: LazyLock<Regex> = LazyLock::new(|| pattern("^(?i:bearer|basic|token) +"));
 static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[|>][0-9+-]{0,2}$"));
+static BASE64: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"^[\\"']*((?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2})(?:[\\"',}]|$)"#)
+});
+/// A line that is a map's entry, a list's item or a comment.
+static NO_SCALAR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:- |[#{\[])|:(?: |$)"));
 
-/// As they open and close a value: in a quoted word of shell, in a JSON string, and plainly.
-const QUOTES: [&[u8]; 4] = [br"'\''", br#"\""#, b"\"", b"'"];
+/// As they open and close a value: in a quoted word of shell, in TOML, in a JSON string, and plainly.
+const QUOTES: [&[u8]; 6] = [br"'\''", b"\"\"\"", b"'''", br#"\""#, b"\"", b"'"];
+
+/// Which Kubernetes object a text is, and so how private its `data` is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Manifest {
+    /// A stream may tell its kind later, so what looks like base64 is private.
+    #[default]
+    Unknown,
+    /// All of it is private, under any name.
+    Secret,
+    Other,
+}
 
 /// What is known at the end of a line.
 #[derive(Debug, Clone, Default)]
 pub struct Assignments {
-    /// The text is a Kubernetes Secret, so its `data` is private under any name.
-    pub is_secret_manifest: bool,
+    pub manifest: Manifest,
     /// The next line is a sentence, where a colon brings a cause rather than a value.
     pub is_prose: bool,
     /// The last pair was like `name: DB_PASSWORD`.
@@ -52,6 +74,10 @@ pub struct Assignments {
     block: Option<usize>,
     /// Lines that are indented further than this are a map of private values.
     map: Option<usize>,
+    /// Only the map's values that look like base64 are private.
+    is_map_in_doubt: bool,
+    /// The last line was a telling name at this column, with no value yet.
+    bare_name: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,6 +107,8 @@ impl Assignments {
             return;
         }
         let is_item = line[indent..].starts_with(b"- ");
+        self.expects_value &= !line[indent..].starts_with(b"- value:");
+        self.block = self.block.or(self.bare_name.take().filter(|_| !NO_SCALAR.is_match(&line[indent..])));
         self.block = self.block.filter(|start| indent + usize::from(is_item) > *start);
         self.map = self.map.filter(|start| indent > *start);
         if self.block.is_some() {
@@ -102,14 +130,19 @@ impl Assignments {
             let rest = &line[pair.value..];
             let is_pair = matches!(pair.separator, Separator::Colon | Separator::Equals);
             let is_expected = is_pair && std::mem::take(&mut self.expects_value) && pair.name == "value";
-            let is_listed = is_pair && pair.start < map_end;
-            if is_pair && (pair.name == "stringData" || pair.name == "data" && self.is_secret_manifest) {
+            let is_listed = is_pair && pair.start < map_end && (!self.is_map_in_doubt || is_base64(rest));
+            if is_pair
+                && (pair.name == "stringData" || pair.name == "data" && self.manifest != Manifest::Other)
+                && !is_listed
+            {
+                self.is_map_in_doubt = pair.name == "data" && self.manifest == Manifest::Unknown;
                 match rest.first() {
                     None => self.map = Some(pair.start),
+                    _ if rest == b"{" => self.map = Some(indent),
                     Some(b'{') if map_end < at => map_end = at + until(rest, |rest| rest[0] == b'}'),
                     _ => {}
                 }
-            } else if is_pair && pair.name == "name" && !is_listed {
+            } else if is_pair && matches!(pair.name, "name" | "key") && !is_listed {
                 let word = rest.iter().skip_while(|byte| b"\\\"'".contains(byte));
                 let word = word.take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(byte));
                 self.expects_value =
@@ -121,7 +154,12 @@ impl Assignments {
                     && (BLOCK.is_match(rest) || is_plural && rest.is_empty())
                 {
                     self.block = Some(pair.start - usize::from(pair.is_quoted && pair.start > 0));
-                } else if is_pair && is_plural && rest.starts_with(b"[") {
+                } else if pair.separator == Separator::Colon && pair.opens_line && rest.is_empty() {
+                    self.bare_name = Some(pair.start);
+                } else if is_pair
+                    && (is_plural && rest.starts_with(b"[")
+                        || matches!(rest, [b'[', b'"' | b'\'', ..]) && says_password(pair.name))
+                {
                     at += until(rest, |rest| rest[0] == b']');
                     let items =
                         ITEM.find_iter(&line[pair.value..at]).filter(|it| !is_harmless(it.as_bytes()));
@@ -130,7 +168,9 @@ impl Assignments {
                     at = value.end;
                     let scheme = SCHEME.find(&line[value.clone()]).map_or(0, |it| it.end());
                     let value = value.start + scheme..value.end;
-                    found.extend(Some(value).filter(|value| !is_harmless(&line[value.clone()])));
+                    let (text, is_literal) = (&line[value.clone()], line[..value.start].ends_with(b"'"));
+                    let stays = if is_literal { is_harmless_literal(text) } else { is_harmless(text) };
+                    found.extend(Some(value).filter(|_| !stays && (is_listed || !is_limit(pair.name, text))));
                 }
             }
         }
@@ -169,7 +209,16 @@ impl<'a> Pair<'a> {
             Separator::Tag if before == Some(&b'<') => {
                 return Some(self.value..self.value + until(rest, |rest| rest.starts_with(b"</")));
             }
+            Separator::Space if is_flag && is_switch(self.name) => return None,
             Separator::Space if is_flag && !rest.starts_with(b"-") => {}
+            Separator::Space if self.line[..self.start].trim_ascii() == b"ENV" => {
+                return Some(self.value..self.line.len());
+            }
+            Separator::Equals
+                if before == Some(&b'"') && self.line.trim_ascii_start().starts_with(b"Environment=") =>
+            {
+                return Some(self.value..self.value + quoted_length(rest, b"\""));
+            }
             Separator::Space if self.opens_line && says_password(self.name) && !self.is_quoted => {}
             Separator::Colon if !rest.starts_with(b"{") && !rest.starts_with(b"[") => {}
             Separator::Equals if !rest.starts_with(b"=") && rest != b"{" && rest != b"[" => {}
@@ -235,6 +284,13 @@ impl<'a> Pair<'a> {
             _ => length,
         }
     }
+}
+
+/// Whether a text starts with a value in base64 that is no plain word or number.
+fn is_base64(text: &[u8]) -> bool {
+    BASE64
+        .captures(text)
+        .is_some_and(|it| it[1].iter().any(|byte| byte.is_ascii_uppercase() || *byte == b'='))
 }
 
 /// How far it is to the first place where `is_end`, or else to the end.

@@ -10,11 +10,13 @@ use crate::secrets::inside_base64;
 
 /// A shorter run of base64's letters is a word, unless it ends a key.
 const SHORTEST_LINE: usize = 16;
+/// A run this long, in both cases, is a key's line even with other text around it, as in a log.
+const SHORTEST_AMID_TEXT: usize = 48;
 const WIDEST_WRAPPED: usize = 76;
 /// Armour may have this many lines, such as `Comment:`, before the key.
 const MOST_HEADERS: usize = 8;
 
-const BEGIN: &str = "BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY|Private-Lines: [0-9]+";
+const BEGIN: &str = "--- ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?---|Private-Lines: [0-9]+";
 const AGE: &str = "AGE-SECRET-KEY-[A-Z0-9-]{16,}";
 
 static ENCODED: LazyLock<String> = LazyLock::new(|| {
@@ -45,12 +47,17 @@ impl Keys {
             return;
         }
         let before = found.len();
+        // These two tell of the line so far, or of its part since a `\n`.
+        let (mut is_blank, mut is_comment) = (true, false);
         for piece in PIECE.find_iter(line) {
             let text = piece.as_bytes();
             let is_long = text.len() >= SHORTEST_LINE;
             let next = line[piece.end()..].trim_ascii_start();
             let ends_line =
                 next.first().is_none_or(|next| b"\\\"'".contains(next)) || next.starts_with(b"--");
+            let is_escape = text.starts_with(b"\\") && !text.starts_with(b"\\/");
+            let fills_line = std::mem::replace(&mut is_blank, is_escape) && ends_line;
+            is_comment = !is_escape && (is_comment || text == b"Comment");
             *self = match *self {
                 _ if text.starts_with(b"AGE-SECRET-KEY-") => {
                     found.push(piece.range());
@@ -64,13 +71,19 @@ impl Keys {
                     *self = Self::Outside;
                     continue;
                 }
-                _ if text.starts_with(b"\\") && !text.starts_with(b"\\/") => continue,
+                _ if is_escape => continue,
+                Self::Headers(_) if is_comment && ends_line => {
+                    *self = Self::Headers(MOST_HEADERS);
+                    found.extend(starts_body(text, false).then(|| piece.range()));
+                    continue;
+                }
                 // Base64 goes on in the next line only where it is wrapped.
-                Self::Outside if is_long && ANY.is_match(text) => match text.len() {
+                Self::Outside | Self::Headers(_) if is_long && ANY.is_match(text) => match text.len() {
                     ..=WIDEST_WRAPPED if next.is_empty() => Self::Body,
                     _ => Self::Outside,
                 },
-                Self::Headers(_) | Self::Body if is_long => Self::Body,
+                Self::Headers(_) if is_long && starts_body(text, fills_line) => Self::Body,
+                Self::Body if is_long => Self::Body,
                 Self::Body if ends_line => Self::Tail,
                 Self::Tail if text.starts_with(b"=") => Self::Tail,
                 _ => continue,
@@ -83,6 +96,13 @@ impl Keys {
             _ => Self::Outside,
         };
     }
+}
+
+/// Tells a key's first line from a header's value, a path or an assignment.
+fn starts_body(text: &[u8], fills_line: bool) -> bool {
+    let is_mixed = text.iter().any(u8::is_ascii_lowercase) && text.iter().any(u8::is_ascii_uppercase);
+    !text[..text.len().saturating_sub(2)].contains(&b'=')
+        && (fills_line && !text.starts_with(b"/") || is_mixed && text.len() >= SHORTEST_AMID_TEXT)
 }
 
 /// Where a key starts whose first lines were cut off, as in the end of a command's output.

@@ -8,8 +8,8 @@ use serde_json::Value as Json;
 use super::{denies_others, pattern};
 
 /// These count at the end of a word too, as in `PGPASSWORD`.
-const PASSWORDS: [&str; 4] = ["password", "passwd", "passphrase", "requirepass"];
-const OTHERS: [&str; 6] = ["token", "secret", "credential", "apikey", "authkey", "privatekey"];
+const PASSWORDS: [&str; 6] = ["password", "passwd", "passphrase", "requirepass", "rootpw", "bindpw"];
+const OTHERS: [&str; 7] = ["token", "authtok", "secret", "credential", "apikey", "authkey", "privatekey"];
 /// These count only as a name's last word.
 const LAST: [&str; 6] = ["pass", "pw", "psk", "auth", "authorization", "cookie"];
 /// These make a credential of the `key` after them.
@@ -23,8 +23,8 @@ const ABOUT: &str = "age algorithm audience authentication backend class command
                      name names namespace path pattern period policy port prefix prompt provider ref refs \
                      region required role rotation scope seconds selector server size source stdin store \
                      timeout ttl type uri url usages user username variable version";
-/// A name that starts with one of these is a switch, or names a Kubernetes Secret.
-const SWITCHES: &str = "ask automount disable enable existing max min no num skip";
+/// A name that starts with one of these is a switch or a limit, if it has a number or no value.
+const SWITCHES: &str = "ask automount disable enable max min no num skip";
 
 /// A switch, nsswitch.conf's sources, a variable, a template, a path, or what is hidden already.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -68,14 +68,30 @@ pub fn is_telling(name: &str) -> bool {
         [] | [.., "pull", "secret" | "secrets"] | [.., "proxy" | "fastcgi" | "uwsgi" | "grpc", "pass"] => {
             false
         }
+        // In Helm's values these name a Kubernetes Secret, or one of its keys.
+        ["existing", .., "secret" | "secrets"] | ["existing", "secret", .., "key"] => false,
         [.., "secret", "id"] | [.., _, "pwd"] => true,
-        [.., last] if LAST.contains(&last) => !is_among(SWITCHES, words[0]),
+        [.., last] if LAST.contains(&last) => true,
         _ => {
             let says_so = words.iter().any(|word| ends_in(word, &PASSWORDS) || ends_in(word, &OTHERS))
-                || words.windows(2).any(|pair| pair[1] == "key" && is_among(KEYS, pair[0]));
-            says_so && !is_among(SWITCHES, words[0]) && !is_among(ABOUT, words[words.len() - 1])
+                || words.windows(2).any(|pair| pair[1] == "key" && is_among(KEYS, pair[0]))
+                || words.windows(3).any(|it| {
+                    matches!(it[1], "pass" | "pw" | "pwd")
+                        && !is_among("proxy fastcgi uwsgi grpc", it[0])
+                        && !is_among("through thru", it[2])
+                });
+            says_so && !is_among(ABOUT, words[words.len() - 1])
         }
     }
+}
+
+pub fn is_switch(name: &str) -> bool {
+    words(name).first().is_some_and(|word| is_among(SWITCHES, word))
+}
+
+/// Such as `max_tokens: 5`.
+pub fn is_limit(name: &str, value: &[u8]) -> bool {
+    value.iter().all(u8::is_ascii_digit) && is_switch(name)
 }
 
 pub fn says_password(name: &str) -> bool {
@@ -87,6 +103,11 @@ pub fn is_harmless(value: &[u8]) -> bool {
     HARMLESS.is_match(value.trim_ascii())
 }
 
+/// The same for a value that no shell expands, where `$NAME` is only text.
+pub fn is_harmless_literal(value: &[u8]) -> bool {
+    is_harmless(value) && !matches!(value, [b'$', next, ..] if !b"({".contains(next))
+}
+
 /// Visits each string and number with the name that it stands under, and whether that name makes it private.
 pub fn walk(json: &mut Json, visit: &mut dyn FnMut(&str, &mut Json, bool)) {
     walk_under("", false, json, visit);
@@ -95,9 +116,10 @@ pub fn walk(json: &mut Json, visit: &mut dyn FnMut(&str, &mut Json, bool)) {
 fn walk_under(name: &str, is_named: bool, json: &mut Json, visit: &mut dyn FnMut(&str, &mut Json, bool)) {
     match json {
         Json::Null | Json::Bool(_) => {}
-        Json::Number(_) => visit(name, json, is_named),
+        Json::Number(_) => visit(name, json, is_named && !is_switch(name)),
         Json::String(text) => {
-            let is_named = is_named && !is_harmless(text.as_bytes());
+            let is_named =
+                is_named && !is_harmless_literal(text.as_bytes()) && !is_limit(name, text.as_bytes());
             visit(name, json, is_named);
         }
         Json::Array(items) => {
@@ -105,7 +127,8 @@ fn walk_under(name: &str, is_named: bool, json: &mut Json, visit: &mut dyn FnMut
             for item in items {
                 let flag = item.as_str().filter(|word| word.starts_with('-'));
                 let is_named = is_named && !item.is_object() || follows_flag && flag.is_none();
-                follows_flag = flag.is_some_and(|flag| !flag.contains(['=', ' ']) && is_telling(flag));
+                follows_flag = flag
+                    .is_some_and(|flag| !flag.contains(['=', ' ']) && is_telling(flag) && !is_switch(flag));
                 walk_under(name, is_named, item, visit);
             }
         }

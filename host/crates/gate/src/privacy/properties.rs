@@ -19,6 +19,18 @@ const PLACES: &[&str] = &[
     "define('DB_PASSWORD', '@@');",
     "curl -s -u kept:@@ https://example.com",
     "DB_PASSWORD=@@",
+    "- value: @@\n  name: DB_PASSWORD\n- value: kept\n  name: USER",
+    "db_password:\n  @@\nuser: kept",
+    r#"{"password": ["@@"], "user": ["kept"]}"#,
+    r#"password = """@@""" # kept"#,
+    r#"<add key="DbPassword" value="@@"/><add key="User" value="kept"/>"#,
+    "ENV DB_PASSWORD @@",
+    "mysql -u kept -p@@ kept",
+    "sshpass -p '@@' ssh kept",
+    "echo root:@@ | chpasswd",
+    "rootpw @@",
+    "no_proxy_password=@@",
+    "kind: Secret\ndata:\n  anything: @@\ntype: kept",
     "export API_TOKEN='@@' OTHER=kept",
     "password = @@",
     "  adminPassword: @@",
@@ -65,10 +77,11 @@ fn wrapped(bytes: &[u8], width: usize) -> Vec<String> {
 fn names_say_whether_they_hold_a_credential() {
     let telling = "vsphere_password DB_PASSWORD PGPASSWORD adminPassword2 --token GITHUB_TOKEN_CI secret_key \
                    AWS_SECRET_ACCESS_KEY client-key-data apiKey X-Api-Key secret_id db_pass MYSQL_PWD auth \
-                   example.com/api-token passwords";
-    let others = "secretName secretKeyRef automountServiceAccountToken imagePullSecrets existingSecret key \
+                   example.com/api-token passwords NO_REPLY_SMTP_PASSWORD existing_db_password \
+                   min_io_secret_key DB_PASS_PROD no_proxy_password rootpw bindpw ldap_default_authtok";
+    let others = "secretName secretKeyRef proxy_pass_request_body imagePullSecrets existingSecret key \
                   token_count --token-auth-file password_file PWD bypass compass proxy_pass tokenizer \
-                  secretary --authorization-mode PasswordAuthentication --no-password ssh_key secret/name";
+                  secretary --authorization-mode PasswordAuthentication ssh_key secret/name";
     assert_eq!(telling.split(' ').find(|name| !is_telling(name)), None);
     assert_eq!(others.split(' ').find(|name| is_telling(name)), None);
 }
@@ -85,6 +98,9 @@ fn what_is_plainly_no_secret_stays() {
         "sudo: a password is required\nif token == other; then",
         "grep -q -- '-----BEGIN PRIVATE KEY-----' key || exit 1",
         "-----BEGIN CERTIFICATE-----\nMIIBszCCAVmgAwIBAgIUJx1\n-----END CERTIFICATE-----",
+        "grep -q \"BEGIN PRIVATE KEY\" /etc/kubernetes/pki/apiserver.key",
+        "grep -e '-----BEGIN PRIVATE KEY-----' /etc/kubernetes/pki/key\n/usr/local/bin/rotate\nKEY=/etc/kubernetes/pki",
+        "max_tokens: 4096\npsql --no-password app\nexistingSecret: Site1",
         "kind: ConfigMap\ndata:\n  motd: hello",
     ] {
         assert_eq!(redacted(text), text);
@@ -120,11 +136,38 @@ fn a_document_keeps_its_shape_and_all_but_its_credentials() {
 
 #[test]
 fn a_private_files_lines_are_hidden_in_output_but_for_common_yaml() {
-    let (mut redactor, file) = (Redactor::default(), "apiVersion: v1\nusers:\nadmin Sesame\nseed: Ab12cd\n");
+    let (mut redactor, file) = (
+        Redactor::default(),
+        "apiVersion: v1\nusers:\nadmin Sesame\nseed: Ab12cd\nseed: correct horse\npin: 99887766\ndebug: true\n",
+    );
     redactor.learn(file.as_bytes());
     let mut printed = file.to_owned();
     redactor.redact(&mut printed);
-    assert_eq!(printed, "apiVersion: v1\nusers:\n(hidden)\n(hidden)\n");
+    assert_eq!(printed, "apiVersion: v1\nusers:\n(hidden)\n(hidden)\n(hidden)\n(hidden)\ndebug: true\n");
+}
+
+#[test]
+fn a_stream_hides_data_that_may_be_a_secrets() {
+    for text in [
+        "apiVersion: v1\ndata:\n  a: @@\n  level: info\nkind: Secret\n",
+        "kind: ConfigMap\ndata:\n  a: QUJD\n---\ndata:\n  a: @@\nkind: Secret\n",
+        "{\n  \"data\": {\n    \"a\": \"@@\",\n    \"data\": \"@@\"\n  },\n  \"kind\": \"Secret\"\n}\n",
+    ] {
+        assert_eq!(streamed(&text.replace("@@", "c2VzYW1lMQ==")), text.replace("@@", "(hidden)"));
+    }
+}
+
+#[test]
+fn odd_values_are_hidden_whole() {
+    assert_eq!(redacted("postgres://u:a/b@h"), "postgres://u:(hidden)@h");
+    assert_eq!(
+        redacted(r#"Environment="DB_PASSWORD=a b" "A=c""#),
+        r#"Environment="DB_PASSWORD=(hidden)" "A=c""#
+    );
+    assert_eq!(redacted("n1 admin_password='$ECRET99'"), "n1 admin_password='(hidden)'");
+    let mut vars = json!({ "admin_password": "$ECRET99", "max_tokens": 5 });
+    Redactor::default().redact_json(&mut vars);
+    assert_eq!(vars, json!({ "admin_password": "(hidden)", "max_tokens": 5 }));
 }
 
 proptest! {
@@ -136,7 +179,7 @@ proptest! {
             let (text, expected) = (place.replacen("@@", &value, 2), place.replacen("@@", "(hidden)", 2));
             prop_assert_eq!(redacted(&text), &*expected);
             prop_assert_eq!(redacted(&expected), &*expected);
-            if !place.contains("kind: Secret") {
+            if !place.starts_with("data:") && !place.starts_with("- value:") {
                 prop_assert_eq!(streamed(&text), expected);
             }
         }
@@ -157,9 +200,10 @@ proptest! {
         bytes in prop::collection::vec(any::<u8>(), 100..400),
         kind in "(RSA |EC |OPENSSH |ENCRYPTED |ED25519 |)PRIVATE KEY|PGP PRIVATE KEY BLOCK",
         margin in " {0,4}|Jan 02 node app: ",
+        header in "Comment: (a key|[0-9A-F]{40}|Ab[a-zA-Z]{60})|Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,[0-9A-F]{32}",
     ) {
         let lines = wrapped(&bytes, 64);
-        let pem = format!("-----BEGIN {kind}-----\nComment: a key\n\n{}\n-----END {kind}-----\n", lines.join("\n"));
+        let pem = format!("-----BEGIN {kind}-----\n{header}\n\n{}\n-----END {kind}-----\n", lines.join("\n"));
         let indented: String = pem.lines().map(|line| format!("{margin}{line}\n")).collect();
         let encoded = wrapped(pem.as_bytes(), 76);
         let forms = [

@@ -4,12 +4,14 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use garboard_environment::Environment;
+use regex::bytes::Regex;
 use serde_json::Value as Json;
 
 use super::names::says_password;
-use super::{Scanner, in_parts, walk};
+use super::{Scanner, in_parts, pattern, walk};
 use crate::secrets::{FRAGMENT, Needles, Trust, marker, splice};
 
 pub const HIDDEN: &str = "(hidden)";
@@ -32,11 +34,23 @@ pub struct Redactor {
     lines: HashSet<Box<[u8]>>,
     /// The declared secrets' names, which settings give in place of their text.
     names: HashSet<Box<[u8]>>,
+    /// The whole texts of declared and generated secrets.
+    declared: HashSet<Box<[u8]>>,
 }
 
 impl Redactor {
     pub fn add(&mut self, text: &[u8], label: &str, trust: Trust) {
         self.secrets.add(text, label, trust);
+        if trust == Trust::Declared && !text.trim_ascii().is_empty() {
+            self.declared.insert(text.trim_ascii().into());
+        }
+    }
+
+    /// A piece of a secret doesn't count, and nor does a short one amid other text: both stand in public files by chance.
+    pub fn holds_declared(&self, content: &[u8]) -> bool {
+        let stands_in =
+            |secret: &[u8]| is_distinct(secret) && content.windows(secret.len()).any(|it| it == secret);
+        self.declared.contains(content.trim_ascii()) || self.declared.iter().any(|secret| stands_in(secret))
     }
 
     /// Learns the private values among its vars, nodes and settings.
@@ -213,11 +227,15 @@ fn is_distinct(text: &[u8]) -> bool {
 
 /// A line such as `apiVersion: v1`, which a private file shares with much that a module must read.
 fn is_common_yaml(line: &[u8]) -> bool {
-    let is_mixed = |word: &[u8]| {
-        word.len() >= 6 && word.iter().any(u8::is_ascii_digit) && word.iter().any(u8::is_ascii_alphabetic)
-    };
-    (line.ends_with(b":") || line.windows(2).any(|pair| pair == b": "))
-        && !line.split(|byte| !byte.is_ascii_alphanumeric()).any(is_mixed)
+    static COMMON: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"(?x) ^ (?: -\x20+ )? (?:
+                [A-Za-z_./-]+ : (?: \x20+ (?: true | false | null | ~ | "" | '' | \{\} | \[\] | [|>][+-]? | [01] ) )?
+                | (?: apiVersion | kind | name | namespace | type | cluster | context | current-context ) : \x20+ \S+
+            ) $"#,
+        )
+    });
+    COMMON.is_match(line)
 }
 
 fn is_wordlike(text: &[u8]) -> bool {

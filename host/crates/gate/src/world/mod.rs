@@ -36,6 +36,8 @@ pub struct Job {
     pub ends_connection: bool,
     pub with_kubeconfig: bool,
     pub ssh_options: Vec<(String, String)>,
+    /// Nothing depends on its stdout, so a recording leaves that out.
+    pub is_stdout_unread: bool,
 }
 
 #[derive(Debug, Clone)]

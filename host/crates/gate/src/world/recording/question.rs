@@ -205,7 +205,9 @@ pub fn home(node: &str) -> Json {
     json!({ "ask": "home", "node": node })
 }
 
-pub fn command(Job { place, invocation, with_kubeconfig, ssh_options, ends_connection: _ }: &Job) -> Json {
+pub fn command(
+    Job { place, invocation, with_kubeconfig, ssh_options, ends_connection: _, is_stdout_unread: _ }: &Job,
+) -> Json {
     let place = match place {
         Place::Node(node) => json!({ "node": node }),
         Place::Operator => json!("operator"),

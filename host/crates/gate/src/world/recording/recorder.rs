@@ -106,12 +106,18 @@ impl World for Recorder {
     }
 
     async fn run(&self, job: Job, note: Option<Note>) -> Result<Exit> {
-        self.note(question::command(&job), self.live.run(job, note).await, |exit| {
+        let (question, is_unread) = (question::command(&job), job.is_stdout_unread);
+        let exit = self.live.run(job, note).await;
+        // Another module may have asked the same, and read the answer.
+        let has_stdout = |seen: &Observation| seen.answer.as_ref().is_ok_and(|answer| answer["stdout"] != "");
+        let is_kept =
+            !is_unread || lock(&self.notes).seen.get(&question::key(&question)).is_some_and(has_stdout);
+        self.note(question, exit, |exit| {
             let whole =
                 |text: &[u8], was_cut| Bytes(crate::secrets::whole_lines(text, was_cut, usize::MAX).to_vec());
             Exited {
                 status: exit.status,
-                stdout: whole(&exit.stdout, exit.stdout_cut),
+                stdout: if is_kept { whole(&exit.stdout, exit.stdout_cut) } else { Bytes::default() },
                 stderr: whole(&exit.stderr, exit.stderr_cut),
             }
         })

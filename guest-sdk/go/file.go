@@ -110,7 +110,7 @@ func (f File) Upload(localPath string) (changed bool, err error) {
 	return use(f.recipe, func(raw *files.File) result[bool] { return raw.Upload(localPath) })
 }
 
-// Download streams the file to the operator's machine, where it is replaced atomically, 0600.
+// Download streams the file to the operator's machine, where it gets the mode 0600.
 func (f File) Download(localPath string) (changed bool, err error) {
 	return use(f.recipe, func(raw *files.File) result[bool] { return raw.Download(localPath) })
 }

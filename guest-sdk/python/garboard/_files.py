@@ -91,7 +91,7 @@ class File:
         return call(self._open().entries)
 
     def write(self, content: Value) -> bool:
-        """Replaces the file atomically, making missing folders above it."""
+        """Replaces the content, atomically wherever it can, making missing folders above it."""
         return call(self._open().write, _to_host(content))
 
     def upload(self, local_path: Path, *, through: Command | None = None) -> bool:

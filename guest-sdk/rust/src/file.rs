@@ -160,7 +160,7 @@ impl File {
         sys::entries(&self.0)
     }
 
-    /// Replaces the file atomically, making missing folders above it.
+    /// Replaces the content, atomically wherever it can, making missing folders above it.
     pub fn write(&self, content: impl Into<Value>) -> Result<bool> {
         sys::write(&self.0, &content.into())
     }
@@ -170,7 +170,7 @@ impl File {
         sys::upload(&self.0, local_path)
     }
 
-    /// Streams the file to the operator's machine, where it is replaced atomically, 0600.
+    /// Streams the file to the operator's machine, where it gets the mode 0600.
     pub fn download(&self, local_path: &str) -> Result<bool> {
         sys::download(&self.0, local_path)
     }

@@ -84,7 +84,7 @@ export class File {
     return use(this._open(), (file) => file.entries()) ?? undefined;
   }
 
-  /** Replaces the file atomically, making missing folders above it. */
+  /** Replaces the content, atomically wherever it can, making missing folders above it. */
   write(content: Value): boolean {
     return use(this._open(), (file) => file.write(lower(content)));
   }

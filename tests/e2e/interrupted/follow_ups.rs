@@ -23,7 +23,7 @@ fn owing(spec: Spec, sudo: bool) -> Site {
 #[track_caller]
 fn runs_it_once(site: &Site) {
     for _ in 0..2 {
-        site.project.run(&["apply"]).exits(0);
+        site.project.run(&["apply"]).exits(0).never_says("unknown");
         assert_eq!(site.read("n1", "ledger"), "restarted\n");
     }
     site.project.run(&["status"]).exits(0).never_says("owed");
@@ -45,6 +45,7 @@ fn a_torn_note_is_still_owed() {
     ];
     for torn in tears {
         let site = owing(Spec::new("n1"), false);
+        fs::write(site.notes("n1").join("nodes/lab/n1/change.0-0"), "").unwrap();
         tear(&site, torn);
         site.project.run(&["plan", "--check"]).exits(3).says("echo restarted");
         runs_it_once(&site);

@@ -77,7 +77,8 @@ impl RunGate {
             return Ok(());
         };
         let is_unfinished = |id: &str| journal.unfinished().iter().any(|change| change.id == id);
-        for change in &recovered.changes {
+        // A note that a power cut has emptied tells nothing. If its change was unfinished, the journal says so.
+        for change in recovered.changes.iter().filter(|change| !change.run.is_empty()) {
             // A note whose result was journalled before is only waiting to be deleted. A colleague's
             // run, in another store, is news, and so is what a damaged journal has lost.
             if is_unfinished(&change.id) || !self.has_intent(change).await {

@@ -51,7 +51,7 @@ impl Status {
         let is_news = |change: &Earlier| {
             change.result == EarlierResult::Running
                 || status.unfinished.iter().any(|unfinished| unfinished.id == change.id)
-                || status.runs.iter().all(|run| run.run != change.run)
+                || !change.run.is_empty() && status.runs.iter().all(|run| run.run != change.run)
         };
         seen.values_mut().flatten().for_each(|seen| seen.changes.retain(is_news));
         let next = next::advise(global, &status, &seen);

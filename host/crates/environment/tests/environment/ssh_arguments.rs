@@ -27,13 +27,34 @@ fn each_argument_that_picks_the_route_the_login_or_the_trust_is_used() {
             json!({ "options": { "addressfamily": "inet", "hostkeyalias": "pet", "stricthostkeychecking": "yes" } }),
         ),
         ("-C -tt -L 1:a:2 -o ControlMaster=auto -o ControlPersist=60s", json!({})),
+        ("-S ~/.ssh/prod-%C", json!({ "options": { "controlpath": "none" } })),
+        ("-o ControlPath=none", json!({ "options": { "controlpath": "none" } })),
     ] {
         let (environment, mut expected) = (with_arguments("", arguments).load(), expected);
         expected["port"] = json!(22);
         assert_eq!((json!(environment.ssh("a")), environment.warnings), (expected, vec![]), "{arguments}");
     }
-    let unchecked = with_arguments("", "-o UserKnownHostsFile=/dev/null").load();
-    assert!(unchecked.warnings[0].contains("no host key is checked"));
+}
+
+#[test]
+fn an_inventory_cannot_turn_host_key_checks_off() {
+    for option in
+        ["UserKnownHostsFile=/dev/null", "StrictHostKeyChecking=No", "NoHostAuthenticationForLocalhost=yes"]
+    {
+        let environment = with_arguments("", &format!("-o {option}")).load();
+        assert_eq!(json!(environment.ssh("a")), json!({ "port": 22 }));
+        assert!(environment.warnings[0].contains("host keys are still checked"));
+    }
+}
+
+#[test]
+fn a_plugins_proxy_command_is_used_only_with_that_plugin() {
+    for (plugin, expected) in
+        [("ssh", json!({})), ("paramiko", json!({ "options": { "proxycommand": "near" } }))]
+    {
+        let hosts = format!("a ansible_connection={plugin} ansible_paramiko_proxy_command=near");
+        assert_eq!(json!(Site::of_inventory("hosts", &hosts).load().ssh("a")), expected);
+    }
 }
 
 #[test]

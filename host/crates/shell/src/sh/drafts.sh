@@ -109,7 +109,7 @@ copy_attributes() {
 		;;
 	*)
 		list_extended_attributes "$_path" && _old_listing=$_listing && list_extended_attributes "$_handle" &&
-			[ "$_listing" = "$_old_listing" ] || is_running || return
+			[ "$_listing" = "$_old_listing" ] || is_in_use || return
 		save_capabilities
 		restore_capabilities "$_draft" || return
 		;;

@@ -19,6 +19,16 @@ is_running() {
 	return 1
 }
 
+# The kernel doesn't guard a loaded library or a script that a shell is reading, which a write would crash.
+is_in_use() {
+	! is_running || return 0
+	resolve "$_path" && printf '%s\n' /proc/[0-9]*/maps | xargs grep -lsF -e " $_real" | grep -q . && return
+	[ -x "$_path" ] || [ "$(exec head -c 2 "$_path")" = '#!' ] || return
+	# shellcheck disable=SC3013 # Every shell that can be /bin/sh has -ef.
+	for _entry in /proc/[0-9]*/fd/*; do [ ! "$_entry" -ef "$_path" ] || return 0; done
+	return 1
+}
+
 # match_attributes MODE: only what differs is set, since the file may be somebody else's.
 match_attributes() {
 	# shellcheck disable=SC2046 # These are numbers.

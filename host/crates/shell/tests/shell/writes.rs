@@ -35,6 +35,7 @@ with_each_toolset!(
     a_new_file_gets_what_its_folder_gives as "",
     a_file_of_proc_takes_a_value as "",
     a_running_program_is_replaced as "",
+    a_loaded_library_and_a_running_script_are_not_written_into as "",
     capabilities_and_owners_stay_needs_root as "root",
     a_mounted_file_is_written_needs_root as "root",
     a_full_disk_is_named_and_spoils_nothing_needs_root as "root",
@@ -165,6 +166,21 @@ async fn a_running_program_is_replaced(site: Site) {
         until [ /proc/$!/exe -ef program ]; do sleep 0.01; done")
         .await;
     site.changes_only_content("program").await;
+}
+
+async fn a_loaded_library_and_a_running_script_are_not_written_into(site: Site) {
+    site.sh(r#"cp "$(/bin/grep -om 1 '/.*/libc\.so\.6' /proc/self/maps)" libc.so.6
+        LD_LIBRARY_PATH=$PWD /bin/sleep 60 >/dev/null 2>&1 &
+        until grep -q "$PWD/libc" /proc/$!/maps; do sleep 0.01; done
+        printf '#!/bin/sh\n: >started; sleep 60; :\n' >script; /bin/sh script >/dev/null 2>&1 &
+        until [ -e started ]; do sleep 0.01; done"#)
+        .await;
+    for path in ["libc.so.6", "script"] {
+        let inode = || site.bed.node("node").home().join(path).metadata().unwrap().ino();
+        let before = inode();
+        site.write(path, "new").await.unwrap();
+        assert_ne!(inode(), before, "{path}");
+    }
 }
 
 async fn capabilities_and_owners_stay_needs_root(site: Site) {

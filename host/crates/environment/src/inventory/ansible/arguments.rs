@@ -8,7 +8,7 @@ use crate::problems::{Problems, quoted};
 use crate::{Location, Tree};
 
 /// Flags with a value, and the option that each stands for.
-const WITH_VALUE: [(char, &str); 11] = [
+const WITH_VALUE: [(char, &str); 12] = [
     ('B', "bindinterface"),
     ('b', "bindaddress"),
     ('c', "ciphers"),
@@ -20,13 +20,14 @@ const WITH_VALUE: [(char, &str); 11] = [
     ('m', "macs"),
     ('P', "tag"),
     ('p', "port"),
+    ('S', "controlpath"),
 ];
 const SWITCHES: [(char, &str, &str); 3] =
     [('4', "addressfamily", "inet"), ('6', "addressfamily", "inet6"), ('K', "gssapiauthentication", "yes")];
 /// These concern terminals, logs, forwarding and shared connections, which Garboard sees to itself.
 const HARMLESS: &str = "AaCgkMnqTtvXxYy";
-const HARMLESS_WITH_VALUE: &str = "DEeLRS";
-const HARMLESS_OPTIONS: [&str; 3] = ["controlmaster", "controlpath", "controlpersist"];
+const HARMLESS_WITH_VALUE: &str = "DEeLR";
+const HARMLESS_OPTIONS: [&str; 2] = ["controlmaster", "controlpersist"];
 /// Stands for `-F`, which has no option.
 const CONFIG: &str = "-F";
 
@@ -73,16 +74,17 @@ impl Arguments {
             "port" => ("port", value),
             "connecttimeout" => ("connect_timeout", value),
             CONFIG => ("config", value),
+            _ if weakens_trust(keyword, text) => {
+                let message = format!("{} is left out, so that host keys are still checked", quoted(keyword));
+                return problems.warn(&value.at, message);
+            }
             _ if HARMLESS_OPTIONS.contains(&keyword) => return,
             _ => {
                 if text.contains("{{") {
                     self.template = Some(value.clone());
                 }
-                if keyword == "userknownhostsfile" && text == "/dev/null" {
-                    let message =
-                        "with UserKnownHostsFile=/dev/null no host key is checked; set `ssh.known_hosts`";
-                    problems.warn(&value.at, message);
-                }
+                // The inventory's master is not ssh_config's, which may lead to another machine.
+                let value = if keyword == "controlpath" { Tree::text(&value.at, "none") } else { value };
                 self.options.entry(keyword.to_owned()).or_insert(value);
                 return;
             }
@@ -97,6 +99,18 @@ impl Arguments {
         self.settings.extend(key.map(|key| ("key", key)));
         self.settings.extend(options.map(|options| ("options", options)));
         (!self.settings.is_empty()).then(|| Tree::map_of(at, self.settings))
+    }
+}
+
+/// Inventories often turn these checks off, and only ssh_config or the environment may.
+fn weakens_trust(keyword: &str, value: &str) -> bool {
+    let is_among = |words: &[&str]| words.iter().any(|word| value.eq_ignore_ascii_case(word));
+    match keyword {
+        "userknownhostsfile" | "globalknownhostsfile" => is_among(&["/dev/null", "none"]),
+        "stricthostkeychecking" | "nohostauthenticationforlocalhost" => {
+            is_among(&["yes", "true", "ask"]) != (keyword == "stricthostkeychecking")
+        }
+        _ => false,
     }
 }
 

@@ -13,13 +13,12 @@ const USER: [&str; 2] = ["ansible_ssh_user", "ansible_user"];
 const KEY: [&str; 2] = ["ansible_ssh_private_key_file", "ansible_private_key_file"];
 const TIMEOUT: [&str; 2] = ["ansible_ssh_timeout", "ansible_timeout"];
 /// The variables that stand for an option of ssh_config.
-const OPTIONS: [(&str, &[&str]); 6] = [
+const OPTIONS: [(&str, &[&str]); 5] = [
     ("user", &USER),
     ("port", &PORT),
     ("identityfile", &KEY),
     ("connecttimeout", &TIMEOUT),
     ("pkcs11provider", &["ansible_ssh_pkcs11_provider"]),
-    ("proxycommand", &["ansible_paramiko_proxy_command", "ansible_libssh_proxy_command"]),
 ];
 const MAX_EXPANDED_BYTES: usize = 4096;
 
@@ -61,6 +60,17 @@ pub(super) fn translate(
             ssh.set(option, value, problems);
         }
     }
+    let connection = get(&["ansible_connection"]);
+    let plugin = connection.as_ref().and_then(|it| it.as_str()?.rsplit('.').next()).unwrap_or_default();
+    // Each of these is read only by its own plugin.
+    let proxy = match plugin {
+        "paramiko" | "paramiko_ssh" => get(&["ansible_paramiko_proxy_command"]),
+        "libssh" => get(&["ansible_libssh_proxy_command"]),
+        _ => None,
+    };
+    if let Some(command) = proxy {
+        ssh.set("proxycommand", command, problems);
+    }
     for words in ["ansible_ssh_common_args", "ansible_ssh_extra_args"].iter().filter_map(|key| get(&[key])) {
         ssh.read(&words, problems);
     }
@@ -73,8 +83,8 @@ pub(super) fn translate(
     }
     let mut ssh = ssh.into_tree(at);
     let mut local = None;
-    if let Some(connection) = get(&["ansible_connection"]) {
-        match connection.as_str().and_then(|plugin| plugin.rsplit('.').next()).unwrap_or_default() {
+    if let Some(connection) = &connection {
+        match plugin {
             "local" => local = Some(Tree::plain(&connection.at, "true")),
             "ssh" | "smart" | "paramiko" | "paramiko_ssh" | "libssh" => {}
             other => {

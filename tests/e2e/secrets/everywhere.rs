@@ -95,8 +95,8 @@ impl Planted {
 
     /// The lines that differ from one key to the next.
     fn key(&mut self, name: &str, text: String) -> String {
-        let body = text.lines().filter(|line| line.len() > 40 && !line.contains(' '));
-        self.0.extend(body.last().map(|line| (name.to_owned(), line[line.len() - 32..].to_owned())));
+        let last = text.lines().rfind(|line| line.len() > 40 && !line.contains(' '));
+        self.0.extend(last.map(|line| (name.to_owned(), line[line.len() - 32..].to_owned())));
         text
     }
 

@@ -76,7 +76,8 @@ impl Notes {
         self.earlier.iter().for_each(|text| redactor.add(text, EARLIER, Trust::Found));
         self.seen.values().for_each(|seen| learn_secrets(redactor, seen));
         let private_files: HashSet<_> = (self.seen.iter())
-            .filter_map(|(key, seen)| self.judge_file(redactor, key, seen)?.then(|| key.clone()))
+            .filter(|(key, seen)| self.judge_file(redactor, key, seen) == Some(true))
+            .map(|(key, _)| key.clone())
             .collect();
 
         let (seen, redactor) = (std::mem::take(&mut self.seen), &*redactor);

@@ -1,5 +1,7 @@
 //! Each limit stops a module that passes it, and lets the same module through once it is raised.
 
+use garboard_bed::http_server::{HttpServer, Reply};
+
 use crate::harness::{Project, puppet};
 
 #[track_caller]
@@ -35,6 +37,8 @@ fn output() {
     raising_cures("output", ["1MiB", "8MiB"], READ_LARGE);
     raising_cures("output", ["10KiB", "1MiB"], "{ program: [head, -c, '20000', large], capture: true }");
     raising_cures("output", ["10KiB", "1MiB"], &format!("{{ note: {} }}", "x".repeat(20_000)));
+    let server = HttpServer::start(|_| Reply::ok("x".repeat(20_000))).unwrap();
+    raising_cures("output", ["10KiB", "1MiB"], &format!("{{ http: '{}' }}", server.url("/")));
 }
 
 #[test]

@@ -167,6 +167,19 @@ GB_FALLIBLE gb_remove(gb_file file, bool *changed);
 // For the calls of workflow.h. It stays open, and counts towards the limit of handles.
 GB(files_borrow_file_t) gb_open_file(gb_file file);
 
+// ---- Kubernetes
+
+// wit/kubectl.wit describes the options.
+typedef struct {
+    // Local files and folders.
+    gb_list paths;
+    const char *default_namespace;
+    gb_list ignore_fields;
+} gb_manifest_files;
+
+// Applies all of them in one call. `changed` may be NULL.
+GB_FALLIBLE gb_apply_files(gb_manifest_files files, bool *changed);
+
 // ---- Values that pass between the stages of one run
 
 GB_FALLIBLE gb_this_run_set(const char *key, gb_value *value);

@@ -16,12 +16,39 @@ func NewManifests(text Content) Manifests {
 	return Manifests{recipe[*kubectl.Manifests]{create: create}}
 }
 
+// LocalManifests takes local files and folders, to apply in one call. See AddLocal.
+func LocalManifests(paths ...string) Manifests { return NewManifests(Text("")).AddLocal(paths...) }
+
+// Add adds one more file, whose name appears in errors.
+func (m Manifests) Add(name string, text Content) Manifests {
+	return Manifests{m.recipe.with(func(raw *kubectl.Manifests) { raw.Add(name, text.lower()) })}
+}
+
+// AddLocal adds local files, and the .yaml, .yml and .json files of folders. The host reads them
+// when they are applied, in any encoding that kubectl takes. It needs the permission to read them.
+func (m Manifests) AddLocal(paths ...string) Manifests {
+	for _, path := range paths {
+		m.recipe = m.recipe.with(func(raw *kubectl.Manifests) { raw.AddLocal(path) })
+	}
+	return m
+}
+
+// IgnoreFields names fields that are set when their object is created, and afterwards left as the
+// cluster has them, such as "Deployment/web:/spec/replicas".
+func (m Manifests) IgnoreFields(fields ...string) Manifests {
+	for _, field := range fields {
+		m.recipe = m.recipe.with(func(raw *kubectl.Manifests) { raw.IgnoreField(field) })
+	}
+	return m
+}
+
 // Namespace is for objects that name none; "default" unless set.
 func (m Manifests) Namespace(name string) Manifests {
 	return Manifests{m.recipe.with(func(raw *kubectl.Manifests) { raw.Namespace(name) })}
 }
 
-// Apply applies them, in order. It takes over any field that another manager owns.
+// Apply reads every file, then applies the objects in the order of their kinds. It takes over the
+// fields of `kubectl apply`, and any field that it sets and another manager owns.
 func (m Manifests) Apply() (changed bool, err error) {
 	return use(m.recipe, (*kubectl.Manifests).Apply)
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use garboard_effect::{Code, Module, OrCode, Result};
-use garboard_engine::{APPLY, Pipeline, Selection};
+use garboard_effect::{APPLY, Code, Module, OrCode, Result};
+use garboard_engine::{Pipeline, Selection};
 use garboard_environment::Environment;
 use garboard_gate::RunGate;
 

@@ -1,6 +1,10 @@
 //! Reaching the nodes and the state outside a run.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{StreamExt, stream};
 use garboard_effect::{Code, Event, Node, Reach, Result};
@@ -30,6 +34,7 @@ pub fn quiet_fleet(environment: Arc<Environment>) -> Arc<Fleet> {
 /// The nodes that `--nodes` chose, or all.
 pub fn chosen(environment: &Environment, selectors: &[String]) -> Result<Vec<Node>> {
     let names = Selection { nodes: selectors.to_vec(), ..Selection::default() }.chosen(environment)?;
+    let names: Option<HashSet<_>> = names.map(HashSet::from_iter);
     let is_chosen = |node: &&Node| names.as_ref().is_none_or(|names| names.contains(&node.name));
     Ok(environment.nodes.iter().filter(is_chosen).cloned().collect())
 }

@@ -63,7 +63,8 @@ impl Job {
         if let Some(prompt) = hidden_prompt(view.clone()) {
             fleet.ask_with(prompt);
         }
-        let gate = RunGate::new(fleet, self.mode, command_line());
+        let may_use_cluster = self.native.is_none() && !matches!(self.mode, Mode::Against(_));
+        let gate = RunGate::new(fleet.clone(), self.mode, command_line());
         if reports.shows_private {
             gate.show_private();
         }
@@ -77,6 +78,9 @@ impl Job {
             let garboard = format!("garboard{}", global.hints(None).file);
             async move {
                 let build = async {
+                    if may_use_cluster {
+                        fleet.check_kubeconfig()?;
+                    }
                     let on_slow =
                         |text: &str| gate.emit(Event::Note { task: Task::default(), text: text.into() });
                     let modules = match self.native {

@@ -87,6 +87,10 @@ pub fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
     let client = authority.client("tester", "testers").unwrap();
     project.write("token", TOKEN);
     project.write("local/kubeconfig", ApiServer::shared().kubeconfig());
+    project.write(
+        "local/manifests/b.yaml",
+        "{ apiVersion: v1, kind: ConfigMap, metadata: { name: b, labels: { of: b } }, data: { colour: green } }",
+    );
     project.write("local/ca.pem", authority.pem());
     project.write("local/client.pem", client.certificate);
     project.write("local/client.key", client.key);

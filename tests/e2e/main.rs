@@ -1,10 +1,12 @@
 //! The garboard binary, as its users run it: one module for each topic.
 
+mod applying;
 mod bad_input;
 mod care;
 mod chaos;
 mod commands;
 mod conformance;
+mod convergence;
 mod damage;
 mod demo;
 mod escapes;
@@ -22,6 +24,7 @@ mod kubeadm_bundle;
 mod kubectl;
 mod languages;
 mod late_inventory;
+mod manifest_input;
 mod manual;
 mod moving_in;
 mod nixos;

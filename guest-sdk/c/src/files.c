@@ -37,8 +37,6 @@ bool gb_read(gb_file file, const char **text) {
     return done || gb_context("read %s", file.path);
 }
 
-#define OR_IGNORED(changed) ((changed) ? (changed) : &(bool){false})
-
 bool gb_write(gb_file file, gb_value *content, bool *changed) {
     GB(files_own_file_t) made = make_file(&file);
     if (!content) GB_PANIC("the content for %s is NULL", file.path);

@@ -19,6 +19,9 @@
 // gb_string without the allocation, since a wait may repeat these calls for hours.
 #define STRING(text) (&(workflow_string_t){(uint8_t *)(text), strlen(text)})
 
+// For a result that the caller may not want.
+#define OR_IGNORED(changed) ((changed) ? (changed) : &(bool){false})
+
 // For tables that end in an entry with no name, or are NULL.
 #define EACH(entry, table) for (__auto_type entry = (table); entry && entry->name; entry++)
 

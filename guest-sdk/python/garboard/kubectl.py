@@ -3,7 +3,7 @@
 Each value in a Secret's `data` comes back as a `Secret` that stands for its base64 text.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
@@ -18,7 +18,17 @@ from ._host import Duration, call, intent, milliseconds
 from .inventory import Node
 from .secrets import Value, _dumps, _loads, _to_host
 
-__all__ = ["Object", "Objects", "Pod", "apply", "create", "publish_connection", "review", "server_info"]
+__all__ = [
+    "Object",
+    "Objects",
+    "Pod",
+    "apply",
+    "apply_files",
+    "create",
+    "publish_connection",
+    "review",
+    "server_info",
+]
 
 Object = dict[str, Any]
 
@@ -130,17 +140,45 @@ class Pod(Place):
         return pod
 
 
-def apply(manifests: Value | Mapping[str, Any] | list[Object], *, namespace: str | None = None) -> bool:
+def apply(
+    manifests: Value | Mapping[str, Any] | list[Object],
+    *,
+    namespace: str | None = None,
+    ignore_fields: Iterable[str] = (),
+) -> bool:
     """Applies an object, a list of them, or YAML or JSON text, on the server's side.
 
-    `namespace` is for objects that name none. It takes over any field that another manager owns.
+    It takes over the fields of `kubectl apply`, and any field that it sets and another manager owns.
+    `namespace` is for objects that name none. Each of `ignore_fields`, such as `Deployment/web:/spec/replicas`,
+    is set when its object is created, and afterwards left as the cluster has it.
     """
     if isinstance(manifests, list):
         manifests = {"apiVersion": "v1", "kind": "List", "items": manifests}
     text = _dumps(dict(manifests)) if isinstance(manifests, Mapping) else manifests
-    opened = call(host.Manifests, _to_host(text))
+    return _apply(call(host.Manifests, _to_host(text)), namespace, ignore_fields)
+
+
+def apply_files(
+    *files: str | tuple[str, Value], namespace: str | None = None, ignore_fields: Iterable[str] = ()
+) -> bool:
+    """Like `apply`, for several files, whose objects are ordered by kind across all of them.
+
+    Each is the path of a local file or folder, which the host reads, or a name for errors and a text.
+    """
+    opened = call(host.Manifests, _to_host(""))
+    for file in files:
+        if isinstance(file, str):
+            call(opened.add_local, file)
+        else:
+            call(opened.add, file[0], _to_host(file[1]))
+    return _apply(opened, namespace, ignore_fields)
+
+
+def _apply(opened: host.Manifests, namespace: str | None, ignore_fields: Iterable[str]) -> bool:
     if namespace is not None:
         call(opened.namespace, namespace)
+    for field in [ignore_fields] if isinstance(ignore_fields, str) else ignore_fields:
+        call(opened.ignore_field, field)
     return call(opened.apply)
 
 

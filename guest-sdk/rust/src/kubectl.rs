@@ -127,27 +127,43 @@ impl Objects {
     }
 }
 
-/// YAML or JSON: one object, a List, or several documents.
+/// YAML or JSON: one object, a List, or several documents. It may be empty, if files are added.
 pub fn manifests(text: impl Into<Value>) -> Manifests {
-    Manifests(ManifestsSpec { text: text.into(), namespace: None })
+    Manifests(ManifestsSpec {
+        text: text.into(),
+        files: Vec::new(),
+        local_paths: Vec::new(),
+        namespace: None,
+        ignored_fields: Vec::new(),
+    })
 }
 
-/// The path and text of a local file, or of each .yaml, .yml and .json file in a folder, by name.
+/// Local files and folders, to apply in one call. See [`Manifests::add_local`].
+pub fn local_manifests(paths: impl IntoIterator<Item: AsRef<str>>) -> Manifests {
+    paths.into_iter().fold(manifests(""), |manifests, path| manifests.add_local(path.as_ref()))
+}
+
+/// The path and text of each of [`manifest_paths`], for a module that changes the text before it applies it.
 pub fn read_manifests(path: &str) -> Result<Vec<(String, String)>> {
+    let read = |path: String| File::local(&path).read_existing_text().map(|text| (path, text));
+    manifest_paths(path)?.into_iter().map(read).collect()
+}
+
+/// The path of each .yaml, .yml and .json file in a local folder, by name. Any other path gives itself.
+pub fn manifest_paths(path: &str) -> Result<Vec<String>> {
     let place = File::local(path);
     let names = match place.stat()?.map(|found| found.kind) {
         Some(FileKind::Directory) => place.entries()?,
         Some(FileKind::Symlink) => place.entries().ok().flatten(),
         _ => None,
     };
-    let Some(mut names) = names else { return Ok(vec![(path.into(), place.read_existing_text()?)]) };
+    let Some(mut names) = names else { return Ok(vec![path.into()]) };
     names.retain(|name| {
         !name.starts_with('.')
             && [".yaml", ".yml", ".json"].iter().any(|end| name.to_lowercase().ends_with(end))
     });
     ensure!(!names.is_empty(), Code::Invalid, "the folder {path} has no .yaml, .yml or .json file");
-    let paths = names.iter().map(|name| format!("{}/{name}", path.trim_end_matches('/')));
-    paths.map(|path| File::local(&path).read_existing_text().map(|text| (path, text))).collect()
+    Ok(names.iter().map(|name| format!("{}/{name}", path.trim_end_matches('/'))).collect())
 }
 
 /// Applies one object or a List. Secrets in it are filled in by the host.
@@ -161,13 +177,34 @@ pub fn apply(object: &Json) -> Result<bool> {
 pub struct Manifests(ManifestsSpec);
 
 impl Manifests {
+    /// One more file, whose name appears in errors.
+    pub fn add(mut self, name: impl Into<String>, text: impl Into<Value>) -> Self {
+        self.0.files.push((name.into(), text.into()));
+        self
+    }
+
+    /// A local file, or the .yaml, .yml and .json files of a folder. The host reads them when they are applied,
+    /// in any encoding that kubectl takes. It needs the permission `Read`.
+    pub fn add_local(mut self, path: impl Into<String>) -> Self {
+        self.0.local_paths.push(path.into());
+        self
+    }
+
+    /// Fields that are set when their object is created, and afterwards left as the cluster has them, such as
+    /// `Deployment/web:/spec/replicas` or `/webhooks/*/clientConfig/caBundle`.
+    pub fn ignore_fields(mut self, fields: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.0.ignored_fields.extend(fields.into_iter().map(|field| field.as_ref().to_owned()));
+        self
+    }
+
     /// For objects that name none; `default` unless set.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
         self.0.namespace = Some(namespace.into());
         self
     }
 
-    /// Applies them, in order, taking over any field that another manager owns.
+    /// Reads every file, then applies the objects in the order of their kinds. It takes over the fields of
+    /// `kubectl apply`, and any field that it sets and another manager owns.
     pub fn apply(&self) -> Result<bool> {
         sys::apply_manifests(&self.0)
     }

@@ -120,20 +120,46 @@ class Objects<T> {
 export interface ApplyOptions {
   /** For objects that name none; `default` unless set. */
   namespace?: string;
+  /**
+   * Fields that are set when their object is created, and afterwards left as the cluster has them,
+   * such as `Deployment/web:/spec/replicas`.
+   */
+  ignoreFields?: readonly string[];
 }
 
 /**
  * Applies on the server's side: an object, a list of them, or YAML or JSON text. The host fills in
- * secrets, and takes over any field that another manager owns.
+ * secrets. It takes over the fields of `kubectl apply`, and any field that it sets and another manager owns.
  */
 export function apply(manifests: Value | object, options: ApplyOptions = {}): boolean {
   const isText =
     typeof manifests === "string" || manifests instanceof Uint8Array || manifests instanceof Secret;
   const whole = Array.isArray(manifests) ? { apiVersion: "v1", kind: "List", items: manifests } : manifests;
-  return use(new host.Manifests(lower(isText ? manifests : JSON.stringify(whole))), (opened) => {
-    if (options.namespace !== undefined) opened.namespace(options.namespace);
-    return opened.apply();
+  const text = lower(isText ? manifests : JSON.stringify(whole));
+  return use(new host.Manifests(text), (opened) => applyOpened(opened, options));
+}
+
+/**
+ * Like `apply`, for several files, whose objects are ordered by kind across all of them. Each is the
+ * path of a local file or folder, which the host reads, or a text with a name for errors.
+ */
+export function applyFiles(
+  files: readonly (string | { name: string; text: Value })[],
+  options: ApplyOptions = {},
+): boolean {
+  return use(new host.Manifests(lower("")), (opened) => {
+    for (const file of files) {
+      if (typeof file === "string") opened.addLocal(file);
+      else opened.add(file.name, lower(file.text));
+    }
+    return applyOpened(opened, options);
   });
+}
+
+function applyOpened(opened: host.Manifests, options: ApplyOptions): boolean {
+  if (options.namespace !== undefined) opened.namespace(options.namespace);
+  for (const field of options.ignoreFields ?? []) opened.ignoreField(field);
+  return opened.apply();
 }
 
 /** Posts an object, as a change, and returns the answer. */

@@ -136,6 +136,9 @@ declare module "garboard:workflow/kubectl" {
   }
   class Manifests extends Resource {
     constructor(text: Value);
+    add(name: string, text: Value): void;
+    addLocal(path: string): void;
+    ignoreField(field: string): void;
     namespace(namespace: string): void;
     apply(): boolean;
   }

@@ -1,5 +1,4 @@
-use garboard_effect::Result;
-use garboard_engine::APPLY;
+use garboard_effect::{APPLY, Result};
 
 use super::run::prepare;
 use crate::{

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use garboard_effect::{Code, Event, Node, Result, Summary, Task};
-use garboard_engine::APPLY;
+use garboard_effect::{APPLY, Code, Event, Gate, Node, Result, Summary, Task};
+use garboard_gate::{Mode, RunGate};
 use garboard_shell::{Cause, NodeShell};
-use garboard_state::{HOST, Pending, Record, Run};
+use garboard_state::Record;
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -87,12 +87,16 @@ impl Which {
         let (nodes, name) = (chosen(&environment, &self.nodes)?, &self.name);
         let fleet = quiet_fleet(environment);
         let action = if to.is_some() { REASSIGN } else { DROP };
-        let run = fleet.storage()?.begin(fleet.run_id(), action, command_line()).await?;
+        let gate = RunGate::new(fleet.clone(), Mode::Apply, command_line());
+        gate.learn_secrets().await;
+        let run = gate.open_journal(action).await?;
 
         let answers: BTreeMap<_, _> = match amendment {
-            Amendment::DropDisruption => {
-                drop_disruptions(&run, &nodes, name).await?.into_iter().map(|node| (node, Ok(true))).collect()
-            }
+            Amendment::DropDisruption => drop_disruptions(&gate, &nodes, name)
+                .await?
+                .into_iter()
+                .map(|node| (node, Ok(true)))
+                .collect(),
             _ => survey(&fleet, &nodes, |shell| async move { hand_over(&shell, name, to).await }).await,
         };
 
@@ -100,10 +104,11 @@ impl Which {
             answers.iter().filter(|(_, done)| **done == Ok(true)).map(|(node, _)| node).collect();
         let failed = answers.values().filter(|answer| answer.is_err()).count();
         let nodes = node_list(&done, usize::MAX);
-        let text = match to {
+        let mut text = match to {
             Some(to) => format!("{name} is now owed as {to} on {nodes}."),
             None => format!("{name} is dropped on {nodes}."),
         };
+        fleet.redact(&mut text);
         if !done.is_empty() {
             run.record(Record::Event(Event::Note { task: Task::default(), text: text.clone() }));
         }
@@ -143,15 +148,12 @@ impl Which {
 }
 
 /// Gives the nodes that were disrupted in this stage or group.
-async fn drop_disruptions(run: &Run, nodes: &[Node], stage: &str) -> Result<Vec<String>> {
-    let (mut values, mut pending) = (run.values().clone(), Pending::read(run.values())?);
-    let is_meant = |name: &String| nodes.iter().any(|node| node.name == *name);
-    let dropped = pending.disrupted.extract_if(.., |node, left| is_meant(node) && left.stage == stage);
-    let dropped: Vec<_> = dropped.map(|(node, _)| node).collect();
-    if !dropped.is_empty() {
-        values.set(HOST, Pending::KEY, pending.stored()?);
-        run.save(&values).await?;
-    }
+async fn drop_disruptions(gate: &RunGate, nodes: &[Node], stage: &str) -> Result<Vec<String>> {
+    let disrupted = gate.disrupted().await?;
+    let names = nodes.iter().map(|node| &node.name);
+    let dropped: Vec<_> =
+        names.filter(|name| disrupted.get(*name).is_some_and(|left| left.stage == stage)).cloned().collect();
+    gate.note_disrupted(dropped.iter().map(|node| (node.clone(), None)).collect()).await?;
     Ok(dropped)
 }
 

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
-use garboard_effect::{Code, Result};
-use garboard_engine::APPLY;
+use garboard_effect::{APPLY, Code, Result};
 use garboard_gate::Mode;
 
 use super::run::prepare;

@@ -1,5 +1,4 @@
-use garboard_effect::Result;
-use garboard_engine::APPLY;
+use garboard_effect::{APPLY, Result};
 use garboard_environment::Environment;
 use garboard_gate::Mode;
 

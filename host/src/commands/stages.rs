@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use garboard_effect::Result;
-use garboard_engine::{APPLY, ListedStage, Pipeline};
+use garboard_effect::{APPLY, Result};
+use garboard_engine::{ListedStage, Pipeline};
 use garboard_gate::{Mode, RunGate};
 use serde_json::json;
 

@@ -32,6 +32,9 @@ pub fn document(report: &Report, summary: &Summary) -> String {
         head += &format!(": {} on {}", span(&summary.action), span(&report.environment));
     }
     head += &format!("\n\n**{}: {}**\n\n", verdict(summary).1, counts(summary));
+    for cluster in &report.clusters {
+        head += &format!("Cluster: {}\n\n", span(cluster));
+    }
     if report.recorded {
         head += "Planned against a recording. What it lacks is known only after the apply.\n\n";
     }

@@ -10,12 +10,13 @@ use super::{
     page::Page,
     problems::{Problems, write_details},
     stage::label,
-    text::numbered,
+    text::{cluster, numbered},
 };
 
 /// What a case keeps of its changes, warnings and output.
 const OUTPUT_BYTES: usize = 64 << 10;
 const MOST_WARNINGS: usize = 200;
+const MOST_CLUSTERS: usize = 10;
 
 #[derive(Default)]
 pub struct Report {
@@ -24,6 +25,8 @@ pub struct Report {
     pub check: bool,
     /// Whether it is a plan against a recording.
     pub recorded: bool,
+    /// The first few, since a workflow can publish any number.
+    pub(super) clusters: Vec<String>,
     pub(super) stages: Vec<Stage>,
     pub(super) problems: Problems,
     pub(super) deferred: Problems,
@@ -51,6 +54,9 @@ impl Report {
             Event::RunStarted { environment, plan, stages, .. } => {
                 (self.environment, self.plan) = (environment.clone(), *plan);
                 stages.iter().for_each(|stage| _ = self.stage(stage));
+            }
+            Event::Cluster { server, context, via } if self.clusters.len() < MOST_CLUSTERS => {
+                self.clusters.push(cluster(server, context.as_deref(), via.as_deref()));
             }
             Event::TaskStarted { task } => self.case(task).verdict = Verdict::Failed("it did not end".into()),
             Event::Change { task, change } => {

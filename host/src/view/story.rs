@@ -6,7 +6,7 @@ use super::{
     ending::{Ending, Hints},
     page::{Page, Tone},
     stage::{Activity, OpenStage, label},
-    text::{clean, count, duration, node_list, stage_on},
+    text::{clean, cluster, count, duration, node_list, stage_on},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +49,10 @@ impl Story {
                     let text = format!("{action} on {environment}: {size}, run {run}");
                     self.page.led(0, (Tone::Strong, "Running "), Tone::Strong, &clean(&text));
                 }
+            }
+            Event::Cluster { server, context, via } => {
+                let text = cluster(&server, context.as_deref(), via.as_deref());
+                self.lasting(&Task::default(), (Tone::Info, "cluster: "), &text);
             }
             Event::StageStarted { stage, nodes } => self.start_stage(stage, nodes),
             Event::TaskStarted { task } => {

@@ -104,6 +104,13 @@ pub fn stage_on(stage: &str, nodes: &[impl AsRef<str>], most: usize) -> String {
     }
 }
 
+/// Such as `https://192.0.2.10:6443 (context prod) through cp-1`.
+pub fn cluster(server: &str, context: Option<&str>, via: Option<&str>) -> String {
+    let context = context.map(|name| format!(" (context {name})")).unwrap_or_default();
+    let via = via.map(|node| format!(" through {node}")).unwrap_or_default();
+    format!("{server}{context}{via}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

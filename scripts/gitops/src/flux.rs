@@ -57,12 +57,18 @@ fn install_key(settings: &Settings) -> Result<()> {
             &json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": flux.namespace } }),
         )?;
     }
-    // Flux reads every `.agekey`, so a key that somebody else put there can stay.
+    // Flux reads every `.agekey`, so a key that somebody else put there can stay. An apply would remove
+    // one that `kubectl apply` put there.
+    let data = json!({ "garboard.agekey": age.key.base64()? });
+    let secret = kubectl::objects("v1", "Secret").namespace(&flux.namespace).name(&flux.age_secret);
+    if secret.get()?.is_some() {
+        return secret.merge_patch(&json!({ "data": data })).map(drop);
+    }
     kubectl::apply(&json!({
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": { "name": flux.age_secret, "namespace": flux.namespace },
-        "data": { "garboard.agekey": age.key.base64()? },
+        "data": data,
     }))
     .map(drop)
 }

@@ -90,12 +90,13 @@ fn alone(step: &Step) -> Verdict {
     if let Some((other, _)) = works.next() {
         return require(false, other, &format!("it has both `{kind}` and `{other}`; make two steps of it"));
     }
-    let options: [(_, _, &[_]); 8] = [
+    let options: [(_, _, &[_]); 9] = [
         ("unless", step.unless.is_some(), &["run", "file"]),
         ("env", !step.env.is_empty(), &["run", "file"]),
         ("sudo", step.sudo, &["run", "file"]),
         ("then", step.then.is_some(), &["file"]),
         ("namespace", step.namespace.is_some(), &["apply"]),
+        ("ignore_fields", !step.ignore_fields.is_empty(), &["apply"]),
         ("via", step.via.is_some(), &["probe"]),
         ("status", step.status.is_some(), &["probe"]),
         ("insecure", step.insecure, &["probe"]),

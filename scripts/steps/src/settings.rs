@@ -63,6 +63,9 @@ pub struct Step {
     /// For objects that name none [default].
     #[schemars(extend("minLength" = 1))]
     pub namespace: Option<String>,
+    /// Fields that are set when their object is created, then left as the cluster has them: `[KIND[/NAME]:]/json/pointer`.
+    #[serde(default)]
+    pub ignore_fields: Vec<String>,
 
     /// A URL to wait for.
     pub probe: Option<String>,

@@ -76,6 +76,9 @@ impl ApiServer {
         server.wait_until(|_| TcpStream::connect(("127.0.0.1", etcd)).is_ok())?;
 
         // Without controllers, nothing would make the service accounts or lift the taints that these plugins bring.
+        let wants_accounts = flags.contains(&"--enable-admission-plugins=ServiceAccount");
+        let disabled =
+            if wants_accounts { "TaintNodesByCondition" } else { "ServiceAccount,TaintNodesByCondition" };
         let server_flags = format!(
             "--etcd-servers={etcd_url} --bind-address=127.0.0.1 --secure-port={port}
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16
@@ -83,7 +86,7 @@ impl ApiServer {
              --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged
              --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=server.crt
              --service-account-signing-key-file=server.key
-             --disable-admission-plugins=ServiceAccount,TaintNodesByCondition
+             --disable-admission-plugins={disabled}
              --enable-priority-and-fairness=false --profiling=false"
         );
         server

@@ -25,9 +25,24 @@ struct Shared {
     stopped: AtomicBool,
 }
 
+#[derive(Clone, Copy)]
+struct Link {
+    opens: Instant,
+    delay: Duration,
+}
+
 impl Relay {
     /// Each byte arrives `delay` after it was sent, so a round trip takes twice that.
     pub fn start(target: SocketAddr, delay: Duration) -> Result<Self> {
+        Self::listen(target, delay, Duration::ZERO)
+    }
+
+    /// Also, nothing leaves on a new connection for the round trip that TCP's handshake takes.
+    pub fn with_handshake(target: SocketAddr, delay: Duration) -> Result<Self> {
+        Self::listen(target, delay, 2 * delay)
+    }
+
+    fn listen(target: SocketAddr, delay: Duration, handshake: Duration) -> Result<Self> {
         ensure!(target.ip().is_loopback(), "{target} is not a loopback address");
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let relay = Self { address: listener.local_addr()?, shared: Arc::default() };
@@ -39,8 +54,9 @@ impl Relay {
                 let (client, server) = (Arc::new(client), Arc::new(server));
                 let mut sockets = shared.sockets.lock().unwrap_or_else(PoisonError::into_inner);
                 sockets.extend([&client, &server].map(Arc::downgrade));
-                forward(client.clone(), server.clone(), false, delay, shared.clone());
-                forward(server, client, true, delay, shared.clone());
+                let link = Link { opens: Instant::now() + handshake, delay };
+                forward(client.clone(), server.clone(), false, link, shared.clone());
+                forward(server, client, true, link, shared.clone());
             }
         });
         Ok(relay)
@@ -93,7 +109,7 @@ impl Drop for Relay {
 }
 
 /// Reading and writing have a thread each, so that the delay doesn't limit the rate.
-fn forward(from: Arc<TcpStream>, to: Arc<TcpStream>, is_reply: bool, delay: Duration, shared: Arc<Shared>) {
+fn forward(from: Arc<TcpStream>, to: Arc<TcpStream>, is_reply: bool, link: Link, shared: Arc<Shared>) {
     let _ = to.set_nodelay(true);
     let (sender, in_flight) = mpsc::sync_channel::<(Instant, Vec<u8>)>(1024);
     thread::spawn(move || {
@@ -104,7 +120,11 @@ fn forward(from: Arc<TcpStream>, to: Arc<TcpStream>, is_reply: bool, delay: Dura
                 break;
             }
             let lost = shared.silent.load(SeqCst);
-            if !lost && sender.send((Instant::now() + delay, buffer[..count].to_vec())).is_err() {
+            if !lost
+                && sender
+                    .send((Instant::now().max(link.opens) + link.delay, buffer[..count].to_vec()))
+                    .is_err()
+            {
                 break;
             }
         }

@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use garboard_bed::tools;
 use serde_json::{Map, Value, json};
@@ -28,6 +28,8 @@ pub enum Contender {
     LeanFloor,
     Pyinfra,
     Ansible,
+    /// `kubectl apply --server-side`, for manifests
+    Kubectl,
 }
 
 impl Contender {
@@ -38,6 +40,7 @@ impl Contender {
             Self::LeanFloor => "lean floor",
             Self::Pyinfra => "pyinfra",
             Self::Ansible => "Ansible",
+            Self::Kubectl => "kubectl",
         }
     }
 
@@ -50,6 +53,7 @@ impl Contender {
             Self::LeanFloor => with_ssh(site, &steps, &LEAN),
             Self::Pyinfra => Ok(vec![with_pyinfra(site, &steps)?]),
             Self::Ansible => Ok(vec![with_ansible(site, &steps)?]),
+            Self::Kubectl => bail!("kubectl does no jobs on nodes"),
         }
     }
 }
@@ -75,7 +79,7 @@ fn with_garboard(garboard: &Path, site: &Site, steps: &[Step]) -> Result<Command
         "workflows": [{ "use": "builtin:steps", "with": { "steps": steps } }],
     });
     write(site, "garboard.yaml", format!("{environment:#}"))?;
-    let mut command = isolated(garboard, site);
+    let mut command = isolated(garboard, &site.controller());
     command.arg("apply").env("GARBOARD_NOTES", site.controller().join("notes"));
     Ok(command)
 }
@@ -98,7 +102,8 @@ fn with_ssh(site: &Site, steps: &[Step], options: &[&str]) -> Result<Vec<Command
     write(site, "floor.sh", script)?;
     let mut commands = Vec::new();
     for node in &site.nodes {
-        let mut command = isolated(Path::new(if upload.is_some() { "scp" } else { "ssh" }), site);
+        let mut command =
+            isolated(Path::new(if upload.is_some() { "scp" } else { "ssh" }), &site.controller());
         command.args(["-F", "ssh_config"]).args(options);
         match upload {
             Some(path) => command.arg(path).arg(format!("{}:{path}", node.name)),
@@ -123,7 +128,7 @@ fn with_pyinfra(site: &Site, steps: &[Step]) -> Result<Command> {
     let data = json!({ "ssh_config_file": site.controller().join("ssh_config") });
     let hosts: String = site.nodes.iter().map(|node| format!("    ({:?}, {data}),\n", node.name)).collect();
     write(site, "inventory.py", format!("nodes = [\n{hosts}]\n"))?;
-    let mut command = isolated(&rival("pyinfra")?, site);
+    let mut command = isolated(&rival("pyinfra")?, &site.controller());
     command.args(["--yes", "--parallel", &site.nodes.len().to_string(), "inventory.py", "deploy.py"]);
     Ok(command)
 }
@@ -155,7 +160,7 @@ fn with_ansible(site: &Site, steps: &[Step]) -> Result<Command> {
         site.controller().join("ssh_config").display(),
     );
     write(site, "ansible.cfg", config)?;
-    let mut command = isolated(&rival("ansible-playbook")?, site);
+    let mut command = isolated(&rival("ansible-playbook")?, &site.controller());
     command.args(["--inventory", "hosts.json", "playbook.yaml"]);
     Ok(command)
 }
@@ -166,12 +171,12 @@ fn rival(program: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Sees nothing of the user's configuration, and leaves nothing outside the site.
-fn isolated(program: &Path, site: &Site) -> Command {
+/// Sees nothing of the user's configuration, and leaves nothing outside `home`.
+pub fn isolated(program: &Path, home: &Path) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(site.controller()).stdin(Stdio::null()).env_clear();
+    command.current_dir(home).stdin(Stdio::null()).env_clear();
     command.env("PATH", env::var_os("PATH").unwrap_or_default());
-    command.env("HOME", site.controller()).env("LC_ALL", "C.UTF-8");
+    command.env("HOME", home).env("LC_ALL", "C.UTF-8");
     command
 }
 

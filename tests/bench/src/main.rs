@@ -1,9 +1,10 @@
-//! Measures Garboard beside plain ssh, pyinfra and Ansible. docs/benchmarks.md gives the method.
+//! Measures Garboard beside plain ssh, pyinfra, Ansible and kubectl. docs/benchmarks.md gives the method.
 
 mod contender;
 mod inventory;
 mod job;
 mod languages;
+mod manifests;
 mod measures;
 mod report;
 mod run;
@@ -46,6 +47,13 @@ pub struct Options {
     /// The size of the upload
     #[arg(long, default_value_t = 1024, value_parser = value_parser!(u32).range(1..))]
     upload_mib: u32,
+    /// How many objects the manifests hold
+    #[arg(long, value_delimiter = ',', default_value = "50,2000", value_name = "COUNTS")]
+    #[arg(value_parser = value_parser!(u32).range(i64::from(manifests::FEWEST_OBJECTS)..))]
+    objects: Vec<u32>,
+    /// The round trips to the API server; 0 is plain loopback
+    #[arg(long, value_delimiter = ',', default_value = "0,50", value_name = "TIMES")]
+    round_trip_ms: Vec<u64>,
 }
 
 impl Options {

@@ -10,7 +10,7 @@ use crate::{
     contender::Contender::{self, Ansible, Floor, Garboard, LeanFloor, Pyinfra},
     inventory,
     job::Job,
-    languages,
+    languages, manifests,
     report::{Report, Samples, Target},
     run::{self, Trial},
     site::Site,
@@ -46,6 +46,8 @@ pub enum Measure {
     Inventory,
     /// Each language's first module: its size, its starts, and a stage on 100 nodes
     Languages,
+    /// 50 and 2,000 Kubernetes objects, new and unchanged, near and far, beside kubectl
+    Manifests,
 }
 
 impl Measure {
@@ -73,6 +75,7 @@ impl Measure {
             Self::ScaleSteps => bench.growth("steps", steps, |count| (2 * nodes, count)),
             Self::Inventory => bench.inventory(1000 * nodes),
             Self::Languages => languages::ALL.iter().try_for_each(|name| bench.language(name, 10 * nodes)),
+            Self::Manifests => manifests::measure(options, report),
         }
     }
 }

@@ -91,7 +91,7 @@ impl Report {
         let mut columns = Contender::value_variants().to_vec();
         columns.retain(|column| self.workloads.iter().any(|(_, times)| times.contains_key(column)));
         let names: String = columns.iter().map(|column| format!(" {} |", column.name())).collect();
-        writeln!(out, "\nWall time over the floor's, then the median and range in seconds.\n")?;
+        writeln!(out, "\nWall time over the floor's, where it ran, then the median and range in seconds.\n")?;
         writeln!(out, "| workload |{names}\n|---|{}", "---|".repeat(columns.len()))?;
         for (name, times) in &self.workloads {
             let floor = times.get(&Contender::Floor).map(Samples::median);

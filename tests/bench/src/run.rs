@@ -14,6 +14,9 @@ use crate::{contender::Contender, job::Job, site::Site};
 
 const MIB: f64 = (1 << 20) as f64;
 
+/// Runs the commands side by side, and gives a figure of them.
+pub type Watch = fn(Vec<Command>) -> Result<f64>;
+
 /// A job on a site, ready for any contender.
 pub struct Trial<'a> {
     garboard: &'a Path,
@@ -51,21 +54,13 @@ impl<'a> Trial<'a> {
         })
     }
 
-    fn run(&self, contender: Contender, unit: &str, watch: fn(Vec<Command>) -> Result<f64>) -> Result<f64> {
+    fn run(&self, contender: Contender, unit: &str, watch: Watch) -> Result<f64> {
         let what = format!("{}, {self}", contender.name());
         let (controller, nodes) = (self.site.controller(), &self.site.nodes);
         let before =
             nodes.iter().map(|node| self.job.reset(&controller, &node.home)).collect::<Result<Vec<_>>>()?;
-        let mut commands = contender.prepare(self.garboard, self.site, self.job)?;
-        let log_path = controller.join("output.log");
-        let log = File::create(&log_path)?;
-        for command in &mut commands {
-            command.stdout(log.try_clone()?).stderr(log.try_clone()?);
-        }
-        // So that no run pays for writing out what an earlier one left.
-        Command::new("sync").arg("--file-system").arg(&controller).status().context("run sync")?;
-
-        let figure = watch(commands).with_context(|| format!("{what}:\n{}", tail(&log_path)))?;
+        let commands = contender.prepare(self.garboard, self.site, self.job)?;
+        let figure = logged(commands, &controller, watch).context(what.clone())?;
         for (node, before) in nodes.iter().zip(&before) {
             let verdict = self.job.verify(&controller, &node.home, before);
             verdict.with_context(|| format!("{what}: the job was not done on {}", node.name))?;
@@ -79,6 +74,18 @@ impl std::fmt::Display for Trial<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "{}, {}", self.job, self.site)
     }
+}
+
+/// Their output goes to a file in `folder`, and its end into any error.
+pub fn logged(mut commands: Vec<Command>, folder: &Path, watch: Watch) -> Result<f64> {
+    let log_path = folder.join("output.log");
+    let log = File::create(&log_path)?;
+    for command in &mut commands {
+        command.stdout(log.try_clone()?).stderr(log.try_clone()?);
+    }
+    // So that no run pays for writing out what an earlier one left.
+    Command::new("sync").arg("--file-system").arg(folder).status().context("run sync")?;
+    watch(commands).with_context(|| tail(&log_path))
 }
 
 pub fn time(commands: Vec<Command>) -> Result<f64> {

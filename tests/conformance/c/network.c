@@ -79,6 +79,14 @@ static bool config_maps(void) {
     bool one, two, three;
     GB_TRY(apply(red_map("a"), &one) && apply(red_map("a"), &two) && apply(red_map("b"), &three));
     SAY("manifests manifests.namespace manifests.apply", "%s %s %s", truth(one), truth(two), truth(three));
+    gb_manifest_files green = {.paths = GB_LIST("local/manifests"),
+                               .default_namespace = namespace,
+                               .ignore_fields = GB_LIST("/data/colour")};
+    GB_TRY(gb_apply_files(green, &one));
+    manifests bad = manifests_of("");
+    GB(kubectl_method_manifests_add)(bad, gb_string("bad.yaml"), gb_plain("["));
+    SAY("manifests.add manifests.add-local manifests.ignore-field", "%s %s", truth(one),
+        code(apply(bad, &two)));
 
     objects a = objects_of("ConfigMap", "a");
     const char *blue = "{\"data\": {\"colour\": \"blue\"}}";

@@ -39,6 +39,8 @@ func kubectl(_ gb.Node, settings Settings) error {
 		return gb.NewManifests(gb.Textf(yaml, name)).Namespace(namespace)
 	}
 	say("manifests manifests.namespace manifests.apply", must(red("a").Apply()), must(red("a").Apply()), must(red("b").Apply()))
+	green := gb.LocalManifests("local/manifests").Namespace(namespace).IgnoreFields("/data/colour")
+	say("manifests.add manifests.add-local manifests.ignore-field", must(green.Apply()), code(green.Add("bad.yaml", gb.Text("[")).Apply()))
 
 	maps := gb.Kind("v1", "ConfigMap").Namespace(namespace)
 	a, blue := maps.Name("a"), gb.Object{"data": gb.Object{"colour": "blue"}}

@@ -26,6 +26,11 @@ def cluster(_: Node, settings: Settings) -> None:
     kubectl.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
     applied = [kubectl.apply(config_map(name, "red"), namespace=namespace) for name in "aab"]
     say("manifests manifests.namespace manifests.apply", *applied)
+    say(
+        "manifests.add manifests.add-local manifests.ignore-field",
+        kubectl.apply_files("local/manifests", namespace=namespace, ignore_fields=["/data/colour"]),
+        code(lambda: kubectl.apply_files(("bad.yaml", "["))),
+    )
 
     maps = kubectl.Objects("v1", "ConfigMap", namespace=namespace)
     a, blue = replace(maps, name="a"), {"data": {"colour": "blue"}}

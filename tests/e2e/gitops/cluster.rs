@@ -116,6 +116,16 @@ fn the_webhook_is_never_doubled(site: &mut Site, server: &ApiServer) {
     );
 }
 
+fn somebodys_own_age_key_stays(site: &Site, server: &ApiServer) {
+    server.kubectl(&["delete", "secret", "-n", "flux-system", "sops-age"]).unwrap();
+    let theirs =
+        "apiVersion: v1\nkind: Secret\nmetadata: { name: sops-age }\nstringData: { theirs.agekey: '#' }";
+    server.kubectl_with_input(&["apply", "-n", "flux-system", "-f", "-"], theirs).unwrap();
+    site.run(&["apply", "--only", "flux"]).exits(0);
+    let keys = server.get(&["secret", "-n", "flux-system", "sops-age"]).unwrap()["data"].take();
+    assert_eq!(Vec::from_iter(keys.as_object().unwrap().keys()), ["garboard.agekey", "theirs.agekey"]);
+}
+
 #[test]
 fn a_cluster_is_taken_to_delivery_through_kills_and_then_left_in_peace() {
     let (mut site, server, volume) =
@@ -134,6 +144,7 @@ fn a_cluster_is_taken_to_delivery_through_kills_and_then_left_in_peace() {
     assert_eq!(secret(&server, "storage", "password"), PASSWORD);
     let [root, share] = openbao_keeps_its_keys(&site, volume.path());
     the_webhook_is_never_doubled(&mut site, &server);
+    somebodys_own_age_key_stays(&site, &server);
 
     let heads = site.forgejo.heads();
     site.run(&["plan", "--check"]).exits(0);

@@ -117,6 +117,23 @@ fn or_drops_it() {
 }
 
 #[test]
+fn a_secret_that_is_typed_to_drop_or_reassign_stays_out_of_the_journal() {
+    let (site, secrets) = (owing(Spec::new("n1"), false), ["Zq7xK2mVw9Ad", "Lr4Tb8Yc1HnQ"]);
+    site.project.write("first.txt", secrets[0]);
+    site.project.write("second.txt", secrets[1]);
+    let declared = "secrets: { first: { file: first.txt }, second: { command: [cat, second.txt] } }";
+    site.project.write("garboard.yaml", format!("{}\n{declared}\n", site.project.read("garboard.yaml")));
+    let name = format!("steps/{}", secrets.join("-"));
+    site.project.run(&["reassign", "steps/config", "--to", &name]).exits(0);
+    site.project.run(&["drop", &name]).exits(0);
+
+    let files = fs::read_dir(site.project.path(".garboard/lab/journal")).unwrap().flatten();
+    let journals: String = files.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
+    assert!(journals.contains("is now owed as") && journals.contains("is dropped on"), "{journals}");
+    assert!(!secrets.iter().any(|secret| journals.contains(secret)), "{journals}");
+}
+
+#[test]
 fn one_that_another_action_is_to_run_holds_up_no_apply() {
     let stages = "
 - { name: kernel, nodes: n1, calls: [{ write: kernel, content: new, owes: reboot }] }

@@ -1,5 +1,6 @@
-//! The right machine and the right module, and all that `ssh` reaches.
+//! The right machine, cluster and module, and all that `ssh` reaches.
 
+mod cluster;
 mod machines;
 mod modules;
 mod operator;

@@ -171,7 +171,10 @@ pub struct ObjectsSpec {
 #[derive(Debug, Clone)]
 pub struct ManifestsSpec {
     pub text: Value,
+    pub files: Vec<(String, Value)>,
+    pub local_paths: Vec<String>,
     pub namespace: Option<String>,
+    pub ignored_fields: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

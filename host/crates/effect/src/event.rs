@@ -103,6 +103,14 @@ pub enum Event {
         plan: bool,
         stages: Vec<String>,
     },
+    /// Sent before the first use of a Kubernetes cluster, and again if a workflow publishes another way to one.
+    Cluster {
+        server: String,
+        /// In the environment's own kubeconfig.
+        context: Option<String>,
+        /// The node that the server is dialled from.
+        via: Option<String>,
+    },
     /// In a rolling group, once for each batch. `nodes` is empty for a stage that runs once.
     StageStarted {
         stage: String,

@@ -52,6 +52,8 @@ pub struct Scope {
     /// Commands are ended at this time, so that none outlives its stage.
     pub deadline: Arc<Deadline>,
     pub care: Arc<dyn Care>,
+    /// False if the operator left some of the action's stages out.
+    pub has_every_stage: bool,
 }
 
 /// How one attempt at a task went.

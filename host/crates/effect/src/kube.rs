@@ -15,8 +15,19 @@ pub struct Objects {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Manifests {
-    pub text: Value,
+    pub files: Vec<ManifestFile>,
     pub namespace: Option<String>,
+    /// Each is `[KIND[/NAME]:]/json/pointer`.
+    pub ignored_fields: Vec<String>,
+    /// Files and folders on the operator's machine. The gate reads them, and puts them after `files`.
+    pub local_paths: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ManifestFile {
+    /// For errors.
+    pub name: Option<String>,
+    pub text: Value,
 }
 
 #[derive(Debug, Clone, PartialEq)]

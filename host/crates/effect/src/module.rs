@@ -9,6 +9,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Host, Limits, Node, Result, Wanted};
 
+/// The action that converges an environment.
+pub const APPLY: &str = "apply";
+
 /// The `format` of every document below.
 pub const MODULE_FORMAT: u32 = 1;
 pub const WIT_VERSION: &str = "1.1.0";

@@ -9,11 +9,10 @@ use std::{
 };
 
 use futures::{StreamExt, future::join_all, stream};
-use garboard_effect::{Code, Disrupted, Error, Node, Reach, Result};
+use garboard_effect::{APPLY, Code, Disrupted, Error, Node, Reach, Result};
 use tokio::sync::OnceCell;
 
 use crate::{
-    APPLY,
     disruption::{Holder, out_of_reach},
     run::Run,
     schedule::MAX_AT_ONCE,
@@ -40,7 +39,7 @@ impl Run {
     }
 
     fn node(&self, name: &str) -> Option<&Node> {
-        self.script.nodes.iter().find(|node| node.name == name)
+        self.script.nodes.get(*self.script.positions.get(name)?)
     }
 
     fn disruption_by(&self, step: &Step, node: &str) -> Disrupted {
@@ -80,9 +79,12 @@ impl Run {
             return Ok(());
         }
         for (name, left) in self.gate.disrupted().await? {
+            if self.node(&name).is_some() {
+                continue;
+            }
             let at_address: Vec<_> =
                 self.script.nodes.iter().filter(|node| node.address == left.address).collect();
-            if let (None, [renamed]) = (self.node(&name), &at_address[..]) {
+            if let [renamed] = at_address[..] {
                 self.gate.note_disrupted(vec![(name, None), (renamed.name.clone(), Some(left))]).await?;
             }
         }
@@ -124,11 +126,12 @@ impl Run {
         if !self.script.is_whole || self.is_over() || self.earlier().is_empty() {
             return;
         }
+        let picked: HashSet<_> = picked.iter().map(|node| &node.name).collect();
         let is_unpicked = |node: &&Node| {
             self.was_left_in(step, &node.name)
                 && self.script.chosen_set.as_ref().is_none_or(|chosen| chosen.contains(&node.name))
                 && !self.progress().unreachable.contains(&node.name)
-                && picked.iter().all(|picked| picked.name != node.name)
+                && !picked.contains(&node.name)
         };
         let nodes = self.script.nodes.iter().filter(is_unpicked).map(|node| node.name.clone());
         self.clear(nodes.collect()).await;
@@ -173,7 +176,7 @@ impl Run {
     /// Gives the control planes that don't answer.
     async fn survey(&self, step: &Step, kind: usize) -> Vec<String> {
         self.await_unfinished(step).await;
-        let unfinished = self.gate.unfinished_nodes();
+        let unfinished: HashSet<_> = self.gate.unfinished_nodes().into_iter().collect();
         let is_suspect = |node: &&Node| {
             node.is_control_plane()
                 || self.script.covers(step, node)
@@ -262,7 +265,7 @@ impl Run {
     }
 
     async fn clear(&self, nodes: Vec<String>) {
-        self.earlier().retain(|node, _| !nodes.contains(node));
+        nodes.iter().for_each(|node| drop(self.earlier().remove(node)));
         self.note(nodes.into_iter().map(|node| (node, None)).collect()).await;
     }
 

@@ -2,11 +2,10 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use garboard_effect::{Code, Result};
+use garboard_effect::{APPLY, Code, Result};
 use garboard_environment::Placement;
 
 use crate::{
-    APPLY,
     listing::{ANY_ACTION, Lister},
     member::Member,
     names::{Breadth, Names},

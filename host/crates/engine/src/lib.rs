@@ -32,6 +32,3 @@ pub use consent::Consent;
 pub use overview::ListedStage;
 pub use pipeline::Pipeline;
 pub use selection::Selection;
-
-/// The action that converges an environment.
-pub const APPLY: &str = "apply";

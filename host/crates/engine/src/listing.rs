@@ -6,11 +6,12 @@ use std::{
     time::Duration,
 };
 
-use garboard_effect::{Action, Code, Error, Gate, MODULE_FORMAT, Result, Stage, StageList, StagesRequest};
+use garboard_effect::{
+    APPLY, Action, Code, Error, Gate, MODULE_FORMAT, Result, Stage, StageList, StagesRequest,
+};
 use garboard_environment::{Environment, suggest};
 
 use crate::{
-    APPLY,
     member::Member,
     step::{Rolling, Step},
 };

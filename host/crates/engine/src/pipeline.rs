@@ -61,6 +61,7 @@ impl Pipeline {
         let steps = selection.narrow(steps, &names)?;
         layout.warnings.extend(steps.iter().filter_map(|step| outside_its_workflow(step, environment)));
 
+        let nodes = gate.nodes();
         Ok(Self(Script {
             environment: environment.name.clone(),
             action: action.to_owned(),
@@ -68,12 +69,14 @@ impl Pipeline {
             steps: steps.into_iter().map(Arc::new).collect(),
             chosen_set: chosen.as_ref().map(|chosen| chosen.iter().cloned().collect()),
             chosen,
+            has_every_stage: selection.has_every_stage(),
             is_narrowed: !selection.only.is_empty(),
             is_whole: selection.has_every_stage(),
             skip_unreachable: selection.skip_unreachable,
             disruption: environment.disruption,
             warnings: layout.warnings,
-            nodes: gate.nodes(),
+            positions: Arc::new(nodes.iter().map(|node| node.name.clone()).zip(0..).collect()),
+            nodes,
         }))
     }
 

@@ -1,6 +1,9 @@
 //! What building a pipeline hands to its run.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use garboard_effect::Node;
 use garboard_environment::Disruption;
@@ -17,6 +20,7 @@ pub(crate) struct Script {
     pub before_inventory: Option<usize>,
     /// By `--only`.
     pub is_narrowed: bool,
+    pub has_every_stage: bool,
     /// It has all of the action's stages.
     pub is_whole: bool,
     pub chosen: Option<Vec<String>>,
@@ -25,6 +29,8 @@ pub(crate) struct Script {
     pub warnings: Vec<String>,
     pub chosen_set: Option<HashSet<String>>,
     pub nodes: Arc<Vec<Node>>,
+    /// Of each name, in `nodes`.
+    pub positions: Arc<HashMap<String, usize>>,
 }
 
 impl Script {

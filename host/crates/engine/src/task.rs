@@ -4,7 +4,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use garboard_effect::{
-    Code, Deadline, Event, MODULE_FORMAT, Node, Outcome, Result, RunRequest, Scope, Task, Verdict,
+    APPLY, Code, Deadline, Event, MODULE_FORMAT, Node, Outcome, Result, RunRequest, Scope, Task, Verdict,
 };
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep};
@@ -59,7 +59,7 @@ impl Run {
         let mut request = RunRequest {
             format: MODULE_FORMAT,
             environment: &self.script.environment,
-            action: if step.follows { crate::APPLY } else { &self.script.action },
+            action: if step.follows { APPLY } else { &self.script.action },
             stage: &step.stage.name,
             node,
             settings: settings
@@ -103,8 +103,13 @@ impl Run {
     ) -> Result<Verdict> {
         let (member, timeout) = (&step.member, step.stage.timeout.unwrap_or(TIMEOUT));
         let deadline = Arc::new(Deadline::after(timeout));
-        let scope =
-            Scope { workflow: member.id.clone(), task: task.clone(), deadline: deadline.clone(), care };
+        let scope = Scope {
+            workflow: member.id.clone(),
+            task: task.clone(),
+            deadline: deadline.clone(),
+            care,
+            has_every_stage: self.script.has_every_stage,
+        };
         let instance = self.gate.instance(scope)?;
         let guest = member.module.run(request, instance.clone(), member.entry.limits);
         let result = tokio::select! {

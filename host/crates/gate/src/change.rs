@@ -22,6 +22,9 @@ pub struct FollowUps {
 
 /// What making a change gives.
 pub trait Made: Send + 'static {
+    /// Whether it shows the change, once made. Otherwise a change is shown as it begins.
+    const SHOWS_ITSELF: bool = false;
+
     fn outcome(&self) -> ChangeOutcome {
         ChangeOutcome::Done
     }
@@ -68,15 +71,9 @@ impl Guest {
                 .for_each(|standing| settled.iter().for_each(|name| lock(&standing.owed).remove(name)))
         };
 
-        if let Some(plan) = &self.gate.plan {
-            self.spend_output(change.summary.len())?;
-            lock(plan).behind.extend(change.on.iter().cloned().chain([SHARED.to_owned()]));
-            if change.kind == ChangeKind::Command {
-                lock(plan).behind.extend(change.on.as_deref().map(files_of));
-            }
-            lock(&self.tally).changed = true;
+        if self.gate.is_plan() {
+            self.withhold(change)?;
             settle();
-            self.gate.emit(Event::Change { task: self.task.clone(), change });
             return Ok(None);
         }
 
@@ -91,6 +88,22 @@ impl Guest {
         Ok(Some(made))
     }
 
+    /// Shows a change that a plan does not make.
+    pub(crate) fn withhold(&self, change: Change) -> Result<()> {
+        self.refuse_if_stopped()?;
+        self.spend_output(change.summary.len())?;
+        if let Some(mut plan) = self.gate.plan.as_ref().map(lock) {
+            plan.behind.extend(change.on.iter().cloned().chain([SHARED.to_owned()]));
+            if change.kind == ChangeKind::Command {
+                plan.behind.extend(change.on.as_deref().map(files_of));
+            }
+            plan.is_incomplete |= matches!(change.kind, ChangeKind::Command | ChangeKind::Http);
+        }
+        lock(&self.tally).changed = true;
+        self.gate.emit(Event::Change { task: self.task.clone(), change });
+        Ok(())
+    }
+
     async fn journalled<T: Made, F>(
         &self,
         change: Change,
@@ -103,16 +116,20 @@ impl Guest {
         let (gate, outlet) = (&self.gate, &self.gate.fleet.outlet);
         let journal = gate.journal().ok_or_else(|| Code::Stopped.with("this run holds no lock"))?;
         let mut summary = outlet.redacted(change.summary.clone());
-        summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
-        let stored =
+        let announced =
             Change { kind: change.kind, on: change.on.clone(), summary: summary.clone(), diff: None };
+        summary.truncate(summary.floor_char_boundary(LONGEST_SUMMARY));
+        let stored = Change { summary: summary.clone(), ..announced.clone() };
         let (on, leaves_note) = (change.on.clone(), change.on.is_some());
         let id = journal.intend(&self.task, &stored).await?;
 
         let result = match self.refuse_if_stopped() {
             Ok(()) => {
                 lock(&gate.running).insert(id.clone(), (self.task.clone(), stored));
-                gate.emit(Event::Change { task: self.task.clone(), change });
+                gate.world.announce(announced);
+                if !T::SHOWS_ITSELF {
+                    gate.emit(Event::Change { task: self.task.clone(), change });
+                }
                 make(gate.world.clone(), Note { id: id.clone(), summary, ..note }).await
             }
             Err(stopped) => Err(stopped),
@@ -126,7 +143,8 @@ impl Guest {
         }
 
         let mut tally = lock(&self.tally);
-        tally.changed |= outcome != ChangeOutcome::NotStarted;
+        let is_refused = T::SHOWS_ITSELF && outcome == ChangeOutcome::Failed;
+        tally.changed |= outcome != ChangeOutcome::NotStarted && !is_refused;
         match &result {
             Err(error) if error.code == Code::Unknown => tally.unknown = Some(error.clone()),
             // A node that refuses us has been claimed by another run.

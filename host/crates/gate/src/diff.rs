@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use crate::privacy::{Found, HIDDEN, HIDDEN_CHANGED, Redactor};
 use crate::secrets::{marker, splice};
 
-/// Larger files are compared by digest, and get no diff.
+/// Larger files are compared by digest, and get no diff. An object's diff is cut here.
 pub const LARGEST_DIFFED: u64 = 256 * 1024;
 
 /// `None` for binary content, or none that differs.
@@ -88,5 +88,19 @@ pub fn objects(
     redactor.redact_keys(&mut new);
     let yaml = |object: Json| serde_saphyr::to_string(&object).unwrap_or_default();
     let (old, new) = (old.map(yaml).unwrap_or_default(), yaml(new));
-    (old.len().max(new.len()) as u64 <= LARGEST_DIFFED).then(|| hunks([&old, &new], [&old, &new]))?
+    hunks([&old, &new], [&old, &new]).map(shortened)
+}
+
+fn shortened(mut diff: String) -> String {
+    let end = diff.floor_char_boundary(LARGEST_DIFFED as usize);
+    if end < diff.len() {
+        let end = diff[..end].rfind('\n').map_or(0, |at| at + 1);
+        let left_out = diff.split_off(end).lines().count();
+        let _ = writeln!(
+            diff,
+            "\\ {left_out} more lines, past the {} KiB that a diff shows",
+            LARGEST_DIFFED >> 10
+        );
+    }
+    diff
 }

@@ -8,6 +8,7 @@ use garboard_environment::{Environment, Ssh, StateLocation};
 use garboard_shell::{Config, IsNode, LocalLink, NodeShell};
 use garboard_ssh::{Connector, SshLink};
 use garboard_state::Storage;
+use tokio_util::sync::CancellationToken;
 
 use crate::lock;
 use crate::outlet::{Outlet, Sink};
@@ -59,6 +60,8 @@ pub struct Fleet {
     pub(crate) run_id: String,
     pub(crate) vault: Arc<Vault>,
     pub(crate) outlet: Arc<Outlet>,
+    /// Cancelled when the run is stopped.
+    pub(crate) stop: CancellationToken,
     connector: Connector,
     ways: Mutex<HashMap<String, Way>>,
 }
@@ -76,6 +79,7 @@ impl Fleet {
             first: Roster::of(environment),
             whole: OnceLock::new(),
             ways: Mutex::default(),
+            stop: CancellationToken::new(),
             run_id,
             vault,
             outlet,

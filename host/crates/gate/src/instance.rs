@@ -23,6 +23,8 @@ pub struct Tally {
     /// Why a plan showed a change without knowing that it is one.
     pub unsure: Option<Error>,
     pub denial: Option<Error>,
+    /// A failure that no withheld change could explain.
+    pub certain: Option<Code>,
     /// The machines that it looked at, or [`crate::plan::SHARED`].
     pub looked_at: BTreeSet<String>,
     /// The last key of this run that it read is missing, and only the apply might set it.
@@ -42,12 +44,14 @@ pub struct Guest {
     pub(crate) gate: Arc<RunGate>,
     pub(crate) workflow: Arc<Workflow>,
     pub(crate) task: Task,
+    pub(crate) has_every_stage: bool,
     pub(crate) tally: Mutex<Tally>,
     pub(crate) changes: TaskTracker,
 }
 
 impl Guest {
     pub(crate) fn new(gate: Arc<RunGate>, workflow: Arc<Workflow>, scope: Option<Scope>) -> Arc<Self> {
+        let has_every_stage = scope.as_ref().is_none_or(|scope| scope.has_every_stage);
         let (task, deadline, care) = match scope {
             Some(Scope { task, deadline, care, .. }) => (task, Some(deadline), Some(care)),
             None => (Task { stage: workflow.id.clone(), node: None }, None, None),
@@ -60,6 +64,7 @@ impl Guest {
             gate,
             workflow,
             task,
+            has_every_stage,
             tally,
             changes,
         })
@@ -129,6 +134,18 @@ impl Guest {
         self.gate.plan.as_ref().is_some_and(|plan| lock(plan).has_withheld())
     }
 
+    pub(crate) fn plan_is_incomplete(&self) -> bool {
+        self.gate.plan.as_ref().is_some_and(|plan| lock(plan).is_incomplete)
+    }
+
+    /// Marks a failure about the cluster as one that the apply would meet too, unless the plan can't know.
+    pub(crate) fn for_certain(&self, error: Error) -> Error {
+        if !self.plan_is_incomplete() {
+            lock(&self.tally).certain = Some(error.code);
+        }
+        error
+    }
+
     /// Lets a plan show a change although it couldn't see what is there now.
     pub(crate) fn unless_withheld<T>(&self, seen: Result<T>) -> Result<Option<T>> {
         match seen {
@@ -163,8 +180,9 @@ impl Instance for Guest {
     async fn finish(&self, result: Result<()>) -> Verdict {
         self.changes.close();
         self.changes.wait().await;
-        let Tally { changed, unknown, unsure, denial, looked_at, read_too_early, mut printed, .. } =
-            std::mem::take(&mut *lock(&self.tally));
+        let Tally {
+            changed, unknown, unsure, denial, certain, looked_at, read_too_early, mut printed, ..
+        } = std::mem::take(&mut *lock(&self.tally));
         printed.finish(|line| self.show_line(line));
 
         let error = result.err();
@@ -183,11 +201,13 @@ impl Instance for Guest {
             Some(error) if unknown.is_some() || error.code == Code::Unknown => Outcome::Unknown,
             Some(error) if error.code == Code::Waiting => Outcome::Waiting,
             Some(error) if error.code == Code::Stopped && self.gate.is_stopped() => Outcome::Skipped,
+            Some(error) if certain == Some(error.code) && error.code != Code::Withheld => Outcome::Failed,
             Some(error) if self.is_excused(error, &looked_at) => Outcome::AfterApply,
             Some(error) if read_too_early && error.code == Code::NotFound => Outcome::AfterApply,
             Some(_) => Outcome::Failed,
         };
-        if outcome == Outcome::AfterApply && self.gate.is_plan() {
+        if let Some(plan) = self.gate.plan.as_ref().filter(|_| outcome == Outcome::AfterApply) {
+            lock(plan).is_incomplete |= error.is_some();
             lock(&self.gate.stores.unfinished).insert(self.workflow.id.clone());
         }
         Verdict { outcome, changed, error: error.or(unsure) }

@@ -100,6 +100,7 @@ fn is_history(event: &Event) -> bool {
     match event {
         Event::TaskEnded { outcome, .. } => *outcome != Outcome::Skipped,
         Event::RunStarted { .. } | Event::StageStarted { .. } | Event::TaskStarted { .. } => true,
+        Event::Cluster { .. } => true,
         Event::Note { .. } | Event::Warning { .. } | Event::Table { .. } | Event::Retry { .. } => true,
         Event::Step { .. } | Event::Progress { .. } | Event::Waiting { .. } | Event::Output { .. } => false,
         Event::Change { .. } | Event::Summary(_) => false,
@@ -122,6 +123,7 @@ fn redact_event(redactor: &Redactor, event: &mut Event) {
         Event::Step { text, .. } | Event::Note { text, .. } | Event::Warning { text, .. } => {
             redact(text);
         }
+        Event::Cluster { server, context, .. } => context.iter_mut().chain([server]).for_each(redact),
         // Lines and diffs are redacted as they are made, where their context is known.
         Event::Output { text, .. } => redactor.redact_secrets(text),
         Event::Waiting { what, last_seen, .. } => [what, last_seen].into_iter().for_each(redact),

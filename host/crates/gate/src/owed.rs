@@ -2,13 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use garboard_effect::{Gate, Node, Result, Task};
+use garboard_effect::{APPLY, Gate, Node, Result, Task};
 use garboard_shell::{Cause, torn_name};
 
 use crate::{RunGate, lock};
-
-/// The action of a follow-up whose note doesn't say.
-const APPLY: &str = "apply";
 
 /// As the node has them, or as a plan would leave them.
 #[derive(Default)]

@@ -20,6 +20,8 @@ const MOST_LINKS: usize = 16;
 pub struct Plan {
     /// The machines on which a change was withheld, and [`SHARED`] if one was withheld anywhere.
     pub behind: BTreeSet<String>,
+    /// A command, a request or the rest of a stage was withheld, and might do anything to the cluster.
+    pub is_incomplete: bool,
     /// By machine and absolute path. `None` is removed.
     files: BTreeMap<String, BTreeMap<String, Option<Seen>>>,
     /// Folders that were removed, by machine: what the machine has below them is gone.

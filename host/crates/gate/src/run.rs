@@ -14,7 +14,7 @@ use serde_json::Value as Json;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::capability::{Discovery, Stores};
+use crate::capability::{KubeSession, Stores};
 use crate::grants::Grants;
 use crate::instance::Guest;
 use crate::plan::Plan;
@@ -60,7 +60,7 @@ pub struct RunGate {
     /// The ids in earlier runs' journals, by run.
     pub(crate) earlier_intents: tokio::sync::Mutex<HashMap<String, HashSet<String>>>,
     pub(crate) stores: Stores,
-    pub(crate) discovery: Discovery,
+    pub(crate) kube: KubeSession,
     pub(crate) stop: CancellationToken,
     /// Why a node refused this run, which another has claimed it from.
     pub(crate) refusal: OnceLock<Error>,
@@ -98,14 +98,14 @@ impl RunGate {
             workflows: Mutex::default(),
             action: OnceLock::new(),
             tasks: Mutex::default(),
+            stop: fleet.stop.clone(),
             world,
             fleet,
             plan,
             standings: Mutex::default(),
             earlier_intents: Default::default(),
             stores: Stores::default(),
-            discovery: Discovery::default(),
-            stop: CancellationToken::new(),
+            kube: KubeSession::default(),
             refusal: Default::default(),
             changes: TaskTracker::new(),
             running: Mutex::default(),
@@ -115,6 +115,30 @@ impl RunGate {
     /// Shows what is private, but for secrets. It does nothing in a run that stores what it shows.
     pub fn show_private(&self) {
         self.vault().redactor().shows_private = self.is_plan();
+    }
+
+    /// Every workflow of the environment is admitted, whichever stages the run has.
+    pub(crate) fn has_workflow(&self, id: &str) -> bool {
+        lock(&self.workflows).contains_key(id)
+    }
+
+    /// Asks for the secrets that programs give, so that they are hidden from here on.
+    pub async fn learn_secrets(&self) {
+        let unread = self.stop.run_until_cancelled(self.vault().ask_programs()).await;
+        for Error { message, .. } in unread.unwrap_or_default() {
+            let text = format!("{message}; so it can't be hidden, if a file or a command shows it");
+            self.fleet.outlet.warn(None, text);
+        }
+    }
+
+    /// Takes the lock, and starts the journal with the redacted command line.
+    pub async fn open_journal(&self, action: &str) -> Result<Run> {
+        let outlet = &self.fleet.outlet;
+        let command_line = outlet.redacted_words(&self.command_line);
+        let journal = self.fleet.storage()?.begin(&self.fleet.run_id, action, command_line).await?;
+        let journal = outlet.journal.get_or_init(|| journal).clone();
+        journal.warnings().iter().for_each(|warning| outlet.warn(None, warning.clone()));
+        Ok(journal)
     }
 
     /// Lets running changes end, and starts no more.
@@ -252,21 +276,13 @@ impl Gate for RunGate {
     }
 
     async fn begin(&self, action: &str) -> Result<()> {
-        let outlet = &self.fleet.outlet;
         if self.action.set(action.to_owned()).is_ok() {
-            let unread = self.stop.run_until_cancelled(self.vault().ask_programs()).await;
-            for Error { message, .. } in unread.unwrap_or_default() {
-                outlet
-                    .warn(None, format!("{message}; so it can't be hidden, if a file or a command shows it"));
-            }
+            self.learn_secrets().await;
         }
         if self.is_plan() || self.journal().is_some() {
             return Ok(());
         }
-        let command_line = outlet.redacted_words(&self.command_line);
-        let journal = self.fleet.storage()?.begin(&self.fleet.run_id, action, command_line).await?;
-        let journal = outlet.journal.get_or_init(|| journal).clone();
-        journal.warnings().iter().for_each(|warning| outlet.warn(None, warning.clone()));
+        let journal = self.open_journal(action).await?;
         self.give_up_on_untraceable_changes(&journal);
         let stop = self.stop.clone();
         tokio::spawn(async move {

@@ -1,6 +1,7 @@
 //! Opening a connection: from this machine, perhaps by a proxy, or through another's dialer.
 
 use std::fmt;
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use tokio_rustls::TlsConnector;
 use tower::{BoxError, ServiceExt};
 use url::{Host, Url};
 
-use crate::failure::root_cause;
+use crate::failure::{Failure, root_cause};
 use crate::proxy;
 
 /// The server that a URL names.
@@ -127,28 +128,43 @@ pub(crate) struct Endpoint {
     pub tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,
 }
 
+pub(crate) struct Opened {
+    pub stream: Box<dyn ByteStream>,
+    /// The server's own, in DER. It is empty without TLS.
+    pub certificate: Vec<u8>,
+    pub is_http2: bool,
+}
+
 impl Endpoint {
-    /// Also gives the server's certificate. No failure here is `unknown`, since nothing has been sent.
-    pub async fn open(&self, timeout: Duration) -> Result<(Box<dyn ByteStream>, Vec<u8>)> {
+    /// No failure here is `unknown`, since nothing has been sent.
+    pub async fn open(&self, timeout: Duration) -> Result<Opened, Failure> {
         let late = |_| Code::Unreachable.with(format!("no connection within {timeout:?}"));
-        let opened = tokio::time::timeout(timeout, self.handshake()).await.map_err(late)?;
-        opened.map_err(|error| match error.code {
-            Code::Unknown | Code::Timeout => Error { code: Code::Unreachable, ..error },
-            _ => error,
-        })
+        tokio::time::timeout(timeout, self.handshake()).await.map_err(late)?
     }
 
-    async fn handshake(&self) -> Result<(Box<dyn ByteStream>, Vec<u8>)> {
-        let stream = self.dialer.dial(&self.address.host, self.address.port).await?;
-        let Some((config, name)) = self.tls.clone() else { return Ok((stream, Vec::new())) };
-        match TlsConnector::from(config).connect(name, stream).await {
-            Ok(stream) => {
-                let chain = stream.get_ref().1.peer_certificates().unwrap_or_default();
-                let certificate = chain.first().map(|own| own.to_vec()).unwrap_or_default();
-                Ok((Box::new(stream), certificate))
+    async fn handshake(&self) -> Result<Opened, Failure> {
+        let dialled = self.dialer.dial(&self.address.host, self.address.port).await;
+        let stream = dialled.map_err(|error| match error.code {
+            Code::Unknown | Code::Timeout => Error { code: Code::Unreachable, ..error },
+            _ => error,
+        })?;
+        let Some((config, name)) = self.tls.clone() else {
+            return Ok(Opened { stream, certificate: Vec::new(), is_http2: false });
+        };
+        let stream = TlsConnector::from(config).connect(name, stream).await.map_err(|cause| {
+            let error = Code::Unreachable.with(format!("TLS failed: {}", root_cause(&cause)));
+            match cause.kind() {
+                ErrorKind::ConnectionReset | ErrorKind::BrokenPipe | ErrorKind::UnexpectedEof => {
+                    Failure::Unsent(error)
+                }
+                _ => Failure::Lasting(error),
             }
-            Err(error) => Err(Code::Unreachable.with(format!("TLS failed: {}", root_cause(&error)))),
-        }
+        })?;
+        let session = stream.get_ref().1;
+        let chain = session.peer_certificates().unwrap_or_default();
+        let certificate = chain.first().map(|own| own.to_vec()).unwrap_or_default();
+        let is_http2 = session.alpn_protocol() == Some(b"h2");
+        Ok(Opened { stream: Box::new(stream), certificate, is_http2 })
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use garboard_effect::{ByteStream, Code, Dialer, OrCode, Result};
+use garboard_effect::{ByteStream, Code, Dialer, Error, OrCode, Result};
 use http::header::{AUTHORIZATION, HOST, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request};
 use http_body_util::Full;
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use url::{Position, Url};
 
 use crate::answer::{self, Answer, set_default};
-use crate::dial::{Address, Endpoint, Local, server_name};
+use crate::dial::{Address, Endpoint, Local, Opened, server_name};
 use crate::{failure, tls};
 
 /// It has no `Debug`, since most of it may be secret.
@@ -80,8 +80,8 @@ async fn send_to(address: Address, exchange: Exchange) -> Result<Answer> {
         endpoint.tls = Some((config, server_name(&endpoint.address.host)?));
     }
 
-    let (stream, certificate) =
-        endpoint.open(timeout).await.map_err(|error| match target.starts_with('/') {
+    let Opened { stream, certificate, .. } =
+        endpoint.open(timeout).await.map_err(Error::from).map_err(|error| match target.starts_with('/') {
             true => error,
             false => error.context(format_args!("the proxy {}", endpoint.address)),
         })?;

@@ -13,5 +13,5 @@ pub mod proxy;
 mod tls;
 
 pub use answer::Answer;
-pub use cluster::{Cluster, Kubeconfig, Loan, Source};
+pub use cluster::{Cluster, Kubeconfig, Loan, OnSecret, Source};
 pub use http::Exchange;

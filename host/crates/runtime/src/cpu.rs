@@ -4,6 +4,7 @@
 //! yields the thread's CPU clock is read, so neither waiting nor a busy machine counts against it.
 
 use std::{
+    cell::Cell,
     future::poll_fn,
     io,
     pin::pin,
@@ -22,6 +23,35 @@ use wasmtime::Engine;
 use crate::failure;
 
 const TICK: Duration = Duration::from_millis(20);
+
+thread_local! {
+    /// CPU time that [`Waiver::cover`] has waived in the stretch that this thread is running.
+    static WAIVED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// Keeps the costliest of some host calls out of a guest's CPU time.
+///
+/// Limits on its input bound such a call. The others count, so a guest that repeats it for ever is still stopped.
+#[derive(Default)]
+pub(crate) struct Waiver {
+    costliest: Duration,
+}
+
+impl Waiver {
+    pub async fn cover<T>(&mut self, call: impl Future<Output = T>) -> T {
+        let mut call = pin!(call);
+        let mut used = Duration::ZERO;
+        poll_fn(|context| {
+            let before = thread_time();
+            let poll = call.as_mut().poll(context);
+            used += thread_time().saturating_sub(before);
+            WAIVED.set(WAIVED.get() + used.saturating_sub(self.costliest));
+            self.costliest = self.costliest.max(used);
+            poll
+        })
+        .await
+    }
+}
 
 /// A thread that advances the epoch while guest code runs, and is parked otherwise.
 pub(crate) struct Ticker {
@@ -51,7 +81,7 @@ impl Ticker {
             self.thread.unpark();
             let before = thread_time();
             let poll = call.as_mut().poll(context);
-            used += thread_time().saturating_sub(before);
+            used += thread_time().saturating_sub(before + WAIVED.take());
             self.running.fetch_sub(1, SeqCst);
             match poll {
                 Poll::Pending if used > limit => Poll::Ready(Err(failure::too_much_cpu(limit).into())),
@@ -81,4 +111,30 @@ fn tick(engine: &Engine, running: &Weak<AtomicUsize>) {
 
 fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn work(milliseconds: u64) {
+        let end = thread_time() + Duration::from_millis(milliseconds);
+        while thread_time() < end {}
+        tokio::task::yield_now().await;
+    }
+
+    #[tokio::test]
+    async fn only_the_costliest_covered_call_is_waived() {
+        let ticker = Ticker::start(&Engine::default()).unwrap();
+        let calls = |costs: &'static [u64]| async move {
+            let mut waiver = Waiver::default();
+            for cost in costs {
+                waiver.cover(work(*cost)).await;
+            }
+            Ok(())
+        };
+        let limit = Duration::from_millis(50);
+        assert!(ticker.meter(limit, calls(&[5, 100, 5])).await.is_ok());
+        assert!(ticker.meter(limit, calls(&[30, 30, 30, 30])).await.is_err());
+    }
 }

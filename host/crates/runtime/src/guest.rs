@@ -10,6 +10,7 @@ use wasmtime::{
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::{
+    cpu::Waiver,
     failure,
     held::{Budget, Charge, Held, Weight},
     jobs::Jobs,
@@ -32,6 +33,8 @@ pub(crate) struct Guest {
     pub table: ResourceTable,
     pub jobs: Jobs,
     pub stderr: Printed,
+    /// For applying manifests, which within its own limits may take the host longer than a guest's `cpu`.
+    pub waiver: Waiver,
 }
 
 impl WasiView for Guest {
@@ -52,7 +55,8 @@ impl Guest {
         let budget = Budget::new(limits);
         let (memory, jobs) = (Memory::new(limits), Jobs::new(budget.clone(), limits));
 
-        let guest = Self { host, wasi: wasi.build(), memory, budget, limits, table, jobs, stderr };
+        let waiver = Waiver::default();
+        let guest = Self { host, wasi: wasi.build(), memory, budget, limits, table, jobs, stderr, waiver };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| &mut guest.memory);
         store.set_hostcall_fuel(limits.memory_bytes);

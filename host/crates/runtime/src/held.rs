@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use garboard_effect::{Error, Limits, Output, Response, Result, Value};
+use garboard_effect::{Error, Limits, ManifestFile, Output, Response, Result, Value};
 
 use crate::failure;
 
@@ -138,6 +138,12 @@ impl Weight for Value {
             Self::Plain(bytes) => bytes.len(),
             Self::Secret(secret) => secret.0.len(),
         }
+    }
+}
+
+impl Weight for ManifestFile {
+    fn weight(&self) -> usize {
+        self.name.weight() + self.text.weight()
     }
 }
 

@@ -48,19 +48,14 @@ impl Trial<'_> {
     fn perform(&self, start: &State, is_plan: bool, cut: Option<Cut>) -> Result<Ended> {
         let world = Arc::new(Simulation::new(self.site, start.clone(), cut));
         let failures = Arc::new(Mutex::new(Vec::new()));
-        let (told, failed) = (world.clone(), failures.clone());
-        let sink = move |event| match event {
-            Event::Change { change, .. } if !is_plan => told.announce(change),
-            Event::TaskEnded {
-                task,
-                outcome: Outcome::Failed | Outcome::Unknown | Outcome::Waiting,
-                error,
-                ..
-            } => {
+        let failed = failures.clone();
+        let sink = move |event| {
+            if let Event::TaskEnded { task, outcome, error, .. } = event
+                && matches!(outcome, Outcome::Failed | Outcome::Unknown | Outcome::Waiting)
+            {
                 let error = error.unwrap_or_else(|| Code::Failed.with("it failed"));
                 failed.lock().unwrap_or_else(PoisonError::into_inner).push((task, error));
             }
-            _ => {}
         };
         let (environment, id) = (Arc::new(self.site.environment.clone()), new_run_id());
         let fleet = Fleet::new(environment.clone(), id.clone(), Arc::new(sink));

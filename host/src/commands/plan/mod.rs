@@ -5,8 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use garboard_effect::{Code, Result};
-use garboard_engine::APPLY;
+use garboard_effect::{APPLY, Code, Result};
 use garboard_gate::{Mode, Recording};
 
 use super::run::job;

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::Parser;
-use garboard_effect::{Code, Result};
-use garboard_engine::APPLY;
+use garboard_effect::{APPLY, Code, Result};
 use garboard_shell::{EarlierResult, Recovered};
 use garboard_state::{Ending, Liveness, RunInfo, Status};
 

@@ -23,6 +23,9 @@ pub struct Addon {
     manifest: Option<String>,
     /// Objects to apply. A secret may stand wherever a string does.
     objects: Option<Vec<serde_json::Map<String, Json>>>,
+    /// Fields of `manifest` or `objects` that are set once, then left as the cluster has them: `[KIND[/NAME]:]/json/pointer`.
+    #[serde(default)]
+    ignore_fields: Vec<String>,
     /// A chart to install or upgrade.
     helm: Option<Chart>,
     /// A change to an object that something else makes.
@@ -108,6 +111,9 @@ pub fn problems(addons: &[Addon]) -> Vec<Problem> {
         if addons.iter().take(index).any(|other| other.name == *name && other.namespace == *namespace) {
             add("is listed twice");
         }
+        if !addon.ignore_fields.is_empty() && manifest.is_none() && objects.is_none() {
+            add("has `ignore_fields`, which goes with `manifest` or `objects`");
+        }
         let is_allowed = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '.');
         if helm.is_some() && !((1..=53).contains(&name.len()) && name.chars().all(is_allowed)) {
             add("names a Helm release, which takes at most 53 lower-case letters, digits, `-` and `.`");
@@ -137,15 +143,21 @@ pub fn run(settings: &crate::Settings) -> Result<()> {
             .iter()
             .flat_map(|chart| &chart.values_files)
             .try_for_each(|path| File::local(path).read_existing_text().map(drop))?;
-        addon.manifest.as_deref().map_or(Ok(Vec::new()), manifest::load)
+        match addon.objects.as_ref().filter(|objects| !objects.is_empty()) {
+            Some(objects) => {
+                let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
+                Ok(Some(kubectl::manifests(list.to_string())))
+            }
+            None => addon.manifest.as_deref().map(manifest::load).transpose(),
+        }
     };
-    let files =
+    let loaded =
         addons.iter().map(|addon| load(addon).with_context(|| about(addon))).collect::<Result<Vec<_>>>()?;
 
     let mut unknown = None;
-    for (addon, files) in addons.iter().zip(files) {
+    for (addon, manifests) in addons.iter().zip(loaded) {
         report::step(&addon.name);
-        match converge(settings, addon, files).with_context(|| about(addon)) {
+        match converge(settings, addon, manifests).with_context(|| about(addon)) {
             // A plan goes on, to show as much as it can.
             Err(error) if error.code == Code::Withheld => drop(unknown.get_or_insert(error)),
             result => result?,
@@ -154,11 +166,9 @@ pub fn run(settings: &crate::Settings) -> Result<()> {
     unknown.map_or(Ok(()), Err)
 }
 
-fn converge(settings: &crate::Settings, addon: &Addon, files: Vec<(String, String)>) -> Result<()> {
-    manifest::apply(files, &addon.namespace)?;
-    if let Some(objects) = addon.objects.as_ref().filter(|objects| !objects.is_empty()) {
-        let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
-        kubectl::manifests(list.to_string()).namespace(&addon.namespace).apply()?;
+fn converge(settings: &crate::Settings, addon: &Addon, manifests: Option<kubectl::Manifests>) -> Result<()> {
+    if let Some(manifests) = manifests {
+        manifests.namespace(&addon.namespace).ignore_fields(&addon.ignore_fields).apply()?;
     }
     addon.helm.iter().try_for_each(|chart| install(settings, addon, chart))?;
     addon.patch.iter().try_for_each(|fields| patch(addon, fields))?;

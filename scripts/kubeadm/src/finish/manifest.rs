@@ -2,18 +2,16 @@
 
 use garboard_sdk::prelude::*;
 
-/// Each file's name and text. A folder gives its YAML and JSON files, by name.
-pub fn load(source: &str) -> Result<Vec<(String, String)>> {
+/// Fetches a URL, or checks that the local files can be read, so that a mistake shows before any change.
+pub fn load(source: &str) -> Result<kubectl::Manifests> {
     if source.starts_with("https://") || source.starts_with("http://") {
         let response = http::get(source).follow_redirects().send()?;
-        return Ok(vec![(source.into(), response.check()?.text()?)]);
+        return Ok(kubectl::manifests("").add(source, response.check()?.bytes()?));
     }
-    kubectl::read_manifests(source)
-}
-
-pub fn apply(files: Vec<(String, String)>, namespace: &str) -> Result<()> {
-    for (name, text) in files {
-        kubectl::manifests(text).namespace(namespace).apply().with_context(|| format!("apply {name}"))?;
+    for path in kubectl::manifest_paths(source)? {
+        // Unlike a read, a digest takes a file of any size.
+        let is_there = File::local(&path).sha256()?.is_some();
+        ensure!(is_there, Code::Invalid, "{path} does not exist; paths start at the environment file");
     }
-    Ok(())
+    Ok(kubectl::local_manifests([source]))
 }

@@ -20,6 +20,10 @@ pub fn kubectl(_: &Node, settings: &Settings) -> Result<()> {
     let applied =
         format!("{} {} {}", map("a", "red").apply()?, map("a", "red").apply()?, map("b", "red").apply()?);
     say("manifests manifests.namespace manifests.apply", applied);
+    let green =
+        kubectl::local_manifests(["local/manifests"]).namespace(namespace).ignore_fields(["/data/colour"]);
+    let applied = format!("{} {}", green.apply()?, code(green.add("bad.yaml", "[").apply()));
+    say("manifests.add manifests.add-local manifests.ignore-field", applied);
 
     let maps = kubectl::objects("v1", "ConfigMap").namespace(namespace);
     let a = maps.clone().name("a");

@@ -18,6 +18,11 @@ export function cluster(_: Node, { namespace, open, token }: Settings) {
     return kubectl.apply(yaml, { namespace });
   };
   say("manifests manifests.namespace manifests.apply", applyMap("a"), applyMap("a"), applyMap("b"));
+  say(
+    "manifests.add manifests.add-local manifests.ignore-field",
+    kubectl.applyFiles(["local/manifests"], { namespace, ignoreFields: ["/data/colour"] }),
+    code(() => kubectl.applyFiles([{ name: "bad.yaml", text: "[" }])),
+  );
 
   type ConfigMap = kubectl.KubeObject & { data: Record<string, string> };
   const maps = (selection: kubectl.Selection) =>

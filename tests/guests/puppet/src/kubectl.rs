@@ -23,6 +23,9 @@ pub fn perform(call: &mut Call) -> Answer {
         "apply" => {
             let manifests = Manifests::new(&call::value(subject));
             call.text("namespace").inspect(|namespace| manifests.namespace(namespace));
+            call.named_values("files").iter().for_each(|(name, text)| manifests.add(name, text));
+            call.texts("local").iter().for_each(|path| manifests.add_local(path));
+            call.texts("ignore_fields").iter().for_each(|field| manifests.ignore_field(field));
             manifests.apply()?.into()
         }
         "create" => parse(&kubectl::create(&text(subject), call.intent(Intent::Change))?),

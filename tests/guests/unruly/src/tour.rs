@@ -121,7 +121,10 @@ fn kubernetes() {
     show(pods.patch("merge", "{").map_err(|error| error.code));
 
     let manifests = Manifests::new(&text("m"));
+    manifests.add("n.yaml", &text("n"));
+    manifests.add_local("folder");
     manifests.namespace("ns");
+    manifests.ignore_field("/spec");
     show((manifests.apply(), kubectl::create(r#"{"b":2}"#, Observe), kubectl::server_info("/livez")));
     let pod = Pod::new("ns", "pod");
     pod.container("main");

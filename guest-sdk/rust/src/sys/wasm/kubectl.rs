@@ -39,6 +39,9 @@ pub fn wait_objects(spec: &ObjectsSpec, until: &str, timeout: Duration) -> Resul
 pub fn apply_manifests(spec: &ManifestsSpec) -> Result<bool> {
     let manifests = kubectl::Manifests::new(&lower_value(&spec.text));
     spec.namespace.iter().for_each(|namespace| manifests.namespace(namespace));
+    spec.files.iter().for_each(|(name, text)| manifests.add(name, &lower_value(text)));
+    spec.local_paths.iter().for_each(|path| manifests.add_local(path));
+    spec.ignored_fields.iter().for_each(|field| manifests.ignore_field(field));
     lift(manifests.apply())
 }
 

@@ -171,10 +171,19 @@ pub fn wait_objects(spec: &ObjectsSpec, until: &str, timeout: Duration) -> Resul
     })
 }
 
+/// The kit applies the objects in the order given, and ignores no field.
 pub fn apply_manifests(spec: &ManifestsSpec) -> Result<bool> {
+    let mut texts = vec![spec.text.clone()];
+    texts.extend(spec.files.iter().map(|(_, text)| text.clone()));
+    for path in &spec.local_paths {
+        texts.extend(crate::kubectl::read_manifests(path)?.into_iter().map(|(_, text)| text.into()));
+    }
     call(|machine| {
-        let documents: Vec<Json> = serde_saphyr::from_multiple(&machine.vault.text(&spec.text))
-            .map_err(|cause| Code::Invalid.with(cause.to_string()))?;
+        let mut documents: Vec<Json> = Vec::new();
+        for text in &texts {
+            let parsed = serde_saphyr::from_multiple::<Json>(&machine.vault.text(text));
+            documents.extend(parsed.map_err(|cause| Code::Invalid.with(cause.to_string()))?);
+        }
         let mut objects = Vec::new();
         for mut document in documents.into_iter().filter(|document| !document.is_null()) {
             machine.vault.fill(&mut document);

@@ -196,7 +196,7 @@ pub fn digest_of(seen: &Seen) -> Option<String> {
     seen.sha256.clone().or_else(|| seen.content.as_deref().map(crate::sha256))
 }
 
-fn not_known(target: &Target) -> garboard_effect::Error {
+pub fn not_known(target: &Target) -> garboard_effect::Error {
     Code::Withheld.with(format!("the content of {} is not known yet", target.shown))
 }
 

@@ -8,6 +8,7 @@ mod files;
 mod follow_ups;
 mod http;
 mod kubectl;
+mod manifest_files;
 mod printed;
 mod report;
 mod secrets;
@@ -22,7 +23,7 @@ use garboard_effect::{
 };
 use serde_json::Value as Json;
 
-pub use kubectl::Discovery;
+pub use kubectl::Session as KubeSession;
 pub use printed::drop_lost_starts;
 pub use report::{LastWait, Lines};
 pub use state::Stores;
@@ -111,8 +112,14 @@ impl Host for Guest {
         self.call(kubectl::wait::until(self, objects, until, timeout)).await
     }
 
-    async fn kube_change(&self, change: KubeChange) -> Result<bool> {
-        self.call(kubectl::change(self, change)).await
+    async fn kube_change(&self, mut change: KubeChange) -> Result<bool> {
+        self.call(async {
+            if let KubeChange::Apply(manifests) = &mut change {
+                manifest_files::read(self, manifests).await?;
+            }
+            kubectl::change(self, change).await
+        })
+        .await
     }
 
     async fn kube_create(&self, object: Json, intent: Intent) -> Result<Json> {

@@ -110,6 +110,14 @@ fn absolute(folder: &Path, path: &str) -> PathBuf {
 
 /// Like `canonicalize`, for a path whose end may not exist. Unless `follow`, the last name is kept.
 fn resolved(path: &Path, follow: bool) -> PathBuf {
+    // Most paths exist, and one pass over such a path is several times quicker than one for each step.
+    let whole = match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if !follow => folder.canonicalize().map(|folder| folder.join(name)),
+        _ => path.canonicalize(),
+    };
+    if let Ok(whole) = whole {
+        return whole;
+    }
     let mut done = PathBuf::new();
     let mut steps = path.components().peekable();
     while let Some(step) = steps.next() {

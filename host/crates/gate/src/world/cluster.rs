@@ -1,9 +1,12 @@
 //! Finding the cluster: by the environment's kubeconfig, or the one that a workflow published.
+//!
+//! A run stays with the cluster that it first reached, until a workflow publishes another.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use garboard_effect::{Code, Dialer, OrCode, Result};
+use garboard_effect::{Code, Dialer, Event, OrCode, Result};
 use garboard_net::{Answer, Cluster, Kubeconfig, Source};
 use garboard_shell::Look;
 use garboard_state::format::Document;
@@ -45,57 +48,101 @@ pub enum KubeconfigAt {
 
 pub struct ClusterAccess {
     fleet: Arc<Fleet>,
-    published: Mutex<Option<Published>>,
-    client: Mutex<Arc<OnceCell<Cluster>>>,
+    current: Mutex<Arc<Reading>>,
+    /// Something may have reached the cluster. Until then the kubeconfig may still come to name another.
+    is_used: AtomicBool,
+    /// What was last said of the cluster, so that it is said once.
+    named: Mutex<Option<Event>>,
+    warned: Mutex<String>,
+}
+
+/// One reading of the kubeconfig, shared by all the requests that wait for it.
+#[derive(Default)]
+struct Reading {
+    published: Option<Published>,
+    /// What an earlier reading chose. This one can only renew its credentials.
+    chosen: Option<Arc<Cluster>>,
+    outcome: OnceCell<Result<Arc<Cluster>>>,
 }
 
 impl ClusterAccess {
     pub fn new(fleet: Arc<Fleet>) -> Self {
-        Self { fleet, published: Mutex::default(), client: Mutex::default() }
+        let is_used = AtomicBool::new(false);
+        Self { fleet, current: Mutex::default(), is_used, named: Mutex::default(), warned: Mutex::default() }
     }
 
     pub fn publish(&self, connection: Published) {
-        *lock(&self.published) = Some(connection);
-        self.disconnect();
+        if self.fleet.environment().kubernetes.kubeconfig.is_none() {
+            *lock(&self.current) = Arc::new(Reading { published: Some(connection), ..Reading::default() });
+        }
     }
 
-    fn disconnect(&self) {
-        *lock(&self.client) = Arc::default();
-    }
-
-    pub async fn get(&self) -> Result<Cluster> {
-        let client = lock(&self.client).clone();
-        client.get_or_try_init(|| self.connect()).await.cloned()
+    pub async fn get(&self) -> Result<Arc<Cluster>> {
+        let (_, cluster) = self.reading().await?;
+        self.is_used.store(true, Relaxed);
+        Ok(cluster)
     }
 
     pub async fn request(&self, request: &KubeRequest, body_limit: usize) -> Result<Answer> {
         let headers = [("accept", "application/json, */*"), ("content-type", request.content_type)];
-        let cluster = self.get().await?;
-        let answer =
-            cluster.request(request.method, &request.path, &headers, request.body.clone(), body_limit).await;
-        // A plugin's token is known only once it has been sent, and only a refusal could quote it.
-        if !answer.as_ref().is_ok_and(|answer| answer.status < 400) {
-            self.hide_credentials(&cluster);
-        }
-        // A stage may have renewed the kubeconfig, so the next request reads it again.
-        if answer.as_ref().map_or_else(|error| error.code == Code::Unreachable, |answer| answer.status == 401)
-        {
-            self.disconnect();
+        let send = async |cluster: &Cluster| {
+            cluster.request(request.method, &request.path, &headers, request.body.clone(), body_limit).await
+        };
+        let (reading, cluster) = self.reading().await?;
+        let answer = send(&cluster).await;
+        self.is_used.fetch_or(!answer.as_ref().is_err_and(|error| error.code == Code::Unreachable), Relaxed);
+        // Somebody may have renewed the credentials in the kubeconfig.
+        match &answer {
+            Err(error) if error.code == Code::Unreachable => self.read_again(&reading),
+            Ok(refusal) if refusal.status == 401 => {
+                self.read_again(&reading);
+                let (next, renewed) = self.reading().await?;
+                if next.chosen.as_ref().is_some_and(|it| Arc::ptr_eq(it, &cluster))
+                    && !Arc::ptr_eq(&renewed, &cluster)
+                {
+                    return send(&renewed).await;
+                }
+            }
+            _ => {}
         }
         answer
     }
 
-    async fn connect(&self) -> Result<Cluster> {
+    async fn reading(&self) -> Result<(Arc<Reading>, Arc<Cluster>)> {
+        let reading = lock(&self.current).clone();
+        let outcome = reading.outcome.get_or_init(|| self.connect(&reading)).await.clone();
+        let cluster = outcome.inspect_err(|_| self.read_again(&reading))?;
+        Ok((reading, cluster))
+    }
+
+    /// Has the next request read the kubeconfig, unless another reading has followed `last` already.
+    fn read_again(&self, last: &Arc<Reading>) {
+        let mut current = lock(&self.current);
+        if Arc::ptr_eq(&current, last) {
+            let chosen = last.outcome.get().and_then(|it| it.clone().ok()).or_else(|| last.chosen.clone());
+            *current =
+                Arc::new(Reading { published: last.published.clone(), chosen, outcome: OnceCell::new() });
+        }
+    }
+
+    async fn connect(&self, reading: &Reading) -> Result<Arc<Cluster>> {
         let settings = &self.fleet.environment().kubernetes;
-        let published = lock(&self.published).clone();
-        let (kubeconfig, via, server) = match (&settings.kubeconfig, published) {
-            (Some(path), _) if !path.exists() => {
+        // A pipe can be read only once.
+        let is_pipe = settings.kubeconfig.as_ref().is_some_and(|path| path.exists() && !path.is_file());
+        if let Some(chosen) = reading.chosen.as_ref().filter(|_| is_pipe) {
+            return Ok(chosen.clone());
+        }
+        let (kubeconfig, via, server) = match (&settings.kubeconfig, reading.published.clone()) {
+            (Some(path), _) if !path.exists() && !self.is_used.load(Relaxed) => {
                 return Err(
                     Code::Unreachable.with(format!("the kubeconfig {} does not exist", path.display()))
                 );
             }
             (Some(path), _) => (Kubeconfig::Trusted(path.clone()), None, None),
             (None, Some(Published { kubeconfig, via, server })) => {
+                if let (KubeconfigAt::Local(path), None) = (&kubeconfig, &settings.context) {
+                    Cluster::check_one_context(&self.fleet.environment().folder.join(path))?;
+                }
                 (Kubeconfig::Inline(self.read(kubeconfig).await?), via, server)
             }
             // The operator's own ~/.kube/config is never a default: it may point at any cluster.
@@ -106,21 +153,47 @@ impl ClusterAccess {
                 )));
             }
         };
-        let dialer = match settings.via.as_ref().or(via.as_ref()) {
-            Some(node) => Some(self.fleet.link(node)? as Arc<dyn Dialer>),
-            None => None,
+        let (via, vault) = (settings.via.clone().or(via), self.fleet.vault.clone());
+        let source = Source {
+            kubeconfig,
+            context: settings.context.clone(),
+            server,
+            dialer: match &via {
+                Some(node) => Some(self.fleet.link(node)? as Arc<dyn Dialer>),
+                None => None,
+            },
+            on_secret: Arc::new(move |secret| vault.redactor().add(secret, Origin::KUBERNETES, Trust::Found)),
+            stop: self.fleet.stop.clone(),
         };
-        let cluster =
-            Cluster::connect(Source { kubeconfig, context: settings.context.clone(), server, dialer })
-                .await?;
-        self.hide_credentials(&cluster);
-        Ok(cluster)
+        match reading.chosen.as_ref().filter(|_| self.is_used.load(Relaxed)) {
+            Some(chosen) => Ok(self.renewed(chosen, source).await),
+            None => {
+                let cluster = Cluster::connect(source).await?;
+                let context = settings.kubeconfig.is_some().then(|| cluster.context().to_owned());
+                let event = Event::Cluster { server: cluster.server().to_owned(), context, via };
+                if lock(&self.named).replace(event.clone()).as_ref() != Some(&event) {
+                    self.fleet.outlet.emit(event);
+                }
+                Ok(Arc::new(cluster))
+            }
+        }
     }
 
-    fn hide_credentials(&self, cluster: &Cluster) {
-        for credential in cluster.credentials() {
-            self.fleet.vault.redactor().add(&credential, Origin::KUBERNETES, Trust::Found);
+    async fn renewed(&self, chosen: &Arc<Cluster>, source: Source) -> Arc<Cluster> {
+        match chosen.reread(source).await {
+            Ok(Some(renewed)) => return Arc::new(renewed),
+            Ok(None) => {}
+            Err(error) => {
+                let text = format!(
+                    "{error}; this run stays with {}, and the credentials that it had",
+                    chosen.server()
+                );
+                if std::mem::replace(&mut *lock(&self.warned), text.clone()) != text {
+                    self.fleet.outlet.warn(None, text);
+                }
+            }
         }
+        chosen.clone()
     }
 
     async fn read(&self, kubeconfig: KubeconfigAt) -> Result<Vec<u8>> {
@@ -135,6 +208,17 @@ impl ClusterAccess {
                 let missing = || Code::Unreachable.with(format!("{node} has no kubeconfig at {path}"));
                 seen.and_then(|seen| seen.content).ok_or_else(missing)
             }
+        }
+    }
+}
+
+impl Fleet {
+    /// Refuses a kubeconfig that leaves open which cluster is meant, before a run changes anything.
+    pub fn check_kubeconfig(&self) -> Result<()> {
+        let settings = &self.environment().kubernetes;
+        match (&settings.kubeconfig, &settings.context) {
+            (Some(path), None) => Cluster::check_one_context(path),
+            _ => Ok(()),
         }
     }
 }

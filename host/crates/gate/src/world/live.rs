@@ -95,7 +95,7 @@ impl World for Live {
             Place::Node(node) => node,
             Place::Pod { namespace, pod, container } => {
                 return pod::run(
-                    &self.cluster.get().await?,
+                    &*self.cluster.get().await?,
                     namespace,
                     pod,
                     container.as_deref(),
@@ -184,6 +184,10 @@ impl World for Live {
 
     async fn kube(&self, request: &KubeRequest, body_limit: usize) -> Result<Answer> {
         self.cluster.request(request, body_limit).await
+    }
+
+    async fn context_namespace(&self) -> Result<Option<(String, String)>> {
+        Ok(self.cluster.get().await?.context_namespace())
     }
 
     async fn http(&self, exchange: Exchange, route: &Route) -> Result<Answer> {

@@ -8,7 +8,7 @@ mod pod;
 mod recording;
 
 use async_trait::async_trait;
-use garboard_effect::{Attributes, Code, Place, Result, Route};
+use garboard_effect::{Attributes, Change, Code, Place, Result, Route};
 use garboard_net::{Answer, Exchange};
 use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
 use garboard_state::Values;
@@ -47,11 +47,13 @@ pub struct KubeRequest {
     pub path: String,
     pub content_type: &'static str,
     pub body: Vec<u8>,
+    /// The request by which a recording keeps the answer, if a replay could not work this one out.
+    pub recorded_as: Option<Box<Self>>,
 }
 
 impl KubeRequest {
     pub fn get(path: String) -> Self {
-        Self { method: "GET", path, content_type: "application/json", body: Vec::new() }
+        Self { method: "GET", path, content_type: "application/json", body: Vec::new(), recorded_as: None }
     }
 }
 
@@ -92,6 +94,9 @@ pub trait World: Send + Sync {
     }
     async fn home(&self, node: &str) -> Result<String>;
 
+    /// Comes just before the call that makes a change. Its summary is redacted.
+    fn announce(&self, _change: Change) {}
+
     /// A job with a note is a change.
     async fn run(&self, job: Job, note: Option<Note>) -> Result<Exit>;
 
@@ -115,6 +120,10 @@ pub trait World: Send + Sync {
 
     fn publish(&self, connection: Published);
     async fn kube(&self, request: &KubeRequest, body_limit: usize) -> Result<Answer>;
+    /// The kubeconfig's context and the namespace that it names, if it names one. It sends no request.
+    async fn context_namespace(&self) -> Result<Option<(String, String)>> {
+        Ok(None)
+    }
 
     async fn http(&self, exchange: Exchange, route: &Route) -> Result<Answer>;
 
@@ -131,6 +140,10 @@ pub trait World: Send + Sync {
     fn leave_out(&self, _sensitive: Sensitive<'_>) {}
     /// A file whose content may be recorded, whatever its mode, unless it is left out too.
     fn keep_in(&self, _spot: &Spot) {}
+    /// Whether it makes or replays a recording.
+    fn has_recording(&self) -> bool {
+        self.is_recorder()
+    }
     fn is_recorder(&self) -> bool {
         false
     }

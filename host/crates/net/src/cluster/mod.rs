@@ -1,29 +1,31 @@
 //! The connection to a Kubernetes API server.
 
-mod client;
-mod credentials;
+mod credential;
 mod kubeconfig;
 mod loan;
+mod oidc;
+mod plugin;
 mod pod;
+mod pool;
+mod retry;
+mod session;
+mod turns;
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use bytes::Bytes;
 use garboard_effect::{Code, Dialer, OrCode, Result};
 use http::uri::PathAndQuery;
-use kube::client::Body;
-use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
-use self::credentials::Credentials;
 use self::kubeconfig::Selection;
 pub use self::loan::Loan;
-use crate::dial::{Address, Local};
-use crate::{Answer, answer, failure};
+use self::session::Sessions;
+use self::turns::Turns;
+use crate::{Answer, answer};
 
-/// Requests at once, and so connections. Through a node each is a channel on its SSH connection.
-const REQUESTS_THROUGH_A_TUNNEL: usize = 4;
-const REQUESTS: usize = 16;
 /// A little over the minute after which an API server gives up on a request by itself.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(75);
 /// For a path with its query. A whole URI must stay under 64 KiB.
@@ -37,63 +39,94 @@ pub enum Kubeconfig {
     Inline(Vec<u8>),
 }
 
+impl Kubeconfig {
+    fn subject(&self) -> String {
+        match self {
+            Self::Trusted(path) => format!("kubeconfig {}", path.display()),
+            Self::Inline(_) => "the workflow's kubeconfig".into(),
+        }
+    }
+}
+
+pub type OnSecret = Arc<dyn Fn(&[u8]) + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Source {
     pub kubeconfig: Kubeconfig,
-    /// In place of the kubeconfig's current context.
+    /// Required if the operator's kubeconfig has several. A guest's may go by its current context.
     pub context: Option<String>,
     /// A URL in place of the kubeconfig's.
     pub server: Option<String>,
     /// With none, the server is dialled from this machine, honouring the proxy variables.
     pub dialer: Option<Arc<dyn Dialer>>,
+    /// Is given each token, password and key before it is used.
+    pub on_secret: OnSecret,
+    /// Ends every wait for a turn, a retry or a plugin. A request that is under way goes on.
+    pub stop: CancellationToken,
 }
 
 /// Clones share their connections, which are kept alive between requests.
 #[derive(Clone)]
 pub struct Cluster {
-    client: kube::Client,
+    source: Arc<Source>,
     selection: Arc<Selection>,
-    tunnel: Option<Arc<dyn Dialer>>,
-    credentials: Credentials,
-    turns: Arc<Semaphore>,
+    sessions: Arc<Sessions>,
+    turns: Arc<Turns>,
 }
 
 impl Cluster {
     /// Reads the kubeconfig and runs its plugin, if it has one. The first request dials the server.
     pub async fn connect(source: Source) -> Result<Self> {
-        let subject = match &source.kubeconfig {
-            Kubeconfig::Trusted(path) => format!("kubeconfig {}", path.display()),
-            Kubeconfig::Inline(_) => "the workflow's kubeconfig".into(),
+        let source = Arc::new(source);
+        let connect = async { Self::start(source.clone(), select(&source, None).await?).await };
+        connect.await.map_err(|error| error.context(source.kubeconfig.subject()))
+    }
+
+    /// Takes up new credentials, or gives `None` if the kubeconfig has none. It never leads to another
+    /// cluster: a kubeconfig that now names one is an error.
+    pub async fn reread(&self, source: Source) -> Result<Option<Self>> {
+        let source = Arc::new(source);
+        let reread = async {
+            let selection = select(&source, Some(self.selection.clone())).await?;
+            let dialer = |source: &Source| source.dialer.as_ref().map(|it| Arc::as_ptr(it).addr());
+            if selection.is_like(&self.selection) && dialer(&source) == dialer(&self.source) {
+                return Ok(None);
+            }
+            Self::start(source.clone(), selection).await.map(Some)
         };
-        let built = tokio::task::spawn_blocking(|| Self::build(source)).await;
-        let built = built.unwrap_or_else(|_| Err(Code::Invalid.with("its credentials can't be used")));
-        built.map_err(|error| error.context(subject))
+        reread.await.map_err(|error| error.context(source.kubeconfig.subject()))
     }
 
-    fn build(source: Source) -> Result<Self> {
-        let selection = Selection::read(&source)?;
-        let dialer: Arc<dyn Dialer> = match (&source.dialer, &selection.cluster.proxy_url) {
-            (Some(dialer), _) => dialer.clone(),
-            (None, Some(proxy)) => Arc::new(Local::by_proxy(proxy, &selection.address)?),
-            (None, None) => Arc::new(Local::towards(&selection.address)?),
-        };
-        let at_once = if source.dialer.is_some() { REQUESTS_THROUGH_A_TUNNEL } else { REQUESTS };
-        let credentials = Credentials::of(&selection.user);
-        Ok(Self {
-            client: client::build(&selection, dialer, at_once, credentials.clone())?,
-            selection: Arc::new(selection),
-            tunnel: source.dialer,
-            credentials,
-            turns: Arc::new(Semaphore::new(at_once)),
-        })
+    async fn start(source: Arc<Source>, selection: Selection) -> Result<Self> {
+        let selection = Arc::new(selection);
+        let sessions = Sessions::start(source.clone(), selection.clone()).await?;
+        Ok(Self { source, selection, sessions, turns: Arc::default() })
     }
 
-    /// Tokens, passwords and keys, for the redactor. A plugin's token is among them once it has been sent.
-    pub fn credentials(&self) -> Vec<Vec<u8>> {
-        self.credentials.all()
+    /// Refuses the operator's kubeconfig if it has several contexts. Any other fault is left for
+    /// [`Self::connect`] to find, since the file may yet be written.
+    pub fn check_one_context(path: &Path) -> Result<()> {
+        kubeconfig::check_one_context(path)
+            .map_err(|error| error.context(Kubeconfig::Trusted(path.into()).subject()))
     }
 
-    /// Sends one request, once. Any status is an answer.
+    /// The server's URL.
+    pub fn server(&self) -> &str {
+        self.selection.server.as_str().trim_end_matches('/')
+    }
+
+    pub fn context(&self) -> &str {
+        &self.selection.context
+    }
+
+    /// The context's name and its namespace, if it names one.
+    pub fn context_namespace(&self) -> Option<(String, String)> {
+        let namespace = self.selection.namespace.clone().filter(|namespace| !namespace.is_empty())?;
+        Some((self.selection.context.clone(), namespace))
+    }
+
+    /// Any status is an answer. The request waits for its turn, and is sent again only if that is
+    /// harmless or the server asks for it.
     pub async fn request(
         &self,
         method: &str,
@@ -103,24 +136,18 @@ impl Cluster {
         body_limit: usize,
     ) -> Result<Answer> {
         let headers = headers.iter().map(|(name, value)| (*name, value.as_bytes()));
-        let mut request = answer::request(method, headers, body)?.map(Body::from);
+        let mut request = answer::request(method, headers, body)?.map(Bytes::from);
         *request.uri_mut() = path(path_and_query)?.into();
-
-        let attempt = async {
-            let turn = tokio::time::timeout(REQUEST_TIMEOUT, self.turns.acquire()).await;
-            let _turn = turn.map_err(|_| Code::Unreachable.with("earlier requests are still unanswered"))?;
-            let answer = tokio::time::timeout(REQUEST_TIMEOUT, async {
-                let response = self.client.send(request).await.map_err(client::explain)?;
-                Answer::read(response, Some(body_limit)).await
-            });
-            answer.await.map_err(|_| failure::late(REQUEST_TIMEOUT))?
-        };
-        attempt.await.map_err(|error| error.context(format_args!("the API server at {}", self.address())))
+        let reply = self.send(request, body_limit).await;
+        let subject = format_args!("the API server at {}", self.selection.address);
+        reply.map(|reply| reply.answer).map_err(|error| error.context(subject))
     }
+}
 
-    fn address(&self) -> &Address {
-        &self.selection.address
-    }
+async fn select(source: &Arc<Source>, earlier: Option<Arc<Selection>>) -> Result<Selection> {
+    let source = source.clone();
+    let read = tokio::task::spawn_blocking(move || Selection::read(&source, earlier.as_deref())).await;
+    read.unwrap_or_else(|_| Err(Code::Invalid.with("it can't be read")))
 }
 
 fn path(text: &str) -> Result<PathAndQuery> {
@@ -131,4 +158,12 @@ fn path(text: &str) -> Result<PathAndQuery> {
         return Err(Code::Invalid.with("a request's path must start with / and hold no #"));
     }
     text.parse().or_code(Code::Invalid, "bad request path")
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn stopped() -> garboard_effect::Error {
+    Code::Stopped.with("the run was stopped")
 }

@@ -6,19 +6,22 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::future::{BoxFuture, Fuse, FutureExt};
-use garboard_effect::{ByteStream, Code, Dialer, Error, Result};
+use garboard_effect::{ByteStream, Code, Dialer, Error, OrCode, Result};
+use http::{Request, Response};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::api::{Api, AttachParams, Portforwarder};
+use kube::client::Body;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf};
-use tokio::time::timeout;
 use url::form_urlencoded::byte_serialize;
 
-use super::{Cluster, PATH_LIMIT, REQUEST_TIMEOUT, client};
-use crate::failure;
+use super::{Cluster, PATH_LIMIT};
+use crate::{answer, failure};
 
 const CHUNK: usize = 32 * 1024;
+const REFUSAL_LIMIT: usize = 1 << 20;
 
 type OnOutput<'a> = &'a (dyn Fn(bool, &[u8]) + Send + Sync);
 
@@ -51,9 +54,7 @@ impl Cluster {
         options.container = container.map(Into::into);
 
         let run = async {
-            let started = timeout(REQUEST_TIMEOUT, pods.exec(pod, argv.to_vec(), &options)).await;
-            let mut process =
-                started.map_err(|_| failure::late(REQUEST_TIMEOUT))?.map_err(client::explain)?;
+            let mut process = pods.exec(pod, argv.to_vec(), &options).await.map_err(explain)?;
             let input = process.stdin().zip(stdin);
             let feed = async {
                 // A command may end without reading its input, so only its output ends the exchange.
@@ -89,8 +90,41 @@ impl Cluster {
                 return Err(Code::Invalid.with(format!("{name:?} is not a Kubernetes name")));
             }
         }
-        Ok(Api::namespaced(self.client.clone(), namespace))
+        let cluster = self.clone();
+        let service = tower::service_fn(move |request| cluster.clone().upgrade(request));
+        Ok(Api::namespaced(kube::Client::new(service, namespace), namespace))
     }
+
+    /// Carries the kube crate's request for a WebSocket.
+    async fn upgrade(self, asked: Request<Body>) -> Result<Response<Body>> {
+        let headers = asked.headers().iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+        let mut request = answer::request(asked.method().as_str(), headers, Vec::new())?.map(Bytes::from);
+        *request.uri_mut() = asked.into_parts().0.uri;
+        let reply = self.send(request, REFUSAL_LIMIT).await?;
+        let mut response = Response::builder().status(reply.answer.status);
+        for (name, value) in reply.answer.headers {
+            response = response.header(name, value);
+        }
+        if let Some(upgrade) = reply.upgrade {
+            response = response.extension(upgrade);
+        }
+        response.body(reply.answer.body.into()).or_code(Code::Unknown, "reading the API server's answer")
+    }
+}
+
+/// Why a stream didn't open.
+fn explain(error: kube::Error) -> Error {
+    if let kube::Error::Api(status) = error {
+        let code = match status.code {
+            400 | 422 => Code::Invalid,
+            401 | 403 => Code::Denied,
+            404 => Code::NotFound,
+            429 => Code::Busy,
+            _ => Code::Failed,
+        };
+        return code.with(status.message.clone());
+    }
+    failure::find::<Error>(&error).cloned().unwrap_or_else(|| failure::lost(&error))
 }
 
 async fn pass(pipe: Option<impl AsyncRead + Unpin>, is_stderr: bool, on_output: OnOutput<'_>) {
@@ -131,9 +165,8 @@ impl Dialer for PodDialer {
             Code::Unreachable.with(format!("can't forward port {port} of pod {namespace}/{pod}: {cause}"))
         };
         let pods = cluster.pods(namespace, pod, None)?;
-        let opened = timeout(REQUEST_TIMEOUT, pods.portforward(pod, &[port])).await;
-        let opened = opened.map_err(|_| unreachable("the API server gave no answer"))?;
-        let mut forwarder = opened.map_err(|error| unreachable(&client::explain(error).message))?;
+        let opened = pods.portforward(pod, &[port]).await;
+        let mut forwarder = opened.map_err(|error| unreachable(&explain(error).message))?;
         let ends = forwarder.take_stream(port).zip(forwarder.take_error(port));
         let (stream, failure) = ends.ok_or_else(|| unreachable("the API server gave no stream"))?;
         Ok(Box::new(Forwarded { stream, failure: failure.boxed().fuse(), forwarder }))

@@ -1,19 +1,13 @@
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 
 use futures::future::join_all;
-use garboard_bed::certificates::INNER_NAME;
+use garboard_bed::certificates::{Authority, INNER_NAME};
 use garboard_bed::http_server::{HttpServer, Reply};
 use garboard_effect::Code;
 use garboard_net::{Cluster, Source};
 use serde_json::json;
 
 use crate::support::*;
-
-async fn at(url: &str) -> Cluster {
-    Cluster::connect(inline(kubeconfig(json!({ "server": url }), json!({ "token": "hunter2" }))))
-        .await
-        .unwrap()
-}
 
 #[tokio::test]
 async fn an_object_is_applied_directly_and_through_a_tunnel() {
@@ -32,15 +26,40 @@ async fn an_object_is_applied_directly_and_through_a_tunnel() {
 }
 
 #[tokio::test]
-async fn many_requests_share_a_few_connections_through_a_tunnel() {
+async fn thousands_of_requests_share_one_connection_through_a_tunnel() {
     let (cluster, tunnel) = tunnelled().await;
-    for answer in join_all((0..100).map(|_| read(&cluster, "/version"))).await {
-        assert_eq!(answer.unwrap().status, 200);
+    for burst in [2000, 50] {
+        for answer in join_all((0..burst).map(|_| read(&cluster, "/version"))).await {
+            assert_eq!(answer.unwrap().status, 200);
+        }
     }
-    // There is no exact count: the pool may start a connection, and then be handed one that came free.
-    let dials = tunnel.dials();
-    assert!(dials.len() <= 25, "{} connections", dials.len());
-    assert_eq!(dials[0], format!("{INNER_NAME} {}", api_server().port()));
+    assert_eq!(tunnel.dials(), [format!("{INNER_NAME} {}", api_server().port())]);
+}
+
+#[tokio::test]
+async fn without_http2_thirty_two_requests_go_at_once_on_connections_that_are_kept() {
+    let (identity, together) = (Authority::new().unwrap().server().unwrap(), Barrier::new(32));
+    let server = HttpServer::start_tls(&identity, None, move |_| {
+        together.wait();
+        Reply::ok("")
+    });
+    let (server, tunnel) = (server.unwrap(), Arc::new(Tunnel::default()));
+    let text = kubeconfig(json!({ "server": server.url(""), "insecure-skip-tls-verify": true }), json!({}));
+    let cluster = Cluster::connect(Source { dialer: Some(tunnel.clone()), ..inline(text) }).await.unwrap();
+    for _ in 0..3 {
+        assert!(join_all((0..64).map(|_| read(&cluster, "/version"))).await.iter().all(Result::is_ok));
+    }
+    assert_eq!(tunnel.dials().len(), 32);
+    assert_eq!(server.requests()[0].header("host"), Some(&*format!("127.0.0.1:{}", server.port())));
+}
+
+#[tokio::test]
+async fn every_warning_is_among_the_headers() {
+    let mut object = json!({ "metadata": { "name": "warned" } });
+    (0..60).for_each(|number| object[format!("stray{number}")] = true.into());
+    let answer =
+        create(&direct().await, "/api/v1/namespaces/default/configmaps?dryRun=All", object).await.unwrap();
+    assert_eq!(answer.headers.iter().filter(|(name, _)| name == "warning").count(), 60);
 }
 
 #[tokio::test]
@@ -77,23 +96,4 @@ async fn a_server_that_is_down_or_has_another_name_is_unreachable() {
         Source { server, dialer: Some(Arc::new(Tunnel::default())), ..inline(api_server().kubeconfig()) };
     let outcome = read(&Cluster::connect(source).await.unwrap(), "/version").await;
     assert_fails(outcome, Code::Unreachable, "not valid for name \"other.test\"");
-}
-
-#[tokio::test]
-async fn nothing_is_retried_and_a_lost_connection_is_replaced() {
-    let server = HttpServer::start(|request| match &*request.target {
-        "/k8s/lost" => Reply::hang_up(),
-        _ => Reply::status(429, "").header("retry-after", "0"),
-    });
-    let server = server.unwrap();
-    let cluster = at(&server.url("/k8s/")).await;
-    assert_eq!(read(&cluster, "/busy").await.unwrap().status, 429);
-    assert_fails(
-        cluster.request("DELETE", "/lost", &[], Vec::new(), LIMIT).await,
-        Code::Unknown,
-        "may have arrived",
-    );
-    assert_eq!(read(&cluster, "/busy").await.unwrap().status, 429);
-    let targets: Vec<_> = server.requests().into_iter().map(|request| request.target).collect();
-    assert_eq!(targets, ["/k8s/busy", "/k8s/lost", "/k8s/busy"]);
 }

@@ -5,15 +5,10 @@ use garboard_effect::Code;
 use garboard_net::{Cluster, Kubeconfig, Source};
 use serde_json::{Value, json};
 
-use crate::support::{api_server, assert_fails, inline, kubeconfig, trusted, whoami};
+use crate::support::{api_server, assert_fails, inline, kubeconfig, plugin, trusted, watched, whoami};
 
 fn nowhere() -> Value {
     json!({ "server": "https://inner.test", "insecure-skip-tls-verify": true })
-}
-
-fn plugin(script: &str) -> Value {
-    let version = "client.authentication.k8s.io/v1";
-    json!({ "exec": { "apiVersion": version, "command": "sh", "args": ["-c", script], "interactiveMode": "Never" } })
 }
 
 #[tokio::test]
@@ -37,9 +32,10 @@ async fn the_operators_paths_and_plugins_work_and_their_credentials_are_known() 
     ];
     for (user, name, secret) in users {
         let text = kubeconfig(json!({ "server": server.url(), "certificate-authority": "ca" }), user);
-        let cluster = Cluster::connect(trusted(&folder, text)).await.unwrap();
+        let (source, is_hidden) = watched(trusted(&folder, text));
+        let cluster = Cluster::connect(source).await.unwrap();
         assert_eq!(whoami(&cluster).await, name);
-        assert!(cluster.credentials().contains(&secret.into()), "{name}");
+        assert!(is_hidden(secret), "{name}");
     }
 }
 
@@ -88,7 +84,7 @@ async fn a_broken_kubeconfig_is_explained_and_never_quoted() {
         (String::new(), "no contexts"),
         (with_user(json!({ "token": "hunter2\nmore" })), "line break"),
         (identity("hunter2!"), "not base64"),
-        (identity(&BASE64_STANDARD.encode("-----BEGIN hunter2-----\n")), "must be PEM"),
+        (identity(&BASE64_STANDARD.encode("-----BEGIN hunter2-----\n")), "in PEM"),
         (with_user(json!({})).replace(r#""user":"u""#, r#""user":"hunter2""#), "names a user"),
         (with_server("https://me:hunter2@inner.test"), "not a URL"),
         (with_server("hunter2"), "not a URL"),

@@ -11,7 +11,7 @@ use tokio::process::Command;
 
 use crate::support::{api_server, direct, inline, kubeconfig, tunnelled};
 
-async fn borrow(loan: &Loan, program: &str, arguments: &str) -> String {
+pub async fn borrow(loan: &Loan, program: &str, arguments: &str) -> String {
     let home = tempfile::tempdir().unwrap();
     let mut command = Command::new(tools::find(program).unwrap());
     command.args(arguments.split(' ')).env_clear().env("HOME", home.path()).env("KUBECONFIG", loan.path());

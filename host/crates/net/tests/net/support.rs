@@ -2,6 +2,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use garboard_bed::api_server::ApiServer;
 use garboard_bed::certificates::INNER_NAME;
 use garboard_effect::{ByteStream, Code, Dialer, Error, OrCode, Result};
@@ -54,7 +55,14 @@ pub fn get(url: &str) -> Exchange {
 
 pub fn inline(text: impl ToString) -> Source {
     let kubeconfig = Kubeconfig::Inline(text.to_string().into_bytes());
-    Source { kubeconfig, context: None, server: None, dialer: None }
+    Source {
+        kubeconfig,
+        context: None,
+        server: None,
+        dialer: None,
+        on_secret: Arc::new(|_| {}),
+        stop: Default::default(),
+    }
 }
 
 /// Writes the kubeconfig into `folder`, as the operator's own.
@@ -71,6 +79,27 @@ pub fn kubeconfig(cluster: Value, user: Value) -> Value {
         "clusters": [{ "name": "c", "cluster": cluster }],
         "users": [{ "name": "u", "user": user }],
     })
+}
+
+/// Also gives a way to ask whether a secret has been handed over to be hidden.
+pub fn watched(source: Source) -> (Source, impl Fn(&str) -> bool) {
+    let secrets = Arc::new(Mutex::new(Vec::new()));
+    let seen = secrets.clone();
+    let on_secret = Arc::new(move |secret: &[u8]| seen.lock().unwrap().push(secret.to_vec()));
+    (Source { on_secret, ..source }, move |secret: &str| {
+        secrets.lock().unwrap().contains(&secret.trim().into())
+    })
+}
+
+pub fn plugin(script: &str) -> Value {
+    let version = "client.authentication.k8s.io/v1";
+    json!({ "exec": { "apiVersion": version, "command": "sh", "args": ["-c", script], "interactiveMode": "Never" } })
+}
+
+/// A kubeconfig for this user of that server.
+pub fn kubeconfig_at(server: &ApiServer, user: Value) -> Value {
+    let authority = BASE64_STANDARD.encode(server.authority().pem());
+    kubeconfig(json!({ "server": server.url(), "certificate-authority-data": authority }), user)
 }
 
 /// The one API server of this binary. With that gate off it hands WebSockets to the kubelet as they are,
@@ -97,12 +126,23 @@ pub async fn read(cluster: &Cluster, path: &str) -> Result<Answer> {
     cluster.request("GET", path, &[], Vec::new(), LIMIT).await
 }
 
+pub async fn create(cluster: &Cluster, path: &str, object: Value) -> Result<Answer> {
+    cluster
+        .request("POST", path, &[("content-type", "application/json")], object.to_string().into(), LIMIT)
+        .await
+}
+
+pub async fn at(url: &str) -> Cluster {
+    Cluster::connect(inline(kubeconfig(json!({ "server": url }), json!({ "token": "hunter2" }))))
+        .await
+        .unwrap()
+}
+
 /// The user that the server takes us for.
 pub async fn whoami(cluster: &Cluster) -> String {
     let review = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview" });
     let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
-    let headers = [("content-type", "application/json")];
-    let answer = cluster.request("POST", path, &headers, review.to_string().into(), LIMIT).await.unwrap();
+    let answer = create(cluster, path, review).await.unwrap();
     assert_eq!(answer.status, 201, "{}", String::from_utf8_lossy(&answer.body));
     let review: Value = serde_json::from_slice(&answer.body).unwrap();
     review["status"]["userInfo"]["username"].as_str().unwrap().into()

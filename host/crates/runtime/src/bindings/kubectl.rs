@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use garboard_effect::{Command, Connection, File, KubeChange, Kubeconfig, Manifests, Objects, Place, Pod};
+use garboard_effect::{
+    Command, Connection, File, KubeChange, Kubeconfig, ManifestFile, Manifests, Objects, Place, Pod,
+};
 use serde_json::Value as Json;
 use wasmtime::Result;
 
@@ -131,8 +133,24 @@ impl wit::HostObjects for Guest {
 
 impl wit::HostManifests for Guest {
     async fn new(&mut self, text: Value) -> Result<Handle<Manifests>> {
-        let manifests = Manifests { text: text.into(), ..Manifests::default() };
-        self.open(manifests.text.weight(), manifests)
+        let file = ManifestFile { name: None, text: text.into() };
+        self.open(file.weight(), Manifests { files: vec![file], ..Manifests::default() })
+    }
+
+    async fn add(&mut self, this: Handle<Manifests>, name: String, text: Value) -> Result<()> {
+        self.append(
+            &this,
+            |manifests| &mut manifests.files,
+            ManifestFile { name: Some(name), text: text.into() },
+        )
+    }
+
+    async fn add_local(&mut self, this: Handle<Manifests>, path: String) -> Result<()> {
+        self.append(&this, |manifests| &mut manifests.local_paths, path)
+    }
+
+    async fn ignore_field(&mut self, this: Handle<Manifests>, field: String) -> Result<()> {
+        self.append(&this, |manifests| &mut manifests.ignored_fields, field)
     }
 
     async fn namespace(&mut self, this: Handle<Manifests>, namespace: String) -> Result<()> {
@@ -141,7 +159,8 @@ impl wit::HostManifests for Guest {
 
     async fn apply(&mut self, this: Handle<Manifests>) -> Answer<bool> {
         let (host, manifests) = self.ask(&this)?;
-        answer(host.kube_change(KubeChange::Apply(manifests.clone())).await)
+        let change = KubeChange::Apply(manifests.clone());
+        answer(self.waiver.cover(host.kube_change(change)).await)
     }
 
     async fn drop(&mut self, this: Handle<Manifests>) -> Result<()> {

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use answer::{Answer, Condition, Effects};
 pub(crate) use expect::{CLUSTER, Expect, Failure, HTTP, OPERATOR};
-use garboard_effect::{Code, OrCode, Result};
-use garboard_engine::{APPLY, Selection};
+use garboard_effect::{APPLY, Code, OrCode, Result};
+use garboard_engine::Selection;
 use garboard_environment::{Entry, Tree};
 use names::Names;
 pub(crate) use names::is_path;

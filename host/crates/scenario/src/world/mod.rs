@@ -90,20 +90,6 @@ impl Simulation {
         (inner.state.clone(), inner.record.clone())
     }
 
-    /// The gate tells of a change just before the call that makes it, and a run has one thread.
-    pub fn announce(&self, change: Change) {
-        let place = match (change.on, change.kind) {
-            (Some(node), _) => machine(&node).to_owned(),
-            (None, ChangeKind::File) => OPERATOR.into(),
-            (None, ChangeKind::Http) => HTTP.into(),
-            (None, ChangeKind::Kubernetes | ChangeKind::Command) => CLUSTER.into(),
-        };
-        let (mut inner, summary) = (self.inner(), change.summary);
-        let repeat =
-            inner.record.changes.iter().filter(|made| made.summary == summary && made.place == place).count();
-        inner.announced = Some(Made { place, summary, repeat });
-    }
-
     fn inner(&self) -> MutexGuard<'_, Inner> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -192,6 +178,20 @@ fn noting<T>(
 
 #[async_trait]
 impl World for Simulation {
+    /// A run has one thread, so the next call is the one that makes it.
+    fn announce(&self, change: Change) {
+        let place = match (change.on, change.kind) {
+            (Some(node), _) => machine(&node).to_owned(),
+            (None, ChangeKind::File) => OPERATOR.into(),
+            (None, ChangeKind::Http) => HTTP.into(),
+            (None, ChangeKind::Kubernetes | ChangeKind::Command) => CLUSTER.into(),
+        };
+        let (mut inner, summary) = (self.inner(), change.summary);
+        let repeat =
+            inner.record.changes.iter().filter(|made| made.summary == summary && made.place == place).count();
+        inner.announced = Some(Made { place, summary, repeat });
+    }
+
     async fn recover(&self, node: &str, _claim: bool) -> Result<Recovered> {
         self.call(|inner, _| {
             let owed = inner.state.owed.get(self.reach(node)?).cloned().unwrap_or_default();

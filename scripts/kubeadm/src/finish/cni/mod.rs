@@ -144,7 +144,7 @@ pub fn network(settings: &crate::Settings) -> Result<()> {
         Some(Cni::Named(Named::Cilium)) => cilium::converge(settings, &cilium::Settings::default()),
         Some(Cni::Described(Described::Cilium(cilium))) => cilium::converge(settings, cilium),
         Some(Cni::Described(Described::Manifest(manifest))) => {
-            manifest::apply(manifest::load(&manifest.source)?, "kube-system")
+            manifest::load(&manifest.source)?.namespace("kube-system").apply().map(drop)
         }
         Some(_) => Ok(()),
     }

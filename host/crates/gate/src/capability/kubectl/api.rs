@@ -5,12 +5,16 @@ use garboard_net::Answer;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 
+use super::warnings;
 use crate::change::FollowUps;
 use crate::instance::{Guest, harmless};
 use crate::plan::SHARED;
 use crate::world::KubeRequest;
 
 pub const JSON: &str = "application/json";
+
+/// How the server refuses a manifest that doesn't fit its kind's schema.
+pub const MALFORMED: &str = "failed to create typed patch object";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
@@ -31,15 +35,28 @@ pub fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a 
 }
 
 pub fn request(method: &'static str, path: String, content_type: &'static str, body: &Json) -> KubeRequest {
-    KubeRequest { method, path, content_type, body: body.to_string().into() }
+    KubeRequest { method, path, content_type, body: body.to_string().into(), recorded_as: None }
 }
 
 /// Sends a request that changes nothing.
 pub async fn ask(guest: &Guest, request: &KubeRequest) -> Result<Vec<u8>> {
+    let answer = answer_to(guest, request).await?;
+    warnings::show(guest, request, &answer);
+    body(answer).map_err(harmless)
+}
+
+async fn answer_to(guest: &Guest, request: &KubeRequest) -> Result<Answer> {
     super::publish::restore(guest).await?;
     guest.looks_at(SHARED);
     let answer = guest.gate.world.kube(request, guest.workflow.limits.output_bytes).await;
-    answer.and_then(body).map_err(|error| super::not_yet(guest, harmless(error)))
+    answer.map_err(|error| super::not_yet(guest, harmless(error)))
+}
+
+/// Sends a request of a change that the journal has.
+pub async fn send(guest: &Guest, request: &KubeRequest) -> Result<Json> {
+    let answer = guest.gate.world.kube(request, guest.workflow.limits.output_bytes).await?;
+    warnings::show(guest, request, &answer);
+    parse(&body(answer)?)
 }
 
 pub async fn get_bytes(guest: &Guest, path: String) -> Result<Vec<u8>> {
@@ -51,8 +68,21 @@ pub async fn get(guest: &Guest, path: String) -> Result<Option<Json>> {
 }
 
 pub async fn dry_run(guest: &Guest, request: &KubeRequest) -> Result<Json> {
-    let path = with_query(&request.path, [("dryRun", "All")]);
-    parse(&ask(guest, &KubeRequest { path, ..request.clone() }).await?)
+    parse(&ask(guest, &as_dry_run(request)).await?)
+}
+
+/// For a request that is only like the one that is meant, so that its warnings could mislead.
+pub async fn quiet_dry_run(guest: &Guest, request: &KubeRequest) -> Result<Json> {
+    parse(&body(answer_to(guest, &as_dry_run(request)).await?).map_err(harmless)?)
+}
+
+fn as_dry_run(request: &KubeRequest) -> KubeRequest {
+    KubeRequest {
+        path: with_query(&request.path, [("dryRun", "All")]),
+        body: request.body.clone(),
+        recorded_as: request.recorded_as.as_deref().map(as_dry_run).map(Box::new),
+        ..*request
+    }
 }
 
 /// Gives `None` if a plan withheld it.
@@ -62,15 +92,8 @@ pub async fn send_change(
     diff: Option<String>,
     request: KubeRequest,
 ) -> Result<Option<Json>> {
-    let (change, limit) = (
-        Change { kind: ChangeKind::Kubernetes, on: None, summary, diff },
-        guest.workflow.limits.output_bytes,
-    );
-    guest
-        .change(change, FollowUps::default(), move |world, _| async move {
-            parse(&body(world.kube(&request, limit).await?)?)
-        })
-        .await
+    let (change, shared) = (Change { kind: ChangeKind::Kubernetes, on: None, summary, diff }, guest.share()?);
+    guest.change(change, FollowUps::default(), move |_, _| async move { send(&shared, &request).await }).await
 }
 
 pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
@@ -98,14 +121,17 @@ fn refusal(answer: &Answer) -> Error {
         409 => Code::Conflict,
         429 => Code::Busy,
         400 | 422 => Code::Invalid,
-        500 if said.contains("failed to create typed patch object") => Code::Invalid,
+        500 if said.contains(MALFORMED) => Code::Invalid,
         // These are refused before anything is stored.
-        503 => Code::Failed,
+        503 if status.is_some() => Code::Failed,
         500 if said.contains("failed calling webhook") => Code::Failed,
         500.. => Code::Unknown,
         _ => Code::Failed,
     };
     if let Some(message) = super::conceal::without_patched_object(said) {
+        return code.with(message);
+    }
+    if let Some(message) = super::conceal::without_mistyped_values(said) {
         return code.with(message);
     }
     let message = match status {

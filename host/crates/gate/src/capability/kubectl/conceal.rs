@@ -1,18 +1,22 @@
 //! Keeps the data of Secrets from guests and out of diffs.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use garboard_effect::Result;
+use garboard_effect::{Code, Result, Secret};
 use serde_json::Value as Json;
 
 use crate::instance::Guest;
 use crate::privacy::{HIDDEN, HIDDEN_CHANGED};
 use crate::secrets::{LAST_APPLIED, Origin, Trust};
 
+/// Fields of an object's `metadata`.
+pub const KEPT_BY_THE_SERVER: [&str; 6] =
+    ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"];
+
 pub fn is_secret(object: &Json) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
 }
 
-fn remove(object: &mut Json, at: &str, keys: &[&str]) {
+pub fn remove(object: &mut Json, at: &str, keys: &[&str]) {
     if let Some(fields) = object.pointer_mut(at).and_then(Json::as_object_mut) {
         fields.retain(|key, _| !keys.contains(&key.as_str()));
     }
@@ -35,6 +39,35 @@ pub fn learn(guest: &Guest, secret: &Json) {
     }
 }
 
+/// The server would refuse these by quoting them.
+pub fn check_values(secret: &Json) -> Result<()> {
+    for key in ["data", "stringData"] {
+        if !matches!(secret[key], Json::Null | Json::Object(_)) || Secret::from_json(&secret[key]).is_some() {
+            return Err(Code::Invalid.with(format!("a Secret's `{key}` must be a map of names to strings")));
+        }
+        let is_text =
+            |value: &Json| value.is_string() || value.is_null() || Secret::from_json(value).is_some();
+        if let Some((name, _)) = secret[key].as_object().into_iter().flatten().find(|(_, it)| !is_text(it)) {
+            return Err(
+                Code::Invalid.with(format!("the Secret's `{key}.{name}` is not a string; put it in quotes"))
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Does to a Secret's `stringData` what the server would.
+pub fn encode_string_data(object: &mut Json) {
+    if is_secret(object)
+        && matches!(object["data"], Json::Null | Json::Object(_))
+        && let Some(Json::Object(texts)) = object.as_object_mut().and_then(|it| it.remove("stringData"))
+    {
+        for (key, text) in texts {
+            object["data"][key] = STANDARD.encode(text.as_str().unwrap_or_default()).into();
+        }
+    }
+}
+
 pub fn for_guest(guest: &Guest, mut object: Json) -> Result<Json> {
     remove(&mut object, "/metadata", &["managedFields"]);
     if is_secret(&object) {
@@ -53,11 +86,7 @@ pub fn for_guest(guest: &Guest, mut object: Json) -> Result<Json> {
 /// An object without what the server keeps for itself. `status` stays only if it is what is being changed.
 pub fn essence(object: &Json, with_status: bool) -> Json {
     let mut object = object.clone();
-    remove(
-        &mut object,
-        "/metadata",
-        &["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"],
-    );
+    remove(&mut object, "/metadata", &KEPT_BY_THE_SERVER);
     remove(&mut object, "/metadata/annotations", &[LAST_APPLIED]);
     if object["metadata"]["annotations"].as_object().is_some_and(|annotations| annotations.is_empty()) {
         remove(&mut object, "/metadata", &["annotations"]);
@@ -98,6 +127,19 @@ pub fn without_patched_object(message: &str) -> Option<String> {
         }
     }
     Some(format!("{before}patch{}", characters.as_str()))
+}
+
+/// The server refuses a value of the wrong type by quoting it, and it may be a password that lacks its quotes.
+pub fn without_mistyped_values(message: &str) -> Option<String> {
+    if !message.contains(super::api::MALFORMED) || !message.contains(", got ") {
+        return None;
+    }
+    // A value may go on over several lines, and each further complaint begins with a field's path.
+    let complaints = message.split("\n  .").map(|complaint| match complaint.split_once(", got ") {
+        Some((expected, _)) => format!("{expected}; check its quotes and indentation"),
+        None => complaint.to_owned(),
+    });
+    Some(complaints.collect::<Vec<_>>().join("\n  ."))
 }
 
 fn hide_replaced(old: &mut Json, new: &Json) {

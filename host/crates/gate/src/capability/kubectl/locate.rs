@@ -1,63 +1,16 @@
 //! From a kind and a name to a URL, by the server's discovery, with the permission check.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::Duration;
-
 use garboard_effect::{ANY, Code, Objects, Permission, Result};
-use serde_json::Value as Json;
 
-use super::api::{self, segment};
+use super::api::segment;
+use super::discovery::{self, Kinds, Resource, discover, root};
 use crate::instance::Guest;
-use crate::lock;
 
 /// The others run commands in pods or reach into networks, and have calls of their own.
 const SUBRESOURCES: [&str; 5] = ["status", "scale", "approval", "resize", "ephemeralcontainers"];
 
-/// How often to look for the kind of a definition that this run has just applied.
-const LOOKS_FOR_A_NEW_KIND: u32 = 150;
-const LOOK_INTERVAL: Duration = Duration::from_millis(200);
-
-#[derive(Clone)]
-pub struct Resource {
-    pub plural: String,
-    pub namespaced: bool,
-}
-
-/// By API version and kind.
-type Resources = Mutex<HashMap<(String, String), Resource>>;
-
-#[derive(Default)]
-pub struct Discovery {
-    served: Resources,
-    /// What the definitions that this run has applied, or planned, will serve.
-    defined: Resources,
-    /// Set once the connection that an earlier run published has been looked for.
-    pub(super) restored: tokio::sync::OnceCell<()>,
-}
-
-impl Discovery {
-    pub(super) fn forget(&self) {
-        lock(&self.served).clear();
-    }
-
-    pub(super) fn note_definition(&self, object: &Json) {
-        if object["kind"] != "CustomResourceDefinition" {
-            return;
-        }
-        let (spec, text) = (&object["spec"], |json: &Json| json.as_str().unwrap_or_default().to_owned());
-        let resource =
-            Resource { plural: text(&spec["names"]["plural"]), namespaced: spec["scope"] == "Namespaced" };
-        for version in
-            spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true)
-        {
-            let api_version = format!("{}/{}", text(&spec["group"]), text(&version["name"]));
-            lock(&self.defined).insert((api_version, text(&spec["names"]["kind"])), resource.clone());
-        }
-    }
-}
-
 /// Objects that a workflow may use.
+#[derive(Clone)]
 pub struct Located {
     pub collection: String,
     /// The named object's path, without its subresource.
@@ -81,50 +34,51 @@ impl Located {
     pub fn path(&self) -> Result<String> {
         Ok(format!("{}{}", self.named()?, self.subresource))
     }
-}
 
-fn root(api_version: &str) -> Result<String> {
-    Ok(match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", segment(group)?, segment(version)?),
-        None => format!("/api/{}", segment(api_version)?),
-    })
-}
-
-/// The resource, and whether the server has it.
-async fn discover(guest: &Guest, objects: &Objects) -> Result<(Resource, bool)> {
-    let (discovery, key) = (&guest.gate.discovery, (objects.api_version.clone(), objects.kind.clone()));
-    for _ in 0..LOOKS_FOR_A_NEW_KIND {
-        if !lock(&discovery.served).contains_key(&key) {
-            let listed = api::get(guest, root(&objects.api_version)?).await?.unwrap_or_default();
-            for entry in listed["resources"].as_array().into_iter().flatten() {
-                if let (Some(plural), Some(kind)) =
-                    (entry["name"].as_str().filter(|name| !name.contains('/')), entry["kind"].as_str())
-                {
-                    let resource =
-                        Resource { plural: plural.to_owned(), namespaced: entry["namespaced"] == true };
-                    lock(&discovery.served).insert((objects.api_version.clone(), kind.to_owned()), resource);
-                }
-            }
-        }
-        if let Some(resource) = lock(&discovery.served).get(&key) {
-            return Ok((resource.clone(), true));
-        }
-        let defined = lock(&discovery.defined).get(&key).cloned();
-        match defined {
-            Some(resource) if guest.gate.plan.is_some() => return Ok((resource, false)),
-            Some(_) => tokio::time::sleep(LOOK_INTERVAL).await,
-            None => break,
-        }
+    pub fn is_status(&self) -> bool {
+        self.subresource == "/status"
     }
-    let (api_version, kind) = key;
-    Err(Code::NotFound.with(format!(
-        "the cluster has no kind {kind} in {api_version}; check the spelling, or apply its definition first"
-    )))
+
+    pub fn plural(&self) -> &str {
+        self.collection.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The same kind's collection in another namespace.
+    pub fn collection_in(&self, namespace: &str) -> String {
+        let root = self.collection.rsplitn(4, '/').last().unwrap_or_default();
+        format!("{root}/namespaces/{namespace}/{}", self.plural())
+    }
 }
 
 pub async fn locate(guest: &Guest, objects: &Objects) -> Result<Located> {
     let (resource, is_served) = discover(guest, objects).await?;
+    check_default_namespace(guest, objects, &resource).await?;
     permit(guest, objects, &resource, is_served)
+}
+
+/// Sends no request: the kind is one that the server has listed, or that this run or `defined` defines.
+pub async fn among(guest: &Guest, objects: &Objects, defined: &Kinds) -> Result<Located> {
+    let known = &guest.gate.kube.discovery;
+    let coming = || defined.get(&discovery::key(objects)).cloned().or_else(|| known.defined(objects));
+    let found = known.served(objects).map(|it| (it, true)).or_else(|| Some((coming()?, false)));
+    let (resource, is_served) = found.ok_or_else(|| discovery::no_such_kind(objects))?;
+    check_default_namespace(guest, objects, &resource).await?;
+    permit(guest, objects, &resource, is_served)
+}
+
+/// kubectl would use the context's namespace, which differs from one operator to the next.
+async fn check_default_namespace(guest: &Guest, objects: &Objects, resource: &Resource) -> Result<()> {
+    let is_unplaced = resource.namespaced && objects.namespace.is_none();
+    let Some(name) = objects.name.as_ref().filter(|_| is_unplaced) else { return Ok(()) };
+    // A cluster that can't be reached says so at the first request.
+    match guest.gate.world.context_namespace().await.unwrap_or_default() {
+        Some((context, namespace)) if namespace != "default" => Err(Code::Invalid.with(format!(
+            "{} {name} names no namespace, which here means `default`, but the kubeconfig's context {context} \
+             says `{namespace}`; give the object or its step the `namespace` that is meant",
+            objects.kind
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// For a plan that has no server to ask. Namespaces that aren't in the object are judged by the apply.

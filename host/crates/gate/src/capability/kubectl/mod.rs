@@ -1,20 +1,33 @@
 //! The Kubernetes API, on top of plain requests, so that a recording can stand in for the server.
 
+mod allocated;
 mod api;
 mod apply;
 mod conceal;
+mod discovery;
 mod locate;
+mod ownership;
 pub mod publish;
 pub mod read;
 mod rebase;
+mod revision;
 pub mod wait;
+mod warnings;
 pub mod write;
 
 use garboard_effect::{ANY, Code, Error, KubeChange, Permission, Result};
 
-pub use locate::Discovery;
-
 use crate::instance::Guest;
+
+/// What a run keeps about its cluster.
+#[derive(Default)]
+pub struct Session {
+    discovery: discovery::Discovery,
+    claims: apply::Claims,
+    warnings: warnings::Warnings,
+    /// Set once the connection that an earlier run published has been looked for.
+    restored: tokio::sync::OnceCell<()>,
+}
 
 pub async fn change(guest: &Guest, change: KubeChange) -> Result<bool> {
     match change {

@@ -39,7 +39,7 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
         gate.store(&mut *gate.values().await?, HOST, KEY, Some(Stored::Plain(stored))).await?;
     }
     gate.world.publish(published);
-    gate.discovery.forget();
+    gate.kube.discovery.forget();
     Ok(())
 }
 
@@ -55,5 +55,5 @@ pub async fn restore(guest: &Guest) -> Result<()> {
         }
         Ok(())
     };
-    gate.discovery.restored.get_or_try_init(restore).await.copied()
+    gate.kube.restored.get_or_try_init(restore).await.copied()
 }

@@ -73,12 +73,20 @@ pub async fn matching(guest: &Guest, objects: &Objects, located: &Located) -> Re
             page.get_mut("items").and_then(Json::as_array_mut).map(std::mem::take).unwrap_or_default(),
         );
     }
-    // The server leaves these out of a list's items.
-    for fields in items.iter_mut().filter_map(Json::as_object_mut) {
+    items.iter_mut().for_each(|item| add_kind(item, objects));
+    with_planned(guest, objects, located, items)
+}
+
+/// The server leaves `apiVersion` and `kind` out of a list's items.
+pub fn add_kind(item: &mut Json, objects: &Objects) {
+    if let Some(fields) = item.as_object_mut() {
         fields.insert("apiVersion".into(), objects.api_version.clone().into());
         fields.insert("kind".into(), objects.kind.clone().into());
     }
-    with_planned(guest, objects, located, items)
+}
+
+pub fn is_being_deleted(object: &Json) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
 }
 
 fn with_planned(

@@ -1,5 +1,6 @@
 //! Waiting for objects, by looking again and again: unlike a watch, that outlives a server's restart.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use garboard_effect::{Code, Objects, Result, Wait};
@@ -39,10 +40,27 @@ pub async fn until(guest: &Guest, objects: &Objects, until: &str, timeout: Durat
     let what = format!("{} ({until})", subject.map(String::as_str).collect::<Vec<_>>().join(" "));
     let mut wait =
         Wait { what, started: tokio::time::Instant::now(), timeout, interval: Duration::from_millis(100) };
+    let mut first_seen: Option<HashSet<String>> = None;
     loop {
-        let looked = async { read::matching(guest, objects, &locate(guest, objects).await?).await };
-        let shortfall = match looked.await {
-            Ok(found) => shortfall(&goal, &found),
+        let located = locate(guest, objects).await;
+        let looked = match located {
+            Ok(located) => read::matching(guest, objects, &located).await,
+            // A misspelt kind has no objects either.
+            Err(error) if error.code == Code::NotFound && goal == Goal::Deleted => {
+                return Err(guest.for_certain(error));
+            }
+            Err(error) => Err(error),
+        };
+        let shortfall = match looked {
+            Ok(mut found) => {
+                if goal == Goal::Deleted {
+                    // One that was made again under the same name is another object.
+                    let uid = |object: &Json| object["metadata"]["uid"].to_string();
+                    let first = first_seen.get_or_insert_with(|| found.iter().map(uid).collect());
+                    found.retain(|object| first.contains(&uid(object)));
+                }
+                shortfall(&goal, &found)
+            }
             Err(error) if error.code == Code::NotFound && goal == Goal::Deleted => None,
             Err(error)
                 if matches!(error.code, Code::NotFound | Code::Unreachable | Code::Failed | Code::Busy) =>
@@ -92,8 +110,11 @@ fn condition_lack(object: &Json, name: &str, wanted: &str) -> Option<String> {
         return Some(format!("no condition {name} yet"));
     };
     let text = |key: &str| condition[key].as_str().unwrap_or_default();
-    let met = is(&condition["status"], wanted) && !is_stale(object, condition);
-    (!met).then(|| {
+    if is_stale(object, if condition["observedGeneration"].is_i64() { condition } else { &object["status"] })
+    {
+        return Some("its controller has not seen its latest change yet".into());
+    }
+    (!is(&condition["status"], wanted)).then(|| {
         format!("{name} is {} {} {}", text("status"), text("reason"), text("message")).trim_end().to_owned()
     })
 }
@@ -156,5 +177,12 @@ mod tests {
         };
         assert_eq!(shortfall(&ready, &with(2)), None);
         assert!(shortfall(&ready, &with(1)).is_some() && shortfall(&ready, &[]).is_some());
+        let in_status = |seen| {
+            [deployment(
+                json!({ "observedGeneration": seen, "conditions": [{ "type": "Ready", "status": "True" }] }),
+            )]
+        };
+        assert_eq!(shortfall(&ready, &in_status(2)), None);
+        assert!(shortfall(&ready, &in_status(1)).is_some());
     }
 }

@@ -3,13 +3,13 @@
 use garboard_effect::{Code, Intent, Objects, Result};
 use serde_json::{Value as Json, json};
 
-use super::api::{self, JSON, with_query};
+use super::api::{self, JSON};
 use super::locate::{Located, locate};
-use super::rebase::rebase;
+use super::ownership::Manager;
+use super::revision::{Comparison, remember};
 use super::{conceal, read};
 use crate::instance::Guest;
-use crate::lock;
-use crate::world::{KubeRequest, Sensitive};
+use crate::world::KubeRequest;
 
 /// A controller that writes between our read and our dry run makes the two differ.
 const COMPARISONS: usize = 4;
@@ -29,19 +29,12 @@ pub fn identity(object: &Json) -> Result<Objects> {
 }
 
 /// Each workflow owns the fields that it sets.
-pub fn managed(guest: &Guest, path: &str) -> String {
-    with_query(
-        path,
-        [("fieldManager", format!("garboard:{}", guest.workflow.id).as_str()), ("fieldValidation", "Strict")],
-    )
+fn managed(guest: &Guest, path: &str) -> String {
+    Manager { workflow: &guest.workflow.id, number: 1 }.writing(path)
 }
 
 /// The object now, and as `request` would leave it.
-pub async fn compare(
-    guest: &Guest,
-    located: &Located,
-    request: &KubeRequest,
-) -> Result<(Option<Json>, Json)> {
+async fn compare(guest: &Guest, located: &Located, request: &KubeRequest) -> Result<(Option<Json>, Json)> {
     let mut attempt = 1;
     loop {
         let (old, new) = tokio::try_join!(api::get(guest, located.path()?), api::dry_run(guest, request))?;
@@ -51,66 +44,6 @@ pub async fn compare(
         }
         attempt += 1;
     }
-}
-
-/// A change to one object, with what it would do.
-pub struct Revision {
-    pub request: KubeRequest,
-    pub old: Option<Json>,
-    pub new: Json,
-    pub holds_secrets: bool,
-    /// What to call it, where a plan can't tell whether it creates or updates.
-    pub verb: Option<&'static str>,
-}
-
-pub async fn revise(guest: &Guest, located: &Located, revision: Revision) -> Result<bool> {
-    let Revision { request, old, new, holds_secrets, verb } = revision;
-    let with_status = located.path()?.ends_with("/status");
-    let essence = |object: &Json| conceal::essence(object, with_status);
-    let (mut before, mut new, mut is_certain) = (old.as_ref().map(essence), new, true);
-    if let Some(planned) = read::planned(guest, located).flatten().as_ref().map(essence) {
-        let (live, asked) = (before.replace(planned.clone()).unwrap_or_default(), api::parse(&request.body)?);
-        match rebase(&planned, &live, &essence(&new), Some(&asked)) {
-            Some(rebased) => new = rebased,
-            None => is_certain = false,
-        }
-    }
-    let after = essence(&new);
-    if before.as_ref() == Some(&after) {
-        return Ok(false);
-    }
-    if let Some(old) = before.as_ref().filter(|_| holds_secrets && !conceal::is_secret(&new)) {
-        guest.gate.world.leave_out(Sensitive::ReplacedObject { old, new: &after });
-    }
-    let summary =
-        format!("{} {}", verb.unwrap_or(if before.is_some() { "update" } else { "create" }), located.shown);
-    api::send_change(guest, summary, conceal::diff(guest, before, after, holds_secrets), request).await?;
-    remember(guest, located, Some(new))?;
-    if is_certain { Ok(true) } else { lose_track(guest, located) }
-}
-
-/// Later reads of a planned object are withheld.
-fn lose_track(guest: &Guest, located: &Located) -> Result<bool> {
-    if let Some(plan) = &guest.gate.plan {
-        lock(plan).uncertain_objects.insert(located.path()?);
-    }
-    Ok(true)
-}
-
-fn remember(guest: &Guest, located: &Located, mut object: Option<Json>) -> Result<bool> {
-    if let Some(plan) = &guest.gate.plan {
-        // It is the live object's and soon stale, so a guest that sent it back could only get a conflict.
-        if let Some(metadata) = object.as_mut().and_then(|object| object.get_mut("metadata")?.as_object_mut())
-        {
-            metadata.remove("resourceVersion");
-        }
-        let mut plan = lock(plan);
-        if object.is_none() {
-            plan.uncertain_objects.remove(&located.path()?);
-        }
-        plan.objects.insert(located.path()?, object);
-    }
-    Ok(true)
 }
 
 pub async fn patch(guest: &Guest, objects: &Objects, style: &str, mut patch: Json) -> Result<bool> {
@@ -133,6 +66,7 @@ pub async fn patch(guest: &Guest, objects: &Objects, style: &str, mut patch: Jso
     let located = locate(guest, objects).await?;
     let holds_secrets = guest.gate.vault().fill(&mut patch).await?;
     if is_secret {
+        conceal::check_values(&patch)?;
         conceal::learn(guest, &patch);
     }
     let request = api::request("PATCH", managed(guest, &located.path()?), content_type, &patch);
@@ -150,9 +84,18 @@ pub async fn patch(guest: &Guest, objects: &Objects, style: &str, mut patch: Jso
     let Some((old, new)) = compared else {
         let diff = (!is_secret).then(|| conceal::diff(guest, None, patch, holds_secrets)).flatten();
         api::send_change(guest, format!("patch {}", located.shown), diff, request).await?;
-        return if planned.is_some() { lose_track(guest, &located) } else { Ok(true) };
+        if let Some(object) = planned {
+            remember(guest, located.path()?, object, false);
+        }
+        return Ok(true);
     };
-    revise(guest, &located, Revision { request, old, new, holds_secrets, verb: None }).await
+    let comparison = Comparison::of(guest, &located, old.as_ref(), new, patch, holds_secrets);
+    if comparison.is_same() {
+        return Ok(false);
+    }
+    api::send_change(guest, format!("update {}", located.shown), comparison.diff(guest), request).await?;
+    remember(guest, located.path()?, Some(comparison.new), comparison.is_certain);
+    Ok(true)
 }
 
 /// The object's uid, unless it is gone or going. It is null where a recording doesn't know.
@@ -162,7 +105,7 @@ async fn living(guest: &Guest, located: &Located) -> Result<Option<Json>> {
         return Ok(Some(Json::Null));
     };
     Ok(object
-        .filter(|object| object["metadata"]["deletionTimestamp"].is_null())
+        .filter(|object| !read::is_being_deleted(object))
         .map(|object| object["metadata"]["uid"].clone()))
 }
 
@@ -172,7 +115,8 @@ pub async fn delete(guest: &Guest, objects: &Objects) -> Result<bool> {
     let options = json!({ "propagationPolicy": "Background", "preconditions": { "uid": uid } });
     let request = api::request("DELETE", located.path()?, JSON, &options);
     api::unless_missing(api::send_change(guest, format!("delete {}", located.shown), None, request).await)?;
-    remember(guest, &located, None)
+    remember(guest, located.path()?, None, true);
+    Ok(true)
 }
 
 pub async fn evict(guest: &Guest, namespace: &str, pod: &str) -> Result<bool> {
@@ -194,15 +138,20 @@ pub async fn evict(guest: &Guest, namespace: &str, pod: &str) -> Result<bool> {
         }
         api::send_change(guest, format!("evict {}", located.shown), None, request).await
     };
-    Ok(api::unless_missing(evicting.await)?.is_some() && remember(guest, &located, None)?)
+    let is_evicted = api::unless_missing(evicting.await)?.is_some();
+    remember(guest, located.path()?, None, true);
+    Ok(is_evicted)
 }
 
 pub async fn create(guest: &Guest, mut object: Json, intent: Intent) -> Result<Json> {
-    let mut objects = identity(&object).map_err(|error| error.context("the object to create"))?;
-    objects.namespace.get_or_insert_with(|| "default".into());
-    let located = locate(guest, &objects).await?;
+    let objects = identity(&object).map_err(|error| error.context("the object to create"))?;
+    // One whose name the server generates is placed as any other.
+    let name = objects.name.clone().unwrap_or_else(|| "(unnamed)".into());
+    let namespace = locate(guest, &Objects { name: Some(name), ..objects.clone() }).await?.namespace;
+    let located = locate(guest, &Objects { namespace, ..objects.clone() }).await?;
     let holds_secrets = guest.gate.vault().fill(&mut object).await?;
     if conceal::is_secret(&object) {
+        conceal::check_values(&object)?;
         conceal::learn(guest, &object);
     }
     let request = api::request("POST", managed(guest, &located.collection), JSON, &object);
@@ -226,7 +175,7 @@ pub async fn create(guest: &Guest, mut object: Json, intent: Intent) -> Result<J
                     let is_replaced = read::planned(guest, &located) == Some(None);
                     let created = if is_replaced { object } else { api::dry_run(guest, &request).await? };
                     if located.object.is_some() {
-                        remember(guest, &located, Some(created.clone()))?;
+                        remember(guest, located.path()?, Some(created.clone()), true);
                     }
                     created
                 }

@@ -170,6 +170,7 @@ impl<'a> Markers<'a> {
             "kubernetes" if answer["json"].is_object() => {
                 self.hide_object(&mut answer["json"], in_secret, true);
                 self.hide_named(&mut answer["json"]);
+                answer.get_mut("headers").into_iter().for_each(|warnings| self.hide(warnings));
             }
             "state" => {
                 self.hide(answer);

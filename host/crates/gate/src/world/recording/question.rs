@@ -123,7 +123,7 @@ impl Answered {
         json.iter_mut().for_each(steady);
         Self {
             status: answer.status,
-            headers: Vec::new(),
+            headers: answer.headers.iter().filter(|(name, _)| name == "warning").cloned().collect(),
             body: json.is_none().then(|| Bytes(answer.body.clone())),
             json,
             certificate: None,
@@ -236,6 +236,7 @@ pub fn path(ask: &str, node: &str, path: &str, sudo: bool) -> Json {
 }
 
 pub fn kube(request: &KubeRequest) -> Json {
+    let request = request.recorded_as.as_deref().unwrap_or(request);
     let body = serde_json::from_slice::<Json>(&request.body).ok();
     json!({ "ask": "kubernetes", "method": request.method, "path": request.path, "type": request.content_type, "body": body })
 }

@@ -170,6 +170,10 @@ impl World for Recorder {
         self.note(question::kube(request), self.live.kube(request, body_limit).await, Answered::kube)
     }
 
+    async fn context_namespace(&self) -> Result<Option<(String, String)>> {
+        self.live.context_namespace().await
+    }
+
     async fn http(&self, exchange: Exchange, route: &Route) -> Result<Answer> {
         self.note(question::http(&exchange, route), self.live.http(exchange, route).await, Answered::http)
     }

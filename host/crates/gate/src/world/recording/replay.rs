@@ -106,9 +106,14 @@ impl World for Replay {
         }
     }
 
+    fn has_recording(&self) -> bool {
+        true
+    }
+
     fn publish(&self, _connection: Published) {}
 
     async fn kube(&self, request: &KubeRequest, _body_limit: usize) -> Result<Answer> {
+        let request = request.recorded_as.as_deref().unwrap_or(request);
         let path = request.path.split('?').next().unwrap_or_default();
         let subject = if request.method == "GET" {
             path.to_owned()

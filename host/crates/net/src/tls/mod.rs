@@ -1,27 +1,24 @@
-//! TLS settings for HTTP requests.
+//! TLS settings for HTTP requests and the API server.
 
-use std::sync::{Arc, LazyLock, Once};
+mod algorithms;
+mod key;
+
+use std::sync::{Arc, LazyLock};
 
 use garboard_effect::{Code, OrCode, Result};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{
-    CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
-};
+use rustls::crypto::{CryptoProvider, ring, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::SingleCertAndKey;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+
+use self::algorithms::ALGORITHMS;
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(ring::default_provider()));
-
-/// Makes ring the process's TLS provider, which the kube crate builds its clients with.
-pub(crate) fn install_crypto() {
-    static INSTALL: Once = Once::new();
-    // It fails only if a provider is installed already.
-    INSTALL.call_once(|| drop(CryptoProvider::clone(&PROVIDER).install_default()));
-}
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
@@ -39,27 +36,32 @@ pub(crate) fn client_config(
         _ if insecure => None,
         None => Some(SYSTEM_ROOTS.clone()),
         Some(pem) => {
-            given = certificates(pem, "the text to trust")?;
+            given = certificates(pem, "the certificate authority")?;
             let mut roots = RootCertStore::empty();
-            for certificate in &given {
-                roots.add(certificate.clone()).or_code(Code::Invalid, "can't trust a certificate")?;
+            if let (0, _) = roots.add_parsable_certificates(given.iter().cloned()) {
+                return Err(Code::Invalid.with("every certificate to trust is damaged"));
             }
             Some(Arc::new(roots))
         }
     };
-    let algorithms = PROVIDER.signature_verification_algorithms;
-    let verifier = Arc::new(Verifier { roots, given, algorithms });
+    let verifier = Arc::new(Verifier { roots, given });
     let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
     let builder = builder
         .or_code(Code::Failed, "can't set TLS up")?
         .dangerous()
         .with_custom_certificate_verifier(verifier);
     let Some((certificate, key)) = identity else { return Ok(Arc::new(builder.with_no_client_auth())) };
-    let chain = certificates(certificate, "the client certificate")?;
-    let key = PrivateKeyDer::from_pem_slice(without_bom(key))
-        .map_err(|_| Code::Invalid.with("the client key is not an unencrypted private key in PEM"))?;
-    let config = builder.with_client_auth_cert(chain, key);
-    config.map(Arc::new).or_code(Code::Invalid, "can't use the client certificate with its key")
+    let identity = SingleCertAndKey::from(key::certified(certificate, key)?);
+    Ok(Arc::new(builder.with_client_cert_resolver(Arc::new(identity))))
+}
+
+/// Whether two bundles of authorities have a key in common, as they do while one is rotated or renewed.
+pub(crate) fn share_an_authority(one: &[u8], other: &[u8]) -> bool {
+    let keys = |pem| -> Vec<_> {
+        certificates(pem, "").iter().flatten().filter_map(|it| key::public_key(it)).collect()
+    };
+    let known = keys(one);
+    keys(other).iter().any(|key| known.contains(key))
 }
 
 fn without_bom(text: &[u8]) -> &[u8] {
@@ -77,7 +79,13 @@ struct Verifier {
     /// With none, any certificate is accepted.
     roots: Option<Arc<RootCertStore>>,
     given: Vec<CertificateDer<'static>>,
-    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Verifier {
+    /// rustls can't check a signature by an X.509 version 1 certificate. Only an insecure connection gets this far with one.
+    fn passes_unread(&self, certificate: &CertificateDer<'_>) -> bool {
+        self.roots.is_none() && ParsedCertificate::try_from(certificate).is_err()
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -91,12 +99,14 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
         let parsed = ParsedCertificate::try_from(leaf)?;
-        let algorithms = self.algorithms.all;
+        let algorithms = ALGORITHMS.all;
         match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, algorithms) {
             // `openssl req -x509` marks a self-signed certificate as an authority, and rustls, having
-            // checked its dates, refuses that in a server. Like curl, we take the very one we were given.
-            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
-                if self.given.iter().any(|given| given == leaf) => {}
+            // checked its dates, refuses that in a server. Like Go, we take the very one we were given,
+            // whoever signed it.
+            Err(rustls::Error::InvalidCertificate(
+                CertificateError::Other(_) | CertificateError::UnknownIssuer,
+            )) if self.given.iter().any(|given| given == leaf) => {}
             verdict => verdict?,
         }
         verify_server_name(&parsed, name)?;
@@ -109,7 +119,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        if self.passes_unread(certificate) {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        verify_tls12_signature(message, certificate, signature, &ALGORITHMS)
     }
 
     fn verify_tls13_signature(
@@ -118,10 +131,13 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        if self.passes_unread(certificate) {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        verify_tls13_signature(message, certificate, signature, &ALGORITHMS)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+        ALGORITHMS.supported_schemes()
     }
 }

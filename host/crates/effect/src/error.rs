@@ -55,6 +55,11 @@ pub struct Error {
 }
 
 impl Error {
+    /// For a wait that ends because the run does.
+    pub fn stopped() -> Self {
+        Code::Stopped.with("the run was stopped")
+    }
+
     /// Puts what was being attempted in front of the message.
     pub fn context(mut self, attempt: impl fmt::Display) -> Self {
         self.message = format!("{attempt}: {}", self.message);

@@ -63,7 +63,7 @@ impl Run {
     /// No run could finish a stage that is gone.
     fn must_finish(&self, left: &Disrupted) -> bool {
         let is_there = self.script.steps.iter().any(|step| self.is_in(left, step));
-        left.must_finish && (is_there || !self.script.is_whole || left.action != self.script.action)
+        left.must_finish && (is_there || !self.script.has_every_stage || left.action != self.script.action)
     }
 
     /// A failure was reported, so it holds up only a run that will come to that stage on that node.
@@ -123,7 +123,7 @@ impl Run {
 
     /// A module that has looked at a node and not picked it has nothing left to do there.
     pub async fn pass_over_unpicked(&self, step: &Step, picked: &[Arc<Node>]) {
-        if !self.script.is_whole || self.is_over() || self.earlier().is_empty() {
+        if !self.script.has_every_stage || self.is_over() || self.earlier().is_empty() {
             return;
         }
         let picked: HashSet<_> = picked.iter().map(|node| &node.name).collect();
@@ -240,7 +240,7 @@ impl Run {
         // Running a part of a group does not finish what an earlier run began.
         let has_last = |last: &Step| self.script.steps.iter().any(|step| step.answers_to(&last.name));
         let last = step.rolling.as_ref().and_then(|group| group.own_steps.last());
-        let finishes = has_failed || self.script.is_whole || last.is_none_or(has_last);
+        let finishes = has_failed || self.script.has_every_stage || last.is_none_or(has_last);
         let is_ours = |node: &String| match self.earlier().get(node) {
             Some(left) => finishes && self.is_in(left, step),
             None => noted.contains(node),

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use garboard_effect::{Code, Gate, Result};
+use garboard_effect::{Code, Error, Gate, Result};
 use tokio::sync::Mutex;
 
 /// Asks the operator whether data may be destroyed.
@@ -41,7 +41,7 @@ impl Asker {
         };
         tokio::select! {
             biased;
-            () = gate.stopped() => Err(Code::Stopped.with("the run was stopped")),
+            () = gate.stopped() => Err(Error::stopped()),
             answer = asking => answer,
         }
     }

@@ -176,7 +176,7 @@ impl Holder {
     async fn unless_stopped(&self, changed: Notified<'_>) -> Result<()> {
         tokio::select! {
             () = changed => Ok(()),
-            () = self.places.gate.stopped() => Err(Code::Stopped.with("the run was stopped")),
+            () = self.places.gate.stopped() => Err(Error::stopped()),
         }
     }
 

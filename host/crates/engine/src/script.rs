@@ -20,9 +20,8 @@ pub(crate) struct Script {
     pub before_inventory: Option<usize>,
     /// By `--only`.
     pub is_narrowed: bool,
-    pub has_every_stage: bool,
     /// It has all of the action's stages.
-    pub is_whole: bool,
+    pub has_every_stage: bool,
     pub chosen: Option<Vec<String>>,
     pub skip_unreachable: bool,
     pub disruption: Disruption,

@@ -90,7 +90,7 @@ impl Guest {
     }
 
     pub(crate) fn refuse_if_stopped(&self) -> Result<()> {
-        if self.gate.is_stopped() { Err(stopped()) } else { Ok(()) }
+        if self.gate.is_stopped() { Err(Error::stopped()) } else { Ok(()) }
     }
 
     /// The shorter of a wish and the time that the stage has left.
@@ -164,10 +164,6 @@ impl Guest {
             matches!(error.code, Code::Failed | Code::Exited | Code::NotFound | Code::Timeout | Code::Busy);
         error.code == Code::Withheld || is_about_the_world && !lock(plan).behind.is_disjoint(looked_at)
     }
-}
-
-pub fn stopped() -> Error {
-    Code::Stopped.with("the run was stopped")
 }
 
 /// Losing an observation's answer leaves nothing in doubt.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use garboard_effect::{Code, Event, Gate, Report, Result, Wait};
+use garboard_effect::{Code, Error, Event, Gate, Report, Result, Wait};
 use tokio::time::Instant;
 
-use crate::instance::{Guest, stopped};
+use crate::instance::Guest;
 use crate::lock;
 use crate::privacy::Scanner;
 
@@ -158,7 +158,7 @@ pub async fn wait_again(guest: &Guest, wait: &Wait, last_seen: &str) -> Result<(
         guest.gate.emit(Event::Waiting { task, what, last_seen, seconds_left: left.as_secs() });
     }
     let pause = tokio::time::sleep(wait.interval.max(SHORTEST_INTERVAL).min(left));
-    guest.gate.stop.run_until_cancelled(pause).await.ok_or_else(stopped)
+    guest.gate.stop.run_until_cancelled(pause).await.ok_or_else(Error::stopped)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! What a kubeconfig's user shows to the server, chosen in client-go's order.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use garboard_effect::{Code, OrCode, Result};
+use garboard_effect::{Code, Error, OrCode, Result};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::{SignedDuration, Timestamp};
@@ -9,7 +9,7 @@ use kube::config::AuthInfo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::kubeconfig::{self, Selection};
-use super::{Source, oidc, plugin, stopped};
+use super::{Source, oidc, plugin, text};
 
 /// Files of tokens and certificates are rotated while they are in use.
 const REREAD_AFTER: SignedDuration = SignedDuration::from_secs(50);
@@ -29,7 +29,7 @@ impl Credential {
     /// `old` has expired or been refused. It stands in for files that have since been removed.
     pub async fn obtain(source: &Source, selection: &Selection, old: Option<&Self>) -> Result<Self> {
         let (user, fields) = (&selection.user, kubeconfig::fields(&selection.user));
-        let field = |name: &str| fields[name].as_str().filter(|text| !text.is_empty());
+        let field = |name: &str| text(&fields, name);
         let hide = |secret: &[u8]| (source.on_secret)(secret.trim_ascii());
         ["token", "password", "client-key-data"]
             .into_iter()
@@ -73,7 +73,7 @@ impl Credential {
                     .stop
                     .run_until_cancelled(plugin::run(exec, selection))
                     .await
-                    .ok_or_else(stopped)??;
+                    .ok_or_else(Error::stopped)??;
             }
             (None, _) => {}
         }

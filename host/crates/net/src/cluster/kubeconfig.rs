@@ -10,7 +10,7 @@ use garboard_effect::{Code, Error, OrCode, Result};
 use kube::config::{self, AuthInfo, KubeconfigError};
 use url::Url;
 
-use super::{Kubeconfig, Source};
+use super::{Kubeconfig, Source, text};
 use crate::dial::Address;
 use crate::tls;
 
@@ -173,12 +173,11 @@ pub(super) fn fields(user: &AuthInfo) -> serde_json::Value {
 
 /// What `NAME-data` holds in base64, or else the file that `NAME` names.
 pub(super) fn data_or_file(fields: &serde_json::Value, name: &str) -> Result<Option<Vec<u8>>> {
-    let field = |name: &str| fields[name].as_str().filter(|text| !text.is_empty());
-    if let Some(data) = field(&format!("{name}-data")) {
+    if let Some(data) = text(fields, &format!("{name}-data")) {
         let decoded = BASE64_STANDARD.decode(String::from_iter(data.split_ascii_whitespace()));
         return decoded.map(Some).map_err(|_| Code::Invalid.with(format!("its {name}-data is not base64")));
     }
-    field(name)
+    text(fields, name)
         .map(|path| std::fs::read(path).or_code(Code::Invalid, format!("can't read {path}")))
         .transpose()
 }

@@ -164,6 +164,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn stopped() -> garboard_effect::Error {
-    Code::Stopped.with("the run was stopped")
+/// A field of a kubeconfig or a credential. To client-go, an empty string is one that isn't set.
+fn text<'a>(object: &'a serde_json::Value, name: &str) -> Option<&'a str> {
+    object[name].as_str().filter(|text| !text.is_empty())
 }

@@ -18,7 +18,7 @@ use url::Url;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::kubeconfig::{self, Selection};
-use super::{Kubeconfig, Source};
+use super::{Kubeconfig, Source, text};
 use crate::http::{Exchange, send};
 
 /// A token counts as expired this early, since clocks differ.
@@ -71,10 +71,6 @@ pub(super) async fn id_token(
         Code::Failed.with("the issuer gave no id_token; log in again, with the scope `openid`")
     })?;
     Ok((token.into(), expiry(token)))
-}
-
-fn text<'a>(object: &'a Json, name: &str) -> Option<&'a str> {
-    object[name].as_str().filter(|text| !text.is_empty())
 }
 
 fn expiry(token: &str) -> Option<Timestamp> {

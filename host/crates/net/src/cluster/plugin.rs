@@ -10,6 +10,7 @@ use tokio::process::Command;
 
 use super::credential::Credential;
 use super::kubeconfig::Selection;
+use super::text;
 
 pub(super) async fn run(exec: &ExecConfig, selection: &Selection) -> Result<Credential> {
     let program = exec.command.as_ref().ok_or_else(|| Code::Invalid.with("its `exec` has no command"))?;
@@ -53,7 +54,7 @@ pub(super) async fn run(exec: &ExecConfig, selection: &Selection) -> Result<Cred
 fn parse(output: &[u8]) -> Option<Credential> {
     let answer: Json =
         serde_json::from_slice(output).ok().or_else(|| serde_saphyr::from_slice(output).ok())?;
-    let field = |name: &str| answer["status"][name].as_str().filter(|text| !text.is_empty());
+    let field = |name: &str| text(&answer["status"], name);
     let identity = match (field("clientCertificateData"), field("clientKeyData"), field("token")) {
         (Some(certificate), Some(key), _) => Some((certificate.into(), key.into())),
         (None, None, Some(_)) => None,

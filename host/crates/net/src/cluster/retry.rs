@@ -8,8 +8,8 @@ use http::header::UPGRADE;
 use http::{Method, Request};
 use serde_json::Value as Json;
 
+use super::Cluster;
 use super::pool::Reply;
-use super::{Cluster, stopped};
 use crate::Answer;
 use crate::failure::Failure;
 
@@ -41,7 +41,7 @@ impl Cluster {
                 in_doubt = Some(reply);
             }
             if self.source.stop.run_until_cancelled(tokio::time::sleep(wait)).await.is_none() {
-                break Err(stopped());
+                break Err(Error::stopped());
             }
             retries += 1;
         };
@@ -61,7 +61,7 @@ impl Cluster {
         let turn = tokio::select! {
             biased;
             turn = self.turns.take(|| self.sessions.last_renewal()) => turn?,
-            () = self.source.stop.cancelled() => return Err(stopped().into()),
+            () = self.source.stop.cancelled() => return Err(Error::stopped().into()),
         };
         let unsent = |error: Error| match error.code {
             Code::Stopped => error,

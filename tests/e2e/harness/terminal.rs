@@ -1,18 +1,21 @@
 //! Garboard on a real terminal: a private tmux server, whose screen can be read.
 
-use std::{path::PathBuf, process::Command};
+use std::process::Command;
+
+use tempfile::TempDir;
 
 use super::{Project, wait_until};
 
 /// Its server is ended when it is dropped.
 pub struct Terminal {
-    socket: PathBuf,
+    /// Holds the socket. A server outlives `kill-server` by a moment, and fails any client that comes then.
+    folder: TempDir,
 }
 
 impl Terminal {
     /// Runs a line of shell in which `"$GARBOARD"` is the binary, and then prints `exit status N`.
     pub fn open(project: &Project, (columns, rows): (u16, u16), line: &str) -> Self {
-        let terminal = Self { socket: project.home().join("tmux") };
+        let terminal = Self { folder: tempfile::tempdir().unwrap() };
         let mut command = terminal.tmux();
         project.isolate(&mut command);
         command.env("GARBOARD", env!("CARGO_BIN_EXE_garboard"));
@@ -62,7 +65,7 @@ impl Terminal {
 
     fn tmux(&self) -> Command {
         let mut command = Command::new("tmux");
-        command.args(["-f", "/dev/null", "-S"]).arg(&self.socket);
+        command.args(["-f", "/dev/null", "-S"]).arg(self.folder.path().join("tmux"));
         command
     }
 }

@@ -1,0 +1,1 @@
+//! What the bundled workflows share, whichever program makes the cluster.

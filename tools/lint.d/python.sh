@@ -3,8 +3,8 @@
 lint_python() {
     say ruff
     # A cache below guest-sdk would make cargo build the host again.
-    ruff check --no-cache --quiet .
-    ruff format --no-cache --quiet --check .
+    ruff check --no-cache --quiet --extend-exclude tests/released .
+    ruff format --no-cache --quiet --exclude tests/released --check .
     pinned=$(sed -n 's/^componentize-py==//p' tools/requirements/guest.txt)
     grep -qxF "version=$pinned" guest-sdk/python/build.sh ||
         die "guest-sdk/python/build.sh must pin componentize-py $pinned, as tools/requirements/guest.txt does"

@@ -26,6 +26,8 @@ impl Project {
         command
             .envs(std::env::vars().filter(|(name, _)| !is_the_tests(name) && !name.starts_with("GARBOARD_")));
         command.env("PATH", std::env::join_paths(path).unwrap());
+        // Rust modules share their compiled dependencies, and each still gets its own `target`.
+        command.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-modules"));
         command
     }
 }

@@ -5,6 +5,7 @@ mod freeze;
 mod input;
 mod modules;
 mod names;
+mod sources;
 mod stored;
 mod wit;
 

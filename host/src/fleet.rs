@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use garboard_effect::{Code, Event, Node, Reach, Result};
 use garboard_engine::Selection;
 use garboard_environment::Environment;
-use garboard_gate::Fleet;
+use garboard_live::Fleet;
 use garboard_shell::NodeShell;
 
 use crate::view;

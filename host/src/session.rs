@@ -8,7 +8,8 @@ use std::{
 use garboard_effect::{Code, Event, Gate, Module, OrCode, Outcome, Result, Summary, Task};
 use garboard_engine::Selection;
 use garboard_environment::Environment;
-use garboard_gate::{Fleet, Mode, RunGate};
+use garboard_gate::{Mode, RunGate};
+use garboard_live::Fleet;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
@@ -64,7 +65,7 @@ impl Job {
             fleet.ask_with(prompt);
         }
         let may_use_cluster = self.native.is_none() && !matches!(self.mode, Mode::Against(_));
-        let gate = RunGate::new(fleet.clone(), self.mode, command_line());
+        let gate = fleet.gate(self.mode, command_line());
         if reports.shows_private {
             gate.show_private();
         }

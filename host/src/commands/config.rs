@@ -33,7 +33,7 @@ impl Config {
             None => environment.resolved().clone(),
         };
         let mut masked = tree.to_json();
-        garboard_gate::mask(&environment, &mut masked);
+        garboard_gate::mask(&environment, std::sync::Arc::new(garboard_live::ThisMachine), &mut masked);
         take_masks(&mut tree, &masked);
         view::answer(global.json, || document(&tree), |page| write(page, &tree));
         Ok(Exit::Done)

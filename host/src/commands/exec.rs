@@ -144,7 +144,7 @@ impl Module for OneCommand {
 mod tests {
     use garboard_effect::{Admission, Gate};
     use garboard_environment::Environment;
-    use garboard_gate::{Mode, RunGate};
+    use garboard_gate::Mode;
 
     use super::*;
     use crate::fleet::quiet_fleet;
@@ -159,7 +159,7 @@ mod tests {
     async fn the_stage_outlasts_the_longest_command() {
         let command = Command { timeout: Some(LONGEST), ..Command::default() };
         let module = OneCommand { description: description(), nodes: Vec::new(), command };
-        let gate = RunGate::new(quiet_fleet(Arc::new(Environment::empty("lab"))), Mode::Plan, Vec::new());
+        let gate = quiet_fleet(Arc::new(Environment::empty("lab"))).gate(Mode::Plan, Vec::new());
         gate.admit(Admission { id: EXEC.into(), ..Admission::default() }).unwrap();
         let request = StagesRequest {
             format: MODULE_FORMAT,

@@ -21,7 +21,7 @@ impl Inventory {
         let nodes = environment.nodes.iter().map(|node| document(&environment, node));
         let masked = || {
             let mut document = json!({ "nodes": nodes.collect::<Json>() });
-            garboard_gate::mask(&environment, &mut document);
+            garboard_gate::mask(&environment, std::sync::Arc::new(garboard_live::ThisMachine), &mut document);
             document
         };
         view::answer(global.json, masked, |page| {

@@ -87,7 +87,7 @@ impl Which {
         let (nodes, name) = (chosen(&environment, &self.nodes)?, &self.name);
         let fleet = quiet_fleet(environment);
         let action = if to.is_some() { REASSIGN } else { DROP };
-        let gate = RunGate::new(fleet.clone(), Mode::Apply, command_line());
+        let gate = fleet.gate(Mode::Apply, command_line());
         gate.learn_secrets().await;
         let run = gate.open_journal(action).await?;
 
@@ -108,7 +108,7 @@ impl Which {
             Some(to) => format!("{name} is now owed as {to} on {nodes}."),
             None => format!("{name} is dropped on {nodes}."),
         };
-        fleet.redact(&mut text);
+        fleet.context.redact(&mut text);
         if !done.is_empty() {
             run.record(Record::Event(Event::Note { task: Task::default(), text: text.clone() }));
         }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use garboard_effect::{APPLY, Result};
 use garboard_engine::{ListedStage, Pipeline};
-use garboard_gate::{Mode, RunGate};
+use garboard_gate::Mode;
 use serde_json::json;
 
 use crate::{
@@ -32,11 +32,11 @@ impl Stages {
         let environment = Arc::new(global.present_environment()?);
         let modules = modules::load(&environment, view::print_note).await?;
         let fleet = quiet_fleet(environment.clone());
-        let gate = RunGate::new(fleet.clone(), Mode::Plan, Vec::new());
+        let gate = fleet.gate(Mode::Plan, Vec::new());
         let selection = self.narrowing.selection();
         let pipeline = Pipeline::build(&environment, &modules, &*gate, &self.action, &selection).await;
         let mut stages = pipeline.map_err(modules::as_bad_input)?.stages();
-        stages.iter_mut().for_each(|stage| fleet.redact(&mut stage.summary));
+        stages.iter_mut().for_each(|stage| fleet.context.redact(&mut stage.summary));
         view::answer(
             global.json,
             || json!({ "action": self.action, "stages": stages }),

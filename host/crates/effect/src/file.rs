@@ -62,3 +62,11 @@ pub struct Metadata {
     pub gid: u32,
     pub target: Option<String>,
 }
+
+impl Metadata {
+    /// The owner is left empty: it is whoever makes the change.
+    pub fn new(kind: FileKind, mode: u32) -> Self {
+        let (owner, group) = (String::new(), String::new());
+        Self { kind, size: 0, mode, owner, group, uid: u32::MAX, gid: u32::MAX, target: None }
+    }
+}

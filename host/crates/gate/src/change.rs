@@ -31,7 +31,7 @@ pub trait Made: Send + 'static {
 }
 
 impl Made for () {}
-impl Made for garboard_net::Answer {}
+impl Made for garboard_effect::Answer {}
 impl Made for serde_json::Value {}
 
 impl Made for garboard_shell::Exit {
@@ -113,7 +113,7 @@ impl Guest {
     where
         F: Future<Output = Result<T>>,
     {
-        let (gate, outlet) = (&self.gate, &self.gate.fleet.outlet);
+        let (gate, outlet) = (&self.gate, &self.gate.context.outlet);
         let journal = gate.journal().ok_or_else(|| Code::Stopped.with("this run holds no lock"))?;
         let mut summary = outlet.redacted(change.summary.clone());
         let announced =

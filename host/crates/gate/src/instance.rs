@@ -111,7 +111,7 @@ impl Guest {
     }
 
     pub(crate) fn visible_node(&self, name: &str) -> Result<&Node> {
-        let node = self.gate.fleet.node(name)?;
+        let node = self.gate.context.node(name)?;
         if !node.matches_any(&self.workflow.nodes) {
             let id = &self.workflow.id;
             return Err(Code::Denied

@@ -11,10 +11,11 @@
 
 mod capability;
 mod change;
+mod context;
 mod diff;
-mod fleet;
 mod grants;
 mod instance;
+mod machine;
 mod outlet;
 mod owed;
 mod plan;
@@ -24,13 +25,18 @@ mod run;
 mod secrets;
 mod world;
 
-pub use fleet::{Fleet, OPERATOR};
+pub use context::RunContext;
 pub use grants::LocalPath;
-pub use outlet::Sink;
+pub use machine::{OperatorMachine, STATE_FOLDER};
+pub use outlet::{Outlet, Sink};
 pub use owed::Orphan;
 pub use privacy::mask;
 pub use run::{Mode, RunGate};
-pub use world::{Job, KubeRequest, KubeconfigAt, Published, Recording, Sensitive, Spot, Wanted, World};
+pub use secrets::whole_lines;
+pub use world::{
+    Execution, GrantedPath, KubeRequest, KubeconfigAt, OPERATOR, Published, Recording, Sensitive, Wanted,
+    World,
+};
 
 /// No holder of these locks leaves its data half-changed, so a poisoned one is still good.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

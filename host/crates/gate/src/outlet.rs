@@ -17,11 +17,11 @@ pub struct Outlet {
     sink: Sink,
     vault: Arc<Vault>,
     /// Set once a run that may change things has the lock.
-    pub journal: OnceLock<Run>,
+    pub(crate) journal: OnceLock<Run>,
 }
 
 impl Outlet {
-    pub fn new(sink: Sink, vault: Arc<Vault>) -> Self {
+    pub(crate) fn new(sink: Sink, vault: Arc<Vault>) -> Self {
         Self { sink, vault, journal: OnceLock::new() }
     }
 
@@ -60,7 +60,7 @@ impl Outlet {
     }
 }
 
-impl crate::Fleet {
+impl crate::RunContext {
     pub fn redact(&self, text: &mut String) {
         self.vault.redactor().redact(text);
     }

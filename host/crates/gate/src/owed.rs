@@ -54,7 +54,7 @@ impl RunGate {
     /// stage has asked about, and whose own stage is no longer there.
     pub async fn orphans(&self, action: &str, is_chosen: impl Fn(&Node) -> bool) -> Result<Vec<Orphan>> {
         let owing = self.pending().await?.owing;
-        let nodes: Vec<_> = self.fleet.nodes().iter().filter(|node| is_chosen(node)).collect();
+        let nodes: Vec<_> = self.context.nodes().iter().filter(|node| is_chosen(node)).collect();
         // No stage may be left that connects to such a node. One that is away stays on the list.
         let unvisited = nodes.iter().filter(|node| owing.contains(&node.name));
         futures::future::join_all(unvisited.map(|node| self.reach(&node.name))).await;
@@ -85,7 +85,7 @@ impl RunGate {
     pub(crate) async fn note_owing_nodes(&self) -> Result<()> {
         let standings = lock(&self.standings).clone();
         self.amend_pending(|pending| {
-            pending.owing.retain(|node| self.fleet.node(node).is_ok());
+            pending.owing.retain(|node| self.context.node(node).is_ok());
             for (node, standing) in standings.into_iter().filter(|(_, standing)| standing.is_known()) {
                 let owed = lock(&standing.owed);
                 match owed.names.is_empty() && owed.stranded.is_empty() {

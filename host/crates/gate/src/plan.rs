@@ -115,13 +115,7 @@ impl Plan {
 
 /// A folder that a planned write would make on its way.
 pub fn implied_folder() -> Seen {
-    Seen { metadata: new_metadata(FileKind::Directory, 0o755), sha256: None, content: None, resolved: None }
-}
-
-/// The owner is left empty: it is whoever makes the change.
-pub fn new_metadata(kind: FileKind, mode: u32) -> Metadata {
-    let (owner, group) = (String::new(), String::new());
-    Metadata { kind, size: 0, mode, owner, group, uid: u32::MAX, gid: u32::MAX, target: None }
+    Seen { metadata: Metadata::new(FileKind::Directory, 0o755), sha256: None, content: None, resolved: None }
 }
 
 /// The rest of `path` after `folder`, if it lies strictly inside.
@@ -148,7 +142,7 @@ mod tests {
 
     fn file(content: &str) -> Option<Seen> {
         Some(Seen {
-            metadata: new_metadata(FileKind::File, 0o644),
+            metadata: Metadata::new(FileKind::File, 0o644),
             content: Some(content.into()),
             ..implied_folder()
         })
@@ -172,7 +166,7 @@ mod tests {
     #[test]
     fn a_planned_link_is_followed() {
         let mut plan = Plan::default();
-        let metadata = Metadata { target: Some("../b/c".into()), ..new_metadata(FileKind::Symlink, 0o777) };
+        let metadata = Metadata { target: Some("../b/c".into()), ..Metadata::new(FileKind::Symlink, 0o777) };
         plan.put_file("n", "/a/link", Some(Seen { metadata, ..implied_folder() }));
         assert!(matches!(plan.file("n", "/a/link", true), Planned::AsItIs(path) if path == "/b/c"));
         assert!(matches!(plan.file("n", "/a/link", false), Planned::Is(Some(_))));

@@ -72,7 +72,7 @@ impl RunGate {
                 let text = format!(
                     "run {run} is still making a change here, so this plan may be out of date: {summary}"
                 );
-                self.fleet.outlet.warn(Some(node), text);
+                self.context.outlet.warn(Some(node), text);
             }
             return Ok(());
         };
@@ -110,7 +110,7 @@ impl RunGate {
     async fn has_intent(&self, change: &Earlier) -> bool {
         let mut known = self.earlier_intents.lock().await;
         if !known.contains_key(&change.run) {
-            let journal = async { self.fleet.storage()?.journal(&change.run).await }.await;
+            let journal = async { self.world.storage()?.journal(&change.run).await }.await;
             let ids = journal.into_iter().flat_map(|journal| journal.entries).filter_map(|entry| match entry
                 .record
             {
@@ -123,7 +123,7 @@ impl RunGate {
     }
 
     fn collect(&self, journal: &Run, node: &str, Earlier { id, run, summary, result }: &Earlier) {
-        let outlet = &self.fleet.outlet;
+        let outlet = &self.context.outlet;
         let outcome = match result {
             EarlierResult::Exited(0, _) => {
                 outlet.note(Some(node), format!("a change that run {run} started has succeeded: {summary}"));
@@ -150,14 +150,14 @@ impl RunGate {
     pub(crate) fn give_up_on_untraceable_changes(&self, journal: &Run) {
         let untraceable = journal.unfinished().iter().filter(|change| change.change.on.is_none());
         untraceable.for_each(|change| self.give_up_on(journal, change));
-        if self.fleet.environment().late_inventory.is_none() {
+        if self.context.environment().late_inventory.is_none() {
             self.give_up_on_lost_nodes(journal);
         }
     }
 
     /// Nor can a note be collected from a node that has left the inventory.
     pub(crate) fn give_up_on_lost_nodes(&self, journal: &Run) {
-        let is_lost = |on: &str| on != crate::fleet::OPERATOR && self.fleet.node(on).is_err();
+        let is_lost = |on: &str| on != crate::world::OPERATOR && self.context.node(on).is_err();
         let lost =
             journal.unfinished().iter().filter(|change| change.change.on.as_deref().is_some_and(is_lost));
         lost.for_each(|change| self.give_up_on(journal, change));
@@ -167,7 +167,7 @@ impl RunGate {
         let text = format!(
             "run {run} ended as it began a change, whose outcome is unknown; its stage will look again"
         );
-        self.fleet.outlet.warn(change.on.as_deref(), format!("{text}: {}", change.summary));
+        self.context.outlet.warn(change.on.as_deref(), format!("{text}: {}", change.summary));
         journal.record(Record::Result { id: id.clone(), outcome: ChangeOutcome::Unknown, message: None });
     }
 }

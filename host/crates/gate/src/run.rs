@@ -20,8 +20,8 @@ use crate::instance::Guest;
 use crate::plan::Plan;
 use crate::recovery::Standing;
 use crate::secrets::Vault;
-use crate::world::{Live, Recorder, Recording, Replay, World};
-use crate::{Fleet, lock};
+use crate::world::{Recorder, Recording, Replay, World};
+use crate::{RunContext, lock};
 
 #[derive(Clone)]
 pub enum Mode {
@@ -52,7 +52,7 @@ pub struct RunGate {
     pub(crate) action: OnceLock<String>,
     /// Those that have started.
     pub(crate) tasks: Mutex<HashSet<Task>>,
-    pub(crate) fleet: Arc<Fleet>,
+    pub(crate) context: Arc<RunContext>,
     pub(crate) world: Arc<dyn World>,
     /// `None` in a run that makes its changes.
     pub(crate) plan: Option<Mutex<Plan>>,
@@ -71,36 +71,30 @@ pub struct RunGate {
 
 impl RunGate {
     /// `command_line` is kept in the journal, so that `status` can say how to finish the run.
-    pub fn new(fleet: Arc<Fleet>, mode: Mode, command_line: Vec<String>) -> Arc<Self> {
-        let is_plan = !matches!(mode, Mode::Apply);
-        let world: Arc<dyn World> = match mode {
-            Mode::Apply | Mode::Plan => Arc::new(Live::new(fleet.clone())),
-            Mode::Record(folder) => Arc::new(Recorder::new(fleet.clone(), folder)),
-            Mode::Against(recording) => {
-                fleet.vault.use_stand_ins(recording.stand_ins());
-                Arc::new(Replay(recording))
-            }
-        };
-        Self::in_world(fleet, world, is_plan, command_line)
-    }
-
-    /// A run whose effects land in `world`. Its state and secrets are still where the environment says.
-    pub fn in_world(
-        fleet: Arc<Fleet>,
+    pub fn new(
+        context: Arc<RunContext>,
         world: Arc<dyn World>,
-        is_plan: bool,
+        mode: Mode,
         command_line: Vec<String>,
     ) -> Arc<Self> {
-        let plan = is_plan.then(Mutex::default);
+        let plan = (!matches!(mode, Mode::Apply)).then(Mutex::default);
+        let world: Arc<dyn World> = match mode {
+            Mode::Apply | Mode::Plan => world,
+            Mode::Record(folder) => Arc::new(Recorder::new(context.clone(), world, folder)),
+            Mode::Against(recording) => {
+                context.vault.use_stand_ins(recording.stand_ins());
+                Arc::new(Replay { recording, checkout: world })
+            }
+        };
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             command_line,
             workflows: Mutex::default(),
             action: OnceLock::new(),
             tasks: Mutex::default(),
-            stop: fleet.stop.clone(),
+            stop: context.stop.clone(),
             world,
-            fleet,
+            context,
             plan,
             standings: Mutex::default(),
             earlier_intents: Default::default(),
@@ -127,15 +121,15 @@ impl RunGate {
         let unread = self.stop.run_until_cancelled(self.vault().ask_programs()).await;
         for Error { message, .. } in unread.unwrap_or_default() {
             let text = format!("{message}; so it can't be hidden, if a file or a command shows it");
-            self.fleet.outlet.warn(None, text);
+            self.context.outlet.warn(None, text);
         }
     }
 
     /// Takes the lock, and starts the journal with the redacted command line.
     pub async fn open_journal(&self, action: &str) -> Result<Run> {
-        let outlet = &self.fleet.outlet;
+        let outlet = &self.context.outlet;
         let command_line = outlet.redacted_words(&self.command_line);
-        let journal = self.fleet.storage()?.begin(&self.fleet.run_id, action, command_line).await?;
+        let journal = self.world.storage()?.begin(&self.context.run_id, action, command_line).await?;
         let journal = outlet.journal.get_or_init(|| journal).clone();
         journal.warnings().iter().for_each(|warning| outlet.warn(None, warning.clone()));
         Ok(journal)
@@ -153,8 +147,7 @@ impl RunGate {
             if nodes.is_empty() {
                 return;
             }
-            let cancel = async |node: &String| self.fleet.shell(node)?.cancel(Some(&self.fleet.run_id)).await;
-            futures::future::join_all(nodes.iter().map(cancel)).await;
+            futures::future::join_all(nodes.iter().map(|node| self.world.cancel(node))).await;
             // A change that was on its way to its node is found the next time.
             tokio::time::sleep(std::time::Duration::from_millis(200)).await;
         }
@@ -163,7 +156,8 @@ impl RunGate {
     /// Goes on with the same environment, now that its late inventory has been read.
     pub fn grow(&self, environment: Arc<Environment>) {
         self.vault().redactor().learn_environment(&environment);
-        for name in self.fleet.grow(environment) {
+        for name in self.context.grow(environment) {
+            self.world.disconnect(&name);
             lock(&self.standings).remove(&name);
         }
         self.journal().into_iter().for_each(|journal| self.give_up_on_lost_nodes(journal));
@@ -178,7 +172,7 @@ impl RunGate {
         self.changes.close();
         self.changes.wait().await;
         if summary.failed == 0 && summary.error.is_none() && !summary.interrupted {
-            summary.error = self.world.close().await.err();
+            summary.error = self.world.finish().await.err();
         }
         if self.journal().is_some()
             && let Err(error) = self.note_owing_nodes().await
@@ -206,17 +200,17 @@ impl RunGate {
         {
             summary.error.get_or_insert(error);
         }
-        self.fleet.close().await;
+        self.world.close().await;
         self.emit(Event::Summary(summary.clone()));
         summary
     }
 
     pub(crate) fn vault(&self) -> &Vault {
-        &self.fleet.vault
+        &self.context.vault
     }
 
     pub(crate) fn journal(&self) -> Option<&Run> {
-        self.fleet.outlet.journal.get()
+        self.context.outlet.journal.get()
     }
 
     fn guest(&self, workflow: &str, scope: Option<Scope>) -> Result<Arc<Guest>> {
@@ -251,7 +245,7 @@ impl Gate for RunGate {
     }
 
     fn admit(&self, admission: Admission) -> Result<Vec<Json>> {
-        let grants = Grants::new(&admission, self.fleet.environment().file.display().to_string());
+        let grants = Grants::new(&admission, self.context.environment().file.display().to_string());
         let Admission { id, bundled, nodes, limits, mut settings, .. } = admission;
         settings.iter_mut().try_for_each(|settings| self.grant_secrets(settings))?;
         let mut workflows = lock(&self.workflows);
@@ -299,7 +293,7 @@ impl Gate for RunGate {
     }
 
     fn nodes(&self) -> Arc<Vec<Node>> {
-        self.fleet.nodes().clone()
+        self.context.nodes().clone()
     }
 
     async fn reach(&self, node: &str) -> Result<()> {
@@ -330,7 +324,7 @@ impl Gate for RunGate {
     }
 
     fn emit(&self, event: Event) {
-        self.fleet.outlet.emit(event);
+        self.context.outlet.emit(event);
     }
 
     fn is_stopped(&self) -> bool {

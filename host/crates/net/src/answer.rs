@@ -1,7 +1,7 @@
 //! Requests and responses as plain data, on their way to and from hyper.
 
 use bytes::Bytes;
-use garboard_effect::{Code, Result};
+use garboard_effect::{Answer, Code, Result};
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING, USER_AGENT};
 use http::{HeaderName, HeaderValue, Method, Request, Response};
 use http_body_util::BodyExt;
@@ -9,47 +9,35 @@ use hyper::body::Body;
 
 use crate::failure;
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Answer {
-    pub status: u16,
-    /// Names are in lower case.
-    pub headers: Vec<(String, String)>,
-    pub body: Vec<u8>,
-    /// The server's own, in DER. Only a request on a connection of its own has it.
-    pub certificate: Vec<u8>,
-}
+/// Reads up to `body_limit` bytes, or with none leaves the body unread.
+pub(crate) async fn read<B>(response: Response<B>, body_limit: Option<usize>) -> Result<Answer>
+where
+    B: Body<Data = Bytes, Error: std::error::Error + 'static> + Unpin,
+{
+    let (head, mut stream) = response.into_parts();
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect();
+    let mut answer = Answer { status: head.status.as_u16(), headers, ..Answer::default() };
+    let Some(limit) = body_limit else { return Ok(answer) };
 
-impl Answer {
-    /// Reads up to `body_limit` bytes, or with none leaves the body unread.
-    pub(crate) async fn read<B>(response: Response<B>, body_limit: Option<usize>) -> Result<Self>
-    where
-        B: Body<Data = Bytes, Error: std::error::Error + 'static> + Unpin,
-    {
-        let (head, mut stream) = response.into_parts();
-        let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-        let headers = head.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect();
-        let mut answer = Self { status: head.status.as_u16(), headers, ..Self::default() };
-        let Some(limit) = body_limit else { return Ok(answer) };
-
-        let too_large = || {
-            Code::Limit.with(format!("the answer is larger than the limit of {limit} bytes; raise `limits: {{ output }}` if that is meant"))
-        };
-        if stream.size_hint().lower() > limit as u64 {
-            return Err(too_large());
-        }
-        while let Some(frame) = stream.frame().await {
-            let frame = frame.map_err(|error| {
-                Code::Unknown.with(format!("the answer was cut short: {}", failure::root_cause(&error)))
-            })?;
-            if let Some(data) = frame.data_ref() {
-                if answer.body.len() + data.len() > limit {
-                    return Err(too_large());
-                }
-                answer.body.extend_from_slice(data);
-            }
-        }
-        Ok(answer)
+    let too_large = || {
+        Code::Limit.with(format!("the answer is larger than the limit of {limit} bytes; raise `limits: {{ output }}` if that is meant"))
+    };
+    if stream.size_hint().lower() > limit as u64 {
+        return Err(too_large());
     }
+    while let Some(frame) = stream.frame().await {
+        let frame = frame.map_err(|error| {
+            Code::Unknown.with(format!("the answer was cut short: {}", failure::root_cause(&error)))
+        })?;
+        if let Some(data) = frame.data_ref() {
+            if answer.body.len() + data.len() > limit {
+                return Err(too_large());
+            }
+            answer.body.extend_from_slice(data);
+        }
+    }
+    Ok(answer)
 }
 
 /// A request without its URI. The body's framing is ours: a caller who could set it could hide a

@@ -1,11 +1,10 @@
 //! One HTTP request on a connection of its own.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use garboard_effect::{ByteStream, Code, Dialer, Error, OrCode, Result};
+use garboard_effect::{Answer, ByteStream, Code, Error, Exchange, OrCode, Result};
 use http::header::{AUTHORIZATION, HOST, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request};
 use http_body_util::Full;
@@ -14,30 +13,9 @@ use percent_encoding::percent_decode_str;
 use tokio::time::Instant;
 use url::{Position, Url};
 
-use crate::answer::{self, Answer, set_default};
+use crate::answer::{self, set_default};
 use crate::dial::{Address, Endpoint, Local, Opened, server_name};
 use crate::{failure, tls};
-
-/// It has no `Debug`, since most of it may be secret.
-#[derive(Clone)]
-pub struct Exchange {
-    pub method: String,
-    /// A user and password in it are sent as basic authentication.
-    pub url: Url,
-    pub headers: Vec<(String, Vec<u8>)>,
-    pub body: Vec<u8>,
-    /// With none, it is dialled from this machine, honouring the proxy variables.
-    pub dialer: Option<Arc<dyn Dialer>>,
-    /// For the whole exchange.
-    pub timeout: Duration,
-    /// PEM certificates to trust in place of the system's.
-    pub trust: Option<Vec<u8>>,
-    pub insecure: bool,
-    /// A certificate and its key, in PEM.
-    pub client_certificate: Option<(Vec<u8>, Vec<u8>)>,
-    /// With none, no body is read.
-    pub body_limit: Option<usize>,
-}
 
 /// Sends the request once. Any status is an answer, and a redirect is never followed.
 pub async fn send(exchange: Exchange) -> Result<Answer> {
@@ -110,7 +88,7 @@ async fn converse(
     let mut answer = std::pin::pin!(async {
         let request = request.map(|body| Full::new(Bytes::from(body)));
         let response = sender.send_request(request).await.map_err(|error| failure::lost(&error))?;
-        Answer::read(response, body_limit).await
+        answer::read(response, body_limit).await
     });
     tokio::select! {
         answer = &mut answer => answer,

@@ -12,6 +12,4 @@ pub mod http;
 pub mod proxy;
 mod tls;
 
-pub use answer::Answer;
 pub use cluster::{Cluster, Kubeconfig, Loan, OnSecret, Source};
-pub use http::Exchange;

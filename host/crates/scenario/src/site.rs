@@ -16,6 +16,12 @@ use crate::text::quoted;
 
 const STATE_KEY: &str = "scenario-state-key";
 
+/// The scenario's secrets and the state's key, each with its text.
+pub(crate) fn secrets(scenario: &Scenario) -> impl Iterator<Item = (&str, &str)> {
+    let given = scenario.secrets.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+    given.chain([(STATE_KEY, "8c1f0b7e-made-up-4d92")])
+}
+
 pub struct Site {
     pub scenario: Arc<Scenario>,
     pub environment: Environment,
@@ -27,8 +33,7 @@ pub struct Site {
 
 impl Site {
     pub fn new(scenario: Scenario) -> Result<Self> {
-        // Each change is synced to the journal, which costs nothing in memory.
-        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir());
+        let folder = tempfile::tempdir();
         let folder = folder.or_code(Code::Failed, "making a temporary folder")?;
         let root = folder.path().canonicalize().or_code(Code::Failed, "making a temporary folder")?;
         let save = |path: &Path, text: &str| {
@@ -41,10 +46,8 @@ impl Site {
 
         let (tree, mut yaml) = (&scenario.tree, Yaml::default());
         yaml.line(&tree.at, &format!("{{ name: scenario, state_key: {{ secret: {STATE_KEY} }}, secrets: {{"));
-        let secrets = scenario.secrets.iter().map(|(name, text)| (name.as_str(), text.as_str()));
-        for (number, (name, text)) in secrets.chain([(STATE_KEY, "8c1f0b7e-made-up-4d92")]).enumerate() {
+        for (number, (name, _)) in secrets(&scenario).enumerate() {
             let file = format!(".garboard/secrets/{number}");
-            save(&root.join(&file), text)?;
             yaml.line(
                 &tree.locate(&format!("/secrets/{name}")),
                 &format!("{}: {{ file: {file} }},", quoted(name)),

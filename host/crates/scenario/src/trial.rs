@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use garboard_effect::{Code, Error, Event, Module, OrCode, Outcome, Result, Summary, Task};
 use garboard_engine::{Consent, Pipeline, Selection};
-use garboard_gate::{Fleet, RunGate};
-use garboard_state::{Storage, Values, new_run_id};
+use garboard_gate::{Mode, RunContext, RunGate};
+use garboard_state::new_run_id;
 
 use crate::Site;
 use crate::world::{Cut, Record, Simulation, State};
@@ -46,7 +46,7 @@ impl Trial<'_> {
     }
 
     fn perform(&self, start: &State, is_plan: bool, cut: Option<Cut>) -> Result<Ended> {
-        let world = Arc::new(Simulation::new(self.site, start.clone(), cut));
+        let world = Arc::new(Simulation::new(self.site, start.clone(), cut)?);
         let failures = Arc::new(Mutex::new(Vec::new()));
         let failed = failures.clone();
         let sink = move |event| {
@@ -58,11 +58,9 @@ impl Trial<'_> {
             }
         };
         let (environment, id) = (Arc::new(self.site.environment.clone()), new_run_id());
-        let fleet = Fleet::new(environment.clone(), id.clone(), Arc::new(sink));
-        let storage = fleet.storage()?;
-        on_a_fast_clock(restore(&storage, &start.values))??;
-
-        let gate = RunGate::in_world(fleet, world.clone(), is_plan, Vec::new());
+        let context = RunContext::new(environment.clone(), world.clone(), id.clone(), Arc::new(sink));
+        let mode = if is_plan { Mode::Plan } else { Mode::Apply };
+        let gate = RunGate::new(context, world.clone(), mode, Vec::new());
         let running = async {
             let built =
                 Pipeline::build(&environment, self.modules, &*gate, self.action, self.selection).await;
@@ -85,26 +83,12 @@ impl Trial<'_> {
         })?;
 
         let (mut state, record) = world.outcome();
-        state.values = on_a_fast_clock(async {
-            if let Some(holder) = storage.holder().await? {
-                storage.unlock(&holder.run).await?;
-            }
-            storage.values().await
-        })??;
+        state.values = on_a_fast_clock(world.storage.values())??;
         let mut failures = std::mem::take(&mut *failures.lock().unwrap_or_else(PoisonError::into_inner));
         failures.sort_by(|a, b| a.0.cmp(&b.0));
         failures.extend(error.map(|error| (Task::default(), self.site.locate(error))));
         Ok(Ended { state, record, failures, is_refused })
     }
-}
-
-async fn restore(storage: &Storage, values: &Values) -> Result<()> {
-    if storage.values().await? == *values {
-        return Ok(());
-    }
-    let run = storage.begin(&new_run_id(), "restore", Vec::new()).await?;
-    run.save(values).await?;
-    run.end(&Summary::default()).await
 }
 
 /// On one thread, with no sockets, and a clock that jumps ahead whenever all tasks sleep.

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Entry, Journal, Record, Run, Storage,
-    backend::{Backend, journal_file, open_mark},
+    backend::{journal_file, open_mark},
     keeper::Keeper,
     lease::{self, Lease},
     ledger::{Ledger, Listing},

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Values,
-    backend::{Appended, Backend, OnNode, VALUES, journal_file, open_mark},
+    backend::{Appended, OnNode, VALUES, journal_file, open_mark},
     format::encode,
     reconcile::{CARRIED, Carried},
     tenure::{PATIENCE, Tenure, no_answer},

@@ -99,6 +99,7 @@ pub(crate) async fn journals(
     let Tenure { run: holder, storage: Storage { disk, node: Some(node), .. }, .. } = tenure else {
         return Ok(());
     };
+    let disk = &**disk;
     disk.prepare().await?;
     let copies = Listing::read(disk).await?;
     for run in &copies.open {

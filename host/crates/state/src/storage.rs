@@ -1,13 +1,14 @@
 //! One environment's state.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use garboard_effect::{Code, Result};
 use garboard_shell::NodeShell;
 
 use crate::{
     Holder, Journal, Timing, Values,
-    backend::{Backend, Local, OnNode, VALUES, journal_file},
+    backend::{Backend, Disk, Local, Memory, OnNode, VALUES, journal_file},
+    format::encode,
     lease,
     ledger::Listing,
     reconcile::Carried,
@@ -19,7 +20,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Storage {
     /// Where this machine's runs write their journals: the state itself, or copies of a node's.
-    pub(crate) disk: Local,
+    pub(crate) disk: Arc<dyn Disk>,
     pub(crate) node: Option<Arc<OnNode>>,
     /// With state on a node: where local state would be.
     unused: Option<Local>,
@@ -29,7 +30,12 @@ pub struct Storage {
 impl Storage {
     /// `folder` is `.garboard/NAME`, beside the environment file.
     pub fn local(folder: impl Into<PathBuf>) -> Self {
-        Self { disk: Local::new(folder.into()), node: None, unused: None, timing: Timing::default() }
+        Self {
+            disk: Arc::new(Local::new(folder.into())),
+            node: None,
+            unused: None,
+            timing: Timing::default(),
+        }
     }
 
     /// State in the notes folder of `shell`'s node, under its environment's name. `local_folder`, the
@@ -40,6 +46,16 @@ impl Storage {
         Self { node, unused: Some(Local::new(folder)), ..copies }
     }
 
+    /// State that begins with `values`, and touches no file. Its clones share it, and it outlasts the
+    /// runtime that used it. Reading it never waits, so `now_or_never` serves outside a runtime.
+    pub fn in_memory(values: Values) -> Result<Self> {
+        let file = encode(&ValuesFile { values, ..ValuesFile::default() })?;
+        let disk = Arc::new(Memory(parking_lot::Mutex::new([(VALUES.to_owned(), file)].into())));
+        // A simulated wait of hours then costs no heartbeats.
+        let timing = Timing { lease: Duration::from_secs(30 * 24 * 3600), ..Timing::default() };
+        Ok(Self { disk, node: None, unused: None, timing })
+    }
+
     pub fn with_timing(self, timing: Timing) -> Self {
         Self { timing, ..self }
     }
@@ -48,12 +64,12 @@ impl Storage {
     pub(crate) fn home(&self) -> &dyn Backend {
         match &self.node {
             Some(node) => node.as_ref(),
-            None => &self.disk,
+            None => &*self.disk,
         }
     }
 
-    pub(crate) fn copies(&self) -> Option<&Local> {
-        self.node.as_ref().map(|_| &self.disk)
+    pub(crate) fn copies(&self) -> Option<&dyn Disk> {
+        self.node.as_ref().map(|_| &*self.disk)
     }
 
     /// A warning, if the state was local before it was put on a node, and its files are still here.

@@ -6,7 +6,7 @@ use garboard_effect::{
     ALL, Action, Admission, Error, Gate, Host, Limits, MODULE_FORMAT, Module, Result, Stage, StagesRequest,
     WORKER,
 };
-use garboard_gate::{Mode, RunGate};
+use garboard_gate::Mode;
 use serde::Serialize;
 use serde_json::Value as Json;
 
@@ -42,7 +42,7 @@ struct ListedStage {
 pub async fn list(module: &dyn Module) -> Result<Vec<Listed<'_>>> {
     let (description, mut actions) = (module.description(), Vec::new());
     let settings = example::settings(description.settings.as_ref().unwrap_or(&Json::Null));
-    let gate = RunGate::new(quiet_fleet(Arc::new(example::environment())), Mode::Plan, Vec::new());
+    let gate = quiet_fleet(Arc::new(example::environment())).gate(Mode::Plan, Vec::new());
     let seeing = |nodes| {
         gate.admit(Admission { id: description.name.clone(), nodes, ..Admission::default() })?;
         gate.listing_host(&description.name)

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use console::Term;
 use garboard_effect::{Code, Error, Result};
-use garboard_gate::Fleet;
+use garboard_live::Fleet;
 use garboard_state::{Journal, Liveness, Record, Storage};
 use retell::{Afterwards, retell};
 
@@ -46,7 +46,7 @@ impl Log {
             Code::NotFound => Error { code: Code::Invalid, ..error },
             _ => error,
         })?;
-        journal.entries.iter_mut().for_each(|entry| fleet.redact_record(&mut entry.record));
+        journal.entries.iter_mut().for_each(|entry| fleet.context.redact_record(&mut entry.record));
         if journal.truncated {
             view::print_note("the journal's last line was cut short, and is left out");
         }

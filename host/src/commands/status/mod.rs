@@ -46,7 +46,7 @@ impl Status {
         let (status, mut seen) = tokio::join!(storage.status(), look);
         fleet.close().await;
         let mut status = status?;
-        fleet.redact_status(&mut status);
+        fleet.context.redact_status(&mut status);
         // A node keeps a note for a while after the journal has its result.
         let is_news = |change: &Earlier| {
             change.result == EarlierResult::Running

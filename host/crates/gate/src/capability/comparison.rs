@@ -70,7 +70,7 @@ impl Comparison<'_> {
             && let Some(sha256) = self.digest(self.source, new).await?
         {
             let wanted = Wanted { sha256, content: new.content.clone(), is_secret: self.is_secret };
-            if let Some(recalled) = world.compared(&target.spot, wanted, is_same).await {
+            if let Some(recalled) = world.compared(&target.granted, wanted, is_same).await {
                 (is_same, doubt) = (recalled, None);
             }
         }

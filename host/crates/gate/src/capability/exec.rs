@@ -11,11 +11,11 @@ use garboard_shell::{Exit, Invocation, OnOutput, Stream};
 use super::printed::{Shown, evidence};
 use super::{kubectl, secrets};
 use crate::change::FollowUps;
-use crate::fleet::OPERATOR;
 use crate::instance::{Guest, harmless};
 use crate::plan::SHARED;
 use crate::secrets::whole_lines;
-use crate::world::Job;
+use crate::world::Execution;
+use crate::world::OPERATOR;
 use crate::{diff, lock, shell_words};
 
 pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
@@ -39,7 +39,7 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
         kubectl::publish::restore(guest).await?;
     }
     let shown = Arc::new(Mutex::new(Shown::of(&command)));
-    let job = Job {
+    let execution = Execution {
         place: command.place.clone(),
         invocation: Invocation { argv, ..invocation(guest, &command, &shown).await? },
         ends_connection: command.ends_connection,
@@ -52,7 +52,7 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
         Intent::Observe => {
             guest.looks_at(if let Place::Node(node) = &command.place { node } else { SHARED });
             let started = Instant::now();
-            let exit = guest.gate.world.run(job, None).await.map_err(harmless);
+            let exit = guest.gate.world.run(execution, None).await.map_err(harmless);
             let milliseconds = started.elapsed().as_millis();
             tracing::debug!(stage = ?guest.task.stage, on = ?machine, milliseconds, "an observation");
             if matches!(command.place, Place::Node(_)) {
@@ -62,7 +62,7 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
             }
             .map(Some)
         }
-        Intent::Change => change(guest, &command, machine, job).await,
+        Intent::Change => change(guest, &command, machine, execution).await,
     };
     let is_shown = lock(&shown).finish(guest);
     match exit.map_err(|error| naming(guest, error, &command))? {
@@ -134,7 +134,7 @@ fn permit(guest: &Guest, command: &Command) -> Result<()> {
         Place::Operator => {
             grants.check_program(command)?;
             if let Some(folder) = &command.cwd {
-                grants.check_local(guest.gate.fleet.environment(), folder, false, true)?;
+                grants.check_local(&guest.gate.context, folder, false, true)?;
             }
             command.ssh_options.iter().try_for_each(|(_, node)| guest.check_node(node, true))?;
             if command.with_kubeconfig {
@@ -174,7 +174,12 @@ async fn invocation(guest: &Guest, command: &Command, shown: &Arc<Mutex<Shown>>)
     Ok(invocation)
 }
 
-async fn change(guest: &Guest, command: &Command, machine: Option<&str>, job: Job) -> Result<Option<Exit>> {
+async fn change(
+    guest: &Guest,
+    command: &Command,
+    machine: Option<&str>,
+    execution: Execution,
+) -> Result<Option<Exit>> {
     if let (true, Some(journal), Some(node)) = (command.ends_connection, guest.gate.journal(), machine) {
         journal.before_losing(node).await?;
     }
@@ -192,7 +197,9 @@ async fn change(guest: &Guest, command: &Command, machine: Option<&str>, job: Jo
     let diff = guest.gate.is_plan().then(|| readable.collect::<String>()).filter(|input| !input.is_empty());
     let change = Change { kind: ChangeKind::Command, on: machine.map(str::to_owned), summary, diff };
     let follow_ups = FollowUps { owes: command.owes.clone(), settles: command.settles.clone() };
-    guest.change(change, follow_ups, |world, note| async move { world.run(job, Some(note)).await }).await
+    guest
+        .change(change, follow_ups, |world, note| async move { world.run(execution, Some(note)).await })
+        .await
 }
 
 /// With all that a reviewer needs to judge it: where it runs, as whom, and what it is given.

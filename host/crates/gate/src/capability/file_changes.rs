@@ -11,9 +11,9 @@ use crate::change::FollowUps;
 use crate::diff::{self, LARGEST_DIFFED};
 use crate::instance::Guest;
 use crate::lock;
-use crate::plan::{Planned, absolute, new_metadata};
+use crate::plan::{Planned, absolute};
 use crate::privacy::{denies_others, is_private};
-use crate::world::{Sensitive, Spot};
+use crate::world::{GrantedPath, Sensitive};
 
 pub async fn converge(guest: &Guest, file: &File, change: FileChange) -> Result<bool> {
     if file.attributes.mode.is_some_and(|mode| mode > 0o7777) {
@@ -63,7 +63,7 @@ impl Path<'_> {
         let is_secret = matches!(content, Value::Secret(_));
         let content = self.guest.gate.vault().bytes(content).await?;
         let size = content.len() as u64;
-        let metadata = Metadata { size, ..new_metadata(FileKind::File, 0o644) };
+        let metadata = Metadata { size, ..Metadata::new(FileKind::File, 0o644) };
         let new = Content {
             seen: Seen { content: Some(content.clone()), ..bare(metadata) },
             source: None,
@@ -89,7 +89,7 @@ impl Path<'_> {
             // A plan opens nothing: the source may itself be only planned.
             _ if gate.plan.is_some() => Ok(Edit::SetAttributes),
             Some(file) => Ok(Edit::Upload { file, existing }),
-            None => Ok(Edit::Upload { file: gate.world.open_local(&local)?, existing }),
+            None => gate.world.upload_of(&local, existing),
         })
         .await
     }
@@ -128,13 +128,13 @@ impl Path<'_> {
             || old.as_ref().is_some_and(|old| is_private(mode, old.content.as_deref()));
         let is_hidden = is_hidden || is_private && !self.file.show_diff;
         if is_hidden {
-            gate.world.leave_out(Sensitive::File(&target.spot));
+            gate.world.leave_out(Sensitive::File(&target.granted));
         }
         let existing = old.as_ref().map(|old| old.metadata.clone());
-        let base = existing.clone().unwrap_or_else(|| new_metadata(FileKind::File, mode));
+        let base = existing.clone().unwrap_or_else(|| Metadata::new(FileKind::File, mode));
         new.metadata = Metadata { size: new.metadata.size, ..with(base, &attributes) };
         if is_private && !is_secret {
-            learn(guest, self.file, &Seen { metadata: new_metadata(FileKind::File, 0o600), ..new.clone() });
+            learn(guest, self.file, &Seen { metadata: Metadata::new(FileKind::File, 0o600), ..new.clone() });
         }
         if let Some(old) = old.as_ref().filter(|_| is_same) {
             return self.set_attributes(old, attributes).await;
@@ -206,11 +206,11 @@ impl Path<'_> {
             size => format!(" ({size} bytes)"),
         };
         let summary = format!("download {from} from {machine}{program} to {local_path}{size}");
-        let (change, spot) =
-            (Change { kind: ChangeKind::File, on: None, summary, diff: None }, self.target.spot.clone());
+        let (change, granted) =
+            (Change { kind: ChangeKind::File, on: None, summary, diff: None }, self.target.granted.clone());
         self.guest
             .change(change, FollowUps::default(), |world, _| async move {
-                world.download(&spot, &local, filter).await
+                world.download(&granted, &local, filter).await
             })
             .await?;
         if let Some(plan) = &self.guest.gate.plan {
@@ -232,7 +232,7 @@ impl Path<'_> {
             Some(_) => Err(Code::Failed.with(format!("{} exists, and is not a folder", self.target.shown))),
             None => {
                 let attributes = self.file.attributes.clone();
-                let new = bare(with(new_metadata(FileKind::Directory, 0o755), &attributes));
+                let new = bare(with(Metadata::new(FileKind::Directory, 0o755), &attributes));
                 let change = self.describe("create the folder", differences(None, &attributes), None);
                 self.make(change, attributes, Edit::MakeDirectory, Some(new)).await
             }
@@ -242,15 +242,17 @@ impl Path<'_> {
     async fn link(&self, to: String) -> Result<bool> {
         // A link that led out of the granted folders could be put in the place of one of them.
         let leads_to = absolute(&absolute(&self.target.key, ".."), &to);
-        match &self.target.spot {
-            Spot::Node { .. } if self.guest.workflow.grants.limiting_entries(Permission::Paths).is_none() => {
-            }
+        match &self.target.granted {
+            GrantedPath::Node { .. }
+                if self.guest.workflow.grants.limiting_entries(Permission::Paths).is_none() => {}
             _ if to.split('/').skip_while(|step| *step == "..").any(|step| step == "..") => {
                 return Err(Code::Invalid
                     .with(format!("a link's target may have `..` only at its start, unlike {to}")));
             }
-            Spot::Node { node, sudo, .. } => drop(confine(self.guest, node, &leads_to, *sudo, true).await?),
-            Spot::Local(_) => drop(locate_local(self.guest, &leads_to, Access::Write, true)?),
+            GrantedPath::Node { node, sudo, .. } => {
+                drop(confine(self.guest, node, &leads_to, *sudo, true).await?)
+            }
+            GrantedPath::Local(_) => drop(locate_local(self.guest, &leads_to, Access::Write, true)?),
         }
         let remarks = match self.find(false).await?.flatten().map(|old| old.metadata) {
             Some(Metadata { target: Some(old), .. }) if old == to => return Ok(false),
@@ -262,7 +264,7 @@ impl Path<'_> {
             Some(_) => vec![format!("to {to}"), "replaces a file".into()],
             None => vec![format!("to {to}")],
         };
-        let new = bare(Metadata { target: Some(to.clone()), ..new_metadata(FileKind::Symlink, 0o777) });
+        let new = bare(Metadata { target: Some(to.clone()), ..Metadata::new(FileKind::Symlink, 0o777) });
         self.make(
             self.describe("link", remarks, None),
             Attributes::default(),
@@ -304,17 +306,27 @@ impl Path<'_> {
 
     /// In a plan, where symlinks lead the path, if any do. An apply saves the round trip.
     async fn behind_links(&self, follow: bool) -> Option<String> {
-        let (gate, Target { spot, machine, key, shown }) = (&self.guest.gate, &self.target);
+        let (gate, Target { granted, machine, key, shown }) = (&self.guest.gate, &self.target);
         let plan = gate.plan.as_ref()?;
         let planned = lock(plan).resolve(machine, key, follow);
         if planned == *key && matches!(lock(plan).file(machine, key, follow), Planned::Is(None)) {
             return None;
         }
-        let (start, real) = match spot {
-            Spot::Local(_) => {
-                (gate.fleet.environment().folder.canonicalize().ok()?.display().to_string(), planned)
+        let (start, real) = match granted {
+            GrantedPath::Local(_) => {
+                let folder = &gate.context.environment().folder;
+                (
+                    gate.context
+                        .machine
+                        .canonicalize(folder)
+                        .as_ref()
+                        .unwrap_or(folder)
+                        .display()
+                        .to_string(),
+                    planned,
+                )
             }
-            Spot::Node { node, path, sudo } => {
+            GrantedPath::Node { node, path, sudo } => {
                 let path = if planned == *key { path.trim_end_matches('/') } else { &planned };
                 let (folder, name) =
                     if follow { (path, "") } else { path.rsplit_once('/').unwrap_or((".", path)) };
@@ -337,11 +349,11 @@ impl Path<'_> {
         if let Some(real) = self.behind_links(follow).await {
             change.summary += &format!(", through a link to {real}");
         }
-        let (spot, follow_ups) =
-            (self.target.spot.clone(), FollowUps { owes: self.file.owes.clone(), ..FollowUps::default() });
+        let (granted, follow_ups) =
+            (self.target.granted.clone(), FollowUps { owes: self.file.owes.clone(), ..FollowUps::default() });
         self.guest
             .change(change, follow_ups, |world, note| async move {
-                world.edit(&note, &spot, &attributes, edit).await
+                world.edit(&note, &granted, &attributes, edit).await
             })
             .await?;
         if let Some(plan) = &self.guest.gate.plan {

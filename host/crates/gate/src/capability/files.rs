@@ -3,13 +3,13 @@
 use garboard_effect::{Code, File, FileKind, Gate, Metadata, Permission, Result};
 use garboard_shell::{Look, Seen};
 
-use crate::fleet::OPERATOR;
 use crate::grants::LocalPath;
 use crate::instance::{Guest, harmless};
 use crate::lock;
 use crate::plan::{Planned, absolute, below, files_of, implied_folder};
 use crate::privacy::is_private;
-use crate::world::{Sensitive, Spot};
+use crate::world::OPERATOR;
+use crate::world::{GrantedPath, Sensitive};
 
 const LONGEST_PATH: usize = 4096;
 const MOST_LINKS: usize = 40;
@@ -22,7 +22,7 @@ pub enum Access {
 
 /// A granted path.
 pub struct Target {
-    pub spot: Spot,
+    pub granted: GrantedPath,
     /// A node's name, or [`OPERATOR`].
     pub machine: String,
     /// The one spelling by which a plan knows it.
@@ -34,18 +34,18 @@ pub struct Target {
 impl From<LocalPath> for Target {
     fn from(path: LocalPath) -> Self {
         let (key, shown) = (path.full.to_string_lossy().into_owned(), path.written.clone());
-        Self { spot: Spot::Local(path), machine: OPERATOR.into(), key, shown }
+        Self { granted: GrantedPath::Local(path), machine: OPERATOR.into(), key, shown }
     }
 }
 
 pub fn locate_local(guest: &Guest, path: &str, access: Access, follow: bool) -> Result<LocalPath> {
     validate(path)?;
-    let (grants, environment) = (&guest.workflow.grants, guest.gate.fleet.environment());
-    let check = |path: &str| grants.check_local(environment, path, access == Access::Write, follow);
+    let (grants, context) = (&guest.workflow.grants, &guest.gate.context);
+    let check = |path: &str| grants.check_local(context, path, access == Access::Write, follow);
     let mut found = check(path)?;
     // Resolving stops at a link to nothing. A write makes its target, so that must be granted too.
     for _ in 0..MOST_LINKS {
-        let Some(target) = found.full.read_link().ok().filter(|_| follow) else {
+        let Some(target) = context.machine.read_link(&found.full).filter(|_| follow) else {
             return Ok(LocalPath { written: path.to_owned(), ..found });
         };
         found = check(&found.full.with_file_name("").join(target).to_string_lossy())?;
@@ -81,13 +81,13 @@ pub async fn locate(guest: &Guest, file: &File, access: Access, follow: bool) ->
     guest.looks_at(&files_of(node));
     let path = confine(guest, node, &file.path, file.sudo, follow).await?;
     let key = absolute(&guest.gate.world.home(node).await?, &path);
-    let spot = Spot::Node { node: node.clone(), path, sudo: file.sudo };
+    let granted = GrantedPath::Node { node: node.clone(), path, sudo: file.sudo };
     if file.hide_diff {
-        guest.gate.world.leave_out(Sensitive::File(&spot));
+        guest.gate.world.leave_out(Sensitive::File(&granted));
     } else if file.show_diff {
-        guest.gate.world.keep_in(&spot);
+        guest.gate.world.keep_in(&granted);
     }
-    Ok(Target { spot, machine: node.clone(), key, shown: file.path.clone() })
+    Ok(Target { granted, machine: node.clone(), key, shown: file.path.clone() })
 }
 
 /// What a private file on a node holds is hidden from here on, also if a command or the guest prints it.
@@ -125,7 +125,7 @@ pub async fn confine(guest: &Guest, node: &str, path: &str, sudo: bool, follow: 
 
 pub async fn look(guest: &Guest, target: &Target, look: Look) -> Result<Option<Seen>> {
     let Some(plan) = &guest.gate.plan else {
-        return guest.gate.world.look(&target.spot, look).await.map_err(harmless);
+        return guest.gate.world.look(&target.granted, look).await.map_err(harmless);
     };
     let planned = lock(plan).file(&target.machine, &target.key, look.follow);
     let key = match planned {
@@ -142,15 +142,15 @@ pub async fn look(guest: &Guest, target: &Target, look: Look) -> Result<Option<S
 }
 
 /// Where a planned symlink leads must be granted too.
-async fn led_to(guest: &Guest, target: &Target, key: &str, follow: bool) -> Result<Spot> {
-    Ok(match &target.spot {
-        spot if key == target.key => spot.clone(),
-        Spot::Node { node, sudo, .. } => Spot::Node {
+async fn led_to(guest: &Guest, target: &Target, key: &str, follow: bool) -> Result<GrantedPath> {
+    Ok(match &target.granted {
+        granted if key == target.key => granted.clone(),
+        GrantedPath::Node { node, sudo, .. } => GrantedPath::Node {
             node: node.clone(),
             path: confine(guest, node, key, *sudo, follow).await?,
             sudo: *sudo,
         },
-        Spot::Local(_) => Spot::Local(locate_local(guest, key, Access::Read, follow)?),
+        GrantedPath::Local(_) => GrantedPath::Local(locate_local(guest, key, Access::Read, follow)?),
     })
 }
 
@@ -203,7 +203,7 @@ pub fn not_known(target: &Target) -> garboard_effect::Error {
 pub async fn entries(guest: &Guest, file: &File) -> Result<Option<Vec<String>>> {
     let target = locate(guest, file, Access::Read, true).await?;
     let Some(plan) = &guest.gate.plan else {
-        return guest.gate.world.entries(&target.spot).await.map_err(harmless);
+        return guest.gate.world.entries(&target.granted).await.map_err(harmless);
     };
     let key = lock(plan).resolve(&target.machine, &target.key, true);
     let now = guest.gate.world.entries(&led_to(guest, &target, &key, true).await?).await.map_err(harmless)?;

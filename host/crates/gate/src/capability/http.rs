@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use garboard_effect::{
-    Change, ChangeKind, Code, Error, Intent, OrCode, Permission, Request, Response, Result, Route, Value,
+    Answer, Change, ChangeKind, Code, Error, Exchange, Intent, OrCode, Permission, Request, Response, Result,
+    Route, Value,
 };
-use garboard_net::{Answer, Exchange};
 use url::Url;
 
 use super::{kubectl, secrets};

@@ -181,8 +181,8 @@ impl Host for Guest {
     }
 
     fn nodes(&self, selector: &str) -> Result<Vec<Node>> {
-        self.gate.fleet.environment().check_selector(selector)?;
-        let nodes = self.gate.fleet.nodes().iter();
+        self.gate.context.environment().check_selector(selector)?;
+        let nodes = self.gate.context.nodes().iter();
         Ok(nodes
             .filter(|node| node.matches(selector) && node.matches_any(&self.workflow.nodes))
             .cloned()
@@ -198,7 +198,7 @@ impl Host for Guest {
     }
 
     async fn destroy(&self, what: &str) -> Result<()> {
-        self.care()?.destroy(&self.gate.fleet.outlet.redacted(what.to_owned())).await
+        self.care()?.destroy(&self.gate.context.outlet.redacted(what.to_owned())).await
     }
 
     async fn disrupt(&self, node: &str) -> Result<()> {

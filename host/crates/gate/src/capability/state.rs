@@ -220,7 +220,7 @@ fn check_size(guest: &Guest, bytes: usize) -> Result<()> {
 }
 
 fn key_name<'a>(guest: &'a Guest, key: &str) -> Result<&'a str> {
-    let environment = guest.gate.fleet.environment();
+    let environment = guest.gate.context.environment();
     environment.state_key.as_deref().ok_or_else(|| {
         let (id, file) = (&guest.workflow.id, environment.file.display());
         Code::Invalid.with(format!("{id} keeps the secret `{key}` between runs; add `state_key: {{ secret: NAME }}` to {file} to encrypt it"))

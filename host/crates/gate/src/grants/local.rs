@@ -9,7 +9,8 @@ use garboard_effect::{Code, Permission, Result};
 use garboard_environment::{Environment, ModuleSource, SecretSource};
 
 use super::Grants;
-use crate::fleet::STATE_FOLDER;
+use crate::context::RunContext;
+use crate::machine::{OperatorMachine, STATE_FOLDER};
 
 const GUARDED: &str = "holds the environment's own secrets, state or settings";
 
@@ -28,14 +29,16 @@ impl Grants {
     /// Leave to write includes leave to read.
     pub fn check_local(
         &self,
-        environment: &Environment,
+        context: &RunContext,
         path: &str,
         writing: bool,
         follow: bool,
     ) -> Result<LocalPath> {
-        let locate = |path: &str, follow| resolved(&absolute(&environment.folder, path), follow);
+        let (environment, machine) = (context.environment(), &*context.machine);
+        let locate =
+            |path: &str, follow| resolved(machine, &absolute(machine, &environment.folder, path), follow);
         let full = locate(path, follow);
-        let guarded = guarded(environment, writing);
+        let guarded = guarded(machine, environment, writing);
         if !follow && writing && guarded.iter().any(|guarded| guarded.starts_with(&full) && *guarded != full)
         {
             return Err(Code::Denied.with(format!("{path} {GUARDED}, so it is never removed or replaced")));
@@ -63,13 +66,13 @@ impl Grants {
             .filter(|root| full.starts_with(root) && *root != full)
             .max_by_key(|root| root.as_os_str().len());
         let start = deepest.as_deref().or(full.parent()).unwrap_or(&full);
-        let root = start.ancestors().find(|folder| folder.is_dir()).unwrap_or(start).to_owned();
+        let root = start.ancestors().find(|folder| machine.is_folder(folder)).unwrap_or(start).to_owned();
         Ok(LocalPath { root, full, written: path.to_owned() })
     }
 }
 
 /// Nothing may read what holds a credential, or write what decides what a later run does.
-fn guarded(environment: &Environment, writing: bool) -> Vec<PathBuf> {
+fn guarded(machine: &dyn OperatorMachine, environment: &Environment, writing: bool) -> Vec<PathBuf> {
     let mut paths: Vec<_> = environment.kubernetes.kubeconfig.iter().cloned().collect();
     let mut settings = environment.bases.clone();
     settings.extend(environment.file.file_name().map(|name| environment.folder.join(name)));
@@ -93,29 +96,29 @@ fn guarded(environment: &Environment, writing: bool) -> Vec<PathBuf> {
         }
     }
     let inventory = environment.resolved().get("inventory");
-    settings.extend(inventory.and_then(|tree| Some(absolute(tree.at.folder(), tree.as_str()?))));
+    settings.extend(inventory.and_then(|tree| Some(absolute(machine, tree.at.folder(), tree.as_str()?))));
     paths.extend(settings.into_iter().filter(|_| writing));
     paths.sort();
     paths.dedup();
     // Where one is a symlink, both the link and its target count.
-    paths.iter().flat_map(|path| [resolved(path, true), resolved(path, false)]).collect()
+    paths.iter().flat_map(|path| [resolved(machine, path, true), resolved(machine, path, false)]).collect()
 }
 
-fn absolute(folder: &Path, path: &str) -> PathBuf {
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
+fn absolute(machine: &dyn OperatorMachine, folder: &Path, path: &str) -> PathBuf {
+    match (path.strip_prefix("~/"), machine.home_folder()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => folder.join(path),
     }
 }
 
 /// Like `canonicalize`, for a path whose end may not exist. Unless `follow`, the last name is kept.
-fn resolved(path: &Path, follow: bool) -> PathBuf {
+fn resolved(machine: &dyn OperatorMachine, path: &Path, follow: bool) -> PathBuf {
     // Most paths exist, and one pass over such a path is several times quicker than one for each step.
     let whole = match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) if !follow => folder.canonicalize().map(|folder| folder.join(name)),
-        _ => path.canonicalize(),
+        (Some(folder), Some(name)) if !follow => machine.canonicalize(folder).map(|folder| folder.join(name)),
+        _ => machine.canonicalize(path),
     };
-    if let Ok(whole) = whole {
+    if let Some(whole) = whole {
         return whole;
     }
     let mut done = PathBuf::new();
@@ -127,7 +130,7 @@ fn resolved(path: &Path, follow: bool) -> PathBuf {
         }
         done.push(step);
         if (follow || steps.peek().is_some())
-            && let Ok(real) = done.canonicalize()
+            && let Some(real) = machine.canonicalize(&done)
         {
             done = real;
         }

@@ -36,8 +36,12 @@ pub fn is_private(mode: u32, content: Option<&[u8]>) -> bool {
 
 /// Masks what is private in a document about the environment, such as `config` prints. It runs no
 /// secret's program, and the document keeps its shape.
-pub fn mask(environment: &Environment, document: &mut Json) {
-    let vault = Vault::new(environment);
+pub fn mask(
+    environment: &Environment,
+    machine: std::sync::Arc<dyn crate::machine::OperatorMachine>,
+    document: &mut Json,
+) {
+    let vault = Vault::new(environment, machine);
     let redactor = vault.redactor();
     in_parts(document, |part| redactor.redact_values(part));
 }

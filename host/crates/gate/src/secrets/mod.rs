@@ -1,8 +1,7 @@
-//! Secrets: the handles that guests hold, where their text comes from, and keeping it out of sight.
+//! Secrets: the handles that guests hold, and keeping their text out of sight.
 
 mod encodings;
 mod needles;
-mod source;
 mod transform;
 mod vault;
 

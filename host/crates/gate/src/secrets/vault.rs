@@ -13,8 +13,9 @@ use garboard_environment::{Environment, SecretSource};
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
-use super::{Trust, random, source};
+use super::{Trust, random};
 use crate::lock;
+use crate::machine::OperatorMachine;
 use crate::privacy::Redactor;
 
 /// How long a run waits for a secret that it may never need: where a person may be asked, and elsewhere.
@@ -64,6 +65,7 @@ struct Declared {
 }
 
 pub struct Vault {
+    machine: Arc<dyn OperatorMachine>,
     folder: PathBuf,
     declared: BTreeMap<String, Declared>,
     handles: Mutex<HashMap<Secret, (Text, Origin)>>,
@@ -75,16 +77,17 @@ pub struct Vault {
 }
 
 impl Vault {
-    pub fn new(environment: &Environment) -> Self {
+    pub fn new(environment: &Environment, machine: Arc<dyn OperatorMachine>) -> Self {
         let mut redactor = Redactor::default();
         let mut declared = BTreeMap::new();
         for (name, source) in &environment.secrets {
             // A file or a command's output may hold it, though nobody has asked for it.
-            source::at_hand(source).inspect(|text| redactor.add(text, name, Trust::Declared));
+            machine.peek_secret(name, source).inspect(|text| redactor.add(text, name, Trust::Declared));
             declared.insert(name.clone(), Declared { source: source.clone(), text: OnceCell::new() });
         }
         redactor.learn_environment(environment);
         Self {
+            machine,
             folder: environment.folder.clone(),
             declared,
             handles: Mutex::default(),
@@ -194,7 +197,7 @@ impl Vault {
                 Some(stand_ins) => {
                     Ok(stand_ins.get(name).cloned().unwrap_or_else(|| super::marker(name).into()))
                 }
-                None => source::fetch(&declared.source, &self.folder).await,
+                None => self.machine.read_secret(name, &declared.source, &self.folder).await,
             };
             let text = text.map_err(|error| error.context(format_args!("secret `{name}`")))?;
             self.redactor().add(&text, name, Trust::Declared);

@@ -1,36 +1,35 @@
 //! Where effects land. Everything above this is the same whether the world is real or not.
 
-mod cluster;
-mod filter;
-mod live;
-mod local_files;
-mod pod;
 mod recording;
 
-use async_trait::async_trait;
-use garboard_effect::{Attributes, Change, Code, Place, Result, Route};
-use garboard_net::{Answer, Exchange};
-use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
-use garboard_state::Values;
+use std::path::PathBuf;
 
-pub use cluster::{KubeconfigAt, Published};
-pub use live::Live;
+use async_trait::async_trait;
+use garboard_effect::{Answer, Attributes, Change, Code, Exchange, Metadata, Place, Result, Route};
+use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
+use garboard_state::format::Document;
+use garboard_state::{Storage, Values};
+use serde::{Deserialize, Serialize};
+
 pub use recording::{Recorder, Recording, Replay, has_marker};
 
 use crate::grants::LocalPath;
+
+/// Stands for the operator's machine where a node's name would. No node can be called this.
+pub const OPERATOR: &str = "@operator";
 
 /// How a joined secret is derived. Its input is its parts, each with a NUL after it.
 pub const JOIN: &str = "join";
 
 /// A path that has passed the permission check.
 #[derive(Debug, Clone)]
-pub enum Spot {
+pub enum GrantedPath {
     Node { node: String, path: String, sudo: bool },
     Local(LocalPath),
 }
 
 /// A command with its secrets filled in.
-pub struct Job {
+pub struct Execution {
     pub place: Place,
     pub invocation: Invocation,
     pub ends_connection: bool,
@@ -57,10 +56,36 @@ impl KubeRequest {
     }
 }
 
+/// The way to a cluster, as a workflow published it. It is kept in the state, unless it holds the kubeconfig itself.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Published {
+    pub kubeconfig: KubeconfigAt,
+    pub via: Option<String>,
+    pub server: Option<String>,
+}
+
+impl Document for Published {
+    const FORMAT: u32 = 1;
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum KubeconfigAt {
+    Node {
+        node: String,
+        path: String,
+        sudo: bool,
+    },
+    /// Relative to the environment's folder where it lies inside, so that a colleague finds it too.
+    Local(PathBuf),
+    #[serde(skip)]
+    Inline(Vec<u8>),
+}
+
 /// Something that may hold a secret which this run has never read, and so could not hide.
 pub enum Sensitive<'a> {
     /// A file whose content is not to be shown.
-    File(&'a Spot),
+    File(&'a GrantedPath),
     /// What such a file holds, and is about to get in its place.
     ReplacedContent { old: &'a [u8], new: &'a [u8] },
     /// An object that comes from a secret's text, by its URL path.
@@ -97,25 +122,36 @@ pub trait World: Send + Sync {
     /// Comes just before the call that makes a change. Its summary is redacted.
     fn announce(&self, _change: Change) {}
 
-    /// A job with a note is a change.
-    async fn run(&self, job: Job, note: Option<Note>) -> Result<Exit>;
+    /// An execution with a note is a change.
+    async fn run(&self, execution: Execution, note: Option<Note>) -> Result<Exit>;
 
-    async fn look(&self, spot: &Spot, look: Look) -> Result<Option<Seen>>;
+    async fn look(&self, granted: &GrantedPath, look: Look) -> Result<Option<Seen>>;
     async fn resolve(&self, node: &str, path: &str, sudo: bool) -> Result<String>;
-    async fn entries(&self, spot: &Spot) -> Result<Option<Vec<String>>>;
-    async fn edit(&self, _note: &Note, _spot: &Spot, _attributes: &Attributes, _edit: Edit) -> Result<()> {
+    async fn entries(&self, granted: &GrantedPath) -> Result<Option<Vec<String>>>;
+    async fn edit(
+        &self,
+        _note: &Note,
+        _granted: &GrantedPath,
+        _attributes: &Attributes,
+        _edit: Edit,
+    ) -> Result<()> {
         only_plans()
     }
-    async fn download(&self, _from: &Spot, _to: &LocalPath, _filter: Option<Invocation>) -> Result<()> {
+    async fn download(
+        &self,
+        _from: &GrantedPath,
+        _to: &LocalPath,
+        _filter: Option<Invocation>,
+    ) -> Result<()> {
         only_plans()
     }
     /// What the program makes of a local file, in a file with no name.
     async fn filtered(&self, source: &LocalPath, _filter: Invocation) -> Result<(std::fs::File, Seen)> {
         Err(Code::Withheld.with(format!("what a program makes of {} is known after apply", source.written)))
     }
-    /// The source of an upload.
-    fn open_local(&self, path: &LocalPath) -> Result<std::fs::File> {
-        local_files::open(path)
+    /// The edit that gives a path the content of this local file.
+    fn upload_of(&self, _source: &LocalPath, _existing: Option<Metadata>) -> Result<Edit> {
+        only_plans()
     }
 
     fn publish(&self, connection: Published);
@@ -127,8 +163,14 @@ pub trait World: Send + Sync {
 
     async fn http(&self, exchange: Exchange, route: &Route) -> Result<Answer>;
 
+    /// The lock, the journals and the stored values.
+    fn storage(&self) -> Result<Storage> {
+        only_plans()
+    }
     /// The stored values, for a run that holds no lock.
-    async fn values(&self) -> Result<Values>;
+    async fn values(&self) -> Result<Values> {
+        self.storage()?.values().await
+    }
 
     /// A replay has only stand-ins for secrets, so it recalls what was computed from the real ones.
     fn recall_derived(&self, _how: &str, _input: &[u8]) -> Option<Result<Vec<u8>>> {
@@ -139,7 +181,7 @@ pub trait World: Send + Sync {
     fn note_generated(&self, _text: &[u8]) {}
     fn leave_out(&self, _sensitive: Sensitive<'_>) {}
     /// A file whose content may be recorded, whatever its mode, unless it is left out too.
-    fn keep_in(&self, _spot: &Spot) {}
+    fn keep_in(&self, _granted: &GrantedPath) {}
     /// Whether it makes or replays a recording.
     fn has_recording(&self) -> bool {
         self.is_recorder()
@@ -148,16 +190,24 @@ pub trait World: Send + Sync {
         false
     }
     /// A recorder notes whether a file has the wanted content. A replay gives that answer, if it can.
-    async fn compared(&self, _spot: &Spot, _wanted: Wanted, _is_same: bool) -> Option<bool> {
+    async fn compared(&self, _granted: &GrantedPath, _wanted: Wanted, _is_same: bool) -> Option<bool> {
         None
     }
 
     /// Called at the end of a run that went well, while its connections are still open.
-    async fn close(&self) -> Result<()> {
+    async fn finish(&self) -> Result<()> {
         Ok(())
     }
+    /// Ends this run's commands that are running on the node.
+    async fn cancel(&self, _node: &str) -> Result<()> {
+        Ok(())
+    }
+    /// The name leads to another machine now, so its connection must not be used again.
+    fn disconnect(&self, _node: &str) {}
+    /// Closes every connection. It is a run's last call.
+    async fn close(&self) {}
 }
 
-fn only_plans() -> Result<()> {
+fn only_plans<T>() -> Result<T> {
     Err(Code::Denied.with("this run only plans"))
 }

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use garboard_effect::{Code, Dialer, OrCode, Result};
+use garboard_effect::{Answer, Code, Dialer, OrCode, Result};
 use http::uri::PathAndQuery;
 use tokio_util::sync::CancellationToken;
 
@@ -24,7 +24,7 @@ use self::kubeconfig::Selection;
 pub use self::loan::Loan;
 use self::session::Sessions;
 use self::turns::Turns;
-use crate::{Answer, answer};
+use crate::answer;
 
 /// A little over the minute after which an API server gives up on a request by itself.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(75);

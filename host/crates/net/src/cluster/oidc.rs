@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use garboard_effect::{Code, OrCode, Result};
+use garboard_effect::{Code, Exchange, OrCode, Result};
 use jiff::Timestamp;
 use kube::config::{self, AuthProviderConfig};
 use serde_json::{Value as Json, json};
@@ -19,7 +19,7 @@ use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::kubeconfig::{self, Selection};
 use super::{Kubeconfig, Source, text};
-use crate::http::{Exchange, send};
+use crate::http::send;
 
 /// A token counts as expired this early, since clocks differ.
 const MARGIN_SECONDS: i64 = 10;

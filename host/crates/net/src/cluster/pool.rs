@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use garboard_effect::{ByteStream, Code, OrCode, Result};
+use garboard_effect::{Answer, ByteStream, Code, OrCode, Result};
 use http::header::{HOST, UPGRADE};
 use http::{HeaderValue, Request, Response};
 use http_body_util::Full;
@@ -16,7 +16,6 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::time::{Instant, timeout};
 
 use super::{REQUEST_TIMEOUT, lock};
-use crate::Answer;
 use crate::dial::Endpoint;
 use crate::failure::{self, Failure};
 
@@ -212,6 +211,6 @@ async fn read(
         }
     })?;
     let upgrade = response.extensions_mut().remove();
-    let answer = Answer::read(response, Some(body_limit)).await.map_err(Failure::after_sending)?;
+    let answer = crate::answer::read(response, Some(body_limit)).await.map_err(Failure::after_sending)?;
     Ok(Reply { answer, upgrade })
 }

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use garboard_effect::{Code, Error, Result};
+use garboard_effect::{Answer, Code, Error, Result};
 use http::header::UPGRADE;
 use http::{Method, Request};
 use serde_json::Value as Json;
 
 use super::Cluster;
 use super::pool::Reply;
-use crate::Answer;
 use crate::failure::Failure;
 
 const RETRIES: u32 = 10;

@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use garboard_bed::http_server::{HttpServer, Reply};
-use garboard_effect::{ByteStream, Code, Dialer, Result};
-use garboard_net::http::{Exchange, send};
+use garboard_effect::{ByteStream, Code, Dialer, Exchange, Result};
+use garboard_net::http::send;
 use tokio::sync::Notify;
 
 use crate::support::{Tunnel, assert_fails, closed_port, get};

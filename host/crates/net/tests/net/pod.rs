@@ -4,8 +4,8 @@ use std::sync::{LazyLock, Mutex};
 
 use garboard_bed::http_server::HttpServer;
 use garboard_bed::kubelet::{self, Channels, Session};
-use garboard_effect::{Code, Result};
-use garboard_net::http::{Exchange, send};
+use garboard_effect::{Code, Exchange, Result};
+use garboard_net::http::send;
 
 use crate::support::{api_server, assert_fails, direct, get, read, tunnelled};
 

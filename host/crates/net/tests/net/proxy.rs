@@ -2,9 +2,9 @@ use std::process::Command;
 
 use garboard_bed::certificates::INNER_NAME;
 use garboard_bed::http_server::{HttpServer, Reply};
-use garboard_effect::Code;
+use garboard_effect::{Code, Exchange};
 use garboard_net::Cluster;
-use garboard_net::http::{Exchange, send};
+use garboard_net::http::send;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};

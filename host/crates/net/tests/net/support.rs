@@ -5,8 +5,8 @@ use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use garboard_bed::api_server::ApiServer;
 use garboard_bed::certificates::INNER_NAME;
-use garboard_effect::{ByteStream, Code, Dialer, Error, OrCode, Result};
-use garboard_net::{Answer, Cluster, Exchange, Kubeconfig, Source};
+use garboard_effect::{Answer, ByteStream, Code, Dialer, Error, Exchange, OrCode, Result};
+use garboard_net::{Cluster, Kubeconfig, Source};
 use serde_json::{Value, json};
 use tokio::net::{TcpSocket, TcpStream};
 

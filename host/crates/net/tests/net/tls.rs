@@ -4,8 +4,8 @@ use std::sync::Arc;
 use garboard_bed::certificates::{Authority, INNER_NAME, Identity};
 use garboard_bed::http_server::{HttpServer, Reply};
 use garboard_bed::tools;
-use garboard_effect::Code;
-use garboard_net::http::{Exchange, send};
+use garboard_effect::{Code, Exchange};
+use garboard_net::http::send;
 
 use crate::support::{Tunnel, assert_fails, get};
 

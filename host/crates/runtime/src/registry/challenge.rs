@@ -3,7 +3,8 @@
 
 use std::time::Duration;
 
-use garboard_net::{Answer, Exchange, http::send};
+use garboard_effect::{Answer, Exchange};
+use garboard_net::{http::send};
 use oci_client::{
     Reference, RegistryOperation,
     secrets::RegistryAuth,

@@ -1,8 +1,7 @@
 //! Answering commands and HTTP requests from the scenario.
 
-use garboard_effect::{Code, Place, Result, Route, known_argv};
-use garboard_gate::Job;
-use garboard_net::Exchange;
+use garboard_effect::{Code, Exchange, Place, Result, Route, known_argv};
+use garboard_gate::Execution;
 use garboard_shell::Exit;
 
 use super::{Inner, Simulation};
@@ -19,11 +18,11 @@ struct Question<'a> {
 }
 
 impl Simulation {
-    pub(super) fn command(&self, inner: &mut Inner, job: &Job, is_change: bool) -> Result<Exit> {
-        let (scenario, words) = (&self.scenario, &known_argv(&job.invocation.argv));
+    pub(super) fn command(&self, inner: &mut Inner, execution: &Execution, is_change: bool) -> Result<Exit> {
+        let (scenario, words) = (&self.scenario, &known_argv(&execution.invocation.argv));
         let own =
             |machine: &str| scenario.machines.get(machine).map(|it| &it.commands[..]).unwrap_or_default();
-        let (machine, answers, section) = match &job.place {
+        let (machine, answers, section) = match &execution.place {
             Place::Node(node) => (node.as_str(), [own(node), &scenario.commands], "commands:\n"),
             Place::Operator => (OPERATOR, [own(OPERATOR), &[]], "operator:\n  commands:\n  "),
             Place::Pod { .. } => {
@@ -56,7 +55,7 @@ impl Simulation {
                 }
             }
         }
-        if let Some(show) = &job.invocation.on_output {
+        if let Some(show) = &execution.invocation.on_output {
             inner.to_show.push((show.clone(), exit.clone()));
         }
         Ok(exit)
@@ -68,16 +67,16 @@ impl Simulation {
         exchange: &Exchange,
         route: &Route,
         is_change: bool,
-    ) -> Result<garboard_net::Answer> {
+    ) -> Result<garboard_effect::Answer> {
         let machine = if let Route::Node(node) = route { self.reach(node)? } else { OPERATOR };
         let words = [exchange.method.clone(), exchange.url.to_string()];
         let entry =
             format!("method: {}, url: {}, status: 200, body: \"\"", quoted(&words[0]), quoted(&words[1]));
         let question = Question { words: &words, machine, is_change, section: "http:\n", entry };
         let Some(answer) = self.answer(inner, question, self.scenario.http.iter())? else {
-            return Ok(garboard_net::Answer { status: 200, ..Default::default() });
+            return Ok(garboard_effect::Answer { status: 200, ..Default::default() });
         };
-        Ok(garboard_net::Answer {
+        Ok(garboard_effect::Answer {
             status: answer.status,
             headers: answer
                 .headers

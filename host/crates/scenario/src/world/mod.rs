@@ -1,4 +1,4 @@
-//! The world below the gate, in memory. It makes no connection, runs no program, and writes only temporary files.
+//! The world below the gate, in memory. It makes no connection, runs no program, and writes no file.
 
 mod answers;
 mod cluster;
@@ -7,20 +7,23 @@ mod local;
 mod state;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 pub use disk::File;
-use garboard_effect::{Attributes, Change, ChangeKind, Code, Node, OrCode, Place, Result, Route};
-use garboard_gate::{Job, KubeRequest, LocalPath, Published, Spot, World};
-use garboard_net::{Answer, Exchange};
+use garboard_effect::{
+    Answer, Attributes, Change, ChangeKind, Code, Exchange, Metadata, Node, Place, Result, Route,
+};
+use garboard_environment::SecretSource;
+use garboard_gate::{Execution, GrantedPath, KubeRequest, LocalPath, OperatorMachine, Published, World};
 use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, OnOutput, Recovered, Seen, Stream};
-use garboard_state::Values;
+use garboard_state::Storage;
 pub use state::{State, comparable};
 use tokio::sync::Notify;
 
 use crate::format::{CLUSTER, HTTP, OPERATOR};
+use crate::site::secrets;
 use crate::{Scenario, Site};
 
 /// Waits take no time, so this is what ends a module that looks for ever.
@@ -69,20 +72,23 @@ pub struct Simulation {
     nodes: Vec<Node>,
     cut: Option<Cut>,
     inner: Mutex<Inner>,
+    pub storage: Storage,
     pub killed: Notify,
 }
 
 impl Simulation {
-    pub fn new(site: &Site, state: State, cut: Option<Cut>) -> Self {
+    pub fn new(site: &Site, state: State, cut: Option<Cut>) -> Result<Self> {
+        let storage = Storage::in_memory(state.values.clone())?;
         let inner =
             Mutex::new(Inner { state, record: Record::default(), announced: None, to_show: Vec::new() });
-        Self {
+        Ok(Self {
+            storage,
             scenario: site.scenario.clone(),
             nodes: site.environment.nodes.clone(),
             cut,
             inner,
             killed: Notify::new(),
-        }
+        })
     }
 
     pub fn outcome(&self) -> (State, Record) {
@@ -177,6 +183,18 @@ fn noting<T>(
 }
 
 #[async_trait]
+impl OperatorMachine for Simulation {
+    async fn read_secret(&self, name: &str, source: &SecretSource, _folder: &Path) -> Result<Vec<u8>> {
+        let text = self.peek_secret(name, source).filter(|text| !text.is_empty());
+        text.ok_or_else(|| Code::Invalid.with("it is empty; check it in the scenario"))
+    }
+
+    fn peek_secret(&self, name: &str, _source: &SecretSource) -> Option<Vec<u8>> {
+        secrets(&self.scenario).find(|(its, _)| *its == name).map(|(_, text)| text.into())
+    }
+}
+
+#[async_trait]
 impl World for Simulation {
     /// A run has one thread, so the next call is the one that makes it.
     fn announce(&self, change: Change) {
@@ -214,24 +232,24 @@ impl World for Simulation {
         self.call(|inner, _| Ok(inner.state.disk(machine(node))?.home.clone())).await
     }
 
-    async fn run(&self, job: Job, note: Option<Note>) -> Result<Exit> {
-        self.call(|inner, is_change| match (&job.place, &note) {
+    async fn run(&self, execution: Execution, note: Option<Note>) -> Result<Exit> {
+        self.call(|inner, is_change| match (&execution.place, &note) {
             (Place::Node(node), Some(note)) => noting(
                 inner,
                 node,
                 note,
-                |inner| self.command(inner, &job, is_change),
+                |inner| self.command(inner, &execution, is_change),
                 |exit| exit.status == 0,
             ),
-            _ => self.command(inner, &job, is_change),
+            _ => self.command(inner, &execution, is_change),
         })
         .await
     }
 
-    async fn look(&self, spot: &Spot, look: Look) -> Result<Option<Seen>> {
-        self.call(|Inner { state, .. }, _| match spot {
-            Spot::Node { node, path, sudo } => state.disk(node)?.look(path, *sudo, look),
-            Spot::Local(path) => {
+    async fn look(&self, granted: &GrantedPath, look: Look) -> Result<Option<Seen>> {
+        self.call(|Inner { state, .. }, _| match granted {
+            GrantedPath::Node { node, path, sudo } => state.disk(node)?.look(path, *sudo, look),
+            GrantedPath::Local(path) => {
                 let file = state.local(&self.scenario)?.get(&path.full.to_string_lossy(), look.follow)?;
                 Ok(file.map(|file| file.seen(look)))
             }
@@ -243,31 +261,37 @@ impl World for Simulation {
         self.call(|inner, _| Ok(inner.state.disk(node)?.resolve(path, true))).await
     }
 
-    async fn entries(&self, spot: &Spot) -> Result<Option<Vec<String>>> {
-        self.call(|Inner { state, .. }, _| match spot {
-            Spot::Node { node, path, .. } => state.disk(node)?.entries(path),
-            Spot::Local(path) => state.local(&self.scenario)?.entries(&path.full.to_string_lossy()),
+    async fn entries(&self, granted: &GrantedPath) -> Result<Option<Vec<String>>> {
+        self.call(|Inner { state, .. }, _| match granted {
+            GrantedPath::Node { node, path, .. } => state.disk(node)?.entries(path),
+            GrantedPath::Local(path) => state.local(&self.scenario)?.entries(&path.full.to_string_lossy()),
         })
         .await
     }
 
-    async fn edit(&self, note: &Note, spot: &Spot, attributes: &Attributes, edit: Edit) -> Result<()> {
-        self.call(|inner, _| match spot {
-            Spot::Node { node, path, sudo } => noting(
+    async fn edit(
+        &self,
+        note: &Note,
+        granted: &GrantedPath,
+        attributes: &Attributes,
+        edit: Edit,
+    ) -> Result<()> {
+        self.call(|inner, _| match granted {
+            GrantedPath::Node { node, path, sudo } => noting(
                 inner,
                 node,
                 note,
                 |inner| inner.state.disk_mut(node)?.edit(path, *sudo, attributes, edit),
                 |()| true,
             ),
-            Spot::Local(path) => self.edit_locally(&mut inner.state, path, attributes, edit),
+            GrantedPath::Local(path) => self.edit_locally(&mut inner.state, path, attributes, edit),
         })
         .await
     }
 
-    async fn download(&self, from: &Spot, to: &LocalPath, _filter: Option<Invocation>) -> Result<()> {
+    async fn download(&self, from: &GrantedPath, to: &LocalPath, _filter: Option<Invocation>) -> Result<()> {
         self.call(|Inner { state, .. }, _| {
-            let Spot::Node { node, path, .. } = from else {
+            let GrantedPath::Node { node, path, .. } = from else {
                 return Err(Code::Invalid.with("only a file on a node can be downloaded"));
             };
             let file = state
@@ -280,12 +304,11 @@ impl World for Simulation {
         .await
     }
 
-    fn open_local(&self, path: &LocalPath) -> Result<std::fs::File> {
+    fn upload_of(&self, path: &LocalPath, existing: Option<Metadata>) -> Result<Edit> {
         let file = self.inner().state.local(&self.scenario)?.get(&path.full.to_string_lossy(), true)?;
         let file =
             file.ok_or_else(|| Code::NotFound.with(format!("this machine has no file {}", path.written)))?;
-        let copy = tempfile::tempfile().and_then(|mut copy| copy.write_all(&file.content).map(|()| copy));
-        copy.or_code(Code::Failed, &path.written)
+        Ok(Edit::Write { content: file.content.to_vec(), existing })
     }
 
     /// There is one cluster, wherever a module says that it is.
@@ -306,8 +329,8 @@ impl World for Simulation {
         self.call(|inner, is_change| self.request(inner, &exchange, route, is_change)).await
     }
 
-    async fn values(&self) -> Result<Values> {
-        Ok(self.inner().state.values.clone())
+    fn storage(&self) -> Result<Storage> {
+        Ok(self.storage.clone())
     }
 
     fn note_generated(&self, text: &[u8]) {

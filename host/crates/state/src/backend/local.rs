@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use garboard_effect::{Code, OrCode, Result};
 use jiff::Timestamp;
 
-use super::{Backend, Lock, journal_file, lease_file};
+use super::{Backend, Disk, Fsync, Lock, journal_file, lease_file};
 use crate::new_run_id;
 
 #[derive(Clone)]
@@ -44,16 +44,19 @@ impl Local {
             Code::Failed.with(format!("{verb} {}: {cause}{cure}", self.place(name)))
         })
     }
+}
 
-    pub async fn prepare(&self) -> Result<()> {
+#[async_trait]
+impl Disk for Local {
+    async fn prepare(&self) -> Result<()> {
         self.work("making", "", |root, _| prepare(root)).await
     }
 
-    pub async fn holds(&self, run: &str) -> Result<bool> {
+    async fn holds(&self, run: &str) -> Result<bool> {
         self.work("checking", &format!("lock/{run}"), |_, path| path.try_exists()).await
     }
 
-    pub async fn read_from(&self, name: &str, offset: u64) -> Result<Vec<u8>> {
+    async fn read_from(&self, name: &str, offset: u64) -> Result<Vec<u8>> {
         self.work("reading", name, move |_, path| {
             let (mut file, mut bytes) = (File::open(path)?, Vec::new());
             file.seek(SeekFrom::Start(offset))?;
@@ -63,8 +66,7 @@ impl Local {
         .await
     }
 
-    /// Writing at an offset lets a second try mend a first that was cut short.
-    pub async fn write_journal(&self, run: &str, offset: u64, bytes: Vec<u8>, sync: Fsync) -> Result<()> {
+    async fn write_journal(&self, run: &str, offset: u64, bytes: Vec<u8>, sync: Fsync) -> Result<()> {
         self.work("writing", &journal_file(run), move |root, path| {
             let file = private().create(offset == 0).open(path)?;
             if file.metadata()?.len() < offset {
@@ -80,17 +82,9 @@ impl Local {
         .await
     }
 
-    /// Atomic and durable, with no fence: for copies, which have no lock of their own.
-    pub async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+    async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
         self.work("writing", name, move |root, path| put(root, path, &bytes)).await
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Fsync {
-    None,
-    Content,
-    ContentAndName,
 }
 
 #[async_trait]

@@ -1,17 +1,19 @@
-//! A state folder, here or on a node. Both hold the same files.
+//! A state folder, here, on a node or in memory. All hold the same files.
 //!
 //! The lock needs no mutex, so a frozen process can't block it. A run holds it while `lock/RUN/`
 //! exists. It is taken by renaming a folder onto `lock`, which works only while that is absent or
 //! empty. A fenced write is staged inside `lock/RUN/`, so it can't land once that has been removed.
 
 mod local;
+mod memory;
 mod node;
 
 use async_trait::async_trait;
 use garboard_effect::Result;
 use jiff::Timestamp;
 
-pub(crate) use local::{Fsync, Local};
+pub(crate) use local::Local;
+pub(crate) use memory::Memory;
 pub(crate) use node::OnNode;
 
 pub(crate) const VALUES: &str = "values.json";
@@ -73,4 +75,29 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Missing files are fine.
     async fn remove(&self, names: &[String]) -> Result<()>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fsync {
+    None,
+    Content,
+    ContentAndName,
+}
+
+/// The folder in which a run writes its journal first.
+#[async_trait]
+pub(crate) trait Disk: Backend {
+    /// Makes the folder if need be.
+    async fn prepare(&self) -> Result<()>;
+
+    /// Whether `run` holds the lock.
+    async fn holds(&self, run: &str) -> Result<bool>;
+
+    async fn read_from(&self, name: &str, offset: u64) -> Result<Vec<u8>>;
+
+    /// Writing at an offset lets a second try complete a first that was cut short.
+    async fn write_journal(&self, run: &str, offset: u64, bytes: Vec<u8>, sync: Fsync) -> Result<()>;
+
+    /// Atomic and durable, with no fence: for copies, which have no lock of their own.
+    async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()>;
 }

@@ -2,8 +2,9 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
+use futures::FutureExt;
 use garboard_effect::Code;
-use garboard_state::{Status, Stored, Values, seal, unseal};
+use garboard_state::{Status, Storage, Stored, Values, seal, unseal};
 
 use crate::bed::*;
 
@@ -78,4 +79,22 @@ fn a_secret_opens_only_whole_and_with_its_key_and_context() {
     let newer = [&[2], &sealed[1..]].concat();
     assert!(unseal(b"passphrase", "steps/token", &newer).unwrap_err().message.contains("upgrade"));
     assert!(seal(b"", "steps/token", b"hunter2").is_err());
+}
+
+#[test]
+fn values_in_memory_outlast_a_runtime_that_is_dropped_in_mid_run() {
+    let mut values = Values::default();
+    values.set("own/a", "first", Some(Stored::Plain(b"1".into())));
+    let storage = Storage::in_memory(values.clone()).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let run = runtime.block_on(storage.begin("one", "apply", Vec::new())).unwrap();
+    assert_eq!(*run.values(), values);
+    values.set("own/a", "second", Some(Stored::Plain(b"2".into())));
+    runtime.block_on(run.save(&values)).unwrap();
+    let refused = runtime.block_on(storage.begin("two", "apply", Vec::new())).err().unwrap();
+    assert_eq!(refused.code, Code::Waiting);
+    drop(runtime);
+
+    assert_eq!(storage.values().now_or_never(), Some(Ok(values)));
+    assert_eq!(storage.journal("one").now_or_never().unwrap().unwrap().entries.len(), 1);
 }

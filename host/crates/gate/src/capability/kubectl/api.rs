@@ -1,7 +1,6 @@
 //! Requests to the API server, and what its answers mean.
 
-use garboard_effect::{Change, ChangeKind, Code, Error, OrCode, Result};
-use garboard_net::Answer;
+use garboard_effect::{Answer, Change, ChangeKind, Code, Error, OrCode, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 

@@ -6,7 +6,7 @@ use garboard_state::{HOST, Stored};
 
 use crate::capability::files::{Access, locate};
 use crate::instance::Guest;
-use crate::world::{KubeconfigAt, Published, Spot};
+use crate::world::{GrantedPath, KubeconfigAt, Published};
 
 const KEY: &str = "cluster";
 
@@ -20,13 +20,13 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
     let (gate, Connection { kubeconfig, mut via, server }) = (&guest.gate, connection);
     let kubeconfig = match kubeconfig {
         Kubeconfig::Value(value) => KubeconfigAt::Inline(gate.vault().bytes(&value).await?),
-        Kubeconfig::File(file) => match locate(guest, &file, Access::Read, true).await?.spot {
-            Spot::Node { node, path, sudo } => {
+        Kubeconfig::File(file) => match locate(guest, &file, Access::Read, true).await?.granted {
+            GrantedPath::Node { node, path, sudo } => {
                 via.get_or_insert_with(|| node.clone());
                 KubeconfigAt::Node { node, path, sudo }
             }
-            Spot::Local(path) => KubeconfigAt::Local(
-                path.full.strip_prefix(&gate.fleet.environment().folder).unwrap_or(&path.full).into(),
+            GrantedPath::Local(path) => KubeconfigAt::Local(
+                path.full.strip_prefix(&gate.context.environment().folder).unwrap_or(&path.full).into(),
             ),
         },
     };
@@ -47,7 +47,7 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
 pub async fn restore(guest: &Guest) -> Result<()> {
     let gate = &guest.gate;
     let restore = || async {
-        if gate.fleet.environment().kubernetes.kubeconfig.is_none()
+        if gate.context.environment().kubernetes.kubeconfig.is_none()
             && let Some(stored) = gate.values().await?.get(HOST, KEY)
         {
             let (place, cure) = ("the stored connection to the cluster", "delete `host` from values.json");

@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use garboard_net::Answer;
-
 use super::api;
 use crate::instance::Guest;
 use crate::lock;
 use crate::world::KubeRequest;
+use garboard_effect::Answer;
 
 /// Those that this run has shown.
 #[derive(Default)]

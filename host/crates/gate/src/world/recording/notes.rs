@@ -13,7 +13,7 @@ use super::question::{self, Bytes, Looked, Verdict};
 use super::{Observation, RecordingFile};
 use crate::privacy::{Redactor, is_private};
 use crate::secrets::{Needles, Origin, Trust};
-use crate::world::{JOIN, Spot, Wanted};
+use crate::world::{GrantedPath, JOIN, Wanted};
 
 const EARLIER: &str = "earlier";
 
@@ -37,8 +37,8 @@ pub struct Notes {
 
 impl Notes {
     /// Private outranks shown.
-    pub fn mark_file(&mut self, spot: &Spot, is_private: bool) {
-        if let Spot::Node { node, path, .. } = spot {
+    pub fn mark_file(&mut self, granted: &GrantedPath, is_private: bool) {
+        if let GrantedPath::Node { node, path, .. } = granted {
             let key = self.file_key(node, path);
             *self.marked_files.entry(key).or_default() |= is_private;
         }

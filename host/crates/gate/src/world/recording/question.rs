@@ -4,13 +4,12 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use garboard_effect::{FileKind, Metadata, Place, Route};
-use garboard_net::{Answer, Exchange};
+use garboard_effect::{Answer, Exchange, FileKind, Metadata, Place, Route};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::secrets::LAST_APPLIED;
-use crate::world::{Job, KubeRequest};
+use crate::world::{Execution, KubeRequest};
 
 /// Text where it can be, so that a recording can be read before it is committed.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -206,7 +205,7 @@ pub fn home(node: &str) -> Json {
 }
 
 pub fn command(
-    Job { place, invocation, with_kubeconfig, ssh_options, ends_connection: _, is_stdout_unread: _ }: &Job,
+    Execution { place, invocation, with_kubeconfig, ssh_options, ends_connection: _, is_stdout_unread: _ }: &Execution,
 ) -> Json {
     let place = match place {
         Place::Node(node) => json!({ "node": node }),

@@ -6,8 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use garboard_effect::{Reach, Result, Route};
-use garboard_net::{Answer, Exchange};
+use garboard_effect::{Answer, Exchange, Reach, Result, Route};
 use garboard_shell::{Exit, Look, Note, Recovered, Seen};
 use garboard_state::{Stored, Values};
 use serde::Serialize;
@@ -16,24 +15,24 @@ use serde_json::{Value as Json, json};
 use super::notes::{Notes, strings};
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
 use super::{Observation, earlier};
-use crate::world::{JOIN, Job, KubeRequest, Live, Published, Sensitive, Spot, Wanted, World};
-use crate::{Fleet, lock};
+use crate::world::{Execution, GrantedPath, JOIN, KubeRequest, Published, Sensitive, Wanted, World};
+use crate::{RunContext, lock};
 
 const DISCOVERY_BYTES: usize = 8 << 20;
 /// A file up to this size is read before its digest is kept, to see whether it holds a secret.
 const GUESSABLE_BYTES: u64 = 64 << 10;
 
 pub struct Recorder {
-    live: Live,
-    fleet: Arc<Fleet>,
+    live: Arc<dyn World>,
+    context: Arc<RunContext>,
     folder: PathBuf,
     notes: Mutex<Notes>,
 }
 
 impl Recorder {
-    pub fn new(fleet: Arc<Fleet>, folder: PathBuf) -> Self {
-        fleet.vault.hide_short_secrets_too();
-        Self { live: Live::new(fleet.clone()), fleet, folder, notes: Mutex::default() }
+    pub fn new(context: Arc<RunContext>, live: Arc<dyn World>, folder: PathBuf) -> Self {
+        context.vault.hide_short_secrets_too();
+        Self { live, context, folder, notes: Mutex::default() }
     }
 
     fn note<T, A: Serialize>(
@@ -49,13 +48,13 @@ impl Recorder {
     }
 
     fn note_earlier(&self, old: &[u8], new: &[u8]) {
-        let found = earlier::secrets_in(&self.fleet.vault.redactor().secrets, old, new);
+        let found = earlier::secrets_in(&self.context.vault.redactor().secrets, old, new);
         lock(&self.notes).earlier.extend(found.into_iter().map(Vec::from));
     }
 
     /// A module under review may use a node or a kind that the recorded one didn't.
     async fn look_around(&self) {
-        let nodes = self.fleet.nodes().iter().filter(|node| node.reach != Reach::None);
+        let nodes = self.context.nodes().iter().filter(|node| node.reach != Reach::None);
         let unseen: Vec<_> = nodes
             .filter(|node| !lock(&self.notes).seen.contains_key(&question::key(&question::home(&node.name))))
             .collect();
@@ -105,9 +104,9 @@ impl World for Recorder {
         self.note(question::home(node), self.live.home(node).await, String::clone)
     }
 
-    async fn run(&self, job: Job, note: Option<Note>) -> Result<Exit> {
-        let (question, is_unread) = (question::command(&job), job.is_stdout_unread);
-        let exit = self.live.run(job, note).await;
+    async fn run(&self, execution: Execution, note: Option<Note>) -> Result<Exit> {
+        let (question, is_unread) = (question::command(&execution), execution.is_stdout_unread);
+        let exit = self.live.run(execution, note).await;
         // Another module may have asked the same, and read the answer.
         let has_stdout = |seen: &Observation| seen.answer.as_ref().is_ok_and(|answer| answer["stdout"] != "");
         let is_kept =
@@ -123,15 +122,15 @@ impl World for Recorder {
         })
     }
 
-    async fn look(&self, spot: &Spot, look: Look) -> Result<Option<Seen>> {
-        let seen = self.live.look(spot, look).await;
-        let Spot::Node { node, path, sudo } = spot else { return seen };
+    async fn look(&self, granted: &GrantedPath, look: Look) -> Result<Option<Seen>> {
+        let seen = self.live.look(granted, look).await;
+        let GrantedPath::Node { node, path, sudo } = granted else { return seen };
         let question = question::path(if look.follow { "file" } else { "link" }, node, path, *sudo);
         if let Ok(Some(Seen { metadata, sha256: Some(_), content: None, .. })) = &seen
             && metadata.size <= GUESSABLE_BYTES
         {
             let peek = Look { digest: false, content_up_to: Some(GUESSABLE_BYTES), ..look };
-            let content = self.live.look(spot, peek).await?.and_then(|seen| seen.content);
+            let content = self.live.look(granted, peek).await?.and_then(|seen| seen.content);
             lock(&self.notes).peeked.insert(question::key(&question), content.unwrap_or_default());
         }
         let earlier =
@@ -156,9 +155,9 @@ impl World for Recorder {
         )
     }
 
-    async fn entries(&self, spot: &Spot) -> Result<Option<Vec<String>>> {
-        let entries = self.live.entries(spot).await;
-        let Spot::Node { node, path, sudo } = spot else { return entries };
+    async fn entries(&self, granted: &GrantedPath) -> Result<Option<Vec<String>>> {
+        let entries = self.live.entries(granted).await;
+        let GrantedPath::Node { node, path, sudo } = granted else { return entries };
         self.note(question::path("entries", node, path, *sudo), entries, Option::clone)
     }
 
@@ -196,14 +195,14 @@ impl World for Recorder {
 
     fn note_derived(&self, how: &str, input: &[u8], output: &[u8]) {
         if how != JOIN && how != "stored" {
-            self.fleet.vault.hide_if_short(output, "derived");
+            self.context.vault.hide_if_short(output, "derived");
         }
         let _ = self.note(question::derived(how, input), Ok(()), |()| Bytes(output.to_vec()));
     }
 
     fn leave_out(&self, sensitive: Sensitive<'_>) {
         match sensitive {
-            Sensitive::File(spot) => lock(&self.notes).mark_file(spot, true),
+            Sensitive::File(granted) => lock(&self.notes).mark_file(granted, true),
             Sensitive::ReplacedContent { old, new } => self.note_earlier(old, new),
             Sensitive::Object(path) => drop(lock(&self.notes).hidden_objects.insert(path)),
             Sensitive::ReplacedObject { old, new } => {
@@ -216,36 +215,44 @@ impl World for Recorder {
         }
     }
 
-    fn keep_in(&self, spot: &Spot) {
-        lock(&self.notes).mark_file(spot, false);
+    fn keep_in(&self, granted: &GrantedPath) {
+        lock(&self.notes).mark_file(granted, false);
     }
 
     fn is_recorder(&self) -> bool {
         true
     }
 
-    async fn compared(&self, spot: &Spot, wanted: Wanted, is_same: bool) -> Option<bool> {
-        if let Spot::Node { node, path, sudo } = spot {
+    async fn compared(&self, granted: &GrantedPath, wanted: Wanted, is_same: bool) -> Option<bool> {
+        if let GrantedPath::Node { node, path, sudo } = granted {
             let key = question::key(&question::path("file", node, path, *sudo));
             lock(&self.notes).compared.insert(key, (wanted, is_same));
         }
         None
     }
 
-    async fn close(&self) -> Result<()> {
+    fn disconnect(&self, node: &str) {
+        self.live.disconnect(node);
+    }
+
+    async fn close(&self) {
+        self.live.close().await;
+    }
+
+    async fn finish(&self) -> Result<()> {
         self.look_around().await;
         // Even a secret that nothing used may stand in a file that the plan read.
         let mut secrets = BTreeMap::new();
-        for name in self.fleet.environment().secrets.keys() {
-            let text = self.fleet.vault.declared_text(name).await;
+        for name in self.context.environment().secrets.keys() {
+            let text = self.context.vault.declared_text(name).await;
             let text = text.map_err(|error| {
                 error.context("nothing was saved, since a recording must know every secret to hide it")
             })?;
             secrets.insert(name.clone(), Bytes(text.to_vec()));
         }
-        let (notes, nodes) = (std::mem::take(&mut *lock(&self.notes)), self.fleet.nodes().to_vec());
-        let name = &self.fleet.environment().name;
-        let recording = notes.redact(&mut self.fleet.vault.redactor(), name, nodes, secrets);
+        let (notes, nodes) = (std::mem::take(&mut *lock(&self.notes)), self.context.nodes().to_vec());
+        let name = &self.context.environment().name;
+        let recording = notes.redact(&mut self.context.vault.redactor(), name, nodes, secrets);
         super::save(&self.folder, &recording)
     }
 }

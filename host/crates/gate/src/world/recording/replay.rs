@@ -1,10 +1,9 @@
-//! A recording in place of the world. It holds no connection, so nothing can be reached through it.
+//! A recording in place of the world. No node, cluster or program can be reached through it.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use garboard_effect::{Code, FileKind, OrCode, Result, Route};
-use garboard_net::{Answer, Exchange};
+use garboard_effect::{Answer, Code, Exchange, FileKind, OrCode, Result, Route};
 use garboard_shell::{Exit, Look, Note, Recovered, Seen};
 use garboard_state::{Stored, Values};
 use serde::de::DeserializeOwned;
@@ -12,14 +11,17 @@ use serde_json::Value as Json;
 
 use super::Recording;
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
-use crate::fleet::OPERATOR;
-use crate::world::{Job, KubeRequest, Published, Spot, Wanted, World, local_files};
+use crate::world::{Execution, GrantedPath, KubeRequest, OPERATOR, Published, Wanted, World};
 
-pub struct Replay(pub Arc<Recording>);
+pub struct Replay {
+    pub recording: Arc<Recording>,
+    /// Asked only about files on the operator's machine.
+    pub checkout: Arc<dyn World>,
+}
 
 impl Replay {
     fn recall<T: DeserializeOwned>(&self, question: Json, subject: &str) -> Result<T> {
-        let Recording { answers, private_questions, fingerprints, .. } = &*self.0;
+        let Recording { answers, private_questions, fingerprints, .. } = &*self.recording;
         let by_fingerprint = || {
             let alike = private_questions.get(&question::outline(&question))?;
             answers.get(alike.get(&fingerprints.of("", &question::substance(&question)))?)
@@ -47,17 +49,17 @@ impl World for Replay {
         self.recall(question::home(node), node)
     }
 
-    async fn run(&self, job: Job, _note: Option<Note>) -> Result<Exit> {
-        let subject = format!("the result of `{}`", crate::shell_words(&job.invocation.argv));
-        let Exited { status, stdout, stderr } = self.recall(question::command(&job), &subject)?;
+    async fn run(&self, execution: Execution, _note: Option<Note>) -> Result<Exit> {
+        let subject = format!("the result of `{}`", crate::shell_words(&execution.invocation.argv));
+        let Exited { status, stdout, stderr } = self.recall(question::command(&execution), &subject)?;
         Ok(Exit { status, stdout: stdout.0, stderr: stderr.0, ..Exit::default() })
     }
 
-    async fn look(&self, spot: &Spot, look: Look) -> Result<Option<Seen>> {
-        let (node, path, sudo) = match spot {
+    async fn look(&self, granted: &GrantedPath, look: Look) -> Result<Option<Seen>> {
+        let (node, path, sudo) = match granted {
             // Manifests and the like are part of what is under review, so they come from the checkout.
-            Spot::Local(path) => return local_files::look(path, look).await,
-            Spot::Node { node, path, sudo } => (node, path, *sudo),
+            GrantedPath::Local(_) => return self.checkout.look(granted, look).await,
+            GrantedPath::Node { node, path, sudo } => (node, path, *sudo),
         };
         let question = question::path(if look.follow { "file" } else { "link" }, node, path, sudo);
         let Some(Looked { metadata, sha256, content, .. }) =
@@ -77,10 +79,10 @@ impl World for Replay {
         Ok(Some(Seen { metadata, sha256, content: content.filter(|_| needs_content), resolved: None }))
     }
 
-    async fn compared(&self, spot: &Spot, wanted: Wanted, _is_same: bool) -> Option<bool> {
-        let Spot::Node { node, path, sudo } = spot else { return None };
+    async fn compared(&self, granted: &GrantedPath, wanted: Wanted, _is_same: bool) -> Option<bool> {
+        let GrantedPath::Node { node, path, sudo } = granted else { return None };
         let verdict = self.recall::<Looked>(question::path("file", node, path, *sudo), path).ok()?.wanted?;
-        let (fingerprints, path) = (self.0.fingerprints.clone(), path.clone());
+        let (fingerprints, path) = (self.recording.fingerprints.clone(), path.clone());
         let fingerprint = tokio::task::spawn_blocking(move || match wanted.content {
             Some(content) => fingerprints.of_content(&path, &content),
             None => fingerprints.of(&path, &wanted.sha256),
@@ -96,10 +98,10 @@ impl World for Replay {
         self.recall(question::path("resolve", node, path, sudo), &format!("where {path} leads on {node}"))
     }
 
-    async fn entries(&self, spot: &Spot) -> Result<Option<Vec<String>>> {
-        match spot {
-            Spot::Local(path) => local_files::entries(path).await,
-            Spot::Node { node, path, sudo } => self.recall(
+    async fn entries(&self, granted: &GrantedPath) -> Result<Option<Vec<String>>> {
+        match granted {
+            GrantedPath::Local(_) => self.checkout.entries(granted).await,
+            GrantedPath::Node { node, path, sudo } => self.recall(
                 question::path("entries", node, path, *sudo),
                 &format!("what is in {path} on {node}"),
             ),

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use garboard_effect::Answer;
 use garboard_gate::KubeRequest;
-use garboard_net::Answer;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value as Json, json};
 

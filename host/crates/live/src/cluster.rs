@@ -2,49 +2,19 @@
 //!
 //! A run stays with the cluster that it first reached, until a workflow publishes another.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
-use garboard_effect::{Code, Dialer, Event, OrCode, Result};
-use garboard_net::{Answer, Cluster, Kubeconfig, Source};
+use garboard_effect::{Answer, Code, Dialer, Event, OrCode, Result};
+use garboard_gate::{KubeRequest, KubeconfigAt, Published};
+use garboard_net::{Cluster, Kubeconfig, Source};
 use garboard_shell::Look;
-use garboard_state::format::Document;
-use serde::{Deserialize, Serialize};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::KubeRequest;
 use crate::fleet::Fleet;
-use crate::lock;
-use crate::secrets::{Origin, Trust};
 
 const LARGEST_KUBECONFIG: u64 = 4 << 20;
-
-/// Kept in the state, unless it holds the kubeconfig itself.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Published {
-    pub kubeconfig: KubeconfigAt,
-    pub via: Option<String>,
-    pub server: Option<String>,
-}
-
-impl Document for Published {
-    const FORMAT: u32 = 1;
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum KubeconfigAt {
-    Node {
-        node: String,
-        path: String,
-        sudo: bool,
-    },
-    /// Relative to the environment's folder where it lies inside, so that a colleague finds it too.
-    Local(PathBuf),
-    #[serde(skip)]
-    Inline(Vec<u8>),
-}
 
 pub struct ClusterAccess {
     fleet: Arc<Fleet>,
@@ -73,7 +43,7 @@ impl ClusterAccess {
 
     pub fn publish(&self, connection: Published) {
         if self.fleet.environment().kubernetes.kubeconfig.is_none() {
-            *lock(&self.current) = Arc::new(Reading { published: Some(connection), ..Reading::default() });
+            *self.current.lock() = Arc::new(Reading { published: Some(connection), ..Reading::default() });
         }
     }
 
@@ -109,7 +79,7 @@ impl ClusterAccess {
     }
 
     async fn reading(&self) -> Result<(Arc<Reading>, Arc<Cluster>)> {
-        let reading = lock(&self.current).clone();
+        let reading = self.current.lock().clone();
         let outcome = reading.outcome.get_or_init(|| self.connect(&reading)).await.clone();
         let cluster = outcome.inspect_err(|_| self.read_again(&reading))?;
         Ok((reading, cluster))
@@ -117,7 +87,7 @@ impl ClusterAccess {
 
     /// Has the next request read the kubeconfig, unless another reading has followed `last` already.
     fn read_again(&self, last: &Arc<Reading>) {
-        let mut current = lock(&self.current);
+        let mut current = self.current.lock();
         if Arc::ptr_eq(&current, last) {
             let chosen = last.outcome.get().and_then(|it| it.clone().ok()).or_else(|| last.chosen.clone());
             *current =
@@ -153,7 +123,7 @@ impl ClusterAccess {
                 )));
             }
         };
-        let (via, vault) = (settings.via.clone().or(via), self.fleet.vault.clone());
+        let (via, context) = (settings.via.clone().or(via), self.fleet.context.clone());
         let source = Source {
             kubeconfig,
             context: settings.context.clone(),
@@ -162,8 +132,8 @@ impl ClusterAccess {
                 Some(node) => Some(self.fleet.link(node)? as Arc<dyn Dialer>),
                 None => None,
             },
-            on_secret: Arc::new(move |secret| vault.redactor().add(secret, Origin::KUBERNETES, Trust::Found)),
-            stop: self.fleet.stop.clone(),
+            on_secret: Arc::new(move |secret| context.hide_credential(secret)),
+            stop: self.fleet.context.stop.clone(),
         };
         match reading.chosen.as_ref().filter(|_| self.is_used.load(Relaxed)) {
             Some(chosen) => Ok(self.renewed(chosen, source).await),
@@ -171,8 +141,8 @@ impl ClusterAccess {
                 let cluster = Cluster::connect(source).await?;
                 let context = settings.kubeconfig.is_some().then(|| cluster.context().to_owned());
                 let event = Event::Cluster { server: cluster.server().to_owned(), context, via };
-                if lock(&self.named).replace(event.clone()).as_ref() != Some(&event) {
-                    self.fleet.outlet.emit(event);
+                if self.named.lock().replace(event.clone()).as_ref() != Some(&event) {
+                    self.fleet.context.outlet.emit(event);
                 }
                 Ok(Arc::new(cluster))
             }
@@ -188,8 +158,8 @@ impl ClusterAccess {
                     "{error}; this run stays with {}, and the credentials that it had",
                     chosen.server()
                 );
-                if std::mem::replace(&mut *lock(&self.warned), text.clone()) != text {
-                    self.fleet.outlet.warn(None, text);
+                if std::mem::replace(&mut *self.warned.lock(), text.clone()) != text {
+                    self.fleet.context.outlet.warn(None, text);
                 }
             }
         }
@@ -208,17 +178,6 @@ impl ClusterAccess {
                 let missing = || Code::Unreachable.with(format!("{node} has no kubeconfig at {path}"));
                 seen.and_then(|seen| seen.content).ok_or_else(missing)
             }
-        }
-    }
-}
-
-impl Fleet {
-    /// Refuses a kubeconfig that leaves open which cluster is meant, before a run changes anything.
-    pub fn check_kubeconfig(&self) -> Result<()> {
-        let settings = &self.environment().kubernetes;
-        match (&settings.kubeconfig, &settings.context) {
-            (Some(path), None) => Cluster::check_one_context(path),
-            _ => Ok(()),
         }
     }
 }

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use garboard_effect::{Code, OrCode, Result};
+use garboard_gate::LocalPath;
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
 
 use super::{inside, temporary_name, unless_missing};
-use crate::grants::LocalPath;
 
 /// Linux's limit, for one extended attribute and for the list of their names.
 const LARGEST_ATTRIBUTE: usize = 64 << 10;

@@ -32,8 +32,7 @@ pub async fn fetch(source: &SecretSource, folder: &Path) -> Result<Vec<u8>> {
     Ok(text)
 }
 
-/// The text, where reading it can neither ask anybody nor use it up, as it would a pipe's.
-pub fn at_hand(source: &SecretSource) -> Option<Vec<u8>> {
+pub fn peek(source: &SecretSource) -> Option<Vec<u8>> {
     match source {
         SecretSource::Env(name) => std::env::var_os(name).map(std::ffi::OsString::into_encoded_bytes),
         SecretSource::File(path) => {

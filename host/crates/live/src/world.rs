@@ -5,27 +5,32 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use garboard_effect::{Attributes, Code, Dialer, OrCode, Place, Result, Route};
+use garboard_effect::{Answer, Attributes, Code, Dialer, Exchange, Metadata, OrCode, Place, Result, Route};
 use garboard_environment::SecretSource;
-use garboard_net::{Answer, Exchange};
+use garboard_gate::{
+    Execution, GrantedPath, KubeRequest, LocalPath, Mode, OPERATOR, Published, RunGate, World,
+};
 use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
-use garboard_state::Values;
+use garboard_state::Storage;
 
-use super::cluster::ClusterAccess;
-use super::{Job, KubeRequest, Published, Spot, World, filter, local_files, pod};
-use crate::fleet::{Fleet, OPERATOR};
-use crate::grants::LocalPath;
+use crate::cluster::ClusterAccess;
+use crate::fleet::Fleet;
+use crate::{filter, local_files, pod};
 
-pub struct Live {
+impl Fleet {
+    /// A gate whose effects land on these nodes. `command_line` is kept in the journal.
+    pub fn gate(self: &Arc<Self>, mode: Mode, command_line: Vec<String>) -> Arc<RunGate> {
+        let world = Live { cluster: ClusterAccess::new(self.clone()), fleet: self.clone() };
+        RunGate::new(self.context.clone(), Arc::new(world), mode, command_line)
+    }
+}
+
+struct Live {
     fleet: Arc<Fleet>,
     cluster: ClusterAccess,
 }
 
 impl Live {
-    pub fn new(fleet: Arc<Fleet>) -> Self {
-        Self { cluster: ClusterAccess::new(fleet.clone()), fleet }
-    }
-
     /// Fixes the program before the guest's variables and folder can sway the search for it, and
     /// keeps the operator's declared secrets out of what it inherits.
     fn confine_program(&self, invocation: &mut Invocation) -> Result<()> {
@@ -67,7 +72,7 @@ impl World for Live {
     async fn recover(&self, node: &str, claim: bool) -> Result<Recovered> {
         let on_wait = |change: &str| {
             let text = format!("waiting for a change that an earlier run started: {change}");
-            self.fleet.outlet.note(Some(node), format!("{text}\n`garboard cancel` would end it"));
+            self.fleet.context.outlet.note(Some(node), format!("{text}\n`garboard cancel` would end it"));
         };
         self.fleet.shell(node)?.recover(claim, &on_wait).await
     }
@@ -88,10 +93,10 @@ impl World for Live {
         self.fleet.shell(node)?.home().await
     }
 
-    async fn run(&self, job: Job, note: Option<Note>) -> Result<Exit> {
-        let mut invocation = job.invocation;
+    async fn run(&self, execution: Execution, note: Option<Note>) -> Result<Exit> {
+        let mut invocation = execution.invocation;
         let mut loan = None;
-        let machine = match &job.place {
+        let machine = match &execution.place {
             Place::Node(node) => node,
             Place::Pod { namespace, pod, container } => {
                 return pod::run(
@@ -105,13 +110,13 @@ impl World for Live {
             }
             Place::Operator => {
                 self.confine_program(&mut invocation)?;
-                if job.with_kubeconfig {
+                if execution.with_kubeconfig {
                     let loan = loan.insert(self.cluster.get().await?.lend().await?);
                     invocation
                         .env
                         .push(("KUBECONFIG".into(), loan.path().as_os_str().as_encoded_bytes().into()));
                 }
-                for (variable, node) in job.ssh_options {
+                for (variable, node) in execution.ssh_options {
                     let options = self.fleet.ssh(&node)?.openssh_args()?;
                     invocation.env.push((variable, options.join(" ").into()));
                 }
@@ -120,15 +125,15 @@ impl World for Live {
         };
         let shell = self.fleet.shell(machine)?;
         match note {
-            Some(note) => shell.change(&note, &invocation, job.ends_connection).await,
+            Some(note) => shell.change(&note, &invocation, execution.ends_connection).await,
             None => shell.observe(&invocation).await,
         }
     }
 
-    async fn look(&self, spot: &Spot, look: Look) -> Result<Option<Seen>> {
-        match spot {
-            Spot::Node { node, path, sudo } => self.fleet.shell(node)?.look(path, *sudo, look).await,
-            Spot::Local(path) => local_files::look(path, look).await,
+    async fn look(&self, granted: &GrantedPath, look: Look) -> Result<Option<Seen>> {
+        match granted {
+            GrantedPath::Node { node, path, sudo } => self.fleet.shell(node)?.look(path, *sudo, look).await,
+            GrantedPath::Local(path) => local_files::look(path, look).await,
         }
     }
 
@@ -136,24 +141,30 @@ impl World for Live {
         self.fleet.shell(node)?.resolve(path, sudo).await
     }
 
-    async fn entries(&self, spot: &Spot) -> Result<Option<Vec<String>>> {
-        match spot {
-            Spot::Node { node, path, sudo } => self.fleet.shell(node)?.entries(path, *sudo).await,
-            Spot::Local(path) => local_files::entries(path).await,
+    async fn entries(&self, granted: &GrantedPath) -> Result<Option<Vec<String>>> {
+        match granted {
+            GrantedPath::Node { node, path, sudo } => self.fleet.shell(node)?.entries(path, *sudo).await,
+            GrantedPath::Local(path) => local_files::entries(path).await,
         }
     }
 
-    async fn edit(&self, note: &Note, spot: &Spot, attributes: &Attributes, edit: Edit) -> Result<()> {
-        match spot {
-            Spot::Node { node, path, sudo } => {
+    async fn edit(
+        &self,
+        note: &Note,
+        granted: &GrantedPath,
+        attributes: &Attributes,
+        edit: Edit,
+    ) -> Result<()> {
+        match granted {
+            GrantedPath::Node { node, path, sudo } => {
                 self.fleet.shell(node)?.edit(note, path, *sudo, attributes, edit).await
             }
-            Spot::Local(path) => local_files::edit(path, attributes.mode, edit).await,
+            GrantedPath::Local(path) => local_files::edit(path, attributes.mode, edit).await,
         }
     }
 
-    async fn download(&self, from: &Spot, to: &LocalPath, filter: Option<Invocation>) -> Result<()> {
-        let Spot::Node { node, path, sudo } = from else {
+    async fn download(&self, from: &GrantedPath, to: &LocalPath, filter: Option<Invocation>) -> Result<()> {
+        let GrantedPath::Node { node, path, sudo } = from else {
             return Err(Code::Invalid.with("only a file on a node can be downloaded"));
         };
         let (replacement, file) = local_files::Replacement::begin(to, 0o600)?;
@@ -178,6 +189,10 @@ impl World for Live {
         Ok((output, seen))
     }
 
+    fn upload_of(&self, source: &LocalPath, existing: Option<Metadata>) -> Result<Edit> {
+        Ok(Edit::Upload { file: local_files::open(source)?, existing })
+    }
+
     fn publish(&self, connection: Published) {
         self.cluster.publish(connection);
     }
@@ -199,7 +214,19 @@ impl World for Live {
         garboard_net::http::send(Exchange { dialer, ..exchange }).await
     }
 
-    async fn values(&self) -> Result<Values> {
-        self.fleet.storage()?.values().await
+    fn storage(&self) -> Result<Storage> {
+        self.fleet.storage()
+    }
+
+    async fn cancel(&self, node: &str) -> Result<()> {
+        self.fleet.shell(node)?.cancel(Some(self.fleet.context.run_id())).await.map(drop)
+    }
+
+    fn disconnect(&self, node: &str) {
+        self.fleet.disconnect(node);
+    }
+
+    async fn close(&self) {
+        self.fleet.close().await;
     }
 }

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
 use garboard_effect::{Code, FileKind, Metadata, OrCode, Result};
+use garboard_gate::LocalPath;
 use garboard_shell::{Edit, Look, Seen};
 
-use crate::grants::LocalPath;
-use crate::plan::new_metadata;
 pub use replacement::Replacement;
 
 /// Runs `work` with the granted folder, and the path inside it.
@@ -76,7 +75,7 @@ pub async fn look(path: &LocalPath, look: Look) -> Result<Option<Seen>> {
 /// The size and digest of an open file, which is left at its start.
 pub async fn describe(mut file: std::fs::File) -> Result<Seen> {
     let describing = tokio::task::spawn_blocking(move || {
-        let metadata = Metadata { size: file.metadata()?.len(), ..new_metadata(FileKind::File, 0o600) };
+        let metadata = Metadata { size: file.metadata()?.len(), ..Metadata::new(FileKind::File, 0o600) };
         file.rewind()?;
         let sha256 = Some(digest(&file)?);
         file.rewind().map(|()| Seen { metadata, sha256, content: None, resolved: None })
@@ -154,6 +153,7 @@ fn temporary_name(root: &Dir, path: &Path) -> io::Result<PathBuf> {
             ErrorKind::AlreadyExists => io::Error::other("a file stands where a folder above it should be"),
             _ => error,
         })?;
-    let random = crate::secrets::random(8, "hex").map_err(io::Error::other)?;
-    Ok(path.with_file_name(format!(".garboard-{}", String::from_utf8_lossy(&random))))
+    let random = ring::rand::generate::<[u8; 8]>(&ring::rand::SystemRandom::new());
+    let random = random.map_err(|_| io::Error::other("the system gave no random bytes"))?;
+    Ok(path.with_file_name(format!(".garboard-{}", hex::encode(random.expose()))))
 }

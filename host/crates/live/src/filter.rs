@@ -10,10 +10,9 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use garboard_effect::{Code, OrCode, Result, TAIL_BYTES};
+use garboard_gate::whole_lines;
 use garboard_shell::Invocation;
 use rustix::io::{FdFlags, fcntl_setfd};
-
-use crate::secrets::whole_lines;
 
 /// Unlike other programs it is the host's own child, since only a child can be handed a file with no name.
 pub async fn run(invocation: Invocation, folder: &Path, mut input: File, output: File) -> Result<()> {

@@ -1,0 +1,115 @@
+//! What the gate and its world share for one run: the environment, its secrets and the way out for text.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use garboard_effect::{LazyText, Node, Reach, Result};
+use garboard_environment::{Environment, Ssh};
+use garboard_shell::IsNode;
+use tokio_util::sync::CancellationToken;
+
+use crate::machine::OperatorMachine;
+use crate::outlet::{Outlet, Sink};
+use crate::secrets::{Origin, Trust, Vault};
+
+/// An environment, with its nodes by name.
+struct Roster {
+    environment: Arc<Environment>,
+    nodes: Arc<Vec<Node>>,
+    positions: Arc<HashMap<String, usize>>,
+}
+
+impl Roster {
+    fn of(environment: Arc<Environment>) -> Self {
+        Self {
+            nodes: Arc::new(environment.nodes.clone()),
+            positions: Arc::new(environment.nodes.iter().map(|node| node.name.clone()).zip(0..).collect()),
+            environment,
+        }
+    }
+
+    fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(*self.positions.get(name)?)
+    }
+
+    /// What decides which machine a name leads to.
+    fn route(&self, name: &str) -> Option<(&str, Reach, Ssh)> {
+        self.node(name).map(|node| (&*node.address, node.reach, self.environment.ssh(name)))
+    }
+}
+
+pub struct RunContext {
+    first: Roster,
+    /// Takes the first one's place once a late inventory has been read.
+    whole: OnceLock<Roster>,
+    pub(crate) run_id: String,
+    pub(crate) vault: Arc<Vault>,
+    pub(crate) machine: Arc<dyn OperatorMachine>,
+    pub outlet: Outlet,
+    /// Cancelled when the run is stopped.
+    pub stop: CancellationToken,
+}
+
+impl RunContext {
+    pub fn new(
+        environment: Arc<Environment>,
+        machine: Arc<dyn OperatorMachine>,
+        run_id: String,
+        sink: Sink,
+    ) -> Arc<Self> {
+        let vault = Arc::new(Vault::new(&environment, machine.clone()));
+        Arc::new(Self {
+            outlet: Outlet::new(sink, vault.clone()),
+            first: Roster::of(environment),
+            whole: OnceLock::new(),
+            stop: CancellationToken::new(),
+            run_id,
+            vault,
+            machine,
+        })
+    }
+
+    pub fn run_id(&self) -> &str {
+        &self.run_id
+    }
+
+    fn roster(&self) -> &Roster {
+        self.whole.get().unwrap_or(&self.first)
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.roster().environment
+    }
+
+    pub(crate) fn nodes(&self) -> &Arc<Vec<Node>> {
+        &self.roster().nodes
+    }
+
+    /// Takes in a late inventory's nodes, and returns the names that now lead elsewhere.
+    pub(crate) fn grow(&self, environment: Arc<Environment>) -> Vec<String> {
+        let whole = self.whole.get_or_init(|| Roster::of(environment));
+        let names = self.first.nodes.iter().map(|node| &node.name);
+        names.filter(|name| self.first.route(name) != whole.route(name)).cloned().collect()
+    }
+
+    pub fn node(&self, name: &str) -> Result<&Node> {
+        // Only a miss takes the slow search, for its advice.
+        self.roster().node(name).map_or_else(|| self.roster().environment.node(name), Ok)
+    }
+
+    /// Tells the names that the inventory has now.
+    pub fn is_node(&self) -> IsNode {
+        let names = self.roster().positions.clone();
+        Arc::new(move |name| names.contains_key(name))
+    }
+
+    /// A declared secret, which is read when it is first needed.
+    pub fn secret(&self, name: &str) -> Arc<dyn LazyText> {
+        self.vault.lazy(name)
+    }
+
+    /// Keeps one of a kubeconfig's credentials out of all that is shown or stored.
+    pub fn hide_credential(&self, text: &[u8]) {
+        self.vault.redactor().add(text, Origin::KUBERNETES, Trust::Found);
+    }
+}

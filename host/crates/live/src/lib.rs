@@ -1,0 +1,15 @@
+//! The real world below the gate: nodes over SSH, clusters, the network, and this machine's files and programs.
+//!
+//! Nothing here checks a permission. A guest reaches it only through the gate that [`Fleet::gate`] makes.
+
+mod cluster;
+mod filter;
+mod fleet;
+mod local_files;
+mod machine;
+mod pod;
+mod secrets;
+mod world;
+
+pub use fleet::Fleet;
+pub use machine::ThisMachine;

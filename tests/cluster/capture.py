@@ -33,7 +33,6 @@ def stand_in(field: re.Match[str]) -> str:
 
 def capture(site: Site) -> None:
     """Writes the fake nodes' samples anew, from the first control plane. It checks nothing."""
-    site.running()
     guest, cluster = site.bed.guests["cp-1"], site.cluster()
 
     def without_address(text: str) -> str:

@@ -42,18 +42,18 @@ def observations(trace: str) -> Iterator[Span]:
         yield seconds(end) - int(length) / 1000, seconds(end)
 
 
-def share_outside_commands(done: Run, environment: Environment, pauses: list[Span]) -> float:
+def share_outside_commands(done: Run, environment: Environment) -> float:
     """The part of the latest run with no command or change running on a node, and no wait.
 
-    Reading files and asking the API count against Garboard. `pauses` are when the bed had stopped it.
+    Reading files and asking the API count against Garboard.
     """
-    spans = [*changes(environment.journal()), *observations(environment.trace.read_text()), *waits(done), *pauses]
+    spans = [*changes(environment.journal()), *observations(environment.trace.read_text()), *waits(done)]
     covered, reached = 0.0, 0.0
     for start, end in sorted(spans):
         covered += max(0.0, end - max(start, reached))
         reached = max(reached, end)
     length = float(done.events[-1]["milliseconds"]) / 1000
-    return (length - covered) / (length - sum(end - start for start, end in pauses))
+    return (length - covered) / length
 
 
 def trips_of(environment: Environment, names: Sequence[str], *arguments: str) -> tuple[Run, dict[str, int]]:

@@ -1,6 +1,7 @@
 """What the cluster itself says, asked with kubectl and OpenSSH and never through Garboard."""
 
 import json
+from collections import Counter
 from typing import Any
 
 from .bed import Guest, run, say
@@ -71,10 +72,17 @@ class Cluster:
         say(f"Ready: {', '.join(names)}")
 
     def settle(self) -> None:
-        def all_ready() -> bool:
-            return all(map(is_ready, self.get("pods", "--all-namespaces").values()))
+        """Waits until every pod is Ready, and runs: after a boot, the API's word is stale at first."""
 
-        wait_for("every pod to be Ready", all_ready, every=5)
+        def has_settled() -> bool:
+            pods = self.get("pods", "--all-namespaces").values()
+            if not all(map(is_ready, pods)):
+                return False
+            # Each pod has a sandbox and one container.
+            counts = Counter(pod["spec"]["nodeName"] for pod in pods)
+            return all(len(containers(self.guest.bed.guests[node])) >= 2 * count for node, count in counts.items())
+
+        wait_for("every pod to be Ready", has_settled, every=5)
 
     def serve_name(self, node: str) -> str:
         """Starts a pod on the node that serves the node's name, and returns its address."""

@@ -29,14 +29,13 @@ systemctl start kubelet
 
 def nixos(site: Site) -> None:
     """With builtin:nixos in place of `prepare`, the kubelet is held during the rebuild, and a cluster comes up."""
-    environment, guest = site.clear("nixos"), site.bed.guests["cp-1"]
+    environment, guest = site.environment("nixos"), site.bed.guests["cp-1"]
     environment.settings["allow_no_workers"] = True
     environment.write([guest.name])
-    site.start_new(guest.name, disk=site.prepared)
     environment.succeed("run", "prepare")
     guest.sh(DISGUISE)
 
-    (environment.folder / "nixos").mkdir(exist_ok=True)
+    (environment.folder / "nixos").mkdir()
     (environment.folder / "nixos/flake.nix").write_text(FLAKE)
     environment.variables |= {
         "PATH": f"{STAND_INS}:{environment.variables['PATH']}",

@@ -34,7 +34,7 @@ def expect_as_before(cluster: Cluster) -> None:
 
 def power(site: Site) -> None:
     """A cluster is powered off and brought back, then stopped and started. A person's cordon and suspension stay."""
-    _, names = site.running_with("cp-1", "wk-1")
+    _, names = site.running()
     cluster, guests = site.cluster(), site.guests(names)
     cluster.kubectl("apply", "--server-side", "-f", str(KINDS))
     for name in ("apps", "paused"):
@@ -58,4 +58,3 @@ def power(site: Site) -> None:
     expect(not left, f"these still run: {left}")
     stranger(site, names, "stop").succeed("run", "startup")
     expect_as_before(cluster)
-    cluster.kubectl("uncordon", "cp-1")

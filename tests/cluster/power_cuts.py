@@ -109,7 +109,7 @@ def apply_and_cut(site: SmallSite, project: Project, seconds: float, host_too: b
 
 def power_cuts(site: SmallSite) -> None:
     """After a power cut each file is whole, and the next apply finishes the files, commands and follow-ups."""
-    project, chance = site.fresh("power-cuts"), random.Random(site.seed)
+    project, chance = site.fresh("power-cuts"), random.Random(site.options.seed)
     site.guest.sh(f"mkdir -m 777 {ROOTS} /srv/seen /srv/done; echo old >{IN_PLACE}; ln {IN_PLACE} {ROOTS}/other-name")
     for number in -1, 0:
         write_steps(site, project, number)
@@ -119,10 +119,12 @@ def power_cuts(site: SmallSite) -> None:
     check_finished(site, 0)
 
     moments: Counter[str] = Counter()
-    for number in range(1, site.cuts + 1):
+    for number in range(1, site.options.cuts + 1):
         # A guest that has just booted is slower. A host that lives on finds the node back, and may carry on.
         seconds, host_too = chance.uniform(0, 1.3 * length), chance.random() < 0.5
-        say(f"cut {number} of {site.cuts}, with seed {site.seed}: {seconds:.2f} s after the first change")
+        say(
+            f"cut {number} of {site.options.cuts}, with seed {site.options.seed}: {seconds:.2f} s after the first change"
+        )
         write_steps(site, project, number)
         cut, had_ended = apply_and_cut(site, project, seconds, host_too)
         expect(cut.status == 0 or not had_ended, f"the apply exited {cut.status} before the cut")

@@ -1,13 +1,17 @@
 """The QEMU processes: guests, and the switch that joins them."""
 
 import contextlib
+import json
 import os
+import shlex
 import signal
+import socket
 import subprocess
 import time
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "garboard/cluster"
 REPOSITORIES = "http://10.0.2.100"
@@ -46,6 +50,8 @@ class Process:
 
     def __init__(self, pid_file: Path) -> None:
         self.pid_file = pid_file
+        self.monitor = pid_file.with_suffix(".qmp")
+        self.log = pid_file.with_suffix(".log")
 
     def pid(self) -> int | None:
         """None unless it runs. A pid that another program has taken since doesn't count."""
@@ -58,15 +64,54 @@ class Process:
     def start(self, arguments: list[str], leash: list[str]) -> None:
         """`leash` is the command that it runs under, and that decides how long it may live."""
         qemu = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-pidfile", str(self.pid_file)]
-        log = self.pid_file.with_suffix(".log")
-        with log.open("w") as output:
+        qemu += ["-qmp", f"unix:{self.monitor},server=on,wait=off"]
+        with self.log.open("w") as output:
             child = subprocess.Popen(
                 leash + qemu + arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
             )
         wait_for("QEMU to start", lambda: self.pid() or child.poll() is not None, every=0.1)
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(1)
-            raise Failure(f"QEMU ended at once: {log.read_text()}")
+            raise Failure(f"QEMU ended at once: {self.log.read_text()}")
+
+    def ask(self, command: str, arguments: dict[str, object] | None = None) -> Any:
+        """Runs one command of QEMU's machine protocol, QMP."""
+        requests = [{"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments or {}, "id": 1}]
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as monitor:
+            monitor.settimeout(120)
+            monitor.connect(str(self.monitor))
+            monitor.sendall("".join(map(json.dumps, requests)).encode())
+            with monitor.makefile() as lines:
+                for reply in map(json.loads, lines):
+                    if "error" in reply:
+                        raise Failure(f"QEMU refused {command}: {reply['error']['desc']}")
+                    if "id" in reply:
+                        return reply["return"]
+        raise Failure(f"QEMU did not answer {command}: {self.log.read_text()}")
+
+    def begin_saving(self, memory: Path) -> None:
+        """Migrates the paused machine into a file. QEMU before 8.2 can do that only through a program."""
+        draft, whole = shlex.quote(f"{memory}.part"), shlex.quote(str(memory))
+        self.ask("migrate-set-parameters", {"max-bandwidth": 1 << 40})
+        self.ask("migrate", {"uri": f"exec:zstd -q -1 -o {draft} && mv {draft} {whole}"})
+
+    def finish_saving(self, memory: Path) -> None:
+        """QEMU has then flushed the disk too."""
+        ends = ("completed", "failed")
+        wait_for(
+            "the memory to be saved", lambda: not self.pid() or self.ask("query-migrate")["status"] in ends, every=0.3
+        )
+        if self.ask("query-migrate")["status"] == "failed":
+            raise Failure(f"QEMU could not write {memory}: {self.log.read_text()}")
+        wait_for(f"zstd to finish {memory}; see {self.log}", memory.exists, 60, every=0.1)
+
+    def finish_loading(self) -> None:
+        """The machine is then paused, as it was saved."""
+        wait_for(
+            "the memory to load", lambda: not self.pid() or self.ask("query-status")["status"] == "paused", every=0.3
+        )
+        if not self.pid():
+            raise Failure(f"QEMU could not load the saved memory: {self.log.read_text()}")
 
     def signal(self, number: signal.Signals) -> None:
         if pid := self.pid():

@@ -5,14 +5,28 @@ from .first_day import expect_undisturbed, has_kubernetes_state
 from .garboard import Environment
 from .kubernetes import Cluster, containers, expect, life_signs
 from .site import Site
+from .states import PREPARED
 
 OWN_RULE = '-A INPUT -p tcp -m tcp --dport 9999 -m comment --comment "not KUBE-SERVICES" -j ACCEPT'
 VOLUME = "/var/lib/kubelet/pods/gone/volumes/kubernetes.io~local-volume/the data"
 
 
+def remove_control_plane(site: Site) -> None:
+    """A live control plane leaves etcd and is wiped, and the one that is left goes on alone."""
+    environment, _ = site.running()
+    environment.succeed("run", "remove-node", "--nodes", "cp-2", "--yes")
+    expect(not has_kubernetes_state(site.bed.guests["cp-2"]), "cp-2 was not wiped")
+    site.bed.guests["cp-2"].process.stop()
+    environment.write(["cp-1", "wk-1"])
+    environment.succeed("apply")
+    cluster = site.cluster()
+    cluster.expect_voters("cp-1")
+    cluster.expect_ready("cp-1", "wk-1")
+
+
 def replace_control_plane(site: Site) -> None:
     """The first control plane dies, is removed, and a blank one joins at its address, which is the endpoint."""
-    environment, names = site.running_with("cp-1", "cp-2", "cp-3", "wk-1")
+    environment, names = site.running()
     identity = site.cluster("cp-2").identity()
     site.bed.guests["cp-1"].process.stop()
 
@@ -28,8 +42,9 @@ def replace_control_plane(site: Site) -> None:
     cluster.expect_voters("cp-2", "cp-3")
     expect("cp-1" not in cluster.get("nodes"), "its Node is still there")
 
-    site.start_new("cp-1", disk=site.prepared)
-    site.bring_up(environment, names)
+    site.install(PREPARED, ["cp-1"])
+    site.bed.start("cp-1")
+    environment.succeed("apply")
     cluster = site.cluster("cp-1")
     expect(cluster.identity() == identity, "it is another cluster now")
     expect("DETOUR" not in cluster.guest.sh("iptables-save"), "the join left its firewall rule")
@@ -49,7 +64,6 @@ def use_key(environment: Environment, names: list[str], name: str) -> None:
 
 def back_up_and_delete(environment: Environment, names: list[str], cluster: Cluster) -> str:
     """Returns the uid of an object that is now only in the backup."""
-    cluster.kubectl("delete", "configmap", "precious", "later", "--ignore-not-found")
     cluster.kubectl("create", "configmap", "precious")
     uid = str(cluster.get("configmaps")["precious"]["metadata"]["uid"])
     use_key(environment, names, "backup.key")
@@ -69,7 +83,7 @@ def expect_restored(cluster: Cluster, uid: str, names: list[str]) -> None:
 
 def restore(site: Site) -> None:
     """Deleted objects come back on every member. A wrong key or a damaged backup is refused with nothing stopped."""
-    environment, names = site.running_with("cp-1", "cp-2", "wk-1")
+    environment, names = site.running()
     uid = back_up_and_delete(environment, names, site.cluster())
     before = {guest: life_signs(guest) for guest in site.guests(names)}
 
@@ -95,12 +109,11 @@ def wipe(site: Site, environment: Environment, names: list[str]) -> None:
     for guest in site.guests(names):
         # The kubelet is paused, or it might tidy the unknown pod's folder away before anything is mounted there.
         guest.sh(
-            f"iptables -S INPUT | grep -q 9999 || iptables {OWN_RULE}; pkill -STOP -x kubelet || :; "
+            f"iptables {OWN_RULE}; pkill -STOP -x kubelet || :; "
             f"mkdir -p /srv/volume '{VOLUME}'; echo precious >/srv/volume/data; "
             f"mount --bind /srv/volume '{VOLUME}'; pkill -CONT -x kubelet || :"
         )
     environment.succeed("run", "reset", "--yes")
-    site.record.unlink()
     for guest in site.guests(names):
         rules = [line for line in guest.sh("iptables-save; ip6tables-save").splitlines() if line.startswith("-A")]
         expect(rules == [OWN_RULE], f"{guest.name} has the rules {rules}")
@@ -113,26 +126,24 @@ def wipe(site: Site, environment: Environment, names: list[str]) -> None:
 
 def restore_onto_wiped(site: Site) -> None:
     """A backup brings the same cluster back on nodes that were reset."""
-    environment, names = site.running_with("cp-1", "wk-1")
+    environment, names = site.running()
     identity = site.cluster().identity()
     uid = back_up_and_delete(environment, names, site.cluster())
     wipe(site, environment, names)
     environment.succeed("run", "restore", "--yes")
-    site.holds(environment, names)
     cluster = site.cluster()
     expect(cluster.identity() == identity, "it is another cluster now")
     expect_restored(cluster, uid, names)
-    cluster.kubectl("delete", "pods", "--all", "--force")
     cluster.expect_pods_connect(*names)
     environment.succeed("plan", "--check")
 
 
 def reset(site: Site) -> None:
     """`reset` spares the operator's firewall rule and volume, and `apply` then makes a new cluster that works."""
-    environment, names = site.running_with("cp-1", "wk-1")
+    environment, names = site.running()
     identity = site.cluster().identity()
     wipe(site, environment, names)
-    site.bring_up(environment, names)
+    environment.succeed("apply")
     cluster = site.cluster()
     expect(cluster.identity() != identity, "it is the old cluster")
     cluster.expect_ready(*names)
@@ -151,12 +162,10 @@ def inventory_of(guest: Guest) -> set[str]:
 
 def uninstall(site: Site) -> None:
     """After `uninstall` the nodes have the packages and files of a bare one."""
-    environment, names = site.running_with("cp-1", "wk-1")
-    site.start_new("wk-2")
+    environment, names = site.running()
     bare = inventory_of(site.bed.guests["wk-2"])
     site.bed.guests["wk-2"].process.stop()
     environment.succeed("run", "uninstall", "--yes")
-    site.record.unlink()
     for guest in site.guests(names):
         found = inventory_of(guest)
         expect(found == bare, f"{guest.name} has gained {sorted(found - bare)} and lost {sorted(bare - found)}")

@@ -35,14 +35,13 @@ class OwnStep:
 
 def upgrade(site: Site) -> None:
     """A higher version upgrades the cluster under a workload that keeps answering, although the host is killed twice."""
-    environment, names = site.running_with("cp-1", "wk-1")
-    old, new = site.versions[:2]
+    environment, names = site.running()
+    old, new = site.options.versions[:2]
     minor = int(old.split(".")[1])
     for version, reason in (f"1.{minor - 1}.0", "can't be downgraded"), (f"1.{minor + 2}.0", "no minor can be skipped"):
-        if site.version == old and not site.resume:
-            environment.settings["version"] = version
-            environment.write(names)
-            environment.refuse("apply", saying=reason)
+        environment.settings["version"] = version
+        environment.write(names)
+        environment.refuse("apply", saying=reason)
 
     cluster = site.cluster()
     # An upgrade restarts kube-proxy, which under emulation takes minutes to follow a Service again.
@@ -57,10 +56,8 @@ def upgrade(site: Site) -> None:
             ("cp-1", "kubeadm upgrade apply", "kubeadm/upgrade-control-planes"),
             ("wk-1", "kubeadm upgrade node", "kubeadm/upgrade-node"),
         ):
-            if any(f"on {node}: " in change and command in change for change in planned):
-                environment.kill_during(command, site.bed.guests[node], stage, step.watch)
+            environment.kill_during(command, site.bed.guests[node], stage, step.watch)
         expect(environment.run("apply", watch=step.watch).status == 0, "the next apply failed")
-    site.holds(environment, names)
 
     step.expect_on(names)
     cluster.expect_ready(*names)
@@ -75,7 +72,7 @@ def upgrade(site: Site) -> None:
 
 def blocked_drain(site: Site) -> None:
     """A budget that blocks a drain is named, and our cordon is undone; a person's stays."""
-    environment, names = site.running_with("cp-1", "wk-1")
+    environment, names = site.running()
     cluster = site.cluster()
     workload.deploy(cluster, must_stay=2)
     node = workload.nodes(cluster)[0]
@@ -87,13 +84,12 @@ def blocked_drain(site: Site) -> None:
         done = environment.run("run", "reboot", "--nodes", node)
         expect(done.status == 1 and "disruption budget shop" in done.errors(), f"it said {done.errors()}")
         expect(cluster.is_cordoned(node) == was_cordoned, f"{node}'s cordon is not as it was")
-    cluster.kubectl("uncordon", node)
     expect(site.bed.guests[node].boot_id() == boot, f"{node} was rebooted")
 
 
 def rolling_reboot(site: Site) -> None:
     """`reboot` takes one drained node at a time, with the environment's own step; `restart` keeps a person's cordon."""
-    environment, names = site.running_with("cp-1", "wk-1")
+    environment, names = site.running()
     cluster = site.cluster()
     workload.deploy(cluster, must_stay=1)
     step = OwnStep(environment, cluster)
@@ -110,12 +106,11 @@ def rolling_reboot(site: Site) -> None:
     cluster.kubectl("cordon", worker.name)
     environment.succeed("run", "restart", "--nodes", worker.name)
     expect(worker.sh(life) != before and cluster.is_cordoned(worker.name), "the kubelet is old, or the cordon gone")
-    cluster.kubectl("uncordon", worker.name)
 
 
 def renew_certs(site: Site) -> None:
     """After `renew-certs` the API server presents a new certificate, and `status` shows the cluster."""
-    environment, names = site.running_with("cp-1", "wk-1")
+    environment, names = site.running()
     guest = site.bed.guests["cp-1"]
 
     def served() -> str:

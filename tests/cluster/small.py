@@ -3,12 +3,12 @@
 import json
 import re
 import signal
-from pathlib import Path
 
-from .bed import Bed, Guest
+from .bed import Guest
 from .garboard import Project
 from .kubernetes import Object, expect
 from .qemu import CACHE, machine_arguments, wait_for
+from .site import Site
 
 
 class SmallGuest(Guest):
@@ -34,22 +34,20 @@ class SmallGuest(Guest):
 
 
 class SmallSite:
-    def __init__(self, bed: Bed, program: Path, cuts: int, seed: int) -> None:
-        self.bed = bed
-        self.program = program
-        self.cuts = cuts
-        self.seed = seed
-        self.figures: list[str] = []
+    def __init__(self, site: Site) -> None:
+        self.bed = site.bed
+        self.options = site.options
+        self.figures = site.figures
         # It takes a worker's name and port, and so is reached and stopped like any guest.
-        worker = bed.guests["wk-1"]
-        self.guest = SmallGuest(bed, worker.name, worker.ssh_port, worker.api_port)
+        worker = self.bed.guests["wk-1"]
+        self.guest = SmallGuest(self.bed, worker.name, worker.ssh_port, worker.api_port)
 
     def fresh(self, name: str, kernel_options: str = "") -> Project:
         """Boots the guest from a new disk."""
         self.guest.replace_disk(None)
         self.guest.kernel_options = kernel_options
         self.guest.boot()
-        return Project(self.bed, name, self.program)
+        return Project(self.bed, name, self.options.garboard)
 
     def write_steps(self, project: Project, steps: list[Object]) -> None:
         document = {

@@ -91,12 +91,11 @@ def tailscale(site: Site) -> None:
         "node_ports": {"peers": ["100.64.0.7"], "ports": ports},
         "subnet_routes": {"routes": ["10.96.0.0/12"]},
     }
-    environment, guest = site.clear("tailscale"), site.bed.guests["wk-1"]
+    environment, guest = site.environment("tailscale"), site.bed.guests["wk-1"]
     environment.overrides = {}
     environment.secrets = {"key": {"env": "BED_AUTH_KEY"}}
     environment.workflows = [{"use": "builtin:tailscale", "with": settings}]
     environment.write([guest.name])
-    site.start_new(guest.name)
 
     environment.refuse("apply", saying="BED_AUTH_KEY")
     environment.variables["BED_AUTH_KEY"] = KEY

@@ -54,10 +54,7 @@ def remove(cluster: Cluster) -> None:
 def always_answering(cluster: Cluster) -> Iterator[None]:
     guest = cluster.guest
     ask = f"while :; do curl -sf -m 30 http://{ADDRESS}:8080/ || date +failed-%T; sleep 4; done"
-    guest.sh(
-        "cat >/run/ask.sh; systemctl stop ask 2>/dev/null || :; systemd-run -u ask sh -c 'sh /run/ask.sh >/run/answers'",
-        ask,
-    )
+    guest.sh("cat >/run/ask.sh; systemd-run -u ask sh -c 'sh /run/ask.sh >/run/answers'", ask)
     yield
     answers = guest.sh("systemctl stop ask; cat /run/answers").split()
     failures = [answer for answer in answers if answer != "open"]

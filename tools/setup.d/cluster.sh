@@ -42,7 +42,7 @@ need_small_guest() {
 
 need_cluster_bed() {
     need_qemu
-    need_packages age gpg gpg-agent ar=binutils dpkg-scanpackages=dpkg-dev
+    need_packages age zstd gpg gpg-agent ar=binutils dpkg-scanpackages=dpkg-dev
     once debian "$image/debian.sh"
     once disk "$as_owner" "$image/disk.sh" "$cluster_cache/debian"
     once www/debian "$image/repository.sh" "$cluster_cache/debian"

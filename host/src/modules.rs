@@ -7,9 +7,9 @@ use std::{
 };
 
 use futures::future::try_join_all;
+use garboard_builder::{Builder, Output};
 use garboard_effect::{Allow, Code, Error, Module, OrCode, Result};
 use garboard_environment::{Environment, ModuleSource, Workflow};
-use garboard_forge::{Builder, Output};
 use garboard_runtime::{Origin, Runtime, WasmModule, with_progress};
 
 use crate::view;

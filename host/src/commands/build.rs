@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
+use garboard_builder::{Builder, MODULE_FILE, Output};
 use garboard_effect::{Module, Result};
-use garboard_forge::{Builder, MODULE_FILE, Output};
 use garboard_runtime::Origin;
 use serde_json::json;
 

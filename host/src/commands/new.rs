@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use garboard_builder::{Language, new_module};
 use garboard_effect::Result;
-use garboard_forge::{Language, new_module};
 use serde_json::json;
 
 use crate::{

@@ -25,7 +25,7 @@ use crate::{
 /// How long a second signal waits for a reader that has stalled, or for an `exec`'s commands to end.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
-pub struct Job {
+pub struct CliRun {
     pub environment: Environment,
     pub action: String,
     pub mode: Mode,
@@ -38,7 +38,7 @@ pub struct Job {
     pub reports: Reports,
 }
 
-impl Job {
+impl CliRun {
     /// `check` makes drift an exit status.
     pub async fn perform(self, global: &Global, check: bool) -> Result<Exit> {
         let started = Instant::now();
@@ -47,8 +47,8 @@ impl Job {
         let (reports, plan) = (self.reports, !matches!(self.mode, Mode::Apply));
         let format = if reports.markdown { Format::Aside } else { global.format() };
         let view = View::start(format, self.native.is_some(), global.hints(self.again));
-        let blank = Summary { run: run.clone(), action: self.action.clone(), plan, ..Summary::default() };
-        let so_far = Arc::new(Mutex::new(blank.clone()));
+        let empty = Summary { run: run.clone(), action: self.action.clone(), plan, ..Summary::default() };
+        let so_far = Arc::new(Mutex::new(empty.clone()));
         let sink = {
             let (view, so_far, reports) = (view.clone(), so_far.clone(), reports.clone());
             move |event: Event| {
@@ -100,8 +100,8 @@ impl Job {
                     Some(Ok((pipeline, assembly))) => {
                         pipeline.run(gate.clone(), operator, &run, assembly.whole()).await
                     }
-                    Some(Err(error)) => Summary { error: Some(error), ..blank },
-                    None => Summary { interrupted: true, ..blank },
+                    Some(Err(error)) => Summary { error: Some(error), ..empty },
+                    None => Summary { interrupted: true, ..empty },
                 };
                 if !is_exec && let Some(error) = orphans::check(&gate, &selection, &summary, &garboard).await
                 {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use garboard_bed::sshd::Bed;
+use garboard_bed::sshd::SshNodes;
 use serde_json::json;
 
 use crate::harness::{Project, Site, puppet};
@@ -42,7 +42,7 @@ const NODES: [&str; 6] = ["cp-1", "cp-2", "wk-1", "wk-2", "wk-3", "wk-4"];
 
 /// Each node has `$NAME`, and appends to one `$RECORD`.
 struct Cluster {
-    bed: Bed,
+    bed: SshNodes,
     project: Project,
 }
 
@@ -53,7 +53,7 @@ impl Cluster {
         let spec = |name| {
             garboard_bed::sshd::Spec::new(name).env("NAME", name).env("RECORD", record.to_str().unwrap())
         };
-        Self { bed: Bed::start(NODES.map(spec)).unwrap(), project }
+        Self { bed: SshNodes::start(NODES.map(spec)).unwrap(), project }
     }
 
     /// Gives the lines that the nodes recorded.

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, process::Command};
 
-use garboard_bed::sshd::{Bed, output_of};
+use garboard_bed::sshd::{SshNodes, output_of};
 use serde_json::json;
 
 use crate::harness::{Project, Running};
@@ -194,7 +194,7 @@ fn a_path_that_is_not_utf_8_is_no_crash() {
 
 #[test]
 fn trust_accepts_a_new_host_key_only_with_the_right_fingerprint() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     let config = bed.ssh_config().display().to_string();
     let project =
         Project::new(&format!("name: lab\nssh: {{ config: {config} }}\nnodes:\n  n1: {{ address: n1 }}\n"));

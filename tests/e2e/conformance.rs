@@ -7,7 +7,7 @@ use garboard_bed::{
     certificates::Authority,
     guests,
     http_server::{HttpServer, Reply, Request},
-    sshd::{Bed, Spec},
+    sshd::{Spec, SshNodes},
 };
 use serde_json::json;
 
@@ -67,7 +67,7 @@ fn assert_same(file: &str, found: &str) {
 
 /// `crash_site` is part of the place that the language gives for a crash.
 pub fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
-    let bed = Bed::start([Spec::new("n1"), Spec::new("closed").config("PermitOpen none")]).unwrap();
+    let bed = SshNodes::start([Spec::new("n1"), Spec::new("closed").config("PermitOpen none")]).unwrap();
     let (authority, site) = (Authority::new().unwrap(), HttpServer::start(answer).unwrap());
     let tls =
         |clients| HttpServer::start_tls(&authority.server().unwrap(), clients, |_| Reply::ok("")).unwrap();

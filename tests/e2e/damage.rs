@@ -106,7 +106,7 @@ fn killed(state: &str) -> (Site, PathBuf, String) {
         let folder = site.project.path(".garboard/lab");
         return (site, folder, run);
     }
-    // Or this machine's copy would mend the node's.
+    // Or this machine's copy would fix the node's.
     fs::remove_dir_all(site.project.path(".garboard")).unwrap();
     let folder = site.notes("n1").join("_state/lab");
     (site, folder, run)

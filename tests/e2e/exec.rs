@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use garboard_bed::sshd::{Bed, Spec};
+use garboard_bed::sshd::{Spec, SshNodes};
 
 use crate::harness::{Project, nodes_of};
 
@@ -50,7 +50,7 @@ const OPTIONS: &str = r#"
 
 #[test]
 fn every_option_holds_over_ssh_and_on_the_local_node() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     let project = Project::with_puppet(&format!("{}  here: {{ local: true }}", nodes_of(&bed)), OPTIONS);
     let run = project.play(&["apply"]).counts([4, 0, 0]).never_says("made-42-here");
 
@@ -76,7 +76,7 @@ fn every_option_holds_over_ssh_and_on_the_local_node() {
 
 #[test]
 fn a_follow_up_is_owed_across_runs_until_it_succeeds() {
-    let bed = Bed::with_nodes(["n1", "n2"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1", "n2"]).unwrap();
     let stages = r#"
 - name: owe
   nodes: n1
@@ -120,7 +120,7 @@ fn a_follow_up_is_owed_across_runs_until_it_succeeds() {
 
 #[test]
 fn a_stage_asks_another_node_and_a_failure_shows_its_evidence() {
-    let bed = Bed::with_nodes(["cp", "wk-1", "wk-2"]).unwrap();
+    let bed = SshNodes::with_nodes(["cp", "wk-1", "wk-2"]).unwrap();
     fs::write(bed.node("cp").home().join("token"), "join-me").unwrap();
     let stages = r#"
 - name: join
@@ -168,7 +168,7 @@ fn a_program_runs_in_the_environments_folder() {
 #[test]
 fn sudo_takes_its_password_from_a_secret_needs_root() {
     let account = |name, rule| Spec::new(name).account("bed-ops", "/bin/sh", Some("open sesame"), &[rule]);
-    let bed = Bed::start([account("n1", "bed-ops ALL=(ALL) ALL"), account("n2", "")]).unwrap();
+    let bed = SshNodes::start([account("n1", "bed-ops ALL=(ALL) ALL"), account("n2", "")]).unwrap();
     let stages = r#"
 - name: allowed
   nodes: n1

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
-use garboard_bed::sshd::{Bed, Spec, output_of};
+use garboard_bed::sshd::{Spec, SshNodes, output_of};
 
 use crate::harness::{Project, nodes_of};
 
@@ -128,7 +128,7 @@ fn converges(project: &Project, top: &str, at: &str, home: &Path) {
 
 #[test]
 fn every_call_converges_over_ssh() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     converges(&Project::new(""), &nodes_of(&bed), "node: n1", &bed.node("n1").home());
 }
 
@@ -146,7 +146,7 @@ fn every_call_converges_in_the_operators_folder() {
 
 #[test]
 fn a_download_streams_what_is_too_large_to_read() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     fs::write(bed.node("n1").home().join("snapshot"), large()).unwrap();
     let stages = r#"
 - name: fetch
@@ -170,7 +170,7 @@ fn a_download_streams_what_is_too_large_to_read() {
 #[test]
 fn owners_are_set_and_kept_needs_root() {
     let rule = "bed-ops ALL=(ALL) NOPASSWD: ALL";
-    let bed = Bed::start([Spec::new("n1").account("bed-ops", "/bin/sh", None, &[rule])]).unwrap();
+    let bed = SshNodes::start([Spec::new("n1").account("bed-ops", "/bin/sh", None, &[rule])]).unwrap();
     let stages = r#"
 - name: owners
   nodes: n1
@@ -200,7 +200,7 @@ fn owners_are_set_and_kept_needs_root() {
 
 #[test]
 fn copies_pass_through_the_real_age_and_damage_is_refused() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     let home = bed.node("n1").home();
     let content = b"the cluster's keys\n".repeat(50_000);
     fs::write(home.join("plain"), &content).unwrap();
@@ -272,7 +272,7 @@ fn a_write_on_this_machine_changes_only_the_content() {
 
 #[test]
 fn a_plan_says_where_links_lead() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     let stages = r#"
 - name: write
   calls:

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use garboard_bed::{guests, sshd::Bed};
+use garboard_bed::{guests, sshd::SshNodes};
 use serde_json::json;
 
 use crate::harness::{HERE, Project, fits, nodes_of, puppet};
@@ -50,7 +50,8 @@ fn a_guest_sees_its_inventory_and_reports_without_any_permission() {
 
 #[test]
 fn the_python_guest_does_its_job() {
-    let (bed, module) = (Bed::with_nodes(["n1", "n2"]).unwrap(), json!(guests::build("python").unwrap()));
+    let (bed, module) =
+        (SshNodes::with_nodes(["n1", "n2"]).unwrap(), json!(guests::build("python").unwrap()));
     let project = Project::new("");
     let apply = |greeting: &str| {
         let workflow =
@@ -92,7 +93,7 @@ fn a_guest_that_misbehaves_fails_its_stage_and_the_host_lives() {
 
 #[test]
 fn a_module_that_cannot_run_stops_the_run_before_anything_connects() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     let project = Project::new("");
     let first = "  - { use: builtin:steps, with: { steps: [{ name: touch, run: touch touched }] } }\n";
     project.set_workflows(&nodes_of(&bed), &[first.into(), "  - use: site.wasm\n".into()]);
@@ -112,7 +113,7 @@ fn a_module_that_cannot_run_stops_the_run_before_anything_connects() {
 
 #[test]
 fn an_unreachable_node_is_named_with_the_reason() {
-    let bed = Bed::with_nodes(["up", "down", "locked"]).unwrap();
+    let bed = SshNodes::with_nodes(["up", "down", "locked"]).unwrap();
     bed.node("down").stop().unwrap();
     fs::write(bed.node("locked").authorized_keys(), "").unwrap();
     let project = Project::with_puppet(

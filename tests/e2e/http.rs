@@ -4,7 +4,7 @@ use std::sync::Barrier;
 
 use garboard_bed::certificates::Authority;
 use garboard_bed::http_server::{HttpServer, Reply, Request};
-use garboard_bed::sshd::{Bed, Spec};
+use garboard_bed::sshd::{Spec, SshNodes};
 
 use crate::harness::{Project, nodes_of, tunnelling_node, tunnels};
 
@@ -84,7 +84,7 @@ fn every_option_holds_from_the_host() {
 
 #[test]
 fn every_option_holds_through_a_node() {
-    let bed = Bed::start([tunnelling_node("n1")]).unwrap();
+    let bed = SshNodes::start([tunnelling_node("n1")]).unwrap();
     let site = every_option_holds(&nodes_of(&bed), "via: n1,");
     assert_eq!(tunnels(bed.node("n1"), site.port()), site.connections());
     assert_eq!(bed.node("n1").logins(), 1);
@@ -95,7 +95,7 @@ fn tls_is_verified_unless_a_request_says_otherwise() {
     let (authority, hello) = (Authority::new().unwrap(), |_: &Request| Reply::ok("hello"));
     let open = HttpServer::start_tls(&authority.server().unwrap(), None, hello).unwrap();
     let mutual = HttpServer::start_tls(&authority.server().unwrap(), Some(&authority), hello).unwrap();
-    let bed = Bed::start([Spec::new("n1"), Spec::new("closed").config("PermitOpen none")]).unwrap();
+    let bed = SshNodes::start([Spec::new("n1"), Spec::new("closed").config("PermitOpen none")]).unwrap();
     let stages = r#"
 - name: tls
   calls:

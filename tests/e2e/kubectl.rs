@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use garboard_bed::api_server::ApiServer;
 use garboard_bed::relay::Relay;
-use garboard_bed::sshd::Bed;
+use garboard_bed::sshd::SshNodes;
 use serde_json::json;
 
 use crate::harness::{Project, fits, nodes_of, tunnelling_node, tunnels};
@@ -231,14 +231,14 @@ fn private_port() -> (Relay, String) {
 }
 
 #[track_caller]
-fn all_came_through(bed: &Bed, node: &str, relay: &Relay) {
+fn all_came_through(bed: &SshNodes, node: &str, relay: &Relay) {
     assert!(relay.accepted() > 0);
     assert_eq!(tunnels(bed.node(node), relay.port()), relay.accepted());
 }
 
 #[test]
 fn via_sends_every_request_through_the_node() {
-    let (bed, (relay, kubeconfig)) = (Bed::start([tunnelling_node("cp")]).unwrap(), private_port());
+    let (bed, (relay, kubeconfig)) = (SshNodes::start([tunnelling_node("cp")]).unwrap(), private_port());
     let stages = r#"
 - name: use
   calls:
@@ -261,7 +261,7 @@ fn via_sends_every_request_through_the_node() {
 
 #[test]
 fn a_published_connection_serves_later_stages_and_runs() {
-    let (bed, (relay, kubeconfig)) = (Bed::start([tunnelling_node("cp")]).unwrap(), private_port());
+    let (bed, (relay, kubeconfig)) = (SshNodes::start([tunnelling_node("cp")]).unwrap(), private_port());
     fs::write(bed.node("cp").home().join("admin.conf"), kubeconfig).unwrap();
     let stages = r#"
 - name: publish

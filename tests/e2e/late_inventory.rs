@@ -1,6 +1,6 @@
 //! An inventory that is read once a stage has made the machines.
 
-use garboard_bed::{sshd::Bed, tools};
+use garboard_bed::{sshd::SshNodes, tools};
 use serde_json::json;
 
 use crate::harness::Project;
@@ -36,7 +36,7 @@ fn local_project() -> Project {
 
 #[test]
 fn one_apply_makes_the_machines_with_opentofu_and_then_uses_them() {
-    let (bed, tofu) = (Bed::with_nodes(["wk-1", "wk-2"]).unwrap(), tools::find("tofu").unwrap());
+    let (bed, tofu) = (SshNodes::with_nodes(["wk-1", "wk-2"]).unwrap(), tools::find("tofu").unwrap());
     let project = project(
         &format!("ssh: {{ config: {} }}", json!(bed.ssh_config())),
         &json!([tofu, "output", "-json"]).to_string(),

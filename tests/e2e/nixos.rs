@@ -5,7 +5,7 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
 use garboard_bed::{
-    sshd::{Bed, Spec, output_of},
+    sshd::{Spec, SshNodes, output_of},
     tools,
 };
 use serde_json::json;
@@ -26,7 +26,7 @@ const FLAKE: &str = r#"{
 /// Nodes behind a jump host, whose systems' links are in their homes.
 struct Site {
     project: Project,
-    bed: Bed,
+    bed: SshNodes,
 }
 
 impl Site {
@@ -47,7 +47,7 @@ impl Site {
         let node =
             |name| Spec::new(name).path(&format!("{}:/usr/bin:/bin", project.path("node-bin").display()));
         let bed =
-            Bed::start([Spec::new("gate").config("AllowTcpForwarding yes"), node("cp-1"), node("wk-1")])
+            SshNodes::start([Spec::new("gate").config("AllowTcpForwarding yes"), node("cp-1"), node("wk-1")])
                 .unwrap();
         for name in ["cp-1", "wk-1"] {
             for link in ["run/current-system", "nix/var/nix/profiles/system"] {

@@ -3,7 +3,7 @@
 use std::{fs, net::TcpListener, os::unix::fs::MetadataExt, process::Command};
 
 use garboard_bed::http_server::{HttpServer, Reply};
-use garboard_bed::sshd::{Bed, Spec, output_of};
+use garboard_bed::sshd::{Spec, SshNodes, output_of};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -21,7 +21,7 @@ fn large() -> Vec<u8> {
 }
 
 /// `ssh` has more keys for the environment's `ssh`, and `top` has `nodes` and other top-level keys.
-fn project(bed: &Bed, ssh: &str, top: &str, steps: &[impl AsRef<str>]) -> Project {
+fn project(bed: &SshNodes, ssh: &str, top: &str, steps: &[impl AsRef<str>]) -> Project {
     let steps: String = steps.iter().map(|step| format!("        - {}\n", step.as_ref())).collect();
     let project = Project::new(&format!(
         "name: lab\nssh: {{ config: {}, connect_timeout: 2m, {ssh} }}\n{top}\n\
@@ -36,12 +36,12 @@ fn job(sudo: bool) -> [String; 3] {
     JOB.map(|step| step.replace("SUDO", if sudo { "sudo: true," } else { "" }))
 }
 
-fn all_nodes(bed: &Bed) -> String {
+fn all_nodes(bed: &SshNodes) -> String {
     bed.nodes().iter().fold("nodes:".into(), |text, node| format!("{text}\n  {}: {{}}", node.name()))
 }
 
 #[track_caller]
-fn assert_done(bed: &Bed, name: &str) {
+fn assert_done(bed: &SshNodes, name: &str) {
     let home = bed.node(name).home();
     assert_eq!(fs::read_to_string(home.join("log")).unwrap(), "it's $é!\n", "{name}");
     let small = home.join("-a b/it's $é!");
@@ -52,7 +52,7 @@ fn assert_done(bed: &Bed, name: &str) {
 
 /// The job is done once, and then found to be done.
 #[track_caller]
-fn converges(project: &Project, bed: &Bed, names: &[&str]) {
+fn converges(project: &Project, bed: &SshNodes, names: &[&str]) {
     let count = (JOB.len() * names.len()) as u64;
     project.run(&["apply", "--json"]).exits(0).counts([count, 0, 0]);
     project.run(&["plan", "--check"]).exits(0);
@@ -60,8 +60,8 @@ fn converges(project: &Project, bed: &Bed, names: &[&str]) {
 }
 
 #[track_caller]
-fn all_converge(specs: impl IntoIterator<Item = Spec>, ssh: &str) -> Bed {
-    let bed = Bed::start(specs).unwrap();
+fn all_converge(specs: impl IntoIterator<Item = Spec>, ssh: &str) -> SshNodes {
+    let bed = SshNodes::start(specs).unwrap();
     let names: Vec<_> = bed.nodes().iter().map(|node| node.name()).collect();
     converges(&project(&bed, ssh, &all_nodes(&bed), &job(false)), &bed, &names);
     bed
@@ -121,7 +121,7 @@ fn sftp_is_not_needed() {
 
 #[test]
 fn a_tunnel_through_a_node_that_forbids_it_names_the_setting() {
-    let bed = Bed::start([Spec::new("node").config("AllowTcpForwarding no")]).unwrap();
+    let bed = SshNodes::start([Spec::new("node").config("AllowTcpForwarding no")]).unwrap();
     let site = HttpServer::start(|_| Reply::ok("fine")).unwrap();
     let step = format!(r#"{{ name: site, probe: "{}", via: node, timeout: 5s }}"#, site.url("/"));
     project(&bed, "", &all_nodes(&bed), &[step]).run(&["apply"]).exits(1).says("AllowTcpForwarding");
@@ -133,7 +133,7 @@ fn sudo_takes_its_password_from_a_secret_on_a_terminal_needs_root() {
     const PASSWORD: &str = "it's a $ecret";
     let sudoers = ["Defaults requiretty, lecture=always", "bed-ops ALL=(ALL) ALL"];
     let bed =
-        Bed::start([Spec::new("node").account("bed-ops", "/bin/sh", Some(PASSWORD), &sudoers)]).unwrap();
+        SshNodes::start([Spec::new("node").account("bed-ops", "/bin/sh", Some(PASSWORD), &sudoers)]).unwrap();
     let top = format!("{}\nsecrets: {{ sudo: {{ file: sudo.txt }} }}", all_nodes(&bed));
     let project = project(&bed, "sudo_password: { secret: sudo }", &top, &job(true));
     project.write("sudo.txt", "not-the-password\n");
@@ -149,7 +149,7 @@ fn sudo_takes_its_password_from_a_secret_on_a_terminal_needs_root() {
 
 #[test]
 fn a_node_is_reached_through_a_jump_host_as_the_second_user() {
-    let bed = Bed::start([tunnelling_node("bastion"), Spec::new("node")]).unwrap();
+    let bed = SshNodes::start([tunnelling_node("bastion"), Spec::new("node")]).unwrap();
     let node = bed.node("node");
     let ssh = format!("jump: bastion, user: [bed-nobody, {}]", node.user());
     converges(&project(&bed, &ssh, "nodes: { node: {} }", &job(false)), &bed, &["node"]);
@@ -159,7 +159,7 @@ fn a_node_is_reached_through_a_jump_host_as_the_second_user() {
 
 #[test]
 fn a_node_that_starts_late_is_waited_for() {
-    let bed = Bed::start([tunnelling_node("bastion"), Spec::new("late")]).unwrap();
+    let bed = SshNodes::start([tunnelling_node("bastion"), Spec::new("late")]).unwrap();
     let late = bed.node("late");
     late.stop().unwrap();
     let project = project(&bed, "jump: bastion, wait: 4m", "nodes: { late: {} }", &job(false));
@@ -173,7 +173,7 @@ fn a_node_that_starts_late_is_waited_for() {
 
 #[test]
 fn an_unreachable_node_fails_the_run_unless_it_is_skipped() {
-    let bed = Bed::with_nodes(["alive", "gone"]).unwrap();
+    let bed = SshNodes::with_nodes(["alive", "gone"]).unwrap();
     bed.node("gone").stop().unwrap();
     let project = project(&bed, "", &all_nodes(&bed), &job(false));
     let attempt = format!("{}@127.0.0.1:{}", bed.node("gone").user(), bed.node("gone").port());
@@ -199,7 +199,7 @@ fn a_batch_for_a_silent_node_waits_for_one_timeout() {
 
 #[test]
 fn a_changed_host_key_stops_the_run_and_is_not_recorded() {
-    let bed = Bed::with_nodes(["reinstalled"]).unwrap();
+    let bed = SshNodes::with_nodes(["reinstalled"]).unwrap();
     let (node, known) = (bed.node("reinstalled"), fs::read(bed.known_hosts()).unwrap());
     node.rekey().unwrap();
     for transport in ["builtin", "system"] {

@@ -8,7 +8,7 @@ use garboard_bed::{
     guests,
     http_server::{HttpServer, Reply},
     relay::Relay,
-    sshd::{Bed, output_of},
+    sshd::{SshNodes, output_of},
 };
 use serde_json::{Value as Json, json};
 
@@ -113,7 +113,7 @@ for text in map(str.encode, sys.argv[1:]):
 
 #[test]
 fn a_recording_holds_no_secret_and_gives_the_live_plan_without_any_server() {
-    let (bed, cluster) = (Bed::with_nodes(["one", "two"]).unwrap(), ApiServer::shared());
+    let (bed, cluster) = (SshNodes::with_nodes(["one", "two"]).unwrap(), ApiServer::shared());
     let relay = Relay::start(([127, 0, 0, 1], cluster.port()).into(), std::time::Duration::ZERO).unwrap();
     let site = HttpServer::start(|request| match request.header("authorization") {
         Some(header) => Reply::ok(header).header("X-Seen", header),

@@ -102,13 +102,13 @@ fn configured(between: &str, restart: &str) -> Site {
 
 #[test]
 fn an_owed_restart_survives_a_kill_and_a_failure() {
-    let site = configured("UNTIL_GO", "test -e mended || exit 1");
+    let site = configured("UNTIL_GO", "test -e fixed || exit 1");
     site.under_way("n1", &["apply"]).kill();
     site.go("n1");
     site.project.run(&["status"]).exits(0).says("owed: puppet/restart");
     site.project.run(&["plan", "--check", "--only", "restart"]).exits(3).says("echo restarted");
     site.project.run(&["apply"]).exits(1);
-    site.write("n1", "mended", "");
+    site.write("n1", "fixed", "");
     for _ in 0..2 {
         site.project.run(&["apply"]).exits(0);
         assert_eq!(site.read("n1", "ledger"), "restarted\n");

@@ -1,10 +1,10 @@
 //! What workflows remember, and what they can't see of each other.
 
-use garboard_bed::sshd::Bed;
+use garboard_bed::sshd::SshNodes;
 
 use crate::harness::{Project, nodes_of, puppet};
 
-const KEEPER: &str = r#"
+const OWNER: &str = r#"
 - name: first
   calls:
     - { state_get: a/text, gives: null }
@@ -56,7 +56,7 @@ fn is_durable_and_private(top: &str) -> Project {
     let secrets = "secrets: { token: { file: token.txt }, key: { file: key.txt } }";
     project.set_workflows(
         &format!("{top}{secrets}\nstate_key: {{ secret: key }}"),
-        &[puppet(&["allow: requested"], KEEPER), puppet(&["id: neighbour"], NEIGHBOUR)],
+        &[puppet(&["allow: requested"], OWNER), puppet(&["id: neighbour"], NEIGHBOUR)],
     );
     project.write("token.txt", "hush-hush-42");
     project.write("key.txt", "the key of the state");
@@ -74,7 +74,7 @@ fn local_state_is_durable_and_private() {
 
 #[test]
 fn state_on_a_node_is_durable_and_private() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     let top = format!("{}state: {{ node: n1 }}\n", nodes_of(&bed));
     is_durable_and_private(&top);
     let colleague =

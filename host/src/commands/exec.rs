@@ -8,7 +8,7 @@ use garboard_effect::{
 use garboard_engine::Selection;
 use garboard_environment::{ModuleSource, Workflow};
 
-use crate::{exit::Exit, flags::Global, session::Job};
+use crate::{exit::Exit, flags::Global, session::CliRun};
 
 /// The name of the workflow and of its action.
 pub const EXEC: &str = "exec";
@@ -79,7 +79,7 @@ impl Exec {
             show_all: true,
             ..Command::default()
         };
-        let job = Job {
+        let run = CliRun {
             environment,
             action: EXEC.into(),
             mode: garboard_gate::Mode::Apply,
@@ -93,7 +93,7 @@ impl Exec {
             native: Some(Arc::new(OneCommand { description: description(), nodes, command })),
             again: None,
         };
-        job.perform(global, false).await
+        run.perform(global, false).await
     }
 }
 

@@ -7,7 +7,7 @@ use super::run::prepare;
 use crate::{
     exit::Exit,
     flags::{Global, RunFlags},
-    session::Job,
+    session::CliRun,
     view::{self, text::quote},
 };
 
@@ -33,12 +33,12 @@ impl Record {
         if self.output.exists() && !self.output.is_dir() {
             return Err(Code::Invalid.with(format!("-o: {folder} is a file; name a folder")));
         }
-        let job = Job {
+        let run = CliRun {
             mode: Mode::Record(self.output),
             again: None,
             ..prepare(global, &self.action, &self.flags)?
         };
-        let exit = job.perform(global, false).await?;
+        let exit = run.perform(global, false).await?;
         match exit {
             Exit::Done => view::print_note(&format!(
                 "saved in {folder}. Read it before you commit it: Garboard hides only what it can tell is private"

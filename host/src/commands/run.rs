@@ -6,7 +6,7 @@ use crate::{
     exit::Exit,
     flags::{Global, RunFlags},
     reports::Reports,
-    session::Job,
+    session::CliRun,
     view::{Report, text::quote},
 };
 
@@ -29,15 +29,15 @@ impl Run {
 }
 
 /// Loads the environment, and begins the report that the flags ask for.
-pub fn prepare(global: &Global, action: &str, flags: &RunFlags) -> Result<Job> {
+pub fn prepare(global: &Global, action: &str, flags: &RunFlags) -> Result<CliRun> {
     let reports = Reports::begin(flags.junit.clone(), false, Report::default())?;
     let environment = global.environment().inspect_err(|error| reports.refuse(error))?;
-    Ok(Job { reports, ..job(environment, action, flags) })
+    Ok(CliRun { reports, ..from_flags(environment, action, flags) })
 }
 
 /// An action of the environment's own workflows.
-pub fn job(environment: Environment, action: &str, flags: &RunFlags) -> Job {
-    Job {
+pub fn from_flags(environment: Environment, action: &str, flags: &RunFlags) -> CliRun {
+    CliRun {
         environment,
         again: Some(again(action, flags)),
         action: action.to_owned(),

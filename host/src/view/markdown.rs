@@ -1,7 +1,7 @@
 //! A plan as a comment for a pull request.
 //!
 //! Text that isn't Garboard's own stands only in code spans and code blocks, where nothing is markup
-//! or a mention, and never begins a line, where it could be a command to a runner or a forge.
+//! or a mention, and never begins a line, where it could be a command to a runner or a Git host.
 
 use garboard_effect::Summary;
 

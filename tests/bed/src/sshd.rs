@@ -1,9 +1,9 @@
 //! Real sshd processes on loopback: one for each node, with its own port, home and host keys.
 //!
 //! ```no_run
-//! use garboard_bed::sshd::{Bed, Spec};
+//! use garboard_bed::sshd::{SshNodes, Spec};
 //!
-//! let bed = Bed::start([Spec::new("cp-1"), Spec::new("wk-1").config("MaxSessions 1")])?;
+//! let bed = SshNodes::start([Spec::new("cp-1"), Spec::new("wk-1").config("MaxSessions 1")])?;
 //! // A node's name is its address in `bed.ssh_config()`.
 //! let output = bed.ssh("cp-1").arg("pwd").output()?;
 //! bed.node("wk-1").cut()?;
@@ -33,13 +33,13 @@ pub use spec::Spec;
 
 /// A set of nodes, and the client files that reach them. Everything stops and is removed when this
 /// is dropped, or when this process dies.
-pub struct Bed {
+pub struct SshNodes {
     nodes: Vec<Sshd>,
     _janitor: Watchdog,
     dir: TempDir,
 }
 
-impl Bed {
+impl SshNodes {
     /// Plain nodes with these names.
     pub fn with_nodes(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         Self::start(names.into_iter().map(|name| Spec::new(name.as_ref())))

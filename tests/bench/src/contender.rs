@@ -1,4 +1,4 @@
-//! A job in each tool's own words.
+//! A workload in each tool's own words.
 
 use std::{
     env, fs,
@@ -12,8 +12,8 @@ use garboard_bed::tools;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    job::{Job, Step},
     site::Site,
+    workload::{Step, Workload},
 };
 
 /// The key exchange and cipher that cost least, which OpenSSH doesn't choose by itself.
@@ -22,7 +22,7 @@ const LEAN: [&str; 4] = ["-o", "KexAlgorithms=curve25519-sha256", "-c", "aes256-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Contender {
     Garboard,
-    /// One ssh for each node, all at once, with the job as one script; scp for the upload
+    /// One ssh for each node, all at once, with the workload as one script; scp for the upload
     Floor,
     /// The same, with a cheaper key exchange and cipher
     LeanFloor,
@@ -45,15 +45,15 @@ impl Contender {
     }
 
     /// Writes its input files, and gives the programs to run side by side.
-    pub fn prepare(self, garboard: &Path, site: &Site, job: Job) -> Result<Vec<Command>> {
-        let steps = job.steps();
+    pub fn prepare(self, garboard: &Path, site: &Site, workload: Workload) -> Result<Vec<Command>> {
+        let steps = workload.steps();
         match self {
             Self::Garboard => Ok(vec![with_garboard(garboard, site, &steps)?]),
             Self::Floor => with_ssh(site, &steps, &[]),
             Self::LeanFloor => with_ssh(site, &steps, &LEAN),
             Self::Pyinfra => Ok(vec![with_pyinfra(site, &steps)?]),
             Self::Ansible => Ok(vec![with_ansible(site, &steps)?]),
-            Self::Kubectl => bail!("kubectl does no jobs on nodes"),
+            Self::Kubectl => bail!("kubectl does no workloads on nodes"),
         }
     }
 }

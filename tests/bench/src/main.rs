@@ -2,13 +2,13 @@
 
 mod contender;
 mod inventory;
-mod job;
 mod languages;
 mod manifests;
 mod measures;
 mod report;
 mod run;
 mod site;
+mod workload;
 
 use std::path::PathBuf;
 

@@ -8,12 +8,11 @@ use clap::ValueEnum;
 use crate::{
     Options,
     contender::Contender::{self, Ansible, Floor, Garboard, LeanFloor, Pyinfra},
-    inventory,
-    job::Job,
-    languages, manifests,
+    inventory, languages, manifests,
     report::{Report, Samples, Target},
     run::{self, Trial},
     site::Site,
+    workload::Workload,
 };
 
 const LOOPBACK: Duration = Duration::ZERO;
@@ -54,7 +53,7 @@ impl Measure {
     pub fn take(self, options: &Options, report: &mut Report) -> Result<()> {
         let &Options { nodes, steps, .. } = options;
         let mut bench = Bench { options, report };
-        let commands = Job::Commands { count: steps };
+        let commands = Workload::Commands { count: steps };
         match self {
             Self::Commands => bench.workload(commands, nodes, LOOPBACK),
             Self::Files => bench.workload(bench.files(steps, false), nodes, LOOPBACK),
@@ -67,7 +66,7 @@ impl Measure {
                 bench.memory(commands, 10 * nodes, 55.0)
             }
             Self::RoundTrips => {
-                bench.round_trips("a command", [1, 2].map(|n| Job::Commands { count: n * steps }))?;
+                bench.round_trips("a command", [1, 2].map(|n| Workload::Commands { count: n * steps }))?;
                 bench.round_trips("an unchanged file", [1, 2].map(|n| bench.files(n * steps, true)))
             }
             Self::Upload => bench.upload(),
@@ -86,9 +85,9 @@ struct Bench<'a> {
 }
 
 impl Bench<'_> {
-    fn workload(&mut self, job: Job, nodes: u32, round_trip: Duration) -> Result<()> {
+    fn workload(&mut self, workload: Workload, nodes: u32, round_trip: Duration) -> Result<()> {
         let site = Site::start(nodes, round_trip)?;
-        let trial = Trial::new(&self.options.garboard, &site, job)?;
+        let trial = Trial::new(&self.options.garboard, &site, workload)?;
         let times = self.race(&trial, &[Floor, LeanFloor, Pyinfra, Ansible])?;
         if round_trip == LOOPBACK {
             if let Some(ratio) = ratio(&times, Garboard, Floor) {
@@ -104,7 +103,7 @@ impl Bench<'_> {
 
     fn local(&mut self) -> Result<()> {
         let site = Site::local()?;
-        let trial = Trial::new(&self.options.garboard, &site, Job::Commands { count: 1 })?;
+        let trial = Trial::new(&self.options.garboard, &site, Workload::Commands { count: 1 })?;
         trial.warm_up(Garboard)?;
         let seconds = self.median(|| trial.seconds(Garboard))?;
         self.report.target(format!("{trial}: warm apply"), seconds * 1000.0, " ms", Target::AtMost(50.0));
@@ -144,21 +143,21 @@ impl Bench<'_> {
         Ok(())
     }
 
-    fn memory(&mut self, job: Job, nodes: u32, limit: f64) -> Result<()> {
+    fn memory(&mut self, workload: Workload, nodes: u32, limit: f64) -> Result<()> {
         let site = Site::start(nodes, LOOPBACK)?;
-        let trial = Trial::new(&self.options.garboard, &site, job)?;
+        let trial = Trial::new(&self.options.garboard, &site, workload)?;
         trial.warm_up(Garboard)?;
         let peak = self.median(|| trial.peak_mib())?;
         self.report.target(format!("{trial}: peak memory"), peak, " MiB", Target::AtMost(limit));
         Ok(())
     }
 
-    /// The second job has `--steps` more steps than the first. What those cost on a slow link, less what
+    /// The second workload has `--steps` more steps than the first. What those cost on a slow link, less what
     /// they cost on a fast one, is their waiting.
-    fn round_trips(&mut self, what: &str, jobs: [Job; 2]) -> Result<()> {
+    fn round_trips(&mut self, what: &str, workloads: [Workload; 2]) -> Result<()> {
         let round_trip = Duration::from_millis(50);
         let slope = |site: Site| -> Result<f64> {
-            let [few, many] = jobs.map(|job| Trial::new(&self.options.garboard, &site, job));
+            let [few, many] = workloads.map(|workload| Trial::new(&self.options.garboard, &site, workload));
             let (few, many) = (few?, many?);
             few.warm_up(Garboard)?;
             let extra = self.median(|| Ok(many.seconds(Garboard)? - few.seconds(Garboard)?))?;
@@ -174,7 +173,7 @@ impl Bench<'_> {
         let (site, mib) = (Site::start(1, LOOPBACK)?, self.options.upload_mib);
         // Each trial replaces the source file of the one before.
         let upload =
-            |mib, unchanged| Trial::new(&self.options.garboard, &site, Job::Upload { mib, unchanged });
+            |mib, unchanged| Trial::new(&self.options.garboard, &site, Workload::Upload { mib, unchanged });
 
         let trial = upload(mib, false)?;
         let times = self.race(&trial, &[Floor, LeanFloor])?;
@@ -200,7 +199,7 @@ impl Bench<'_> {
         let at = |count| -> Result<_> {
             let (nodes, steps) = size(count);
             let site = Site::start(nodes, LOOPBACK)?;
-            let trial = Trial::new(&self.options.garboard, &site, Job::Commands { count: steps })?;
+            let trial = Trial::new(&self.options.garboard, &site, Workload::Commands { count: steps })?;
             Ok((self.race(&trial, &[Floor])?, trial.peak_mib()?, trial.to_string()))
         };
         let to = 10 * from;
@@ -250,8 +249,8 @@ impl Bench<'_> {
         Ok(samples.median())
     }
 
-    fn files(&self, count: u32, unchanged: bool) -> Job {
-        Job::Files { count, bytes: self.options.file_bytes, unchanged }
+    fn files(&self, count: u32, unchanged: bool) -> Workload {
+        Workload::Files { count, bytes: self.options.file_bytes, unchanged }
     }
 }
 

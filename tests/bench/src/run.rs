@@ -10,24 +10,24 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{contender::Contender, job::Job, site::Site};
+use crate::{contender::Contender, site::Site, workload::Workload};
 
 const MIB: f64 = (1 << 20) as f64;
 
 /// Runs the commands side by side, and gives a figure of them.
 pub type Watch = fn(Vec<Command>) -> Result<f64>;
 
-/// A job on a site, ready for any contender.
+/// A workload on a site, ready for any contender.
 pub struct Trial<'a> {
     garboard: &'a Path,
     site: &'a Site,
-    job: Job,
+    workload: Workload,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(garboard: &'a Path, site: &'a Site, job: Job) -> Result<Self> {
-        job.write_sources(&site.controller())?;
-        Ok(Self { garboard, site, job })
+    pub fn new(garboard: &'a Path, site: &'a Site, workload: Workload) -> Result<Self> {
+        workload.write_sources(&site.controller())?;
+        Ok(Self { garboard, site, workload })
     }
 
     /// Fills the caches, Garboard's of compiled modules among them.
@@ -57,13 +57,15 @@ impl<'a> Trial<'a> {
     fn run(&self, contender: Contender, unit: &str, watch: Watch) -> Result<f64> {
         let what = format!("{}, {self}", contender.name());
         let (controller, nodes) = (self.site.controller(), &self.site.nodes);
-        let before =
-            nodes.iter().map(|node| self.job.reset(&controller, &node.home)).collect::<Result<Vec<_>>>()?;
-        let commands = contender.prepare(self.garboard, self.site, self.job)?;
+        let before = nodes
+            .iter()
+            .map(|node| self.workload.reset(&controller, &node.home))
+            .collect::<Result<Vec<_>>>()?;
+        let commands = contender.prepare(self.garboard, self.site, self.workload)?;
         let figure = logged(commands, &controller, watch).context(what.clone())?;
         for (node, before) in nodes.iter().zip(&before) {
-            let verdict = self.job.verify(&controller, &node.home, before);
-            verdict.with_context(|| format!("{what}: the job was not done on {}", node.name))?;
+            let verdict = self.workload.verify(&controller, &node.home, before);
+            verdict.with_context(|| format!("{what}: the workload was not done on {}", node.name))?;
         }
         eprintln!("{what}: {figure:.3} {unit}");
         Ok(figure)
@@ -72,7 +74,7 @@ impl<'a> Trial<'a> {
 
 impl std::fmt::Display for Trial<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{}, {}", self.job, self.site)
+        write!(out, "{}, {}", self.workload, self.site)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use garboard_bed::{relay::Relay, sshd::Bed};
+use garboard_bed::{relay::Relay, sshd::SshNodes};
 
 pub struct Site {
     pub nodes: Vec<Node>,
@@ -11,7 +11,7 @@ pub struct Site {
     pub is_local: bool,
     pub round_trip: Duration,
     _relays: Vec<Relay>,
-    bed: Bed,
+    bed: SshNodes,
 }
 
 pub struct Node {
@@ -30,7 +30,7 @@ impl Site {
 
     /// With a `round_trip`, each node is behind a relay that adds it.
     pub fn start(count: u32, round_trip: Duration) -> Result<Self> {
-        let bed = Bed::with_nodes((1..=count).map(|number| format!("n{number}")))?;
+        let bed = SshNodes::with_nodes((1..=count).map(|number| format!("n{number}")))?;
         let (mut nodes, mut relays) = (Vec::new(), Vec::new());
         let (mut config, mut known_hosts) = (String::new(), String::new());
         for sshd in bed.nodes() {

@@ -18,7 +18,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use garboard_bed::{guests, sshd::Bed, tools};
+use garboard_bed::{guests, sshd::SshNodes, tools};
 use serde_json::json;
 
 use crate::{
@@ -47,7 +47,7 @@ pub struct Lab<'a> {
     started: Instant,
     // Dropped in this order: the pid files are in the bed.
     daemons: Daemons,
-    bed: Bed,
+    bed: SshNodes,
 }
 
 /// How a command ended, and all that it printed.
@@ -76,7 +76,7 @@ impl<'a> Lab<'a> {
         }
 
         let started = Instant::now();
-        let bed = Bed::with_nodes(NODES)?;
+        let bed = SshNodes::with_nodes(NODES)?;
         let pid_files = NODES.map(|node| PROGRAMS.map(|program| pid_file(&bed.node(node).home(), program)));
         let daemons = Daemons::watch(bed.dir(), pid_files.concat())?;
         let mut lab = Self { options, out, started, daemons, bed };

@@ -15,10 +15,10 @@ pub const ALL: [(&str, Scene); 7] = [
     ("Bring up a control plane", bring_up),
     ("Apply again", apply_again),
     ("Break a file, and plan", break_and_plan),
-    ("Mend it", mend),
+    ("Fix it", fix),
     ("Swap one stage for another module's", swap_a_stage),
     ("Kill a run, and let the next one finish it", kill_and_resume),
-    ("A denial, and its cure", deny_and_allow),
+    ("A denial, and its fix", deny_and_allow),
 ];
 
 const FLAGS: &str = "control-plane/etcd.flags";
@@ -53,7 +53,7 @@ fn break_and_plan(lab: &mut Lab) -> Result<()> {
     lab.claim(before.changes(lab)?.is_empty(), "the plan changed nothing")
 }
 
-fn mend(lab: &mut Lab) -> Result<()> {
+fn fix(lab: &mut Lab) -> Result<()> {
     let before = Snapshot::take(lab)?;
     lab.garboard("apply", 0)?;
     let flags = fs::read_to_string(lab.home("etcd-2").join(FLAGS))?;
@@ -101,10 +101,10 @@ fn deny_and_allow(lab: &mut Lab) -> Result<()> {
     let denial = lab.garboard("-f denied.yaml apply --only site-workloads/workloads", 1)?.output;
     lab.claim(setting(lab, "site", "site", "owner")? == "platform-team", "the object is untouched")?;
 
-    let cure = denial.lines().map(str::trim).find(|line| line.starts_with("allow:"));
-    let cure = cure.context("the denial gave no line that would allow it")?;
+    let hint = denial.lines().map(str::trim).find(|line| line.starts_with("allow:"));
+    let hint = hint.context("the denial gave no line that would allow it")?;
     let allowed = lab.cat("allowed.yaml")?;
-    lab.claim(allowed.contains(cure), "that is the line that the denial printed")?;
+    lab.claim(allowed.contains(hint), "that is the line that the denial printed")?;
     lab.garboard("-f allowed.yaml apply --only site-workloads/workloads", 0)?;
     lab.claim(
         setting(lab, "site", "site", "owner")? == "night-shift",

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use garboard_bed::sshd::{Bed, Spec};
+use garboard_bed::sshd::{Spec, SshNodes};
 
 use self::faults::{Fault, Kind, kill_watchers, tear};
 use crate::harness::{Project, Site};
@@ -98,7 +98,7 @@ impl Chaos {
             true => Spec::new(name).account("ops", "/bin/sh", None, &["ops ALL=(ALL) NOPASSWD: ALL"]),
             false => Spec::new(name),
         };
-        let site = Site { project: Project::new(""), bed: Bed::start(NODES.map(spec)).unwrap() };
+        let site = Site { project: Project::new(""), bed: SshNodes::start(NODES.map(spec)).unwrap() };
         Self { site, sudo, tally: Tally::default(), unwatched: Vec::new(), transcript: String::new() }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink, path::Path};
 
-use garboard_bed::sshd::Bed;
+use garboard_bed::sshd::SshNodes;
 
 use crate::harness::{HERE, Project, nodes_of};
 
@@ -49,7 +49,7 @@ fn stays_inside(project: &Project, home: &Path, top: &str, allow: &str, at: &str
 
 #[test]
 fn out_of_a_folder_on_a_node() {
-    let bed = Bed::with_nodes(["n1"]).unwrap();
+    let bed = SshNodes::with_nodes(["n1"]).unwrap();
     stays_inside(
         &Project::new(""),
         &bed.node("n1").home(),

@@ -46,7 +46,7 @@ fn by_passing_it_off_as_a_secret_that_may_be_read() {
 
 #[test]
 fn into_another_modules_state() {
-    let keeper = "
+    let owner = "
 - name: keep
   calls:
     - { state_set: key, value: private }
@@ -56,14 +56,14 @@ fn into_another_modules_state() {
 - name: take
   calls:
     - { state_get: key, gives: null }
-    - { state_get: ../keeper/key, gives: null }
+    - { state_get: ../owner/key, gives: null }
     - { state_get: key, store: this-run, gives: null }
-    - { state_get: key, store: outputs/../own/keeper, gives: null }
-    - { state_set: key, value: mine, store: outputs/keeper, fails: denied, saying: the outputs of keeper }
-    - { state_swap: key, expected: public, store: outputs/keeper, fails: denied }
-    - { state_get: key, store: outputs/keeper, gives: public }
+    - { state_get: key, store: outputs/../own/owner, gives: null }
+    - { state_set: key, value: mine, store: outputs/owner, fails: denied, saying: the outputs of owner }
+    - { state_swap: key, expected: public, store: outputs/owner, fails: denied }
+    - { state_get: key, store: outputs/owner, gives: public }
     - { read: .garboard/lab/values.json, local: true, fails: denied, saying: the environment's own }";
     let project = Project::new("");
-    project.set_workflows("", &[puppet(&["id: keeper"], keeper), puppet(&["allow: requested"], thief)]);
+    project.set_workflows("", &[puppet(&["id: owner"], owner), puppet(&["allow: requested"], thief)]);
     project.play(&["apply"]).counts([0, 2, 0]);
 }

@@ -1,7 +1,7 @@
 //! Environments for the puppet, a module that makes the calls that its settings list, and its
 //! results. tests/guests/puppet/README.md has the calls.
 
-use garboard_bed::{guests, sshd::Bed};
+use garboard_bed::{guests, sshd::SshNodes};
 use serde_json::{Value as Json, json};
 
 use super::{Finished, Project};
@@ -10,7 +10,7 @@ use super::{Finished, Project};
 pub const HERE: &str = "nodes:\n  here: { local: true }\n";
 
 /// The `ssh` and `nodes` of an environment with the bed's nodes. More lines of nodes may follow it.
-pub fn nodes_of(bed: &Bed) -> String {
+pub fn nodes_of(bed: &SshNodes) -> String {
     let nodes: String = bed.nodes().iter().map(|node| format!("  {}: {{}}\n", node.name())).collect();
     format!("ssh: {{ config: {} }}\nnodes:\n{nodes}", json!(bed.ssh_config()))
 }

@@ -7,20 +7,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use garboard_bed::sshd::Bed;
+use garboard_bed::sshd::SshNodes;
 use serde_json::Value as Json;
 
 use super::{Project, Running, UNTIL_GO, nodes_of, wait_until};
 
 pub struct Site {
     pub project: Project,
-    pub bed: Bed,
+    pub bed: SshNodes,
 }
 
 impl Site {
     /// `top` has more top-level keys. In `stages`, `UNTIL_GO` stands for that line of shell.
     pub fn new(nodes: &[&str], top: &str, stages: &str) -> Self {
-        let site = Self { project: Project::new(""), bed: Bed::with_nodes(nodes).unwrap() };
+        let site = Self { project: Project::new(""), bed: SshNodes::with_nodes(nodes).unwrap() };
         site.set(top, stages);
         site
     }

@@ -87,17 +87,17 @@ fn a_node_that_was_left_part_way_through_its_group_goes_first() {
 
 #[test]
 fn no_other_is_disrupted_until_that_node_is_finished_or_dropped() {
-    for cure in
+    for hint in
         [&["apply", "--nodes", "cp-2"][..], &["drop", "--disruption", "steps/patch", "--nodes", "cp-2"]]
     {
         let site = stopped_part_way();
         let refused = site.project.run(&["apply", "--nodes", "cp-3"]).exits(4);
         assert!(
-            refused.stdout.split_whitespace().collect::<Vec<_>>().join(" ").contains(&cure.join(" ")),
+            refused.stdout.split_whitespace().collect::<Vec<_>>().join(" ").contains(&hint.join(" ")),
             "{refused}"
         );
         assert_eq!(turns(&site), "cp-1 cp-2");
-        site.project.run(cure).exits(0);
+        site.project.run(hint).exits(0);
         site.project.run(&["apply", "--nodes", "cp-3", "--json"]).exits(0).counts([3, 0, 0]);
     }
 }

@@ -12,11 +12,11 @@ fn owing(spec: Spec, sudo: bool) -> Site {
     let site = site([spec]);
     let steps = format!(
         "{{ steps: [{{ name: config, sudo: {sudo}, file: {{ path: conf, content: x }}, \
-         then: 'test -e mended && echo restarted >> ledger' }}] }}"
+         then: 'test -e fixed && echo restarted >> ledger' }}] }}"
     );
     set_steps(&site, "", &steps);
     site.project.run(&["apply"]).exits(1);
-    site.write("n1", "mended", "");
+    site.write("n1", "fixed", "");
     site
 }
 

@@ -6,14 +6,14 @@ mod drops;
 mod follow_ups;
 mod logins;
 
-use garboard_bed::sshd::{Bed, Spec};
+use garboard_bed::sshd::{Spec, SshNodes};
 
 use crate::harness::{Project, Site, UNTIL_GO, nodes_of};
 
 const SUDOER: &str = "ops ALL=(ALL) NOPASSWD: ALL";
 
 fn site(specs: impl IntoIterator<Item = Spec>) -> Site {
-    Site { project: Project::new(""), bed: Bed::start(specs).unwrap() }
+    Site { project: Project::new(""), bed: SshNodes::start(specs).unwrap() }
 }
 
 /// `settings` are those of `builtin:steps`, as one line. `UNTIL_GO` stands for that line of shell.

@@ -5,7 +5,7 @@ use garboard_bed::http_server::{HttpServer, Reply};
 use crate::harness::{Project, puppet};
 
 #[track_caller]
-fn raising_cures(key: &str, [low, high]: [&str; 2], calls: &str) {
+fn raising_fixes(key: &str, [low, high]: [&str; 2], calls: &str) {
     let project = Project::new("");
     project.write("large", "x".repeat(3 << 20));
     let apply = |limit| {
@@ -24,34 +24,34 @@ const READ_LARGE: &str = "{ read: large, local: true }";
 
 #[test]
 fn memory() {
-    raising_cures("memory", ["4MiB", "64MiB"], READ_LARGE);
+    raising_fixes("memory", ["4MiB", "64MiB"], READ_LARGE);
 }
 
 #[test]
 fn cpu() {
-    raising_cures("cpu", ["20ms", "10m"], &[READ_LARGE; 3].join(", "));
+    raising_fixes("cpu", ["20ms", "10m"], &[READ_LARGE; 3].join(", "));
 }
 
 #[test]
 fn output() {
-    raising_cures("output", ["1MiB", "8MiB"], READ_LARGE);
-    raising_cures("output", ["10KiB", "1MiB"], "{ program: [head, -c, '20000', large], capture: true }");
-    raising_cures("output", ["10KiB", "1MiB"], &format!("{{ note: {} }}", "x".repeat(20_000)));
+    raising_fixes("output", ["1MiB", "8MiB"], READ_LARGE);
+    raising_fixes("output", ["10KiB", "1MiB"], "{ program: [head, -c, '20000', large], capture: true }");
+    raising_fixes("output", ["10KiB", "1MiB"], &format!("{{ note: {} }}", "x".repeat(20_000)));
     let server = HttpServer::start(|_| Reply::ok("x".repeat(20_000))).unwrap();
-    raising_cures("output", ["10KiB", "1MiB"], &format!("{{ http: '{}' }}", server.url("/")));
+    raising_fixes("output", ["10KiB", "1MiB"], &format!("{{ http: '{}' }}", server.url("/")));
 }
 
 #[test]
 fn state() {
     for store in ["durable", "this-run", "outputs"] {
         let call = format!("{{ state_set: key, store: {store}, value: {} }}", "x".repeat(2000));
-        raising_cures("state", ["1KiB", "4KiB"], &call);
+        raising_fixes("state", ["1KiB", "4KiB"], &call);
     }
 }
 
 #[test]
 fn handles() {
     let files = ["{ path: absent, local: true }"; 40].join(", ");
-    raising_cures("handles", ["20", "100"], &format!("{{ read_all: [{files}] }}"));
-    raising_cures("handles", ["20", "100"], &["{ generate: 16 }"; 40].join(", "));
+    raising_fixes("handles", ["20", "100"], &format!("{{ read_all: [{files}] }}"));
+    raising_fixes("handles", ["20", "100"], &["{ generate: 16 }"; 40].join(", "));
 }

@@ -13,13 +13,13 @@ const NODES: &str = "nodes:\n  cp-1: { local: true }\n  wk-1: { local: true, gro
 
 fn allow_line(run: &Finished) -> String {
     let mut lines = run.stdout.lines().chain(run.stderr.lines()).map(str::trim);
-    lines.rfind(|line| line.starts_with("allow: ")).unwrap_or_else(|| panic!("no cure in {run}")).to_owned()
+    lines.rfind(|line| line.starts_with("allow: ")).unwrap_or_else(|| panic!("no hint in {run}")).to_owned()
 }
 
-/// Under `allow: { before }` the calls are denied, with the line `allow: { after }`. Pasted in, it cures
+/// Under `allow: { before }` the calls are denied, with the line `allow: { after }`. Pasted in, it fixes
 /// that. `has_happened` must be false in between, and true at the end.
 #[track_caller]
-fn is_cured(
+fn is_fixed(
     project: &Project,
     top: &str,
     calls: &str,
@@ -33,26 +33,26 @@ fn is_cured(
     let denied = apply(&format!("allow: {{ {before} }}")).exits(1).says("puppet may not");
     assert!(!has_happened(), "{denied}");
     assert_eq!(allow_line(&denied), format!("allow: {{ {after} }}"));
-    let cured = apply(&allow_line(&denied)).exits(0);
-    assert!(has_happened(), "{cured}");
+    let fixed = apply(&allow_line(&denied)).exits(0);
+    assert!(has_happened(), "{fixed}");
 }
 
 /// For calls whose effect is the project's file `done`.
 #[track_caller]
-fn cure_makes_done(top: &str, calls: &str, allow: [&str; 2]) {
+fn hint_makes_done(top: &str, calls: &str, allow: [&str; 2]) {
     let project = Project::new("");
     project.write("in/source", "text");
     project.write("token.txt", "hush-hush-42");
     let real = project.path("").canonicalize().unwrap();
     let after = allow[1].replace("PROJECT", real.to_str().unwrap());
-    is_cured(&project, top, calls, [allow[0], &after], || project.has("done"));
+    is_fixed(&project, top, calls, [allow[0], &after], || project.has("done"));
 }
 
 #[test]
 fn exec_grants_commands_and_files_on_its_nodes() {
-    cure_makes_done(NODES, "{ exec: [touch, done], node: wk-1 }", ["", "exec: [wk-1]"]);
+    hint_makes_done(NODES, "{ exec: [touch, done], node: wk-1 }", ["", "exec: [wk-1]"]);
     let calls = "{ exec: ['true'], node: wk-1 }, { write: done, content: x, node: cp-1 }";
-    cure_makes_done(NODES, calls, ["exec: [worker]", "exec: [worker, cp-1]"]);
+    hint_makes_done(NODES, calls, ["exec: [worker]", "exec: [worker, cp-1]"]);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn sudo_grants_root_needs_root() {
         "{ exec: [touch, done], node: wk-1, sudo: true }",
         "{ write: done, content: x, node: wk-1, sudo: true }",
     ] {
-        cure_makes_done(NODES, call, ["exec: [all]", "exec: [all], sudo: [wk-1]"]);
+        hint_makes_done(NODES, call, ["exec: [all]", "exec: [all], sudo: [wk-1]"]);
     }
 }
 
@@ -70,31 +70,31 @@ fn commands_narrows_to_prefixes_and_named_variables() {
     let calls = "{ exec: [ls, in], node: wk-1 }, { exec: [touch, done], env: { TZ: UTC }, node: wk-1 }";
     let allow =
         ["exec: [all], commands: [ls, touch]", r#"exec: [all], commands: [ls, touch, "TZ= touch done"]"#];
-    cure_makes_done(NODES, calls, allow);
+    hint_makes_done(NODES, calls, allow);
 }
 
 #[test]
 fn paths_narrows_to_folders() {
     let calls = "{ read: in/source, node: wk-1 }, { write: done, content: x, node: wk-1 }";
-    cure_makes_done(NODES, calls, ["exec: [all], paths: [in]", "exec: [all], paths: [in, PROJECT/done]"]);
+    hint_makes_done(NODES, calls, ["exec: [all], paths: [in]", "exec: [all], paths: [in, PROJECT/done]"]);
 }
 
 #[test]
 fn process_grants_programs() {
-    cure_makes_done(
+    hint_makes_done(
         "",
         "{ program: [touch, done] }",
         ["process: [touch other]", r#"process: ["touch other", touch]"#],
     );
     let call = "{ program: [touch, done], env: { HOME: /nowhere } }";
-    cure_makes_done("", call, ["process: [touch]", r#"process: [touch, "HOME= touch"]"#]);
+    hint_makes_done("", call, ["process: [touch]", r#"process: [touch, "HOME= touch"]"#]);
 }
 
 #[test]
 fn read_and_write_grant_local_paths() {
     let call = "{ upload: done, from: in/source, local: true }";
-    cure_makes_done("", call, ["write: [done]", "read: [in/source], write: [done]"]);
-    cure_makes_done("", call, ["read: [.]", "read: [.], write: [done]"]);
+    hint_makes_done("", call, ["write: [done]", "read: [in/source], write: [done]"]);
+    hint_makes_done("", call, ["read: [.]", "read: [.], write: [done]"]);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn reveal_grants_the_text_of_each_kind_of_secret() {
         let calls = format!(
             "{{ {obtain}, as: x }}, {{ reveal: {{ result: x }} }}, {{ write: done, content: x, local: true }}"
         );
-        cure_makes_done(top, &calls, ["write: [done, in]", &format!("write: [done, in], reveal: [{name}]")]);
+        hint_makes_done(top, &calls, ["write: [done, in]", &format!("write: [done, in], reveal: [{name}]")]);
     }
 }
 
@@ -134,24 +134,24 @@ fn http_grants_url_prefixes() {
     let calls = format!("{{ http: '{open}/page' }}, {{ http: '{closed}?query' }}");
     let allow = [&*format!("http: ['{open}']"), &format!("http: [{open:?}, {closed:?}]")];
     let was_asked = || server.requests().iter().any(|request| request.target == "/closed?query");
-    is_cured(&Project::new(""), "", &calls, allow, was_asked);
+    is_fixed(&Project::new(""), "", &calls, allow, was_asked);
 }
 
 #[test]
 fn kubectl_and_cluster_kinds_grant_namespaces_and_kinds() {
     let (server, project) = (ApiServer::shared(), Project::new(""));
     project.write("kubeconfig", server.kubeconfig());
-    let cure = |calls, allow, object: &str| {
+    let hint = |calls, allow, object: &str| {
         let exists = || server.get(&["-n", "granted", object]).is_ok();
-        is_cured(&project, "kubernetes: { kubeconfig: kubeconfig }", calls, allow, exists);
+        is_fixed(&project, "kubernetes: { kubeconfig: kubeconfig }", calls, allow, exists);
     };
     let calls = "{ apply: { apiVersion: v1, kind: Namespace, metadata: { name: granted } } }";
-    cure(calls, ["kubectl: ['*']", r#"kubectl: ["*"], cluster_kinds: [Namespace]"#], "namespace/granted");
+    hint(calls, ["kubectl: ['*']", r#"kubectl: ["*"], cluster_kinds: [Namespace]"#], "namespace/granted");
     let calls = "{ apply: { apiVersion: v1, kind: Secret, metadata: { name: a }, data: { a: eA== } }, namespace: granted }";
-    cure(calls, ["kubectl: [default]", "kubectl: [default, granted]"], "secret/a");
+    hint(calls, ["kubectl: [default]", "kubectl: [default, granted]"], "secret/a");
     let calls = "{ get: v1/Secret, namespace: granted, name: a, as: a }, { reveal: { result: a/data/a } }, \
                  { apply: { apiVersion: v1, kind: Secret, metadata: { name: b } }, namespace: granted }";
-    cure(calls, ["kubectl: [granted]", "kubectl: [granted], reveal: [kubernetes]"], "secret/b");
+    hint(calls, ["kubectl: [granted]", "kubectl: [granted], reveal: [kubernetes]"], "secret/b");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use garboard_bed::{api_server::ApiServer, sshd::Bed, tools};
+use garboard_bed::{api_server::ApiServer, sshd::SshNodes, tools};
 
 use crate::harness::{HERE, Project, nodes_of, puppet, tunnelling_node, tunnels};
 
@@ -29,7 +29,7 @@ fn a_program_gets_scratch_files_and_is_ended_at_its_timeout() {
 
 #[test]
 fn kubectl_and_helm_reach_the_cluster_through_the_tunnel_with_a_lent_kubeconfig() {
-    let (server, bed) = (ApiServer::shared(), Bed::start([tunnelling_node("n1")]).unwrap());
+    let (server, bed) = (ApiServer::shared(), SshNodes::start([tunnelling_node("n1")]).unwrap());
     let stages = r#"
 - name: lend
   calls:

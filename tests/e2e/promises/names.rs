@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use garboard_bed::{registry::Registry, sshd::Bed};
+use garboard_bed::{registry::Registry, sshd::SshNodes};
 use garboard_runtime::builtin_names;
 use serde_json::Value as Json;
 
@@ -83,7 +83,7 @@ pub fn json_fields(release: &Release) -> Names {
             add_fields(&mut names, &format!("{command}{event} "), &line);
         }
     };
-    let (bed, registry) = (Bed::with_nodes(["n1"]).unwrap(), Registry::start(false).unwrap());
+    let (bed, registry) = (SshNodes::with_nodes(["n1"]).unwrap(), Registry::start(false).unwrap());
     project.write("bed.yaml", format!("name: bed\n{}", nodes_of(&bed)));
     let public = Project::with_steps(&["here"], &["{ name: motd, file: { path: motd, content: hello } }"]);
     project.write("public.yaml", public.read("garboard.yaml").replace("name: lab", "name: public"));

@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use garboard_bed::sshd::{Bed, Server, Spec, openssh_10, output_of};
+use garboard_bed::sshd::{Server, Spec, SshNodes, openssh_10, output_of};
 
 use crate::harness::{Project, Running, Site, Terminal, UNTIL_GO, nodes_of};
 
 #[test]
 fn an_inventorys_proxy_command_is_the_route() {
-    let bed = Bed::with_nodes(["gate", "a"]).unwrap();
+    let bed = SshNodes::with_nodes(["gate", "a"]).unwrap();
     let (config, key) = (bed.ssh_config(), bed.client_key());
     let proxy = format!("ssh -F {} -i {} -W %h:%p gate", config.display(), key.display());
     for transport in ["builtin", "system"] {
@@ -22,7 +22,7 @@ fn an_inventorys_proxy_command_is_the_route() {
 
 #[test]
 fn trust_asks_on_a_terminal_and_elsewhere_needs_the_fingerprint() {
-    let bed = Bed::with_nodes(["a"]).unwrap();
+    let bed = SshNodes::with_nodes(["a"]).unwrap();
     let project = Project::new(&format!("name: lab\n{}", nodes_of(&bed)));
     let known = || fs::read_to_string(bed.known_hosts()).unwrap();
     let answering = |answer: &str, outcome: &str| {
@@ -48,9 +48,9 @@ fn trust_asks_on_a_terminal_and_elsewhere_needs_the_fingerprint() {
 
 #[test]
 fn ctrl_c_spares_the_programs_that_carry_the_connection() {
-    let proxy = |bed: &Bed| format!("ssh -F {} -W %h:%p gate", bed.ssh_config().display());
+    let proxy = |bed: &SshNodes| format!("ssh -F {} -W %h:%p gate", bed.ssh_config().display());
     for by_proxy in [false, true] {
-        let bed = Bed::with_nodes(["gate", "a"]).unwrap();
+        let bed = SshNodes::with_nodes(["gate", "a"]).unwrap();
         let way = match by_proxy {
             true => format!("options: {{ ProxyCommand: '{}' }}", proxy(&bed)),
             false => "transport: system".into(),
@@ -70,7 +70,7 @@ fn ctrl_c_spares_the_programs_that_carry_the_connection() {
     }
 }
 
-fn applies_a_file(bed: &Bed, transport: &str, path: &str) {
+fn applies_a_file(bed: &SshNodes, transport: &str, path: &str) {
     let project = Project::new(&format!(
         "name: lab\nssh: {{ config: {}, transport: {transport}, jump: gate, user: [absent, {}] }}\nnodes: {{ a: {{}} }}\n\
          workflows:\n  - use: builtin:steps\n    with:\n      steps:\n        \
@@ -88,7 +88,7 @@ fn applies_a_file(bed: &Bed, transport: &str, path: &str) {
 
 #[test]
 fn openssh_10_works_as_the_server_and_as_the_client() {
-    let bed = Bed::start(["gate", "a"].map(|name| Spec::new(name).server(Server::OpenSsh10))).unwrap();
+    let bed = SshNodes::start(["gate", "a"].map(|name| Spec::new(name).server(Server::OpenSsh10))).unwrap();
     for transport in ["builtin", "system"] {
         applies_a_file(&bed, transport, &format!("{}:/usr/bin:/bin", openssh_10().unwrap().display()));
     }
@@ -98,7 +98,7 @@ fn openssh_10_works_as_the_server_and_as_the_client() {
 #[test]
 fn dropbear_works_as_the_server_needs_root() {
     let dropbear = |name| Spec::new(name).server(Server::Dropbear).account("ops", "/bin/sh", None, &[]);
-    let bed = Bed::start(["gate", "a"].map(dropbear)).unwrap();
+    let bed = SshNodes::start(["gate", "a"].map(dropbear)).unwrap();
     for transport in ["builtin", "system"] {
         applies_a_file(&bed, transport, "/usr/bin:/bin");
     }

@@ -13,7 +13,7 @@ use garboard_bed::{
     api_server::ApiServer,
     certificates::Authority,
     http_server::{HttpServer, Reply},
-    sshd::{Bed, output_of},
+    sshd::{SshNodes, output_of},
     tools,
 };
 use serde_json::json;
@@ -120,7 +120,8 @@ fn put(path: &Path, mode: u32, content: &str) {
 
 #[test]
 fn nothing_private_gets_out() {
-    let (bed, cluster, project) = (Bed::with_nodes(["n1"]).unwrap(), ApiServer::shared(), Project::new(""));
+    let (bed, cluster, project) =
+        (SshNodes::with_nodes(["n1"]).unwrap(), ApiServer::shared(), Project::new(""));
     let (mut planted, home) = (Planted::default(), bed.node("n1").home());
     let (answer, header) = (planted.fill(r#"{"access_token":"<answer>"}"#), planted.fill("<answered>"));
     let site =

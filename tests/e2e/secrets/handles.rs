@@ -7,7 +7,7 @@ use std::{
 };
 
 use garboard_bed::http_server::{HttpServer, Reply};
-use garboard_bed::sshd::{Bed, Spec};
+use garboard_bed::sshd::{Spec, SshNodes};
 use garboard_bed::tools;
 
 use super::search::{files_with, piece_in};
@@ -50,7 +50,8 @@ fn a_handle_delivers_its_text_and_no_argv_output_or_record_holds_it() {
     fs::write(&shell, format!("#!/bin/sh\nexec {} {} /bin/sh \"$@\"\n", strace(), traces[0].display()))
         .unwrap();
     fs::set_permissions(&shell, fs::Permissions::from_mode(0o755)).unwrap();
-    let site = Site { project, bed: Bed::start([Spec::new("n1").shell(shell.to_str().unwrap())]).unwrap() };
+    let site =
+        Site { project, bed: SshNodes::start([Spec::new("n1").shell(shell.to_str().unwrap())]).unwrap() };
     let (project, server) = (&site.project, HttpServer::start(|_| Reply::ok(FOUND[2])).unwrap());
     project.set_puppet(&(nodes_of(&site.bed) + DECLARED), &EVERY_USE.replace("SITE", &server.url("/")));
     project.write("token.txt", TOKEN);

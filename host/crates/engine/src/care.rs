@@ -10,7 +10,7 @@ use crate::{disruption::Holder, run::Run, step::Step};
 pub(crate) struct TaskCare {
     run: Arc<Run>,
     step: Arc<Step>,
-    /// Weak, so that places are given up when the task ends, however long the gate keeps this.
+    /// Weak, so that slots are given up when the task ends, however long the gate keeps this.
     holder: Weak<Holder>,
 }
 
@@ -35,7 +35,7 @@ impl Care for TaskCare {
     }
 
     async fn disrupt(&self, node: &str) -> Result<()> {
-        self.run.places.check_quorum(node)?;
+        self.run.slots.check_quorum(node)?;
         self.holder()?.take(node).await
     }
 

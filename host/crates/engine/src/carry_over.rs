@@ -102,8 +102,8 @@ impl Run {
         });
     }
 
-    /// A node that was left in this stage has its place from the start, even if the stage asks only later.
-    pub fn resume_place(&self, step: &Step, node: &str, holder: &Holder) {
+    /// A node that was left in this stage has its slot from the start, even if the stage asks only later.
+    pub fn resume_slot(&self, step: &Step, node: &str, holder: &Holder) {
         if self.was_left_in(step, node) {
             holder.try_take(node);
         }
@@ -137,18 +137,18 @@ impl Run {
         self.clear(nodes.collect()).await;
     }
 
-    /// Before a change by a holder of places: holds it to the limit, with all that earlier runs left.
+    /// Before a change by a holder of slots: holds it to the limit, with all that earlier runs left.
     pub async fn begin_disruption(&self, step: &Step, holder: &Holder) -> Result<()> {
         let mut noted = holder.noted.lock().await;
         let new: Vec<_> = holder.nodes().into_iter().filter(|node| !noted.contains(node)).collect();
-        for nodes in new.chunk_by(|a, b| self.places.kind(a) == self.places.kind(b)) {
-            let kind = self.places.kind(&nodes[0]);
+        for nodes in new.chunk_by(|a, b| self.slots.kind(a) == self.slots.kind(b)) {
+            let kind = self.slots.kind(&nodes[0]);
             let silent = self.carry_over.silent[kind].get_or_init(|| self.survey(step, kind)).await;
             let out = || -> BTreeSet<String> {
                 let earlier = self.earlier();
                 let left =
                     earlier.iter().filter(|(node, left)| self.counts(node, left)).map(|(node, _)| node);
-                left.chain(silent).filter(|node| self.places.kind(node) == kind).cloned().collect()
+                left.chain(silent).filter(|node| self.slots.kind(node) == kind).cloned().collect()
             };
             holder.begin(nodes, out).await?.map_err(|other| self.refusal(&nodes[0], &other))?;
         }
@@ -183,14 +183,14 @@ impl Run {
                 || unfinished.contains(&node.name)
                 || self.earlier().contains_key(&node.name)
         };
-        let nodes = self.script.nodes.iter().filter(|node| self.places.kind(&node.name) == kind);
+        let nodes = self.script.nodes.iter().filter(|node| self.slots.kind(&node.name) == kind);
         let asked: Vec<_> = nodes.filter(is_suspect).map(|node| self.answers(node)).collect();
         let answers: Vec<_> = stream::iter(asked).buffer_unordered(MAX_AT_ONCE).collect().await;
 
         // Collecting a change that failed has changed its node's note.
         let stored = self.gate.disrupted().await.unwrap_or_default();
         let is_over = |node: &Node| {
-            let is_resumed = self.was_left_in(step, &node.name) && self.places.is_taken(&node.name);
+            let is_resumed = self.was_left_in(step, &node.name) && self.slots.is_taken(&node.name);
             let mut earlier = self.earlier();
             let Some((left, stored)) = earlier.get_mut(&node.name).zip(stored.get(&node.name)) else {
                 return false;

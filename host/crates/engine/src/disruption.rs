@@ -1,7 +1,7 @@
 //! The environment's limit on how many nodes are disrupted at once.
 //!
-//! A disrupted node has a place, held by a task or by a rolling group's batch. Once a holder has
-//! failed, no more places are given out in this run.
+//! Each disrupted node takes one of a limited number of slots, which a task or a rolling group's batch
+//! holds. After a holder fails, no more nodes are disrupted in that run.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -15,7 +15,7 @@ use garboard_effect::{Code, Error, Gate, Node, Result};
 use garboard_environment::Disruption;
 use tokio::sync::{Notify, futures::Notified};
 
-pub(crate) struct Places {
+pub(crate) struct Slots {
     control_planes: BTreeSet<String>,
     most_control_planes: usize,
     most_workers: usize,
@@ -29,12 +29,12 @@ pub(crate) struct Places {
 struct State {
     /// The holders of each disrupted node: the other nodes at 0, and the control planes at 1.
     taken: [HashMap<String, HashSet<u64>>; 2],
-    /// How many places each holder is waiting for.
+    /// How many slots each holder is waiting for.
     waiting: HashMap<u64, usize>,
     /// Those of `taken` on which a change has begun.
     begun: HashSet<String>,
     closed: bool,
-    /// Control planes that `--skip-unreachable` left out. Each is down already, and so uses up a place.
+    /// Control planes that `--skip-unreachable` left out. Each is down already, and so uses up a slot.
     down: Vec<String>,
 }
 
@@ -47,12 +47,12 @@ impl State {
 enum Answer {
     Taken,
     Wait,
-    /// Every place is held by somebody who is waiting too. It has the `disruption` key to raise.
+    /// Every slot is held by somebody who is waiting too. It has the `disruption` key to raise.
     Never(&'static str),
     Closed,
 }
 
-impl Places {
+impl Slots {
     pub fn new(limits: Disruption, nodes: &[Node], gate: Arc<dyn Gate>) -> Self {
         let control_planes: BTreeSet<_> =
             nodes.iter().filter(|node| node.is_control_plane()).map(|node| node.name.clone()).collect();
@@ -69,7 +69,7 @@ impl Places {
 
     pub fn holder(self: &Arc<Self>) -> Arc<Holder> {
         let id = self.next_holder.fetch_add(1, Relaxed);
-        Arc::new(Holder { places: self.clone(), id, noted: Default::default() })
+        Arc::new(Holder { slots: self.clone(), id, noted: Default::default() })
     }
 
     /// 1 for a control plane, and 0 for any other node.
@@ -106,11 +106,11 @@ impl Places {
 
     fn ask(&self, holder: u64, node: &str) -> Answer {
         let mut state = self.state();
-        // Only somebody who holds a place can be part of a deadlock.
+        // Only somebody who holds a slot can be part of a deadlock.
         let holds_some = state.is_holding(holder);
         let State { taken: [others, planes], waiting, closed, down, .. } = &mut *state;
         let (taken, limit, key) = if self.control_planes.contains(node) {
-            // With no place left, `check_quorum` fails the task that gets this one.
+            // With no slot left, `check_quorum` fails the task that gets this one.
             let left = self.most_control_planes.saturating_sub(down.len());
             (planes, left.max(1), "control_planes")
         } else {
@@ -137,9 +137,9 @@ pub(crate) fn out_of_reach(node: &str, down: &str) -> Error {
     ))
 }
 
-/// Its places are given up when it is dropped.
+/// Its slots are given up when it is dropped.
 pub(crate) struct Holder {
-    places: Arc<Places>,
+    slots: Arc<Slots>,
     id: u64,
     /// The nodes whose disruption it has begun, and noted in the state.
     pub noted: tokio::sync::Mutex<HashSet<String>>,
@@ -147,18 +147,18 @@ pub(crate) struct Holder {
 
 impl Holder {
     pub fn try_take(&self, node: &str) -> bool {
-        matches!(self.places.ask(self.id, node), Answer::Taken)
+        matches!(self.slots.ask(self.id, node), Answer::Taken)
     }
 
-    /// Waits for a place. A plan disrupts nothing, and so never waits.
+    /// Waits for a slot. A plan disrupts nothing, and so never waits.
     pub async fn take(&self, node: &str) -> Result<()> {
-        if self.places.gate.is_plan() || self.try_take(node) {
+        if self.slots.gate.is_plan() || self.try_take(node) {
             return Ok(());
         }
         let _waiting = Waiting::start(self);
         loop {
-            let changed = self.places.changed.notified();
-            match self.places.ask(self.id, node) {
+            let changed = self.slots.changed.notified();
+            match self.slots.ask(self.id, node) {
                 Answer::Taken => return Ok(()),
                 Answer::Wait => {}
                 Answer::Closed => return Err(left_alone(node)),
@@ -176,13 +176,13 @@ impl Holder {
     async fn unless_stopped(&self, changed: Notified<'_>) -> Result<()> {
         tokio::select! {
             () = changed => Ok(()),
-            () = self.places.gate.stopped() => Err(Error::stopped()),
+            () = self.slots.gate.stopped() => Err(Error::stopped()),
         }
     }
 
-    /// The nodes whose places it has, each kind together.
+    /// The nodes whose slots it has, each kind together.
     pub fn nodes(&self) -> Vec<String> {
-        let state = self.places.state();
+        let state = self.slots.state();
         let held = state.taken.iter().flatten().filter(|(_, holders)| holders.contains(&self.id));
         held.map(|(node, _)| node.clone()).collect()
     }
@@ -194,13 +194,13 @@ impl Holder {
         nodes: &[String],
         out: impl Fn() -> BTreeSet<String>,
     ) -> Result<Result<(), String>> {
-        let (places, mut has_waited) = (&self.places, false);
-        let kind = nodes.first().map_or(0, |node| places.kind(node));
-        let limit = [places.most_workers, places.most_control_planes][kind];
+        let (slots, mut has_waited) = (&self.slots, false);
+        let kind = nodes.first().map_or(0, |node| slots.kind(node));
+        let limit = [slots.most_workers, slots.most_control_planes][kind];
         loop {
-            let (changed, out) = (places.changed.notified(), out());
+            let (changed, out) = (slots.changed.notified(), out());
             {
-                let State { taken, begun, closed, .. } = &mut *places.state();
+                let State { taken, begun, closed, .. } = &mut *slots.state();
                 let begun_here = begun.iter().filter(|node| taken[kind].contains_key(*node));
                 let down: HashSet<_> = begun_here.chain(&out).chain(nodes).collect();
                 let staying: Vec<_> = out.iter().filter(|node| !taken[kind].contains_key(*node)).collect();
@@ -221,19 +221,19 @@ impl Holder {
 
     /// Stops the rollout, if this holder has disrupted a node.
     pub fn fail(&self) {
-        let mut state = self.places.state();
+        let mut state = self.slots.state();
         state.closed |= state.is_holding(self.id);
     }
 }
 
 impl Drop for Holder {
     fn drop(&mut self) {
-        let State { taken, begun, .. } = &mut *self.places.state();
+        let State { taken, begun, .. } = &mut *self.slots.state();
         for taken in taken {
             let given_up = taken.extract_if(|_, holders| holders.remove(&self.id) && holders.is_empty());
             given_up.for_each(|(node, _)| _ = begun.remove(&node));
         }
-        self.places.changed.notify_waiters();
+        self.slots.changed.notify_waiters();
     }
 }
 
@@ -246,14 +246,14 @@ struct Waiting<'a>(&'a Holder);
 
 impl<'a> Waiting<'a> {
     fn start(holder: &'a Holder) -> Self {
-        *holder.places.state().waiting.entry(holder.id).or_default() += 1;
+        *holder.slots.state().waiting.entry(holder.id).or_default() += 1;
         Self(holder)
     }
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        let mut state = self.0.places.state();
+        let mut state = self.0.slots.state();
         if let Some(count @ 2..) = state.waiting.remove(&self.0.id) {
             state.waiting.insert(self.0.id, count - 1);
         }

@@ -40,9 +40,9 @@ pub(crate) async fn perform(
         let is_done = waiting.is_empty() && script.is_narrowed;
         if script.before_inventory.is_some()
             && !is_done
-            && let Some(sequel) = run.sequel(waiting, whole).await?
+            && let Some(next) = run.after_inventory(waiting, whole).await?
         {
-            run = sequel;
+            run = next;
             run.begin().await?;
             run.stages().await;
         }
@@ -69,7 +69,7 @@ impl Run {
     }
 
     /// The run of the stages that waited for the inventory.
-    async fn sequel(
+    async fn after_inventory(
         &self,
         waiting: &[Arc<Step>],
         whole: impl Future<Output = Result<Script>>,
@@ -148,7 +148,7 @@ impl Run {
             () = self.gate.stopped() => {}
         }
         let Progress { summary, unreachable, .. } = &mut *self.progress();
-        self.places.note_unreachable(unreachable);
+        self.slots.note_unreachable(unreachable);
         summary.unreachable = nodes.iter().filter_map(|node| unreachable.get(&node.name)).cloned().collect();
     }
 

@@ -8,13 +8,13 @@ use std::{
 
 use garboard_effect::{Error, Event, Gate, Outcome, Summary, Task};
 
-use crate::{carry_over::CarryOver, consent::Asker, disruption::Places, script::Script, step::Step};
+use crate::{carry_over::CarryOver, consent::Asker, disruption::Slots, script::Script, step::Step};
 
 pub(crate) struct Run {
     pub script: Script,
     pub gate: Arc<dyn Gate>,
     pub asker: Arc<Asker>,
-    pub places: Arc<Places>,
+    pub slots: Arc<Slots>,
     pub carry_over: CarryOver,
     progress: Mutex<Progress>,
 }
@@ -34,12 +34,12 @@ pub(crate) struct Progress {
 
 impl Run {
     pub fn new(script: Script, gate: Arc<dyn Gate>, asker: Arc<Asker>) -> Arc<Self> {
-        let places = Arc::new(Places::new(script.disruption, &script.nodes, gate.clone()));
+        let slots = Arc::new(Slots::new(script.disruption, &script.nodes, gate.clone()));
         Arc::new(Self {
             script,
             gate,
             asker,
-            places,
+            slots,
             carry_over: CarryOver::default(),
             progress: Mutex::default(),
         })
@@ -49,7 +49,7 @@ impl Run {
     pub fn followed_by(&self, script: Script) -> Arc<Self> {
         let next = Self::new(script, self.gate.clone(), self.asker.clone());
         *next.progress() = std::mem::take(&mut self.progress());
-        next.places.follow(&self.places);
+        next.slots.follow(&self.slots);
         next
     }
 

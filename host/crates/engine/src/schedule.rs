@@ -57,16 +57,16 @@ impl Run {
         let disrupts = group.disrupts(steps);
         let mut rest = &queue[..];
         while !rest.is_empty() {
-            let holder = self.places.holder();
+            let holder = self.slots.holder();
             let kind = rest.first().map(|first| first.is_control_plane());
             let fits = |node: &&Arc<Node>| {
                 !disrupts || Some(node.is_control_plane()) == kind && holder.try_take(&node.name)
             };
             let size = rest.iter().take(group.batch).take_while(fits).count();
-            // Only a failure keeps places from a new batch, and then no stage starts.
+            // Only a failure keeps slots from a new batch, and then no stage starts.
             self.progress().halted |= size == 0;
             let (batch, later) = rest.split_at(if self.is_over() { rest.len() } else { size });
-            batch.iter().for_each(|node| self.resume_place(first, &node.name, &holder));
+            batch.iter().for_each(|node| self.resume_slot(first, &node.name, &holder));
             let unknown = self.progress().summary.unknown;
             for step in steps {
                 self.stage(step, batch, Some(&holder)).await;
@@ -87,7 +87,7 @@ impl Run {
         };
         if batch.is_none() {
             self.resume_first(step, &mut picked);
-            // The places of a stage that runs once are for nodes that it never picks.
+            // The slots of a stage that runs once are for nodes that it never picks.
             if !step.runs_once() {
                 self.pass_over_unpicked(step, &picked).await;
             }
@@ -112,13 +112,13 @@ impl Run {
             if running.len() >= step.stage.concurrency.unwrap_or(MAX_AT_ONCE) {
                 running.join_next().await;
             }
-            let holder = batch.cloned().unwrap_or_else(|| self.places.holder());
-            node.iter().for_each(|node| self.resume_place(step, &node.name, &holder));
-            let has_place = match &node {
+            let holder = batch.cloned().unwrap_or_else(|| self.slots.holder());
+            node.iter().for_each(|node| self.resume_slot(step, &node.name, &holder));
+            let has_slot = match &node {
                 Some(node) if step.stage.disruptive => holder.take(&node.name).await.is_ok(),
                 _ => true,
             };
-            if has_place && !self.gate.is_stopped() && !(batch.is_some() && self.is_over()) {
+            if has_slot && !self.gate.is_stopped() && !(batch.is_some() && self.is_over()) {
                 running.spawn(self.clone().task(step.clone(), node, holder));
             } else {
                 self.ended(

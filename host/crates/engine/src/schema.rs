@@ -56,7 +56,7 @@ fn remove_empty_key(settings: &mut Json, problem: &Problem) -> Option<Json> {
 
 fn unusable(why: impl std::fmt::Display) -> Error {
     Code::Invalid
-        .with(format!("the module's settings schema can't be used, which its author must mend: {why}"))
+        .with(format!("the module's settings schema can't be used, which its author must fix: {why}"))
 }
 
 /// Counts the most work that checking could take. A few `$ref`s can double it at every level, and

@@ -53,7 +53,7 @@ impl Run {
         care: Arc<TaskCare>,
     ) -> Result<Verdict> {
         if let Some(node) = node.filter(|_| step.stage.disruptive) {
-            self.places.check_quorum(&node.name)?;
+            self.slots.check_quorum(&node.name)?;
         }
         let settings = step.member.settings(node)?;
         let mut request = RunRequest {

@@ -60,7 +60,7 @@ pub(crate) fn document<T: DeserializeOwned>(text: &str, what: &str) -> Result<T>
         format: u64,
     }
 
-    let attempt = format!("its {what} is not valid, which the module's author must mend");
+    let attempt = format!("its {what} is not valid, which the module's author must fix");
     let Versioned { format } = serde_json::from_str(text).or_code(Code::Invalid, &attempt)?;
     if format != u64::from(MODULE_FORMAT) {
         return Err(Code::Invalid.with(format!(
@@ -74,7 +74,7 @@ pub(crate) fn document<T: DeserializeOwned>(text: &str, what: &str) -> Result<T>
 pub(crate) fn description(text: &str) -> Result<Description> {
     let refuse = |why: String| {
         Err(Code::Invalid
-            .with(format!("its description is not valid, which the module's author must mend: {why}")))
+            .with(format!("its description is not valid, which the module's author must fix: {why}")))
     };
     if text.len() > MAX_DESCRIPTION_MIB << 20 {
         return refuse(format!("it is larger than {MAX_DESCRIPTION_MIB} MiB"));

@@ -100,7 +100,7 @@ impl Runtime {
                     with_progress(&format!("compiling {origin}"), &on_slow, self.compile(binary)).await?;
                 let program = self.link(&component)?;
                 let description = program.describe().await.map_err(|cause| {
-                    cause.context("its `describe` failed, which the module's author must mend")
+                    cause.context("its `describe` failed, which the module's author must fix")
                 })?;
                 contract::description(&description)?;
                 match self.save(&sha256, component, &description).await {

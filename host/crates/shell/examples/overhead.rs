@@ -1,4 +1,4 @@
-//! What the node shell costs on this machine, beside one `sh` that runs the same job as a script.
+//! What the node shell costs on this machine, beside one `sh` that runs the same workload as a script.
 
 use std::process::Command;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let look = Look { follow: true, content_up_to: Some(1 << 20), ..Look::default() };
     let touch =
         Invocation { timeout: Some(Duration::from_secs(60)), ..Invocation::new(["touch", "touched"]) };
-    for (job, bare) in [
+    for (workload, bare) in [
         ("command", "touch touched"),
         ("new file", "echo text >$i.new; chmod 644 $i.new; mv $i.new $i"),
         ("unchanged file", "echo text | cmp -s - $i"),
@@ -28,8 +28,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         let start = Instant::now();
         for step in 0..STEPS {
             let (note, path) =
-                (Note { id: format!("{job} {step}"), ..Note::default() }, format!("file-{step}"));
-            if job == "command" {
+                (Note { id: format!("{workload} {step}"), ..Note::default() }, format!("file-{step}"));
+            if workload == "command" {
                 node.change(&note, &touch, false).await?;
             } else if node.look(&path, false, look).await?.is_none() {
                 let write = Edit::Write { content: b"text\n".into(), existing: None };
@@ -41,7 +41,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         let script = format!("for i in $(seq {STEPS}); do {bare}; done");
         Command::new("/bin/sh").args(["-c", &script]).current_dir(&home).status()?;
         let floor = start.elapsed() / STEPS;
-        println!("{job:15} {ours:.2?} each, a script {floor:.2?}: {:.1} times", ours.div_duration_f64(floor));
+        println!(
+            "{workload:15} {ours:.2?} each, a script {floor:.2?}: {:.1} times",
+            ours.div_duration_f64(floor)
+        );
     }
     node.close().await;
     Ok(())

@@ -100,8 +100,8 @@ impl Candidates {
             self.resolve(candidate)
         };
         let target = target.map_err(|failure| self.fatal(&failure))?.into();
-        let cure = format!("If that is the node's own key, run `garboard trust {}`", self.name);
-        Ok(Attempt { shared: self.shared.clone(), target, cure, ask })
+        let hint = format!("If that is the node's own key, run `garboard trust {}`", self.name);
+        Ok(Attempt { shared: self.shared.clone(), target, hint, ask })
     }
 
     pub fn invocation(&self, candidate: &Candidate, target: &Target) -> Result<Invocation, Failure> {

@@ -27,7 +27,7 @@ pub struct Attempt {
     pub shared: Arc<Shared>,
     pub target: Arc<Target>,
     /// What to do about a refused host key.
-    pub cure: String,
+    pub hint: String,
     /// Whether the terminal may be used.
     pub ask: bool,
 }

@@ -10,15 +10,15 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Entry, Journal, Record, Run, Storage,
     backend::{journal_file, open_mark},
-    keeper::Keeper,
+    held_lease::HeldLease,
     lease::{self, Lease},
     ledger::{Ledger, Listing},
     process::Process,
     reconcile,
     record::torn_warning,
+    replicator::Replicator,
     run::Found,
     run_id,
-    tenure::Tenure,
     writer::Writer,
 };
 
@@ -32,10 +32,10 @@ impl Storage {
         let lease = Lease { process: process.clone(), action: action.into(), started, seconds: 0 };
         let warnings = lease::take(self.home(), run, &lease.lasting(self.timing.lease)?).await?;
 
-        let tenure = Arc::new(Tenure::new(run, self.clone(), lease));
+        let held = Arc::new(HeldLease::new(run, self.clone(), lease));
         let over = CancellationToken::new();
         let unless_opened = over.clone().drop_guard();
-        tokio::spawn(over.clone().run_until_cancelled_owned(tenure.clone().heartbeat()));
+        tokio::spawn(over.clone().run_until_cancelled_owned(held.clone().heartbeat()));
         let record = Record::Began {
             run: run.into(),
             user: process.user.clone(),
@@ -43,7 +43,7 @@ impl Storage {
             action: action.into(),
             command_line,
         };
-        let opened = open(tenure, over, Entry { at: started, record }, warnings).await;
+        let opened = open(held, over, Entry { at: started, record }, warnings).await;
         if opened.is_ok() {
             unless_opened.disarm();
         } else {
@@ -55,25 +55,25 @@ impl Storage {
 }
 
 async fn open(
-    tenure: Arc<Tenure>,
+    held: Arc<HeldLease>,
     over: CancellationToken,
     began: Entry,
     mut warnings: Vec<String>,
 ) -> Result<Run> {
-    let Tenure { run, storage, .. } = &*tenure;
+    let HeldLease { run, storage, .. } = &*held;
     let home = storage.home();
     let mut listing = Listing::read(home).await?;
-    reconcile::journals(&tenure, &mut listing, &mut warnings).await?;
+    reconcile::journals(&held, &mut listing, &mut warnings).await?;
     if listing.runs.contains(run) {
         return Err(Code::Conflict.with(format!("run {run} already has a journal; each run needs a new id")));
     }
-    let stored = reconcile::values(&tenure, &mut warnings).await?;
+    let stored = reconcile::values(&held, &mut warnings).await?;
     warnings.extend(storage.left_behind().await?);
 
     let mut ledger = Ledger::default();
     for earlier in &listing.open {
         let name = journal_file(earlier);
-        let journal = Journal::parse(&home.read(&name).await?.unwrap_or_default(), &home.place(&name))?;
+        let journal = Journal::parse(&home.read(&name).await?.unwrap_or_default(), &home.location(&name))?;
         if journal.truncated {
             warnings.push(torn_warning(earlier));
         }
@@ -85,16 +85,16 @@ async fn open(
 
     let values = stored.as_ref().map(|file| file.values.clone()).unwrap_or_default();
     let found = Found { values, unfinished: ledger.unfinished(), warnings };
-    let keeper = Arc::new(Keeper::new(tenure.clone(), over.clone(), stored));
-    let mut writer = Writer::new(keeper.clone(), ledger);
+    let replicator = Arc::new(Replicator::new(held.clone(), over.clone(), stored));
+    let mut writer = Writer::new(replicator.clone(), ledger);
     // The mark comes first, and one sync of their folder makes both names durable.
     storage.disk.touch(&[open_mark(run)]).await?;
     writer.push(&began);
     writer.write(false).await?;
-    keeper.confirm().await?;
+    replicator.confirm().await?;
 
     let (requests, queue) = mpsc::unbounded_channel();
     tokio::spawn(writer.serve(queue));
-    tokio::spawn(over.run_until_cancelled_owned(keeper.clone().follow()));
-    Ok(Run::new(keeper, requests, found))
+    tokio::spawn(over.run_until_cancelled_owned(replicator.clone().follow()));
+    Ok(Run::new(replicator, requests, found))
 }

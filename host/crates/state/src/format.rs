@@ -17,14 +17,14 @@ pub enum Unreadable {
 }
 
 impl Unreadable {
-    /// `cure` says what to do about damage.
-    pub fn at(self, place: &str, cure: &str) -> Error {
+    /// `hint` says what to do about damage.
+    pub fn at(self, location: &str, hint: &str) -> Error {
         Code::Failed.with(match self {
             Self::Newer { found, known } => format!(
-                "{place} has format {found}, from a newer Garboard, and this one reads format {known}; \
+                "{location} has format {found}, from a newer Garboard, and this one reads format {known}; \
                  upgrade Garboard"
             ),
-            Self::Damaged(cause) => format!("{place} is damaged ({cause}); {cure}"),
+            Self::Damaged(cause) => format!("{location} is damaged ({cause}); {hint}"),
         })
     }
 }

@@ -56,7 +56,7 @@ pub(crate) fn holder(backend: &dyn Backend, lock: &Lock) -> Result<Option<Holder
     let lease = match decode::<Lease>(&lock.lease) {
         Ok(lease) => lease,
         Err(newer @ Unreadable::Newer { .. }) => {
-            return Err(newer.at(&backend.place(&lease_file(&lock.run)), ""));
+            return Err(newer.at(&backend.location(&lease_file(&lock.run)), ""));
         }
         // Whoever it is may be alive, so it gets a whole lease's time.
         Err(Unreadable::Damaged(_)) => {
@@ -111,7 +111,7 @@ pub(crate) async fn take(backend: &dyn Backend, run: &str, lease: &[u8]) -> Resu
     }
     Err(Code::Failed.with(format!(
         "taking {}: it has no holder, yet can't be taken; check that it is a folder that you may write",
-        backend.place("lock")
+        backend.location("lock")
     )))
 }
 

@@ -5,20 +5,20 @@
 mod backend;
 mod begin;
 pub mod format;
+mod held_lease;
 mod holder;
-mod keeper;
 mod lease;
 mod ledger;
 mod pending;
 mod process;
 mod reconcile;
 mod record;
+mod replicator;
 mod run;
 mod run_id;
 mod seal;
 mod status;
 mod storage;
-mod tenure;
 mod values;
 mod writer;
 

@@ -30,8 +30,8 @@ impl Pending {
 
     pub fn read(values: &Values) -> Result<Self> {
         let Some(stored) = values.get(HOST, Self::KEY) else { return Ok(Self::default()) };
-        let (place, cure) = ("the stored list of unfinished work", "delete `pending` from values.json");
-        decode(stored.bytes()).map_err(|unreadable| unreadable.at(place, cure))
+        let (location, hint) = ("the stored list of unfinished work", "delete `pending` from values.json");
+        decode(stored.bytes()).map_err(|unreadable| unreadable.at(location, hint))
     }
 
     /// `None` if nothing is pending.

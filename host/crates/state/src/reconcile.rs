@@ -9,8 +9,8 @@ use crate::{
     Journal, Storage, Values,
     backend::{Appended, Backend, VALUES, journal_file, open_mark},
     format::{Document, decode_whole, encode},
+    held_lease::HeldLease,
     ledger::Listing,
-    tenure::Tenure,
     values::ValuesFile,
 };
 
@@ -33,8 +33,8 @@ impl Carried {
     pub async fn read(storage: &Storage) -> Result<Option<Self>> {
         let Some(copies) = storage.copies() else { return Ok(None) };
         let Some(bytes) = copies.read(CARRIED).await? else { return Ok(None) };
-        let cure = "move it away to go on with the values that the node has";
-        decode_whole(&bytes).map(Some).map_err(|unreadable| unreadable.at(&copies.place(CARRIED), cure))
+        let hint = "move it away to go on with the values that the node has";
+        decode_whole(&bytes).map(Some).map_err(|unreadable| unreadable.at(&copies.location(CARRIED), hint))
     }
 
     /// Merges key by key. Where both sides changed a key the node's wins, and the key is returned.
@@ -66,8 +66,8 @@ impl Carried {
 }
 
 /// Returns the values that the run begins with.
-pub(crate) async fn values(tenure: &Tenure, warnings: &mut Vec<String>) -> Result<Option<ValuesFile>> {
-    let Tenure { run, storage, .. } = tenure;
+pub(crate) async fn values(held: &HeldLease, warnings: &mut Vec<String>) -> Result<Option<ValuesFile>> {
+    let HeldLease { run, storage, .. } = held;
     let stored = ValuesFile::read(storage.home()).await?;
     let Some(carried) = Carried::read(storage).await? else { return Ok(stored) };
     let (mut merged, conflicts) = carried.merge(stored);
@@ -79,12 +79,12 @@ pub(crate) async fn values(tenure: &Tenure, warnings: &mut Vec<String>) -> Resul
              keys ({}); the node's are used, and the others are kept in {}",
             carried.latest.last_run,
             conflicts.join(", "),
-            storage.disk.place(&aside)
+            storage.disk.location(&aside)
         ));
     }
     merged.last_run.clone_from(run);
     if !storage.home().replace(run, VALUES, &encode(&merged)?).await? {
-        return Err(tenure.fenced());
+        return Err(held.fenced());
     }
     storage.disk.remove(&[CARRIED.into()]).await?;
     Ok(Some(merged))
@@ -92,11 +92,11 @@ pub(crate) async fn values(tenure: &Tenure, warnings: &mut Vec<String>) -> Resul
 
 /// Completes the node's journals from this machine's copies. A copy is open until the node has all of it.
 pub(crate) async fn journals(
-    tenure: &Tenure,
+    held: &HeldLease,
     listing: &mut Listing,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let Tenure { run: holder, storage: Storage { disk, node: Some(node), .. }, .. } = tenure else {
+    let HeldLease { run: holder, storage: Storage { disk, node: Some(node), .. }, .. } = held else {
         return Ok(());
     };
     let disk = &**disk;
@@ -107,17 +107,21 @@ pub(crate) async fn journals(
         let copy = disk.read(&name).await?.unwrap_or_default();
         let stored = node.read(&name).await?.unwrap_or_default();
         if let Some(rest) = copy.strip_prefix(stored.as_slice()).filter(|rest| !rest.is_empty()) {
-            Journal::parse(&copy, &disk.place(&name))?;
+            Journal::parse(&copy, &disk.location(&name))?;
             // Later runs may hold the results of its intents, so they are read again with it.
             listing.runs.insert(run.clone());
             let reopened: Vec<_> = listing.runs.range(run.clone()..).cloned().collect();
             node.touch(&reopened.iter().map(|run| open_mark(run)).collect::<Vec<_>>()).await?;
             listing.open.extend(reopened);
             if !matches!(node.append(holder, run, stored.len() as u64, rest).await?, Appended::Done) {
-                return Err(tenure.fenced());
+                return Err(held.fenced());
             }
         } else if !stored.starts_with(&copy) {
-            warnings.push(format!("{} differs from {}, which is used", disk.place(&name), node.place(&name)));
+            warnings.push(format!(
+                "{} differs from {}, which is used",
+                disk.location(&name),
+                node.location(&name)
+            ));
         }
         disk.remove(&[open_mark(run)]).await?;
     }

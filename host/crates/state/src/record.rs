@@ -72,7 +72,7 @@ pub struct Unfinished {
 }
 
 impl Journal {
-    pub(crate) fn parse(bytes: &[u8], place: &str) -> Result<Self> {
+    pub(crate) fn parse(bytes: &[u8], location: &str) -> Result<Self> {
         let mut journal = Self::default();
         for (index, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
             if line.trim_ascii().is_empty() {
@@ -84,8 +84,8 @@ impl Journal {
                 // Events grow within one format, and nothing depends on them.
                 Err(Unreadable::Damaged(_)) if decode::<AnyEvent>(line).is_ok() => {}
                 Err(unreadable) => {
-                    let cure = "mend or delete that line, after looking at what it may have recorded";
-                    return Err(unreadable.at(&format!("line {} of {place}", index + 1), cure));
+                    let hint = "fix or delete that line, after looking at what it may have recorded";
+                    return Err(unreadable.at(&format!("line {} of {location}", index + 1), hint));
                 }
             }
         }

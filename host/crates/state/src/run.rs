@@ -11,8 +11,8 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     Entry, Record, Unfinished, Values,
-    keeper::Keeper,
     ledger::intent_id,
+    replicator::Replicator,
     writer::{Reply, Request},
 };
 
@@ -26,19 +26,23 @@ pub(crate) struct Found {
 /// Cheap to clone. Dropping the last clone frees the lock, and the journal shows a run that never ended.
 #[derive(Clone)]
 pub struct Run {
-    keeper: Arc<Keeper>,
+    replicator: Arc<Replicator>,
     requests: mpsc::UnboundedSender<Request>,
     found: Arc<Found>,
     intents: Arc<AtomicU64>,
 }
 
 impl Run {
-    pub(crate) fn new(keeper: Arc<Keeper>, requests: mpsc::UnboundedSender<Request>, found: Found) -> Self {
-        Self { keeper, requests, found: Arc::new(found), intents: Arc::default() }
+    pub(crate) fn new(
+        replicator: Arc<Replicator>,
+        requests: mpsc::UnboundedSender<Request>,
+        found: Found,
+    ) -> Self {
+        Self { replicator, requests, found: Arc::new(found), intents: Arc::default() }
     }
 
     pub fn id(&self) -> &str {
-        &self.keeper.tenure.run
+        &self.replicator.held.run
     }
 
     /// Earlier runs' intents that had no result when this run began, oldest first.
@@ -59,7 +63,7 @@ impl Run {
     /// Replaces all the values, atomically and durably. `stopped` once the lock is lost.
     pub async fn save(&self, values: &Values) -> Result<()> {
         self.check()?;
-        self.keeper.save(values).await
+        self.replicator.save(values).await
     }
 
     /// Returns the change's id once its intent is durable and the lock is seen to be held. The id is
@@ -91,20 +95,20 @@ impl Run {
     /// Call it before any change that ends `node`'s connection. If that node keeps the state, the lease
     /// is extended, and the run writes to this machine alone for as long as the node is away.
     pub async fn before_losing(&self, node: &str) -> Result<()> {
-        if self.keeper.tenure.storage.node.as_ref().is_none_or(|home| home.name() != node) {
+        if self.replicator.held.storage.node.as_ref().is_none_or(|home| home.name() != node) {
             return Ok(());
         }
         self.flush().await?;
-        self.keeper.prepare_for_absence().await
+        self.replicator.prepare_for_absence().await
     }
 
     /// Resolves, with the reason, once the lock was taken away or could not be renewed in time.
     pub async fn lost(&self) -> Error {
-        self.keeper.tenure.lost().await
+        self.replicator.held.lost().await
     }
 
     pub fn is_lost(&self) -> bool {
-        self.keeper.tenure.check().is_err()
+        self.replicator.held.check().is_err()
     }
 
     /// Records the summary, flushes and frees the lock. A run that lost the lock ends like any other.
@@ -113,7 +117,7 @@ impl Run {
     }
 
     fn check(&self) -> Result<()> {
-        if self.requests.is_closed() { Err(self.ended()) } else { self.keeper.tenure.check() }
+        if self.requests.is_closed() { Err(self.ended()) } else { self.replicator.held.check() }
     }
 
     async fn ask(&self, request: impl FnOnce(Reply) -> Request) -> Result<()> {

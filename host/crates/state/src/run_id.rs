@@ -21,7 +21,7 @@ pub fn new_run_id() -> String {
     let random = RandomState::new().hash_one(std::process::id()) & 0x7fff;
     let bits = u64::from(time.subsec_millisecond().unsigned_abs()) << 15 | random;
     let tail: String =
-        (0..5).rev().map(|place| char::from(DIGITS[(bits >> (5 * place)) as usize & 31])).collect();
+        (0..5).rev().map(|digit| char::from(DIGITS[(bits >> (5 * digit)) as usize & 31])).collect();
     format!("{}-{tail}", time.strftime("%y%m%d-%H%M%S"))
 }
 

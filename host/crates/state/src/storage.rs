@@ -81,8 +81,8 @@ impl Storage {
                 "the state is on {}, so what earlier runs left in {} is not used; move {VALUES} and journal/ \
                  from there to {}, or delete them",
                 node.name(),
-                local.place(""),
-                node.place("")
+                local.location(""),
+                node.location("")
             )
         }))
     }
@@ -133,13 +133,13 @@ impl Storage {
         };
         match (stored, copy) {
             (Some(stored), Some(copy)) if copy.len() > stored.len() && copy.starts_with(&stored) => {
-                Journal::parse(&copy, &self.disk.place(&name))
+                Journal::parse(&copy, &self.disk.location(&name))
             }
-            (Some(stored), _) => Journal::parse(&stored, &self.home().place(&name)),
-            (None, Some(copy)) => Journal::parse(&copy, &self.disk.place(&name)),
+            (Some(stored), _) => Journal::parse(&stored, &self.home().location(&name)),
+            (None, Some(copy)) => Journal::parse(&copy, &self.disk.location(&name)),
             (None, None) => Err(Code::NotFound.with(format!(
                 "there is no run {run} in {}; `garboard status` lists the recent ones",
-                self.home().place("journal")
+                self.home().location("journal")
             ))),
         }
     }

@@ -112,7 +112,7 @@ impl Document for ValuesFile {
 impl ValuesFile {
     pub async fn read(backend: &dyn Backend) -> Result<Option<Self>> {
         let Some(bytes) = backend.read(VALUES).await? else { return Ok(None) };
-        let cure = "restore it from a backup, or move it away to start with no stored values";
-        decode_whole(&bytes).map(Some).map_err(|unreadable| unreadable.at(&backend.place(VALUES), cure))
+        let hint = "restore it from a backup, or move it away to start with no stored values";
+        decode_whole(&bytes).map(Some).map_err(|unreadable| unreadable.at(&backend.location(VALUES), hint))
     }
 }

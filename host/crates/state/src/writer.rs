@@ -6,7 +6,9 @@ use garboard_effect::Result;
 use jiff::Timestamp;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{ChangeOutcome, Entry, Record, backend::Fsync, format::encode, keeper::Keeper, ledger::Ledger};
+use crate::{
+    ChangeOutcome, Entry, Record, backend::Fsync, format::encode, ledger::Ledger, replicator::Replicator,
+};
 
 /// Lines stay in memory until they are synced, and no more than this piles up.
 const MOST_UNSYNCED: usize = 1 << 20;
@@ -21,7 +23,7 @@ pub(crate) enum Request {
 }
 
 pub(crate) struct Writer {
-    keeper: Arc<Keeper>,
+    replicator: Arc<Replicator>,
     ledger: Ledger,
     /// The length that is durable.
     synced: u64,
@@ -32,12 +34,12 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn new(keeper: Arc<Keeper>, ledger: Ledger) -> Self {
-        Self { keeper, ledger, synced: 0, tail: Vec::new(), written: 0 }
+    pub fn new(replicator: Arc<Replicator>, ledger: Ledger) -> Self {
+        Self { replicator, ledger, synced: 0, tail: Vec::new(), written: 0 }
     }
 
     pub fn push(&mut self, entry: &Entry) {
-        self.ledger.note(&self.keeper.tenure.run, &entry.record);
+        self.ledger.note(&self.replicator.held.run, &entry.record);
         match encode(entry) {
             Ok(line) => self.tail.extend(line),
             Err(error) => tracing::error!("{error}"),
@@ -53,10 +55,10 @@ impl Writer {
         if self.tail.is_empty() {
             return Ok(());
         }
-        let tenure = &self.keeper.tenure;
+        let held = &self.replicator.held;
         let start = std::mem::take(&mut self.written);
         let (offset, bytes) = (self.synced + start as u64, self.tail[start..].to_vec());
-        tenure.storage.disk.write_journal(&tenure.run, offset, bytes, sync).await?;
+        held.storage.disk.write_journal(&held.run, offset, bytes, sync).await?;
         if sync != Fsync::None {
             self.synced += std::mem::take(&mut self.tail).len() as u64;
         }
@@ -66,7 +68,7 @@ impl Writer {
 
     async fn commit(&mut self) -> Result<()> {
         self.write(true).await?;
-        self.keeper.confirm().await
+        self.replicator.confirm().await
     }
 
     /// Serves until the run ends, or is dropped, and then frees the lock.
@@ -93,7 +95,7 @@ impl Writer {
             if ending.is_none() && self.written < self.tail.len() {
                 // A failure shows at the next intent or flush, which tries again.
                 let _ = self.write(false).await;
-                self.keeper.tenure.behind.notify_one();
+                self.replicator.held.behind.notify_one();
             }
         }
         drop(requests);
@@ -103,7 +105,7 @@ impl Writer {
         });
         let written = self.write(true).await;
         let settled = written.is_ok().then(|| self.ledger.settled());
-        let left = self.keeper.leave(settled).await;
+        let left = self.replicator.leave(settled).await;
         if let Some(reply) = reply {
             let _ = reply.send(written.and(left));
         }

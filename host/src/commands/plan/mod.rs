@@ -8,12 +8,12 @@ use std::{
 use garboard_effect::{APPLY, Code, Result};
 use garboard_gate::{Mode, Recording};
 
-use super::run::job;
+use super::run::from_flags;
 use crate::{
     exit::Exit,
     flags::{Global, RunFlags},
     reports::Reports,
-    session::Job,
+    session::CliRun,
     view::Report,
 };
 
@@ -60,22 +60,23 @@ impl Plan {
         }
         let report = Report::new(self.check, self.against.is_some());
         let mut reports = Reports::begin(self.flags.junit.clone(), self.markdown, report)?;
-        let job = match &self.against {
+        let run = match &self.against {
             Some(folder) => self.replay(global, folder).await,
-            None if self.module.is_empty() => global
-                .environment()
-                .map(|environment| Job { mode: Mode::Plan, ..job(environment, &self.action, &self.flags) }),
+            None if self.module.is_empty() => global.environment().map(|environment| CliRun {
+                mode: Mode::Plan,
+                ..from_flags(environment, &self.action, &self.flags)
+            }),
             None => Err(Code::Invalid.with(
                 "--module needs --against DIR: a live plan runs whatever a module calls an observation, so a \
                  module under review is planned against a recording, which `garboard record -o DIR` makes",
             )),
         };
-        let job = job.inspect_err(|error| reports.refuse(error))?;
+        let run = run.inspect_err(|error| reports.refuse(error))?;
         reports.shows_private = self.show_private;
-        Job { reports, ..job }.perform(global, self.check).await
+        CliRun { reports, ..run }.perform(global, self.check).await
     }
 
-    async fn replay(&self, global: &Global, folder: &Path) -> Result<Job> {
+    async fn replay(&self, global: &Global, folder: &Path) -> Result<CliRun> {
         let recording = Recording::load(folder)?;
         let mut environment = global.recorded_environment(&recording.nodes)?;
         if environment.name != recording.environment {
@@ -90,6 +91,6 @@ impl Plan {
         review::swap(&mut environment, &self.module).await?;
         review::take_as_built(&mut environment)?;
         let mode = Mode::Against(Arc::new(recording));
-        Ok(Job { mode, again: None, ..job(environment, &self.action, &self.flags) })
+        Ok(CliRun { mode, again: None, ..from_flags(environment, &self.action, &self.flags) })
     }
 }

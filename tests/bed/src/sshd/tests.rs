@@ -5,7 +5,7 @@ use crate::relay::Relay;
 
 #[test]
 fn a_node_has_its_own_home_and_survives_a_restart() {
-    let bed = Bed::start([Spec::new("a").rc("echo noise"), Spec::new("b").shell("/bin/bash")]).unwrap();
+    let bed = SshNodes::start([Spec::new("a").rc("echo noise"), Spec::new("b").shell("/bin/bash")]).unwrap();
     let (a, b) = (bed.node("a"), bed.node("b"));
     assert_eq!(output_of(bed.ssh("a").arg("pwd")).unwrap(), format!("noise\n{}", a.home().display()));
     b.stop().unwrap();
@@ -23,14 +23,14 @@ fn a_node_has_its_own_home_and_survives_a_restart() {
 
 #[test]
 fn a_bad_option_fails_the_start() {
-    let error = Bed::start([Spec::new("a").config("Nonsense yes")]).err().unwrap();
+    let error = SshNodes::start([Spec::new("a").config("Nonsense yes")]).err().unwrap();
     assert!(error.to_string().contains("Nonsense"), "{error}");
 }
 
 #[test]
 fn an_account_has_real_sudo_needs_root() {
     let spec = Spec::new("a").account("bed-ops", "/bin/sh", Some("pw"), &["bed-ops ALL=(ALL) ALL"]);
-    let bed = Bed::start([spec]).unwrap();
+    let bed = SshNodes::start([spec]).unwrap();
     let ids = output_of(bed.ssh("a").arg("id -un; touch mine; echo pw | sudo -S id -un")).unwrap();
     assert_eq!(ids, "bed-ops\nroot");
     assert!(bed.node("a").home().join("mine").exists());

@@ -88,7 +88,7 @@ async fn a_wait_that_could_never_end_fails_at_once() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_control_plane_that_was_left_out_uses_up_a_place() {
+async fn a_control_plane_that_was_left_out_uses_up_a_slot() {
     let selection = Selection { skip_unreachable: true, ..Selection::default() };
     let reboot = [module("a", json!([{ "name": "reboot", "nodes": ["control-plane"], "disruptive": true }]))];
     let world = || World { dead: vec![("cp-2", Code::Unreachable)], ..World::default() };

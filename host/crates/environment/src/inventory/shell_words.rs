@@ -141,7 +141,7 @@ impl<'a> Parser<'a> {
             }
             // The line is not quoted: such files often hold passwords too.
             return Err(
-                at.problem("this line is not NAME=VALUE, and nothing here is run; mend it or put `#` first")
+                at.problem("this line is not NAME=VALUE, and nothing here is run; fix it or put `#` first")
             );
         }
         let earlier = self.variables.get_mut(self.name).filter(|_| appends).map(std::mem::take);

@@ -73,12 +73,12 @@ impl Grants {
         (!lists.is_empty()).then(|| lists.into_iter().flatten().map(String::as_str).collect())
     }
 
-    /// `covers` says whether an entry grants the request, and `cure` is an entry that would.
+    /// `covers` says whether an entry grants the request, and `hint` is an entry that would.
     pub fn check(
         &self,
         key: Permission,
         attempt: &str,
-        cure: &str,
+        hint: &str,
         covers: impl Fn(&str) -> bool,
     ) -> Result<()> {
         let passes =
@@ -91,24 +91,24 @@ impl Grants {
                 "{} may not {attempt}, since its module doesn't ask for that. Its author can add {} under `{key}` \
                  to the permissions that it asks for",
                 self.id,
-                yaml_word(cure),
+                yaml_word(hint),
             )));
         }
-        if is_allowed { Ok(()) } else { Err(self.denial(key, attempt, cure)) }
+        if is_allowed { Ok(()) } else { Err(self.denial(key, attempt, hint)) }
     }
 
     /// Its line is the whole new `allow`: one that left out a key could break the workflow, or widen it.
-    fn denial(&self, key: Permission, attempt: &str, cure: &str) -> Error {
-        let mut cured = self.allowed.clone();
-        cured.retain(|other, _| *other == key || self.written.contains(other));
-        cured.entry(key).or_default().push(cure.to_owned());
+    fn denial(&self, key: Permission, attempt: &str, hint: &str) -> Error {
+        let mut widened = self.allowed.clone();
+        widened.retain(|other, _| *other == key || self.written.contains(other));
+        widened.entry(key).or_default().push(hint.to_owned());
         let list = |(key, entries): (&Permission, &Vec<String>)| {
             format!(
                 "{key}: [{}]",
                 entries.iter().map(|entry| yaml_word(entry)).collect::<Vec<_>>().join(", ")
             )
         };
-        let line = format!("allow: {{ {} }}", cured.iter().map(list).collect::<Vec<_>>().join(", "));
+        let line = format!("allow: {{ {} }}", widened.iter().map(list).collect::<Vec<_>>().join(", "));
         let message = format!(
             "{} may not {attempt}. To allow it, give the workflow this in {}:\n{line}",
             self.id, self.file

@@ -9,8 +9,8 @@ impl Grants {
     pub fn check_url(&self, url: &Url) -> Result<()> {
         let origin = url.origin().ascii_serialization();
         let page = format!("{origin}{}", url.path());
-        let cure = if hides_steps(url) { &origin } else { &page };
-        self.check(Permission::Http, &format!("request {page}"), cure, |entry| {
+        let hint = if hides_steps(url) { &origin } else { &page };
+        self.check(Permission::Http, &format!("request {page}"), hint, |entry| {
             Url::parse(entry.trim()).is_ok_and(|prefix| is_below(url, &prefix))
         })
     }

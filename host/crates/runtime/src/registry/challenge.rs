@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use garboard_effect::{Answer, Exchange};
-use garboard_net::{http::send};
+use garboard_net::http::send;
 use oci_client::{
     Reference, RegistryOperation,
     secrets::RegistryAuth,

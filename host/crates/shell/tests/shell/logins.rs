@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use garboard_bed::sshd::{Bed, Spec};
+use garboard_bed::sshd::{Spec, SshNodes};
 use garboard_effect::{Attributes, Code, LazyText, Link, Node, Result};
 use garboard_environment::{Ssh, Transport};
 use garboard_shell::{Config, EarlierResult, Edit, Invocation, NodeShell, Note};
@@ -14,7 +14,7 @@ use garboard_ssh::Connector;
 use crate::files::{WHOLE, edit_as, mode, write};
 use crate::machine::*;
 
-pub fn link(bed: &Bed, transport: Transport) -> Arc<dyn Link> {
+pub fn link(bed: &SshNodes, transport: Transport) -> Arc<dyn Link> {
     let connector = Connector::new(Arc::new(|_| Arc::new(Password(PASSWORD))), Arc::new(|_| {}));
     let node = Node { name: "node".into(), address: "node".into(), ..Node::default() };
     let ssh = Ssh {
@@ -39,11 +39,11 @@ pub const PASSWORD: &str = "it's a $ecret";
 pub const FREELY: &str = "bed-ops ALL=(ALL) NOPASSWD: ALL";
 pub const BY_PASSWORD: &str = "bed-ops ALL=(ALL) ALL";
 
-pub fn account(shell: &str, sudoers: &[&str]) -> Bed {
-    Bed::start([Spec::new("node").account("bed-ops", shell, Some(PASSWORD), sudoers)]).unwrap()
+pub fn account(shell: &str, sudoers: &[&str]) -> SshNodes {
+    SshNodes::start([Spec::new("node").account("bed-ops", shell, Some(PASSWORD), sudoers)]).unwrap()
 }
 
-pub fn login(bed: &Bed, run: &str, password: Option<&'static str>) -> NodeShell {
+pub fn login(bed: &SshNodes, run: &str, password: Option<&'static str>) -> NodeShell {
     let sudo_password = password.map(|password| Arc::new(Password(password)) as _);
     NodeShell::new(link(bed, Transport::Builtin), Config { sudo_password, ..config(run) })
 }
@@ -57,7 +57,7 @@ async fn any_login_shell_and_noise_will_do() {
     for shell in ["bash", "zsh", "fish", "tcsh"] {
         let spec =
             Spec::new("node").shell(shell).rc("printf 'welcome\\0'; echo oops >&2").env("LC_ALL", "C.UTF-8");
-        let bed = Bed::start([spec.banner("hello")]).unwrap();
+        let bed = SshNodes::start([spec.banner("hello")]).unwrap();
         let node = login(&bed, "run", None);
         let exit = node.change(&note("1"), &sh("echo $LC_ALL é"), false).await.unwrap();
         assert_eq!((exit.stdout, exit.stderr), ("C.UTF-8 é\n".into(), vec![]), "{shell}");
@@ -66,7 +66,7 @@ async fn any_login_shell_and_noise_will_do() {
 
 #[tokio::test]
 async fn a_login_that_is_refused_says_why() {
-    let bed = Bed::start([Spec::new("node").rc("echo This account is not available.; exit 1")]).unwrap();
+    let bed = SshNodes::start([Spec::new("node").rc("echo This account is not available.; exit 1")]).unwrap();
     let error = login(&bed, "run", None).home().await.unwrap_err();
     assert!(error.code == Code::Unreachable && error.message.contains("not available"), "{error}");
 }
@@ -76,7 +76,7 @@ async fn works_as_root(shell: &str, sudoers: &[&str]) {
 }
 
 /// Binary data passes both ways as root, and a change survives a cut connection.
-pub async fn works_as_root_on(bed: Bed) {
+pub async fn works_as_root_on(bed: SshNodes) {
     let (node, home) = (login(&bed, "run", Some(PASSWORD)), bed.node("node").home());
     let command = Invocation { stdin: Some(every_byte(40)), ..root("id -u; pwd; echo ${LC_ALL-unset}; cat") };
     let expected = [format!("0\n{}\nunset\n", home.display()).into_bytes(), every_byte(40)].concat();
@@ -181,7 +181,7 @@ async fn user_and_root_share_claims_and_follow_ups_needs_root() {
     // Another login has notes of its own, and fences this one out through root's.
     third.change(&note("5"), &root("true"), false).await.unwrap();
     let same_machine = format!("export GARBOARD_NOTES='{}'", bed.node("node").notes().display());
-    let other = Bed::start([Spec::new("node").rc(&same_machine)]).unwrap();
+    let other = SshNodes::start([Spec::new("node").rc(&same_machine)]).unwrap();
     let colleague = NodeShell::new(link(&other, Transport::System), config("colleague"));
     colleague.recover(true, &|_| {}).await.unwrap();
     for (id, command) in [("6", sh("true")), ("7", root("true"))] {
@@ -221,7 +221,7 @@ async fn owners_permissions_mounts_and_a_full_disk_needs_root() {
 
 #[tokio::test]
 async fn a_change_may_end_the_connection() {
-    let bed = Bed::start([Spec::new("node")]).unwrap();
+    let bed = SshNodes::start([Spec::new("node")]).unwrap();
     let (node, sshd) = (login(&bed, "run", None), bed.node("node"));
     // Its output proves that the host has had all that the node sent before.
     let seen = sshd.home().join("seen");

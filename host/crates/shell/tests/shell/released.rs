@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use garboard_bed::sshd::{Bed, output_of};
+use garboard_bed::sshd::{SshNodes, output_of};
 use garboard_effect::Code;
 use garboard_environment::Transport;
 use garboard_shell::{Cause, Config, EarlierResult, Invocation, NodeShell, Note, Recovered};
@@ -14,12 +14,12 @@ use crate::logins::{FREELY, account, link, root};
 use crate::machine::*;
 
 /// The node's name is no plain file name, so its folder has a hash.
-fn login(bed: &Bed, run: &str) -> NodeShell {
+fn login(bed: &SshNodes, run: &str) -> NodeShell {
     NodeShell::new(link(bed, Transport::Builtin), Config { node: "2001:db8::1".into(), ..config(run) })
 }
 
 /// What a sample holds: after this, the login's `.garboard` is its `user`, and root's notes are its `root`.
-async fn leave_notes(bed: &Bed) {
+async fn leave_notes(bed: &SshNodes) {
     let node = login(bed, "old");
     let owing = Note { owes: vec!["restart".into(), "reload".into()], ..note("1") };
     node.change(&owing, &root("true"), false).await.unwrap();
@@ -48,7 +48,7 @@ async fn leave_notes(bed: &Bed) {
     }
 }
 
-async fn carry_on(bed: &Bed) {
+async fn carry_on(bed: &SshNodes) {
     let node = login(bed, "new");
     let Recovered { changes, owed, .. } = node.recover(true, &|_| {}).await.unwrap();
     assert_eq!(owed, BTreeSet::from(["restart".into(), "uncordon".into()]));

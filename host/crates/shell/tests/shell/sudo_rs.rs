@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use garboard_bed::sshd::{Bed, output_of};
+use garboard_bed::sshd::{SshNodes, output_of};
 use garboard_effect::Code;
 
 use crate::logins::{BY_PASSWORD, FREELY, PASSWORD, account, login, root, works_as_root_on};
@@ -17,7 +17,7 @@ mkdir -p /run/sudo-rs
 mount -n -t tmpfs -o mode=0711 tmpfs /run/sudo-rs
 sudo --version 2>&1"#;
 
-fn with_sudo_rs(sudoers: &[&str]) -> Bed {
+fn with_sudo_rs(sudoers: &[&str]) -> SshNodes {
     let (bed, program) = (account("/bin/sh", sudoers), garboard_bed::tools::cache().join("tools/sudo-rs"));
     assert!(program.exists(), "{} is missing: run `make setup`", program.display());
     let sshd = std::fs::read_to_string(bed.dir().join("nodes/node/pid")).unwrap();

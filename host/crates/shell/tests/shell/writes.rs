@@ -3,7 +3,7 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::Command;
 
-use garboard_bed::sshd::{Bed, Spec, output_of};
+use garboard_bed::sshd::{Spec, SshNodes, output_of};
 use garboard_effect::{Attributes, Result};
 use garboard_environment::Transport;
 use garboard_shell::{EarlierResult, Edit, Look, NodeShell};
@@ -48,7 +48,7 @@ const SIZES: [usize; 2] = [10, 200_000];
 
 struct Site {
     node: NodeShell,
-    bed: Bed,
+    bed: SshNodes,
     tools: &'static str,
     _busybox: TempDir,
 }
@@ -70,7 +70,7 @@ impl Site {
         };
         let spec = Spec::new("node").path(&path);
         let spec = if user.is_empty() { spec } else { spec.account(user, "/bin/sh", None, &[FREELY]) };
-        let bed = Bed::start([spec]).unwrap();
+        let bed = SshNodes::start([spec]).unwrap();
         let node = NodeShell::new(link(&bed, Transport::Builtin), config("run"));
         Self { node, bed, tools, _busybox: busybox }
     }

@@ -66,9 +66,9 @@ impl Client {
     async fn hop(self: &Arc<Self>, attempt: &Attempt) -> Result<Option<Arc<Connection>>, Failure> {
         let Proxy::Jump(hop) = &attempt.target.proxy else { return Ok(None) };
         let jump = self.jumps.get(hop.clone(), Jump::default);
-        let cure = hop.trust.jump_cure();
+        let hint = hop.trust.jump_hint();
         // A jump host has no other candidates that might do without a question.
-        let attempt = Attempt { shared: attempt.shared.clone(), target: hop.clone(), cure, ask: true };
+        let attempt = Attempt { shared: attempt.shared.clone(), target: hop.clone(), hint, ask: true };
         let (client, slot) = (self.clone(), jump.clone());
         let connect = async move {
             let live = lock(&slot.live).clone().filter(|connection| connection.is_alive());
@@ -103,9 +103,9 @@ async fn exchange_keys(
 }
 
 fn key_check(attempt: &Attempt) -> KeyCheck {
-    let Attempt { shared, target, cure, .. } = attempt.clone();
+    let Attempt { shared, target, hint, .. } = attempt.clone();
     Box::new(move |offer| {
-        if let Some(note) = shared.known_hosts.admit(&target.trust, offer, &cure)? {
+        if let Some(note) = shared.known_hosts.admit(&target.trust, offer, &hint)? {
             (shared.notify)(note);
         }
         Ok(())

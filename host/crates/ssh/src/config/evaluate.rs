@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::{Config, Criterion, Line, Place, Setting, Tokens, local_user};
+use super::{Config, ConfigLine, Criterion, Line, Setting, Tokens, local_user};
 use crate::failure::Failure;
 use crate::pattern::list_matches;
 
@@ -48,7 +48,7 @@ impl<'a> Options<'a> {
                     let host = self.final_host.as_deref().unwrap_or(self.query.alias);
                     active = list_matches(patterns.iter().map(String::as_str), host);
                 }
-                Line::Match(criteria, place) => active = self.all_hold(criteria, place)?,
+                Line::Match(criteria, at) => active = self.all_hold(criteria, at)?,
                 Line::Include(lines) if active => self.apply(lines)?,
                 Line::Set(setting) if active => self.settings.push(setting),
                 Line::Include(_) | Line::Set(_) => {}
@@ -57,7 +57,7 @@ impl<'a> Options<'a> {
         Ok(())
     }
 
-    fn all_hold(&self, criteria: &[Criterion], place: &Place) -> Result<bool, Failure> {
+    fn all_hold(&self, criteria: &[Criterion], at: &ConfigLine) -> Result<bool, Failure> {
         for Criterion { negated, name, argument } in criteria {
             let listed = |text: &str| list_matches(argument.split(','), text);
             let host_listed = |host: &str| {
@@ -71,7 +71,7 @@ impl<'a> Options<'a> {
                 "user" => listed(self.user()),
                 "localuser" => listed(local_user()),
                 "tagged" => listed(self.text("tag").unwrap_or_default()),
-                "exec" => self.succeeds(argument, place)?,
+                "exec" => self.succeeds(argument, at)?,
                 _ => return Ok(false),
             };
             if holds == *negated {
@@ -81,13 +81,13 @@ impl<'a> Options<'a> {
         Ok(true)
     }
 
-    fn succeeds(&self, command: &str, place: &Place) -> Result<bool, Failure> {
+    fn succeeds(&self, command: &str, at: &ConfigLine) -> Result<bool, Failure> {
         let host = self.host()?;
-        let command = self.tokens(&host)?.expand(command).map_err(|cause| place.invalid(cause))?;
+        let command = self.tokens(&host)?.expand(command).map_err(|cause| at.invalid(cause))?;
         let shell = std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into());
         let mut shell = Command::new(shell);
         let status = shell.args(["-c", &command]).stdin(Stdio::null()).stdout(Stdio::null()).status();
-        Ok(status.map_err(|cause| place.invalid(format!("run `Match exec`: {cause}")))?.success())
+        Ok(status.map_err(|cause| at.invalid(format!("run `Match exec`: {cause}")))?.success())
     }
 
     pub fn tokens<'b>(&'b self, host: &'b str) -> Result<Tokens<'b>, Failure> {
@@ -108,7 +108,7 @@ impl<'a> Options<'a> {
             (None, None) => Ok(alias.into()),
             (None, Some(setting)) => Tokens { alias, host: alias, ..Tokens::default() }
                 .expand(setting.value())
-                .map_err(|cause| setting.place.invalid(cause)),
+                .map_err(|cause| setting.at.invalid(cause)),
         }
     }
 
@@ -119,9 +119,7 @@ impl<'a> Options<'a> {
     /// With tokens and variables filled in, as OpenSSH has done since 10.0. `Match user` sees it without.
     pub fn expanded_user(&self, tokens: &Tokens) -> Result<String, Failure> {
         match self.first("user").filter(|_| self.query.user.is_none()) {
-            Some(setting) => {
-                tokens.expand_text(setting.value()).map_err(|cause| setting.place.invalid(cause))
-            }
+            Some(setting) => tokens.expand_text(setting.value()).map_err(|cause| setting.at.invalid(cause)),
             None => Ok(self.user().into()),
         }
     }
@@ -170,7 +168,7 @@ impl<'a> Options<'a> {
     ) -> Result<Option<T>, Failure> {
         let Some(setting) = self.first(keyword) else { return Ok(None) };
         let value = setting.value();
-        let refusal = || setting.place.invalid(format!("`{keyword}` is `{value}`, and must be {expected}"));
+        let refusal = || setting.at.invalid(format!("`{keyword}` is `{value}`, and must be {expected}"));
         parse(&value.to_ascii_lowercase()).map(Some).ok_or_else(refusal)
     }
 

@@ -29,13 +29,13 @@ const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Clone)]
-pub struct Place {
+pub struct ConfigLine {
     file: Arc<Path>,
     /// 0 for what is in no file.
     line: usize,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for ConfigLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
             0 => self.file.display().fmt(f),
@@ -44,7 +44,7 @@ impl fmt::Display for Place {
     }
 }
 
-impl Place {
+impl ConfigLine {
     pub fn invalid(&self, cause: impl fmt::Display) -> Failure {
         Kind::Invalid.because(format!("{self}: {cause}"))
     }
@@ -56,7 +56,7 @@ pub struct Setting {
     pub keyword: String,
     /// Never empty.
     pub args: Vec<String>,
-    pub place: Place,
+    pub at: ConfigLine,
 }
 
 impl Setting {
@@ -75,7 +75,7 @@ struct Criterion {
 #[derive(Debug)]
 enum Line {
     Host(Vec<String>),
-    Match(Vec<Criterion>, Place),
+    Match(Vec<Criterion>, ConfigLine),
     /// One file's lines.
     Include(Vec<Line>),
     Set(Setting),
@@ -129,12 +129,12 @@ impl Config {
     pub fn of_options(options: &BTreeMap<String, String>) -> Result<Self, Failure> {
         let mut config = Self::default();
         for (keyword, value) in options {
-            let place = Place { file: Path::new("`ssh.options`").into(), line: 0 };
-            let args = words::split(value).map_err(|cause| place.invalid(cause))?;
+            let at = ConfigLine { file: Path::new("`ssh.options`").into(), line: 0 };
+            let args = words::split(value).map_err(|cause| at.invalid(cause))?;
             if args.is_empty() {
-                return Err(place.invalid(format!("`{keyword}` needs a value")));
+                return Err(at.invalid(format!("`{keyword}` needs a value")));
             }
-            let setting = config.setting(keywords::present_name(keyword), args, value, place)?;
+            let setting = config.setting(keywords::present_name(keyword), args, value, at)?;
             config.lines.push(Line::Set(setting));
         }
         Ok(config)
@@ -168,27 +168,25 @@ impl Config {
         let file: Arc<Path> = path.into();
         let mut lines = Vec::new();
         for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
-            let place = Place { file: file.clone(), line: index + 1 };
+            let at = ConfigLine { file: file.clone(), line: index + 1 };
             if line.contains(['\0']) || line.trim_end().contains('\r') {
-                return Err(
-                    place.invalid("this is not plain text; save it as UTF-8 with LF or CRLF line ends")
-                );
+                return Err(at.invalid("this is not plain text; save it as UTF-8 with LF or CRLF line ends"));
             }
             let Some((keyword, rest)) = words::keyword(line) else { continue };
-            let args = words::split(rest).map_err(|cause| place.invalid(cause))?;
+            let args = words::split(rest).map_err(|cause| at.invalid(cause))?;
             if args.is_empty() {
-                return Err(place.invalid(format!("`{keyword}` needs a value")));
+                return Err(at.invalid(format!("`{keyword}` needs a value")));
             }
             match keyword.to_ascii_lowercase().as_str() {
                 "host" => lines.push(Line::Host(args)),
-                "match" => lines.push(Line::Match(self.criteria(args, &place)?, place)),
+                "match" => lines.push(Line::Match(self.criteria(args, &at)?, at)),
                 "include" => {
                     for pattern in &args {
-                        self.include(pattern, origin, &place, &mut lines)?;
+                        self.include(pattern, origin, &at, &mut lines)?;
                     }
                 }
                 lower => {
-                    let setting = self.setting(keywords::present_name(lower), args, rest, place)?;
+                    let setting = self.setting(keywords::present_name(lower), args, rest, at)?;
                     lines.push(Line::Set(setting));
                 }
             }
@@ -201,14 +199,14 @@ impl Config {
         keyword: &str,
         args: Vec<String>,
         rest: &str,
-        place: Place,
+        at: ConfigLine,
     ) -> Result<Setting, Failure> {
         let args = if keyword.ends_with("command") && keyword != "permitlocalcommand" {
             vec![rest.into()]
         } else {
             args
         };
-        let setting = Setting { keyword: keyword.into(), args, place };
+        let setting = Setting { keyword: keyword.into(), args, at };
         self.has_exec |= keyword == "knownhostscommand";
         if keyword == "ignoreunknown" {
             self.ignore_unknown.extend(setting.value().split(',').map(str::to_ascii_lowercase));
@@ -216,18 +214,17 @@ impl Config {
         if !keywords::is_known(keyword)
             && !list_matches(self.ignore_unknown.iter().map(String::as_str), keyword)
         {
-            self.foreign
-                .get_or_insert_with(|| format!("{}: `{keyword}` is not a known option", setting.place));
+            self.foreign.get_or_insert_with(|| format!("{}: `{keyword}` is not a known option", setting.at));
         }
         if setting.args.len() > 1 && keywords::takes_one_value(keyword) {
             return Err(setting
-                .place
+                .at
                 .invalid(format!("`{keyword}` takes one value; quote it if it has spaces")));
         }
         Ok(setting)
     }
 
-    fn criteria(&mut self, args: Vec<String>, place: &Place) -> Result<Vec<Criterion>, Failure> {
+    fn criteria(&mut self, args: Vec<String>, at: &ConfigLine) -> Result<Vec<Criterion>, Failure> {
         let mut criteria = Vec::new();
         let mut args = args.into_iter();
         while let Some(word) = args.next() {
@@ -240,14 +237,14 @@ impl Config {
                 _ => joined
                     .map(Into::into)
                     .or_else(|| args.next())
-                    .ok_or_else(|| place.invalid(format!("`Match {name}` needs a value")))?,
+                    .ok_or_else(|| at.invalid(format!("`Match {name}` needs a value")))?,
             };
             match name.as_str() {
                 "final" => self.has_final = true,
                 "exec" => self.has_exec = true,
                 "all" | "canonical" | "host" | "originalhost" | "user" | "localuser" | "tagged" => {}
                 _ => {
-                    self.foreign.get_or_insert_with(|| format!("{place}: `Match {name}` is not built in"));
+                    self.foreign.get_or_insert_with(|| format!("{at}: `Match {name}` is not built in"));
                 }
             }
             criteria.push(Criterion { negated, name, argument });
@@ -259,21 +256,21 @@ impl Config {
         &mut self,
         pattern: &str,
         origin: Origin,
-        place: &Place,
+        at: &ConfigLine,
         lines: &mut Vec<Line>,
     ) -> Result<(), Failure> {
         if origin.depth >= MAX_INCLUDE_DEPTH {
-            return Err(place.invalid("includes are nested more than 16 deep; does a file include itself?"));
+            return Err(at.invalid("includes are nested more than 16 deep; does a file include itself?"));
         }
         if pattern.contains('%') || pattern.contains("${") {
-            self.foreign.get_or_insert_with(|| format!("{place}: tokens in `Include` are not built in"));
+            self.foreign.get_or_insert_with(|| format!("{at}: tokens in `Include` are not built in"));
             return Ok(());
         }
         let pattern = origin.base.join(expand_home(pattern));
         let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
         // To OpenSSH, two stars are one.
         let paths = glob::glob_with(&pattern.to_string_lossy().replace("**", "*"), options);
-        for path in paths.map_err(|cause| place.invalid(cause))?.flatten() {
+        for path in paths.map_err(|cause| at.invalid(cause))?.flatten() {
             let origin = Origin { check_owner: true, depth: origin.depth + 1, ..origin };
             lines.push(Line::Include(self.parse_file(&path, origin)?));
         }

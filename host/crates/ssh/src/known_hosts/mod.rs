@@ -61,13 +61,13 @@ impl KnownHosts {
             && !(trust.name_is_unsure && known.files_have_authority))
     }
 
-    /// Records a new key, if the policy allows one, and returns a note about it. `cure` ends the
+    /// Records a new key, if the policy allows one, and returns a note about it. `hint` ends the
     /// message of a refusal.
     pub fn admit(
         &self,
         trust: &Trust,
         offer: &PublicKeyOrCertificate,
-        cure: &str,
+        hint: &str,
     ) -> Result<Option<String>, Failure> {
         // One lock covers looking and adding, so two connections can't each add a different key.
         let mut files = lock(&self.0);
@@ -91,9 +91,9 @@ impl KnownHosts {
             Verdict::New => {
                 let file =
                     trust.user_files.first().map_or("known_hosts".into(), |path| path.to_string_lossy());
-                format!("{name} is not in {file}, and host keys are strict. It offers {offered}. {cure}")
+                format!("{name} is not in {file}, and host keys are strict. It offers {offered}. {hint}")
             }
-            Verdict::Refused(why) => format!("{why}. It offers {offered}. {cure}"),
+            Verdict::Refused(why) => format!("{why}. It offers {offered}. {hint}"),
             Verdict::Barred(why) => why,
         };
         Err(Kind::HostKey.because(refusal))

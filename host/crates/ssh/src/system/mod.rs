@@ -218,13 +218,13 @@ fn explain(attempt: &Attempt, said: &str, status: Option<i32>, could_ask: bool) 
     if said.contains("Host key verification failed") {
         let facts = lines_with(&["Offending", "SHA256:", "has changed and", "is known for", "revoked"]);
         let hop = attempt.target.chain().skip(1).find(|hop| facts.contains(&format!(" {} ", hop.trust.name)));
-        let cure = hop.map_or_else(|| attempt.cure.clone(), |hop| hop.trust.jump_cure());
+        let hint = hop.map_or_else(|| attempt.hint.clone(), |hop| hop.trust.jump_hint());
         let certify = if facts.contains("is known for") {
             "If known_hosts names an authority for it, it needs a certificate. "
         } else {
             ""
         };
-        return Kind::HostKey.because(format!("ssh refused the host key: {facts} {certify}{cure}"));
+        return Kind::HostKey.because(format!("ssh refused the host key: {facts} {certify}{hint}"));
     }
     let kind = if status == Some(127) {
         return Kind::Route.because("this needs OpenSSH's `ssh`, which is not on the PATH");

@@ -123,8 +123,8 @@ impl Target {
     ) -> Result<Self, Failure> {
         if depth > MAX_HOPS {
             let alias = query.alias;
-            let cure = "does its ProxyJump lead back to itself?";
-            return Err(Kind::Invalid.because(format!("more than {MAX_HOPS} jumps lead to {alias}; {cure}")));
+            let hint = "does its ProxyJump lead back to itself?";
+            return Err(Kind::Invalid.because(format!("more than {MAX_HOPS} jumps lead to {alias}; {hint}")));
         }
         check_names(query)?;
         let options = config.evaluate(query)?;
@@ -148,7 +148,7 @@ impl Target {
             (Some(DIRECT | "none"), _) | (None, None) => Proxy::None,
             (Some(chain), _) => jump(chain)?,
             (None, Some(setting)) => {
-                let value = tokens.expand(setting.value()).map_err(|cause| setting.place.invalid(cause))?;
+                let value = tokens.expand(setting.value()).map_err(|cause| setting.at.invalid(cause))?;
                 if setting.keyword == "proxyjump" { jump(&value)? } else { Proxy::Command(value) }
             }
         };
@@ -217,7 +217,7 @@ fn names_all_given(path: &str, query: Query, options: &Options) -> bool {
 
 fn variables(options: &Options, tokens: &Tokens) -> Result<Vec<(String, String)>, Failure> {
     let Some(setting) = options.first("setenv") else { return Ok(Vec::new()) };
-    let expand = |value| tokens.expand_text(value).map_err(|cause| setting.place.invalid(cause));
+    let expand = |value| tokens.expand_text(value).map_err(|cause| setting.at.invalid(cause));
     let pairs = setting.args.iter().filter_map(|pair| pair.split_once('='));
     pairs.map(|(name, value)| Ok((name.into(), expand(value)?))).collect()
 }
@@ -225,7 +225,7 @@ fn variables(options: &Options, tokens: &Tokens) -> Result<Vec<(String, String)>
 fn first_enabled(options: &Options, keywords: &[&str]) -> Option<String> {
     keywords.iter().find_map(|keyword| {
         let setting = options.enabled(&keyword.to_ascii_lowercase())?;
-        Some(format!("{}: {keyword} is not built in", setting.place))
+        Some(format!("{}: {keyword} is not built in", setting.at))
     })
 }
 
@@ -236,7 +236,7 @@ fn paths<'a>(
     let mut paths = Vec::new();
     for setting in settings {
         for arg in setting.args.iter().filter(|arg| !arg.eq_ignore_ascii_case("none")) {
-            let path = tokens.expand_path(arg).map_err(|cause| setting.place.invalid(cause))?;
+            let path = tokens.expand_path(arg).map_err(|cause| setting.at.invalid(cause))?;
             if !paths.contains(&path) {
                 paths.push(path);
             }

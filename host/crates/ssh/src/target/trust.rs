@@ -38,7 +38,7 @@ impl Trust {
     }
 
     /// What to do about a jump host's refused key. `garboard trust` is for nodes, and it need not be one.
-    pub fn jump_cure(&self) -> String {
+    pub fn jump_hint(&self) -> String {
         let file = self.user_files.first().map_or("known_hosts".into(), |path| path.to_string_lossy());
         let remove = shlex::try_join(["ssh-keygen", "-f", &file, "-R", &self.name]).unwrap_or_default();
         format!("If that is the jump host's own key, run `{remove}`, then accept it with `ssh`")

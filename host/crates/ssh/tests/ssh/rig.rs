@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use garboard_bed::sshd::{Bed, Spec, keygen, output_of};
+use garboard_bed::sshd::{Spec, SshNodes, keygen, output_of};
 use garboard_effect::{Channel, Code, LazyText, Link, Node};
 use garboard_environment::{Ssh, Transport};
 use garboard_ssh::{Connector, SshLink};
@@ -27,15 +27,15 @@ impl LazyText for Secret {
 }
 
 pub struct Rig {
-    bed: Bed,
+    bed: SshNodes,
     pub connector: Connector,
     pub notes: Arc<Mutex<Vec<String>>>,
 }
 
 impl Deref for Rig {
-    type Target = Bed;
+    type Target = SshNodes;
 
-    fn deref(&self) -> &Bed {
+    fn deref(&self) -> &SshNodes {
         &self.bed
     }
 }
@@ -48,7 +48,7 @@ impl Rig {
             Arc::new(|name| Arc::new(Secret(name.into()))),
             Arc::new(move |note| sink.lock().unwrap().push(note)),
         );
-        let bed = Bed::start(specs).unwrap();
+        let bed = SshNodes::start(specs).unwrap();
         Self { connector: connector.with_prompt(None).with_cache(bed.dir().join("cache")), bed, notes }
     }
 

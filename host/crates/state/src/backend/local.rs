@@ -25,23 +25,23 @@ impl Local {
         Self { root: root.into() }
     }
 
-    /// Runs `job` on the folder, off the async threads.
+    /// Runs `operation` on the folder, off the async threads.
     async fn work<T: Send + 'static>(
         &self,
         verb: &str,
         name: &str,
-        job: impl FnOnce(&Path, &Path) -> io::Result<T> + Send + 'static,
+        operation: impl FnOnce(&Path, &Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let (root, path) = (self.root.clone(), self.root.join(name));
-        let done = tokio::task::spawn_blocking(move || job(&root, &path)).await;
+        let done = tokio::task::spawn_blocking(move || operation(&root, &path)).await;
         done.or_code(Code::Failed, verb)?.map_err(|cause| {
-            let cure = match cause.kind() {
+            let hint = match cause.kind() {
                 ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
                     "; free some space there and run again"
                 }
                 _ => "",
             };
-            Code::Failed.with(format!("{verb} {}: {cause}{cure}", self.place(name)))
+            Code::Failed.with(format!("{verb} {}: {cause}{hint}", self.location(name)))
         })
     }
 }
@@ -89,7 +89,7 @@ impl Disk for Local {
 
 #[async_trait]
 impl Backend for Local {
-    fn place(&self, name: &str) -> String {
+    fn location(&self, name: &str) -> String {
         self.root.join(name).display().to_string()
     }
 

@@ -23,7 +23,7 @@ fn holder(files: &Files) -> Option<&str> {
 
 #[async_trait]
 impl Backend for Memory {
-    fn place(&self, name: &str) -> String {
+    fn location(&self, name: &str) -> String {
         format!("the simulated state's {name}")
     }
 

@@ -51,7 +51,7 @@ pub(crate) enum Appended {
 #[async_trait]
 pub(crate) trait Backend: Send + Sync {
     /// For messages.
-    fn place(&self, name: &str) -> String;
+    fn location(&self, name: &str) -> String;
 
     async fn read(&self, name: &str) -> Result<Option<Vec<u8>>>;
 

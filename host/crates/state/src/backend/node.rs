@@ -73,7 +73,7 @@ impl OnNode {
                 seen => found = seen?,
             }
         }
-        let cure = match String::from_utf8_lossy(&found.stdout).trim_end() {
+        let hint = match String::from_utf8_lossy(&found.stdout).trim_end() {
             "" => return Ok(folder),
             other if other == roots => format!("root has it in {roots}; write {as_root}"),
             other => format!(
@@ -81,7 +81,7 @@ impl OnNode {
                  move it to {roots} while no run is going, and write {as_root}"
             ),
         };
-        Err(Code::Invalid.with(format!("this login would keep it in {folder}, but {cure}")))
+        Err(Code::Invalid.with(format!("this login would keep it in {folder}, but {hint}")))
     }
 
     /// `None` is the script's "no".
@@ -92,7 +92,7 @@ impl OnNode {
         words: &[&str],
         stdin: Option<&[u8]>,
     ) -> Result<Option<Exit>> {
-        let explain = |error: Error| error.context(format_args!("{verb} {}", self.place(name)));
+        let explain = |error: Error| error.context(format_args!("{verb} {}", self.location(name)));
         let folder = self.folder.get_or_try_init(|| self.find_folder()).await.map_err(explain)?;
         let invocation = Invocation {
             stdin: stdin.map(<[u8]>::to_vec),
@@ -109,9 +109,9 @@ impl OnNode {
             status => {
                 let stderr = String::from_utf8_lossy(&exit.stderr);
                 let cause = stderr.lines().next().map_or_else(|| format!("status {status}"), str::to_owned);
-                let cure =
+                let hint =
                     if cause.contains("No space") { "; free some space there and run again" } else { "" };
-                Err(explain(Code::Failed.with(cause + cure)))
+                Err(explain(Code::Failed.with(cause + hint)))
             }
         }
     }
@@ -125,13 +125,13 @@ impl OnNode {
     }
 
     fn garbled(&self, name: &str) -> Error {
-        Code::Failed.with(format!("reading {}: the node's answer makes no sense", self.place(name)))
+        Code::Failed.with(format!("reading {}: the node's answer makes no sense", self.location(name)))
     }
 }
 
 #[async_trait]
 impl Backend for OnNode {
-    fn place(&self, name: &str) -> String {
+    fn location(&self, name: &str) -> String {
         match self.folder.get() {
             Some(folder) => format!("{}:{folder}/{name}", self.name()),
             None => format!("the state on {}", self.name()),
@@ -153,7 +153,7 @@ impl Backend for OnNode {
     }
 
     async fn acquire(&self, run: &str, lease: &[u8]) -> Result<bool> {
-        let explain = |error: Error| error.context(format_args!("taking {}", self.place("lock")));
+        let explain = |error: Error| error.context(format_args!("taking {}", self.location("lock")));
         let (size, [base, pointer]) = (lease.len().to_string(), self.signposts().await.map_err(explain)?);
         Ok(self
             .ask("taking", "lock", &["acquire", run, &size, &base, &pointer], Some(lease))

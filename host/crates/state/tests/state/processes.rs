@@ -10,20 +10,20 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::bed::*;
+use crate::fixture::*;
 
 on_both!(one_process_wins_and_is_taken_over_once_killed, a_full_disk_loses_nothing_needs_root);
 
 /// Runs [`child`] in `role`, as the last words of `wrapper`.
-fn spawn(bed: &Bed, role: &str, wrapper: &[&str]) -> Child {
+fn spawn(fixture: &Fixture, role: &str, wrapper: &[&str]) -> Child {
     Command::new("env")
         .args(wrapper)
         .arg(env::current_exe().unwrap())
         .args(["--exact", "processes::child", "--ignored", "--nocapture"])
         .env("ROLE", role)
-        .env("KIND", format!("{:?}", bed.kind))
-        .env("ROOT", &bed.root)
-        .env("STATE", bed.path(""))
+        .env("KIND", format!("{:?}", fixture.kind))
+        .env("ROOT", &fixture.root)
+        .env("STATE", fixture.path(""))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .kill_on_drop(true)
@@ -45,9 +45,9 @@ async fn verdict(child: &mut Child) -> String {
 #[ignore = "the other tests run it as a child process"]
 async fn child() {
     let kind = if env::var("KIND").unwrap() == "Local" { Kind::Local } else { Kind::Node };
-    let bed = Bed::at(kind, Path::new(&env::var("ROOT").unwrap()), "child");
+    let fixture = Fixture::at(kind, Path::new(&env::var("ROOT").unwrap()), "child");
     match env::var("ROLE").unwrap().as_str() {
-        "racer" => match try_begin(&bed.storage).await {
+        "racer" => match try_begin(&fixture.storage).await {
             Ok(run) => {
                 intend(&run, "cut off").await.unwrap();
                 println!("verdict: won");
@@ -59,20 +59,20 @@ async fn child() {
             Err(error) => println!("verdict: {}", error.code),
         },
         "full-disk" => {
-            let filler = bed.path("filler");
+            let filler = fixture.path("filler");
             let fill = || assert!(fs::write(&filler, vec![1; 2 << 20]).is_err());
-            outlive_a_full_disk(&bed, fill, || fs::remove_file(&filler).unwrap()).await;
+            outlive_a_full_disk(&fixture, fill, || fs::remove_file(&filler).unwrap()).await;
         }
         _ => {
             let old = getrlimit(Resource::Fsize);
             let limit = || setrlimit(Resource::Fsize, Rlimit { current: Some(2000), ..old }).unwrap();
-            outlive_a_full_disk(&bed, limit, || setrlimit(Resource::Fsize, old).unwrap()).await;
+            outlive_a_full_disk(&fixture, limit, || setrlimit(Resource::Fsize, old).unwrap()).await;
         }
     }
 }
 
-async fn outlive_a_full_disk(bed: &Bed, fill: impl Fn(), free: impl Fn()) {
-    let run: Run = begin(&bed.storage).await;
+async fn outlive_a_full_disk(fixture: &Fixture, fill: impl Fn(), free: impl Fn()) {
+    let run: Run = begin(&fixture.storage).await;
     run.save(&values(&[("a", "kept")])).await.unwrap();
     intend(&run, "before").await.unwrap();
     fill();
@@ -83,19 +83,19 @@ async fn outlive_a_full_disk(bed: &Bed, fill: impl Fn(), free: impl Fn()) {
         assert_eq!(error.code, Code::Failed);
         assert!(error.message.contains("/prod/") && error.message.contains("free some space"), "{error}");
     }
-    assert_eq!(bed.storage.values().await.unwrap(), values(&[("a", "kept")]));
-    assert_eq!(bed.storage.status().await.unwrap().unfinished[0].change.summary, "before");
+    assert_eq!(fixture.storage.values().await.unwrap(), values(&[("a", "kept")]));
+    assert_eq!(fixture.storage.status().await.unwrap().unfinished[0].change.summary, "before");
 
     free();
     intend(&run, "after").await.unwrap();
     end(&run).await;
-    let next = begin(&bed.colleague()).await;
+    let next = begin(&fixture.colleague()).await;
     assert_eq!((unfinished(&next), next.warnings()), (vec!["before", "after"], &[][..]));
     println!("verdict: lost nothing");
 }
 
-async fn one_process_wins_and_is_taken_over_once_killed(bed: Bed) {
-    let mut children: Vec<_> = (0..3).map(|_| spawn(&bed, "racer", &[])).collect();
+async fn one_process_wins_and_is_taken_over_once_killed(fixture: Fixture) {
+    let mut children: Vec<_> = (0..3).map(|_| spawn(&fixture, "racer", &[])).collect();
     let mut verdicts = Vec::new();
     for child in &mut children {
         verdicts.push(verdict(child).await);
@@ -103,27 +103,30 @@ async fn one_process_wins_and_is_taken_over_once_killed(bed: Bed) {
     let winner = &mut children[verdicts.iter().position(|verdict| verdict == "won").unwrap()];
     verdicts.sort();
     assert_eq!(verdicts, ["waiting", "waiting", "won"]);
-    let holder = bed.storage.holder().await.unwrap().unwrap();
+    let holder = fixture.storage.holder().await.unwrap().unwrap();
     assert_eq!((Some(holder.pid), holder.liveness), (winner.id(), Liveness::Running));
 
     // It counts as dead as a zombie, and once it has been reaped.
     winner.start_kill().unwrap();
-    until(async || bed.storage.holder().await.unwrap().unwrap().liveness == Liveness::Dead).await;
+    until(async || fixture.storage.holder().await.unwrap().unwrap().liveness == Liveness::Dead).await;
     winner.wait().await.unwrap();
-    assert_eq!(unfinished(&begin(&bed.storage).await), ["cut off"]);
+    assert_eq!(unfinished(&begin(&fixture.storage).await), ["cut off"]);
 }
 
-async fn a_full_disk_loses_nothing_needs_root(bed: Bed) {
-    fs::create_dir_all(bed.path("")).unwrap();
+async fn a_full_disk_loses_nothing_needs_root(fixture: Fixture) {
+    fs::create_dir_all(fixture.path("")).unwrap();
     let mount = r#"mount -t tmpfs -o size=1m tmpfs "$STATE" && exec "$@""#;
-    let mut child =
-        spawn(&bed, "full-disk", &["unshare", "--mount", "--propagation=private", "sh", "-c", mount, "sh"]);
+    let mut child = spawn(
+        &fixture,
+        "full-disk",
+        &["unshare", "--mount", "--propagation=private", "sh", "-c", mount, "sh"],
+    );
     assert_eq!(verdict(&mut child).await, "lost nothing");
 }
 
 #[tokio::test]
 async fn a_file_size_limit_loses_nothing() {
-    let bed = Bed::new(Kind::Local);
-    let mut child = spawn(&bed, "size-limit", &["sh", "-c", r#"trap '' XFSZ; exec "$@""#, "sh"]);
+    let fixture = Fixture::new(Kind::Local);
+    let mut child = spawn(&fixture, "size-limit", &["sh", "-c", r#"trap '' XFSZ; exec "$@""#, "sh"]);
     assert_eq!(verdict(&mut child).await, "lost nothing");
 }

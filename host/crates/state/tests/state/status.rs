@@ -3,7 +3,7 @@
 use garboard_effect::{Code, Event, Outcome};
 use garboard_state::{Ending, Record, Run};
 
-use crate::bed::*;
+use crate::fixture::*;
 
 on_both!(status_says_where_each_node_stands);
 
@@ -12,13 +12,13 @@ fn ended(run: &Run, stage: &str, node: &str, outcome: Outcome) {
     run.record(Record::Event(Event::TaskEnded { task: task(stage, node), outcome, milliseconds: 1, error }));
 }
 
-async fn status_says_where_each_node_stands(bed: Bed) {
-    let run = begin(&bed.storage).await;
+async fn status_says_where_each_node_stands(fixture: Fixture) {
+    let run = begin(&fixture.storage).await;
     ended(&run, "steps/one", "cp-1", Outcome::Failed);
     ended(&run, "steps/two", "cp-1", Outcome::Skipped);
     run.record(Record::Event(Event::TaskStarted { task: task("steps/one", "wk-1") }));
     let id = intend(&run, "join").await.unwrap();
-    let colleague = bed.colleague();
+    let colleague = fixture.colleague();
     let status = colleague.status().await.unwrap();
     assert_eq!(status.runs[0].ending, Ending::Running);
 
@@ -43,9 +43,9 @@ async fn status_says_where_each_node_stands(bed: Bed) {
 
 #[tokio::test]
 async fn local_state_that_a_move_to_a_node_left_behind_is_named() {
-    let local = Bed::new(Kind::Local);
+    let local = Fixture::new(Kind::Local);
     end(&begin(&local.storage).await).await;
-    let moved = Bed::at(Kind::Node, &local.root, "first");
+    let moved = Fixture::at(Kind::Node, &local.root, "first");
     let warnings = moved.storage.status().await.unwrap().warnings;
     for place in [local.path(""), moved.path("")] {
         assert!(warnings[0].contains(place.to_str().unwrap()), "{warnings:?}");

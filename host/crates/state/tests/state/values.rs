@@ -6,7 +6,7 @@ use futures::FutureExt;
 use garboard_effect::Code;
 use garboard_state::{Status, Storage, Stored, Values, seal, unseal};
 
-use crate::bed::*;
+use crate::fixture::*;
 
 on_both!(
     reading_creates_nothing,
@@ -15,52 +15,53 @@ on_both!(
     files_are_private_and_ignored_by_git,
 );
 
-async fn reading_creates_nothing(bed: Bed) {
-    assert_eq!(bed.storage.values().await.unwrap(), Values::default());
-    assert_eq!(bed.storage.status().await.unwrap(), Status::default());
-    assert!(bed.storage.runs().await.unwrap().is_empty());
-    assert!(!bed.path("").exists() && !bed.root.join("first").exists());
+async fn reading_creates_nothing(fixture: Fixture) {
+    assert_eq!(fixture.storage.values().await.unwrap(), Values::default());
+    assert_eq!(fixture.storage.status().await.unwrap(), Status::default());
+    assert!(fixture.storage.runs().await.unwrap().is_empty());
+    assert!(!fixture.path("").exists() && !fixture.root.join("first").exists());
 }
 
-async fn values_reach_the_next_run_byte_for_byte(bed: Bed) {
+async fn values_reach_the_next_run_byte_for_byte(fixture: Fixture) {
     let mut saved = values(&[("", ""), ("a/../\"b\"\n", "ü\0\r\n")]);
     saved.set("other", "binary", Some(Stored::Plain((0..=255).cycle().take(300_000).collect())));
     saved.set("other", "sealed", Some(Stored::Sealed(b"text".into())));
     assert_eq!(saved.keys("other").collect::<Vec<_>>(), ["binary", "sealed"]);
     assert_eq!(saved.size("other"), 300_016);
-    let run = begin(&bed.storage).await;
+    let run = begin(&fixture.storage).await;
     run.save(&values(&[("gone", "soon")])).await.unwrap();
     run.save(&saved).await.unwrap();
-    assert!(bed.colleague().values().await.unwrap() == saved);
+    assert!(fixture.colleague().values().await.unwrap() == saved);
     end(&run).await;
-    assert!(*begin(&bed.colleague()).await.values() == saved);
+    assert!(*begin(&fixture.colleague()).await.values() == saved);
 }
 
-async fn unreadable_values_stop_a_run_and_are_kept(bed: Bed) {
-    end(&begin(&bed.storage).await).await;
+async fn unreadable_values_stop_a_run_and_are_kept(fixture: Fixture) {
+    end(&begin(&fixture.storage).await).await;
     for (text, cause) in [
         (r#"{"format":2,"values":7}"#, "newer Garboard"),
         (r#"{"format":1,"first_run":"a","last_run":"a","values":{},"novel":1}"#, "unknown field `novel`"),
         (r#"{"format":1,"va"#, "damaged"),
         ("", "damaged"),
     ] {
-        fs::write(bed.path("values.json"), text).unwrap();
-        let error = refusal(&bed.storage).await;
+        fs::write(fixture.path("values.json"), text).unwrap();
+        let error = refusal(&fixture.storage).await;
         assert!(error.message.contains("values.json") && error.message.contains(cause), "{error}");
-        assert_eq!(bed.storage.values().await.unwrap_err(), error);
-        assert_eq!(fs::read_to_string(bed.path("values.json")).unwrap(), text);
+        assert_eq!(fixture.storage.values().await.unwrap_err(), error);
+        assert_eq!(fs::read_to_string(fixture.path("values.json")).unwrap(), text);
     }
 }
 
-async fn files_are_private_and_ignored_by_git(bed: Bed) {
-    let run = begin(&bed.storage).await;
+async fn files_are_private_and_ignored_by_git(fixture: Fixture) {
+    let run = begin(&fixture.storage).await;
     run.save(&values(&[("a", "1")])).await.unwrap();
     run.before_losing("cp-1").await.unwrap();
-    for path in [vec![bed.path("")], walk(&bed.path("")), walk(&bed.root.join("first"))].concat() {
+    for path in [vec![fixture.path("")], walk(&fixture.path("")), walk(&fixture.root.join("first"))].concat()
+    {
         let mode = fs::metadata(&path).unwrap().permissions().mode() & 0o777;
         assert_eq!(mode, if path.is_dir() { 0o700 } else { 0o600 }, "{path:?}");
     }
-    assert_eq!(fs::read_to_string(bed.root.join("first/.garboard/.gitignore")).unwrap(), "*\n");
+    assert_eq!(fs::read_to_string(fixture.root.join("first/.garboard/.gitignore")).unwrap(), "*\n");
 }
 
 #[test]

@@ -50,8 +50,8 @@ pub async fn restore(guest: &Guest) -> Result<()> {
         if gate.context.environment().kubernetes.kubeconfig.is_none()
             && let Some(stored) = gate.values().await?.get(HOST, KEY)
         {
-            let (place, cure) = ("the stored connection to the cluster", "delete `host` from values.json");
-            gate.world.publish(decode(stored.bytes()).map_err(|unreadable| unreadable.at(place, cure))?);
+            let (location, hint) = ("the stored connection to the cluster", "delete `host` from values.json");
+            gate.world.publish(decode(stored.bytes()).map_err(|unreadable| unreadable.at(location, hint))?);
         }
         Ok(())
     };

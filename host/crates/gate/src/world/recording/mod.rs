@@ -85,17 +85,17 @@ pub struct Recording {
 impl Recording {
     pub fn load(folder: &Path) -> Result<Self> {
         let (path, mut bytes) = (folder.join(FILE), Vec::new());
-        let (place, cure) = (
+        let (location, hint) = (
             path.display().to_string(),
             format!("`garboard record -o {}` makes a new one", folder.display()),
         );
-        let invalid = |cause: &dyn Display| Code::Invalid.with(format!("{place}: {cause}; {cure}"));
+        let invalid = |cause: &dyn Display| Code::Invalid.with(format!("{location}: {cause}; {hint}"));
         let read = std::fs::File::open(&path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
         if read.map_err(|cause| invalid(&cause))? as u64 > LARGEST {
             return Err(invalid(&"it is larger than 256 MiB, the limit for a recording"));
         }
         let RecordingFile { environment, nodes, secrets, observations } = decode(&bytes)
-            .map_err(|unreadable| Error { code: Code::Invalid, ..unreadable.at(&place, &cure) })?;
+            .map_err(|unreadable| Error { code: Code::Invalid, ..unreadable.at(&location, &hint) })?;
         let (mut answers, mut private_questions) = (HashMap::new(), HashMap::<_, HashMap<_, _>>::new());
         for Observation { question, fingerprints, answer } in observations {
             for fingerprint in fingerprints {

@@ -58,8 +58,8 @@ pub async fn claim(guest: &Guest, manifests: &mut [Manifest]) -> Result<()> {
     }
     let mut values = gate.values().await?;
     let stored = values.get(HOST, KEY).map(|stored| decode(stored.bytes())).transpose();
-    let (place, cure) = ("the stored list of shared objects", "delete `shared-objects` from values.json");
-    let mut shared: Shared = stored.map_err(|unreadable| unreadable.at(place, cure))?.unwrap_or_default();
+    let (location, hint) = ("the stored list of shared objects", "delete `shared-objects` from values.json");
+    let mut shared: Shared = stored.map_err(|unreadable| unreadable.at(location, hint))?.unwrap_or_default();
     gate.kube.claims.claim(guest, manifests, &mut shared);
     if shared.objects.is_empty() {
         return Ok(());

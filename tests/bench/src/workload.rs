@@ -16,7 +16,7 @@ pub const FOLDER: &str = "job";
 pub const UPLOAD: &str = "upload.bin";
 
 #[derive(Clone, Copy)]
-pub enum Job {
+pub enum Workload {
     Commands { count: u32 },
     Files { count: u32, bytes: u32, unchanged: bool },
     Upload { mib: u32, unchanged: bool },
@@ -37,7 +37,7 @@ pub enum Step {
 /// What tells a file from one that was written in its place, or over it.
 pub type Stamps = Vec<(PathBuf, u64, i64, i64)>;
 
-impl Job {
+impl Workload {
     pub fn steps(self) -> Vec<Step> {
         match self {
             // mkdir fails the second time, so a doubled command can't go unseen.
@@ -70,7 +70,7 @@ impl Job {
         Ok(())
     }
 
-    /// Puts a node in the state that the job starts from.
+    /// Puts a node in the state that the workload starts from.
     pub fn reset(self, controller: &Path, home: &Path) -> Result<Stamps> {
         let folder = home.join(FOLDER);
         if folder.exists() {
@@ -109,7 +109,7 @@ impl Job {
     }
 }
 
-impl fmt::Display for Job {
+impl fmt::Display for Workload {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let state = if self.is_unchanged() { "unchanged " } else { "" };
         match self {
@@ -148,10 +148,12 @@ mod tests {
         let site = Site::local().unwrap();
         let (controller, home) = (site.controller(), site.controller().join("home"));
         fs::create_dir(&home).unwrap();
-        let files = |unchanged| Job::Files { count: 2, bytes: 64, unchanged };
-        for job in [Job::Commands { count: 2 }, files(false), Job::Upload { mib: 1, unchanged: false }] {
-            let before = job.reset(&controller, &home).unwrap();
-            assert!(job.verify(&controller, &home, &before).is_err(), "{job}");
+        let files = |unchanged| Workload::Files { count: 2, bytes: 64, unchanged };
+        for workload in
+            [Workload::Commands { count: 2 }, files(false), Workload::Upload { mib: 1, unchanged: false }]
+        {
+            let before = workload.reset(&controller, &home).unwrap();
+            assert!(workload.verify(&controller, &home, &before).is_err(), "{workload}");
         }
 
         files(true).write_sources(&controller).unwrap();

@@ -22,7 +22,7 @@ use crate::{
 /// How long a node that is expected to go away may take to answer before it counts as away.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(crate) struct Tenure {
+pub(crate) struct HeldLease {
     pub run: String,
     pub storage: Storage,
     /// Signalled when the node may be behind.
@@ -47,7 +47,7 @@ struct Clock {
     last_failure: Option<Error>,
 }
 
-impl Tenure {
+impl HeldLease {
     pub fn new(run: &str, storage: Storage, lease: Lease) -> Self {
         let clock = Clock {
             deadline: Instant::now() + storage.timing.lease * 3 / 4,

@@ -22,7 +22,7 @@ pub enum Kind {
     Node,
 }
 
-pub struct Bed {
+pub struct Fixture {
     pub kind: Kind,
     pub root: PathBuf,
     /// The first operator's.
@@ -32,11 +32,11 @@ pub struct Bed {
     _folder: Option<TempDir>,
 }
 
-impl Bed {
+impl Fixture {
     pub fn new(kind: Kind) -> Self {
         let folder = tempfile::Builder::new().prefix("state it's $x ").tempdir().unwrap();
-        let bed = Self::at(kind, folder.path(), "first");
-        Self { _folder: Some(folder), ..bed }
+        let fixture = Self::at(kind, folder.path(), "first");
+        Self { _folder: Some(folder), ..fixture }
     }
 
     pub fn at(kind: Kind, root: &Path, operator: &str) -> Self {

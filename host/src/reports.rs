@@ -1,11 +1,9 @@
 //! The reports that a run leaves for CI.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use garboard_effect::{Code, Error, Event, Result, Summary};
+use parking_lot::Mutex;
 
 use crate::view::{self, Report, junit, markdown};
 
@@ -30,13 +28,13 @@ impl Reports {
 
     pub fn take(&self, event: &Event) {
         if self.junit.is_some() || self.markdown {
-            self.report().take(event);
+            self.report.lock().take(event);
         }
     }
 
     pub fn end(&self, summary: &Summary) -> Result<()> {
         if self.markdown {
-            view::print(&markdown::document(&self.report(), summary));
+            view::print(&markdown::document(&self.report.lock(), summary));
         }
         self.save_junit(summary).map_err(|error| Error { code: Code::Failed, ..error })
     }
@@ -49,11 +47,7 @@ impl Reports {
     }
 
     fn save_junit(&self, summary: &Summary) -> Result<()> {
-        self.junit.iter().try_for_each(|path| junit::save(path, &self.report().suites(summary)))
-    }
-
-    fn report(&self) -> MutexGuard<'_, Report> {
-        self.report.lock().unwrap_or_else(PoisonError::into_inner)
+        self.junit.iter().try_for_each(|path| junit::save(path, &self.report.lock().suites(summary)))
     }
 }
 

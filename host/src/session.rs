@@ -1,7 +1,7 @@
 //! One run from the command line: its view, its gate, its signals and its exit status.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -10,6 +10,7 @@ use garboard_engine::Selection;
 use garboard_environment::Environment;
 use garboard_gate::{Mode, RunGate};
 use garboard_live::Fleet;
+use parking_lot::Mutex;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
@@ -53,7 +54,7 @@ impl CliRun {
             let (view, so_far, reports) = (view.clone(), so_far.clone(), reports.clone());
             move |event: Event| {
                 if let Event::TaskEnded { outcome, .. } = &event {
-                    so_far.lock().unwrap_or_else(PoisonError::into_inner).count(*outcome, 1);
+                    so_far.lock().count(*outcome, 1);
                 }
                 reports.take(&event);
                 view.show(event);
@@ -137,7 +138,7 @@ impl CliRun {
                 summary
             }
             Err(error) => {
-                let mut summary = so_far.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                let mut summary = so_far.lock().clone();
                 summary.count(Outcome::Unknown, list_running(&gate));
                 (summary.interrupted, summary.error) = (error.is_none(), error);
                 summary.milliseconds = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);

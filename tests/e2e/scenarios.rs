@@ -57,7 +57,7 @@ fn other_changes_files_and_objects_fail_with_a_diff_in_every_report() {
         run = run.says(text);
     }
     run.says("issue on n1 does not exist").says("\"a\": \"z\"").says("ConfigMap default/c exists");
-    assert!(project.read("report.xml").contains("tests=\"4\" failures=\"1\""));
+    assert!(project.read("report.xml").contains("tests=\"4\" skipped=\"0\" failures=\"1\""));
     let run = play_in(&project, calls, expect, &["--json"]).exits(1);
     assert_eq!(run.summary()["failed"], 1);
     assert_eq!(run.events("scenario")[0]["checks"][0]["outcome"], "failed");

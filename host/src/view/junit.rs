@@ -1,8 +1,9 @@
 //! JUnit XML, as CI systems read it. Any text may go in.
 
-use std::{fmt::Write, path::Path};
+use std::{path::Path, time::Duration};
 
 use garboard_effect::{Code, OrCode, Result};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::text::clean;
 
@@ -33,68 +34,49 @@ pub fn save(path: &Path, suites: &[Suite]) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     let attempt = format!("--junit: writing {}", path.display());
     let mut file = folder.and_then(|()| std::fs::File::create(path)).or_code(Code::Invalid, &attempt)?;
-    std::io::Write::write_all(&mut file, xml(suites).as_bytes()).or_code(Code::Failed, &attempt)
+    let xml = report(suites).to_string().or_code(Code::Failed, &attempt)?;
+    std::io::Write::write_all(&mut file, xml.as_bytes()).or_code(Code::Failed, &attempt)
 }
 
-pub fn xml(suites: &[Suite]) -> String {
-    let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
-    let all: Vec<_> = suites.iter().flat_map(|suite| &suite.cases).collect();
-    let _ = writeln!(xml, "<testsuites name=\"garboard\" {}>", totals(&all));
-    for suite in suites {
-        let name = escape(&suite.name);
-        let _ = writeln!(xml, "  <testsuite name=\"{name}\" {}>", totals(&Vec::from_iter(&suite.cases)));
-        suite.cases.iter().for_each(|case| write_case(&mut xml, &name, case));
-        xml += "  </testsuite>\n";
+pub fn report(suites: &[Suite]) -> Report {
+    let mut report = Report::new("garboard");
+    for Suite { name, cases } in suites {
+        let mut suite = TestSuite::new(safe_line(name));
+        suite.set_time(total_time(cases)).add_test_cases(cases.iter().map(|case| test_case(name, case)));
+        report.add_test_suite(suite);
     }
-    xml + "</testsuites>\n"
+    report.set_time(suites.iter().map(|suite| total_time(&suite.cases)).sum());
+    report
 }
 
-fn write_case(xml: &mut String, class: &str, case: &Case) {
-    let (name, time) = (escape(&case.name), seconds(case.milliseconds));
-    let _ = writeln!(xml, "    <testcase classname=\"{class}\" name=\"{name}\" time=\"{time}\">");
-    if let Verdict::Failed(reason) | Verdict::Skipped(reason) = &case.verdict {
-        let tag = if matches!(case.verdict, Verdict::Failed(_)) { "failure" } else { "skipped" };
-        let message = escape(reason.lines().next().unwrap_or_default());
-        let _ = writeln!(xml, "      <{tag} message=\"{message}\">{}</{tag}>", escape_lines(reason));
-    }
-    if !case.output.is_empty() {
-        let _ = writeln!(xml, "      <system-out>{}</system-out>", escape_lines(&case.output));
-    }
-    *xml += "    </testcase>\n";
+fn total_time(cases: &[Case]) -> Duration {
+    Duration::from_millis(cases.iter().map(|case| case.milliseconds).sum())
 }
 
-fn totals(cases: &[&Case]) -> String {
-    let failures = cases.iter().filter(|case| matches!(case.verdict, Verdict::Failed(_))).count();
-    let skipped = cases.iter().filter(|case| matches!(case.verdict, Verdict::Skipped(_))).count();
-    let time = seconds(cases.iter().map(|case| case.milliseconds).sum());
-    format!(
-        "tests=\"{}\" failures=\"{failures}\" errors=\"0\" skipped=\"{skipped}\" time=\"{time}\"",
-        cases.len()
-    )
+fn test_case(suite: &str, case: &Case) -> TestCase {
+    let explained = |mut status: TestCaseStatus, reason: &str| {
+        status.set_message(safe_line(reason.lines().next().unwrap_or_default()));
+        status.set_description(safe_lines(reason));
+        status
+    };
+    let status = match &case.verdict {
+        Verdict::Passed => TestCaseStatus::success(),
+        Verdict::Failed(reason) => explained(TestCaseStatus::non_success(NonSuccessKind::Failure), reason),
+        Verdict::Skipped(reason) => explained(TestCaseStatus::skipped(), reason),
+    };
+    let mut test = TestCase::new(safe_line(&case.name), status);
+    test.set_classname(safe_line(suite)).set_time(Duration::from_millis(case.milliseconds));
+    test.system_out = (!case.output.is_empty()).then(|| safe_lines(&case.output).into());
+    test
 }
 
-fn seconds(milliseconds: u64) -> String {
-    format!("{}.{:03}", milliseconds / 1000, milliseconds % 1000)
+fn safe_lines(text: &str) -> String {
+    text.split('\n').map(safe_line).collect::<Vec<_>>().join("\n")
 }
 
-fn escape_lines(text: &str) -> String {
-    text.split('\n').map(escape).collect::<Vec<_>>().join("\n")
-}
-
-/// One line, for an attribute or an element.
-fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    // GitLab and Jenkins would attach the file that this names.
-    for c in clean(text).replace("[[ATTACHMENT|", "[[ATTACHMENT\\|").chars() {
-        match c {
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '&' => escaped += "&amp;",
-            '"' => escaped += "&quot;",
-            // XML has no way to hold these.
-            '\u{fffe}' | '\u{ffff}' => escaped.extend(c.escape_unicode()),
-            _ => escaped.push(c),
-        }
-    }
-    escaped
+/// GitLab and Jenkins would attach the file that `[[ATTACHMENT|` names. XML can't hold U+FFFE and U+FFFF,
+/// and quick-junit lets them through.
+fn safe_line(text: &str) -> String {
+    let line = clean(text).replace("[[ATTACHMENT|", "[[ATTACHMENT\\|");
+    line.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
 }

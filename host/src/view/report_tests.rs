@@ -170,7 +170,7 @@ print(*{str([(e.tag, len(e.attrib)) for e in tree.fromstring(text).iter()]) for 
     let mut runner = TestRunner::deterministic();
     let xml = |_| {
         let (events, summary) = run_with(&tricky().new_tree(&mut runner).unwrap().current());
-        junit::xml(&report_of(&events).suites(&summary))
+        junit::report(&report_of(&events).suites(&summary)).to_string().unwrap()
     };
     let documents: Vec<_> = (0..300).map(xml).collect();
     assert!(documents.iter().all(|document| !document.contains("[[ATTACHMENT|")));

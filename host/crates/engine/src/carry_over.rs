@@ -5,11 +5,12 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
 use futures::{StreamExt, future::join_all, stream};
 use garboard_effect::{APPLY, Code, Disrupted, Error, Node, Reach, Result};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -35,7 +36,7 @@ fn unit_of(step: &Step) -> &String {
 
 impl Run {
     fn earlier(&self) -> MutexGuard<'_, BTreeMap<String, Disrupted>> {
-        self.carry_over.earlier.lock().unwrap_or_else(PoisonError::into_inner)
+        self.carry_over.earlier.lock()
     }
 
     fn node(&self, name: &str) -> Option<&Node> {

@@ -6,13 +6,14 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
 use garboard_effect::{Code, Error, Gate, Node, Result};
 use garboard_environment::Disruption;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, futures::Notified};
 
 pub(crate) struct Slots {
@@ -78,26 +79,22 @@ impl Slots {
     }
 
     pub fn is_taken(&self, node: &str) -> bool {
-        self.state().taken[self.kind(node)].contains_key(node)
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().taken[self.kind(node)].contains_key(node)
     }
 
     /// A rollout that a failure has stopped stays stopped once the inventory has grown.
     pub fn follow(&self, earlier: &Self) {
-        self.state().closed = earlier.state().closed;
+        self.state.lock().closed = earlier.state.lock().closed;
     }
 
     pub fn note_unreachable(&self, unreachable: &HashSet<String>) {
-        self.state().down =
+        self.state.lock().down =
             self.control_planes.iter().filter(|name| unreachable.contains(*name)).cloned().collect();
     }
 
     /// Refuses to disrupt a control plane when as many as may be are down already.
     pub fn check_quorum(&self, node: &str) -> Result<()> {
-        let down = &self.state().down;
+        let down = &self.state.lock().down;
         if !self.control_planes.contains(node) || down.len() < self.most_control_planes {
             return Ok(());
         }
@@ -105,7 +102,7 @@ impl Slots {
     }
 
     fn ask(&self, holder: u64, node: &str) -> Answer {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         // Only somebody who holds a slot can be part of a deadlock.
         let holds_some = state.is_holding(holder);
         let State { taken: [others, planes], waiting, closed, down, .. } = &mut *state;
@@ -182,7 +179,7 @@ impl Holder {
 
     /// The nodes whose slots it has, each kind together.
     pub fn nodes(&self) -> Vec<String> {
-        let state = self.slots.state();
+        let state = self.slots.state.lock();
         let held = state.taken.iter().flatten().filter(|(_, holders)| holders.contains(&self.id));
         held.map(|(node, _)| node.clone()).collect()
     }
@@ -200,7 +197,7 @@ impl Holder {
         loop {
             let (changed, out) = (slots.changed.notified(), out());
             {
-                let State { taken, begun, closed, .. } = &mut *slots.state();
+                let State { taken, begun, closed, .. } = &mut *slots.state.lock();
                 let begun_here = begun.iter().filter(|node| taken[kind].contains_key(*node));
                 let down: HashSet<_> = begun_here.chain(&out).chain(nodes).collect();
                 let staying: Vec<_> = out.iter().filter(|node| !taken[kind].contains_key(*node)).collect();
@@ -221,14 +218,14 @@ impl Holder {
 
     /// Stops the rollout, if this holder has disrupted a node.
     pub fn fail(&self) {
-        let mut state = self.slots.state();
+        let mut state = self.slots.state.lock();
         state.closed |= state.is_holding(self.id);
     }
 }
 
 impl Drop for Holder {
     fn drop(&mut self) {
-        let State { taken, begun, .. } = &mut *self.slots.state();
+        let State { taken, begun, .. } = &mut *self.slots.state.lock();
         for taken in taken {
             let given_up = taken.extract_if(|_, holders| holders.remove(&self.id) && holders.is_empty());
             given_up.for_each(|(node, _)| _ = begun.remove(&node));
@@ -246,14 +243,14 @@ struct Waiting<'a>(&'a Holder);
 
 impl<'a> Waiting<'a> {
     fn start(holder: &'a Holder) -> Self {
-        *holder.slots.state().waiting.entry(holder.id).or_default() += 1;
+        *holder.slots.state.lock().waiting.entry(holder.id).or_default() += 1;
         Self(holder)
     }
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        let mut state = self.0.slots.state();
+        let mut state = self.0.slots.state.lock();
         if let Some(count @ 2..) = state.waiting.remove(&self.0.id) {
             state.waiting.insert(self.0.id, count - 1);
         }

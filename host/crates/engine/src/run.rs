@@ -1,12 +1,9 @@
 //! What the tasks of a run share, and the count of how they went.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use garboard_effect::{Error, Event, Gate, Outcome, Summary, Task};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{carry_over::CarryOver, consent::Asker, disruption::Slots, script::Script, step::Step};
 
@@ -54,7 +51,7 @@ impl Run {
     }
 
     pub fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        self.progress.lock()
     }
 
     pub fn is_over(&self) -> bool {

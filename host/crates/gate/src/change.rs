@@ -7,7 +7,6 @@ use garboard_shell::{Cause, Note};
 use garboard_state::{ChangeOutcome, Record};
 
 use crate::instance::Guest;
-use crate::lock;
 use crate::plan::{SHARED, files_of};
 use crate::world::World;
 
@@ -63,12 +62,12 @@ impl Guest {
         if self.gate.plan.is_none() {
             self.excusing(self.care()?.before_change()).await?;
         }
-        standing.iter().for_each(|standing| owes.iter().for_each(|name| lock(&standing.owed).add(name)));
+        standing.iter().for_each(|standing| owes.iter().for_each(|name| standing.owed.lock().add(name)));
         let settled = settles.clone();
         let settle = || {
             standing
                 .iter()
-                .for_each(|standing| settled.iter().for_each(|name| lock(&standing.owed).remove(name)))
+                .for_each(|standing| settled.iter().for_each(|name| standing.owed.lock().remove(name)))
         };
 
         if self.gate.is_plan() {
@@ -92,14 +91,14 @@ impl Guest {
     pub(crate) fn withhold(&self, change: Change) -> Result<()> {
         self.refuse_if_stopped()?;
         self.spend_output(change.summary.len())?;
-        if let Some(mut plan) = self.gate.plan.as_ref().map(lock) {
+        if let Some(mut plan) = self.gate.plan.as_ref().map(|plan| plan.lock()) {
             plan.behind.extend(change.on.iter().cloned().chain([SHARED.to_owned()]));
             if change.kind == ChangeKind::Command {
                 plan.behind.extend(change.on.as_deref().map(files_of));
             }
             plan.is_incomplete |= matches!(change.kind, ChangeKind::Command | ChangeKind::Http);
         }
-        lock(&self.tally).changed = true;
+        self.tally.lock().changed = true;
         self.gate.emit(Event::Change { task: self.task.clone(), change });
         Ok(())
     }
@@ -125,7 +124,7 @@ impl Guest {
 
         let result = match self.refuse_if_stopped() {
             Ok(()) => {
-                lock(&gate.running).insert(id.clone(), (self.task.clone(), stored));
+                gate.running.lock().insert(id.clone(), (self.task.clone(), stored));
                 gate.world.announce(announced);
                 if !T::SHOWS_ITSELF {
                     gate.emit(Event::Change { task: self.task.clone(), change });
@@ -136,13 +135,13 @@ impl Guest {
         };
         let outcome = result.as_ref().map_or_else(outcome_of, Made::outcome);
         let message = result.as_ref().err().map(|error| outlet.redacted(error.message.clone()));
-        lock(&gate.running).remove(&id);
+        gate.running.lock().remove(&id);
         // A node keeps the note of a change whose end we missed, so the next run can still collect it.
         if outcome != ChangeOutcome::Unknown || !leaves_note {
             journal.record(Record::Result { id, outcome, message });
         }
 
-        let mut tally = lock(&self.tally);
+        let mut tally = self.tally.lock();
         let is_refused = T::SHOWS_ITSELF && outcome == ChangeOutcome::Failed;
         tally.changed |= outcome != ChangeOutcome::NotStarted && !is_refused;
         match &result {

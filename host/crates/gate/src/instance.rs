@@ -1,19 +1,20 @@
 //! The gate, for one guest instance: what it has done so far, and the verdict on it.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use garboard_effect::{
     Care, Code, Deadline, Error, Event, Gate, Instance, Node, Outcome, Result, Scope, Task, Verdict,
 };
+use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
+use crate::RunGate;
 use crate::capability::{LastWait, Lines};
 use crate::run::Workflow;
-use crate::{RunGate, lock};
 
 #[derive(Default)]
 pub struct Tally {
@@ -84,7 +85,7 @@ impl Guest {
         self.care()?;
         effect.await.inspect_err(|error| {
             if error.code == Code::Denied {
-                lock(&self.tally).denial.get_or_insert_with(|| error.clone());
+                self.tally.lock().denial.get_or_insert_with(|| error.clone());
             }
         })
     }
@@ -126,22 +127,22 @@ impl Guest {
 
     pub(crate) fn looks_at(&self, place: &str) {
         if self.gate.is_plan() {
-            lock(&self.tally).looked_at.insert(place.to_owned());
+            self.tally.lock().looked_at.insert(place.to_owned());
         }
     }
 
     pub(crate) fn has_withheld(&self) -> bool {
-        self.gate.plan.as_ref().is_some_and(|plan| lock(plan).has_withheld())
+        self.gate.plan.as_ref().is_some_and(|plan| plan.lock().has_withheld())
     }
 
     pub(crate) fn plan_is_incomplete(&self) -> bool {
-        self.gate.plan.as_ref().is_some_and(|plan| lock(plan).is_incomplete)
+        self.gate.plan.as_ref().is_some_and(|plan| plan.lock().is_incomplete)
     }
 
     /// Marks a failure about the cluster as one that the apply would meet too, unless the plan can't know.
     pub(crate) fn for_certain(&self, error: Error) -> Error {
         if !self.plan_is_incomplete() {
-            lock(&self.tally).certain = Some(error.code);
+            self.tally.lock().certain = Some(error.code);
         }
         error
     }
@@ -150,7 +151,7 @@ impl Guest {
     pub(crate) fn unless_withheld<T>(&self, seen: Result<T>) -> Result<Option<T>> {
         match seen {
             Err(error) if error.code == Code::Withheld => {
-                lock(&self.tally).unsure.get_or_insert(error);
+                self.tally.lock().unsure.get_or_insert(error);
                 Ok(None)
             }
             other => other.map(Some),
@@ -162,7 +163,7 @@ impl Guest {
         let Some(plan) = &self.gate.plan else { return false };
         let is_about_the_world =
             matches!(error.code, Code::Failed | Code::Exited | Code::NotFound | Code::Timeout | Code::Busy);
-        error.code == Code::Withheld || is_about_the_world && !lock(plan).behind.is_disjoint(looked_at)
+        error.code == Code::Withheld || is_about_the_world && !plan.lock().behind.is_disjoint(looked_at)
     }
 }
 
@@ -178,7 +179,7 @@ impl Instance for Guest {
         self.changes.wait().await;
         let Tally {
             changed, unknown, unsure, denial, certain, looked_at, read_too_early, mut printed, ..
-        } = std::mem::take(&mut *lock(&self.tally));
+        } = std::mem::take(&mut *self.tally.lock());
         printed.finish(|line| self.show_line(line));
 
         let error = result.err();
@@ -203,8 +204,8 @@ impl Instance for Guest {
             Some(_) => Outcome::Failed,
         };
         if let Some(plan) = self.gate.plan.as_ref().filter(|_| outcome == Outcome::AfterApply) {
-            lock(plan).is_incomplete |= error.is_some();
-            lock(&self.gate.stores.unfinished).insert(self.workflow.id.clone());
+            plan.lock().is_incomplete |= error.is_some();
+            self.gate.stores.unfinished.lock().insert(self.workflow.id.clone());
         }
         Verdict { outcome, changed, error: error.or(unsure) }
     }

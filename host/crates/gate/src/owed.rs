@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use garboard_effect::{APPLY, Gate, Node, Result, Task};
 use garboard_shell::{Cause, torn_name};
 
-use crate::{RunGate, lock};
+use crate::RunGate;
 
 /// As the node has them, or as a plan would leave them.
 #[derive(Default)]
@@ -59,9 +59,9 @@ impl RunGate {
         let unvisited = nodes.iter().filter(|node| owing.contains(&node.name));
         futures::future::join_all(unvisited.map(|node| self.reach(&node.name))).await;
 
-        let (standings, tasks, mut orphans) = (lock(&self.standings), lock(&self.tasks), Vec::new());
+        let (standings, tasks, mut orphans) = (self.standings.lock(), self.tasks.lock(), Vec::new());
         for Node { name: node, .. } in nodes {
-            let Some(owed) = standings.get(node).map(|standing| lock(&standing.owed)) else { continue };
+            let Some(owed) = standings.get(node).map(|standing| standing.owed.lock()) else { continue };
             let is_orphan = |name: &&String| {
                 let cause = owed.causes.get(*name);
                 let (its_action, stage) = cause.map_or((APPLY, *name), |it| (&it.action, &it.stage));
@@ -83,11 +83,11 @@ impl RunGate {
 
     /// Notes which nodes are owed something, so that a later run asks them even if no stage does.
     pub(crate) async fn note_owing_nodes(&self) -> Result<()> {
-        let standings = lock(&self.standings).clone();
+        let standings = self.standings.lock().clone();
         self.amend_pending(|pending| {
             pending.owing.retain(|node| self.context.node(node).is_ok());
             for (node, standing) in standings.into_iter().filter(|(_, standing)| standing.is_known()) {
-                let owed = lock(&standing.owed);
+                let owed = standing.owed.lock();
                 match owed.names.is_empty() && owed.stranded.is_empty() {
                     true => pending.owing.remove(&node),
                     false => pending.owing.insert(node),

@@ -2,18 +2,19 @@
 //!
 //! Results are never replayed to a guest: it runs again, and looks again.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use garboard_effect::{Attempts, Code, Gate, OrCode, Result};
 use garboard_shell::{Earlier, EarlierResult};
 use garboard_state::{ChangeOutcome, Pending, Record, Run, Unfinished};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::RunGate;
 use crate::instance::Guest;
 use crate::owed::Owed;
-use crate::{RunGate, lock};
 
 /// Where a node stands in this run.
 #[derive(Default)]
@@ -33,7 +34,7 @@ impl Standing {
 impl Guest {
     /// Waiting for an earlier run's changes takes none of the stage's time.
     pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
-        let known = lock(&self.gate.standings).get(node).filter(|standing| standing.is_known()).cloned();
+        let known = self.gate.standings.lock().get(node).filter(|standing| standing.is_known()).cloned();
         match known {
             Some(standing) => Ok(standing),
             None => self.excusing(self.gate.standing(node)).await,
@@ -44,7 +45,7 @@ impl Guest {
 impl RunGate {
     /// Connects on first use. A failure isn't kept, so a stage can wait for a node that is booting.
     pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
-        let standing = lock(&self.standings).entry(node.to_owned()).or_default().clone();
+        let standing = self.standings.lock().entry(node.to_owned()).or_default().clone();
         if !standing.is_known() {
             let asked = Instant::now();
             let attempt = || standing.attempts.make(asked, self.recover(node, &standing));
@@ -62,7 +63,7 @@ impl RunGate {
             AbortOnDropHandle::new(tokio::spawn(async move { world.recover(&name, claim).await }));
         let recovered = recovering.await.or_code(Code::Failed, format_args!("connecting to {node}"))??;
         {
-            let owed = &mut *lock(&standing.owed);
+            let owed = &mut *standing.owed.lock();
             (owed.names, owed.causes, owed.stranded) = (recovered.owed, recovered.causes, recovered.stranded);
         }
         let Some(journal) = self.journal() else {

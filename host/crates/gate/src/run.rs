@@ -1,7 +1,7 @@
 //! The gate, for one run.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use async_trait::async_trait;
 use garboard_effect::{
@@ -10,10 +10,12 @@ use garboard_effect::{
 };
 use garboard_environment::Environment;
 use garboard_state::Run;
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::RunContext;
 use crate::capability::{KubeSession, Stores};
 use crate::grants::Grants;
 use crate::instance::Guest;
@@ -21,7 +23,6 @@ use crate::plan::Plan;
 use crate::recovery::Standing;
 use crate::secrets::Vault;
 use crate::world::{Recorder, Recording, Replay, World};
-use crate::{RunContext, lock};
 
 #[derive(Clone)]
 pub enum Mode {
@@ -113,7 +114,7 @@ impl RunGate {
 
     /// Every workflow of the environment is admitted, whichever stages the run has.
     pub(crate) fn has_workflow(&self, id: &str) -> bool {
-        lock(&self.workflows).contains_key(id)
+        self.workflows.lock().contains_key(id)
     }
 
     /// Asks for the secrets that programs give, so that they are hidden from here on.
@@ -158,13 +159,13 @@ impl RunGate {
         self.vault().redactor().learn_environment(&environment);
         for name in self.context.grow(environment) {
             self.world.disconnect(&name);
-            lock(&self.standings).remove(&name);
+            self.standings.lock().remove(&name);
         }
         self.journal().into_iter().for_each(|journal| self.give_up_on_lost_nodes(journal));
     }
 
     pub fn running(&self) -> Vec<(Task, Change)> {
-        lock(&self.running).values().cloned().collect()
+        self.running.lock().values().cloned().collect()
     }
 
     /// Journals the summary, releases the lock, closes every connection and shows the summary.
@@ -214,7 +215,7 @@ impl RunGate {
     }
 
     fn guest(&self, workflow: &str, scope: Option<Scope>) -> Result<Arc<Guest>> {
-        let (gate, admitted) = (self.this.upgrade(), lock(&self.workflows).get(workflow).cloned());
+        let (gate, admitted) = (self.this.upgrade(), self.workflows.lock().get(workflow).cloned());
         let (gate, admitted) = gate
             .zip(admitted)
             .ok_or_else(|| Code::Invalid.with(format!("there is no workflow {workflow}")))?;
@@ -248,10 +249,10 @@ impl Gate for RunGate {
         let grants = Grants::new(&admission, self.context.environment().file.display().to_string());
         let Admission { id, bundled, nodes, limits, mut settings, .. } = admission;
         settings.iter_mut().try_for_each(|settings| self.grant_secrets(settings))?;
-        let mut workflows = lock(&self.workflows);
+        let mut workflows = self.workflows.lock();
         // It is admitted again after a late inventory.
         let revealed =
-            Mutex::new(workflows.get(&id).map(|old| lock(&old.revealed).clone()).unwrap_or_default());
+            Mutex::new(workflows.get(&id).map(|old| old.revealed.lock().clone()).unwrap_or_default());
         workflows.insert(id.clone(), Arc::new(Workflow { id, bundled, grants, nodes, limits, revealed }));
         Ok(settings)
     }
@@ -288,7 +289,7 @@ impl Gate for RunGate {
     }
 
     fn instance(&self, scope: Scope) -> Result<Arc<dyn Instance>> {
-        lock(&self.tasks).insert(scope.task.clone());
+        self.tasks.lock().insert(scope.task.clone());
         Ok(self.guest(&scope.workflow.clone(), Some(scope))?)
     }
 

@@ -4,13 +4,14 @@ use std::{
     collections::VecDeque,
     io,
     pin::Pin,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     task::{Context, Poll},
 };
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use garboard_effect::{Host, Report, Result};
+use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::{
     cli::{IsTerminal, StdoutStream},
@@ -33,7 +34,7 @@ impl Printed {
 
     /// The last whole lines. Half a line could hold half a secret, which redaction would not know.
     pub fn tail(&self) -> String {
-        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = self.tail.lock();
         let was_cut = tail.len() == TAIL_BYTES;
         let text = String::from_utf8_lossy(tail.make_contiguous());
         let lines = text.lines().skip(was_cut.into());
@@ -44,7 +45,7 @@ impl Printed {
     }
 
     fn print(&self, bytes: &[u8]) -> Result<()> {
-        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = self.tail.lock();
         tail.extend(bytes.rchunks(TAIL_BYTES).next().unwrap_or_default());
         let excess = tail.len().saturating_sub(TAIL_BYTES);
         tail.drain(..excess);

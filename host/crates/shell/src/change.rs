@@ -10,7 +10,7 @@ use crate::node::note_files;
 use crate::quote::{self, Script};
 use crate::session::Session;
 use crate::watcher::Watcher;
-use crate::{Exit, Invocation, NodeShell, Note, command, locked};
+use crate::{Exit, Invocation, NodeShell, Note, command};
 
 /// How often a change is sent, when each time it is proven not to have started.
 pub(crate) const ATTEMPTS: u32 = 3;
@@ -55,7 +55,7 @@ impl NodeShell {
         };
         let definition = command::define(invocation)?;
         let reply = self.noted(note, kind, invocation, &definition, None).await;
-        locked(&self.umask_works).clear();
+        self.umask_works.lock().clear();
         command::exit(reply?, invocation)
     }
 
@@ -93,7 +93,7 @@ impl NodeShell {
                 // The node is still there, so its note must tell.
                 Err(error) if error.code == Code::Failed => {}
                 Err(_) if started.as_mut().is_some_and(|started| started.has_come()) => {
-                    locked(&self.shell(invocation.sudo).collected).push(attempt.name);
+                    self.shell(invocation.sudo).collected.lock().push(attempt.name);
                     self.abandon().await;
                     return Ok(Reply(vec![("result".into(), b"0".into())]));
                 }
@@ -162,7 +162,7 @@ impl NodeShell {
         reply: Reply,
     ) -> Result<Reply> {
         let reply = reply.checked()?;
-        let mut collected = locked(&self.shell(sudo).collected);
+        let mut collected = self.shell(sudo).collected.lock();
         collected.push(attempt.name);
         if collected.len() >= DELETED_AT_ONCE + KEPT {
             let oldest: Vec<_> = collected.drain(..DELETED_AT_ONCE).collect();

@@ -7,7 +7,7 @@ use garboard_effect::{Code, Result, TAIL_BYTES};
 use crate::frame::Reply;
 use crate::quote::{self, Script, no_nul};
 use crate::watcher::{SHOWN_WINDOW, Watcher};
-use crate::{Exit, Invocation, NodeShell, locked};
+use crate::{Exit, Invocation, NodeShell};
 
 /// Input travels as shell text, which the node's shell holds in memory.
 const INPUT_LIMIT: usize = 64 << 20;
@@ -34,7 +34,7 @@ impl NodeShell {
         let spool = format!(r#""$_temporary"/spool.{name}"#);
         let reply = Watcher::new(invocation).wait(&session, expected, &spool).await?;
 
-        let mut spent = locked(&session.spent);
+        let mut spent = session.spent.lock();
         if spent.len() >= SPENT_BATCH {
             let files: String =
                 spent.drain(..).map(|name| format!(r#" "$_temporary"/spool.{name}.*"#)).collect();

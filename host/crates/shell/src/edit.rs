@@ -10,7 +10,7 @@ use crate::frame::Reply;
 use crate::quote::{self, Script, no_nul};
 use crate::streams::{Outgoing, Source};
 use crate::watcher::Watcher;
-use crate::{Edit, Invocation, NodeShell, Note, locked};
+use crate::{Edit, Invocation, NodeShell, Note};
 
 /// Larger content takes a channel of its own, rather than travelling as shell text.
 const INLINE_LIMIT: u64 = 128 * 1024;
@@ -79,7 +79,7 @@ impl NodeShell {
         };
         let mut definition = define(path, &attributes)?;
         let place = (path.rsplit_once('/').unwrap_or_default().0.to_owned(), attributes.mode);
-        let known = if locked(&self.umask_works).contains(&place) { "1" } else { "" };
+        let known = if self.umask_works.lock().contains(&place) { "1" } else { "" };
         // Several nodes may share a folder, and each deletes only its own leftovers there.
         let node = quote::hashed(&format!("{}/{}", self.config.environment, self.config.node));
         definition.code(format!("_umask_works={known} _draft_prefix=.garboard.{}; ", &node[..12]));
@@ -113,9 +113,9 @@ impl NodeShell {
         };
         let reply = self.noted(note, "plain", &invocation, &definition, Some(&call)).await?;
         if reply.text("remark").as_deref() == Some("umask-works") {
-            locked(&self.umask_works).insert(place);
+            self.umask_works.lock().insert(place);
         } else {
-            locked(&self.umask_works).clear();
+            self.umask_works.lock().clear();
         }
         Ok(reply)
     }

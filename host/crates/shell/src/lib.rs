@@ -21,13 +21,7 @@ mod types;
 mod waiters;
 mod watcher;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use follow_up::torn_name;
 pub use local::LocalLink;
 pub use node::NodeShell;
 pub use types::*;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

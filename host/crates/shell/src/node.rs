@@ -2,17 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use garboard_effect::{Attempts, Error, Link, Result};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+use crate::Config;
 use crate::frame::Reply;
 use crate::quote::{self, Script};
 use crate::session::Session;
 use crate::sudo::{self, Outcome};
-use crate::{Config, locked};
 
 const FAREWELL_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -188,8 +189,8 @@ impl Shell {
 
     async fn close(&self) {
         let Some(session) = self.session.lock().await.take() else { return };
-        let collected = std::mem::take(&mut *locked(&self.collected));
-        if !collected.is_empty() || !locked(&session.spent).is_empty() || session.found_flag() {
+        let collected = std::mem::take(&mut *self.collected.lock());
+        if !collected.is_empty() || !session.spent.lock().is_empty() || session.found_flag() {
             let mut expected = session.expect(0, None);
             session.send(
                 Script::default().code(format!("_id={}; leave", expected.id)).code(note_files(&collected)),

@@ -6,7 +6,7 @@ use crate::command::tail;
 use crate::frame::Reply;
 use crate::node::note_files;
 use crate::quote::{self, Script, unhex};
-use crate::{Earlier, EarlierResult, NodeShell, Recovered, follow_up, locked};
+use crate::{Earlier, EarlierResult, NodeShell, Recovered, follow_up};
 
 /// The user's survey and, where it was needed, root's: each with whether it took sudo.
 pub(crate) type Surveys = Vec<(bool, Reply)>;
@@ -48,12 +48,12 @@ impl NodeShell {
                     continue;
                 }
                 earlier.result = earlier_result(&result, output);
-                locked(&self.recovered).insert(earlier.id.clone(), (*sudo, name));
+                self.recovered.lock().insert(earlier.id.clone(), (*sudo, name));
                 recovered.changes.push(earlier);
             }
             // After a fresh claim, a tombstone's run is fenced out. Later, it may be this run's own.
             if wait && survey.text("claimed").is_some() {
-                locked(&self.shell(*sudo).collected).append(&mut void);
+                self.shell(*sudo).collected.lock().append(&mut void);
             }
         }
         if waited {
@@ -72,7 +72,7 @@ impl NodeShell {
 
     /// Deletes the notes of recovered changes, once they are journalled.
     pub async fn forget(&self, ids: &[String]) -> Result<()> {
-        let notes: Vec<_> = ids.iter().filter_map(|id| locked(&self.recovered).remove(id)).collect();
+        let notes: Vec<_> = ids.iter().filter_map(|id| self.recovered.lock().remove(id)).collect();
         for sudo in [false, true] {
             let names: Vec<_> =
                 notes.iter().filter(|note| note.0 == sudo).map(|note| note.1.clone()).collect();

@@ -1,14 +1,14 @@
 //! One running shell: its start, and the requests that are sent to it.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use garboard_effect::{Channel, Code, Error, Result};
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, mpsc};
 use tokio::task::AbortHandle;
 
 use crate::frame::{Reply, Splitter};
-use crate::locked;
 use crate::quote::{self, Script};
 use crate::streams::{Outgoing, read, write};
 use crate::waiters::{Expected, Waiters, end, expect, lost};
@@ -101,7 +101,7 @@ impl Session {
     }
 
     pub fn is_open(&self) -> bool {
-        locked(&self.waiters).ended.is_none()
+        self.waiters.lock().ended.is_none()
     }
 
     /// `extra` is how much content or output the reply may hold.

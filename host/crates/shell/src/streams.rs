@@ -1,13 +1,13 @@
 //! The two tasks that write a shell's input and read its output.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use garboard_effect::{Code, Result};
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
 use crate::frame::{Frame, Splitter};
-use crate::locked;
 use crate::waiters::{Waiter, Waiters, end, lost};
 
 const BULK_CHUNK: usize = 256 * 1024;
@@ -118,14 +118,14 @@ async fn dispatch(
                 // It is written without the token, so it may break into any reply.
                 Frame::Header { id, name: "killed" } => {
                     let own = current.filter(|_| current_id == id);
-                    if let Some(waiter) = own.or_else(|| locked(waiters).by_id.remove(&id)) {
+                    if let Some(waiter) = own.or_else(|| waiters.lock().by_id.remove(&id)) {
                         waiter.fail(Code::Failed.with(KILLED));
                     }
                     return Err(Code::Unreachable.with(format!("the shell gave up, since {KILLED}")));
                 }
                 Frame::Header { id, name } => {
                     (greeted, current_id) = (true, id);
-                    current = current.or_else(|| locked(waiters).by_id.remove(&id));
+                    current = current.or_else(|| waiters.lock().by_id.remove(&id));
                     if name == "end" {
                         if let Some(waiter) = current.take() {
                             waiter.finish().await;

@@ -1,15 +1,14 @@
 //! The replies that a shell still owes, and who waits for each.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use garboard_effect::{Code, Error, OrCode, Result};
+use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::oneshot;
 
 use crate::frame::{Frame, Reply};
-use crate::locked;
 
 /// What any reply may hold, beyond the content or output that was asked for.
 const REPLY_LIMIT: usize = 64 << 20;
@@ -62,7 +61,7 @@ pub fn lost() -> Error {
 
 pub fn expect(waiters: &Mutex<Waiters>, extra: usize, sink: Option<tokio::fs::File>) -> Expected {
     let (done, receiver) = oneshot::channel();
-    let mut waiters = locked(waiters);
+    let mut waiters = waiters.lock();
     let id = waiters.next_id;
     waiters.next_id += 1;
     if let Some(error) = &waiters.ended {
@@ -75,7 +74,7 @@ pub fn expect(waiters: &Mutex<Waiters>, extra: usize, sink: Option<tokio::fs::Fi
 }
 
 pub fn end(waiters: &Mutex<Waiters>, error: Error) {
-    let mut waiters = locked(waiters);
+    let mut waiters = waiters.lock();
     let error = waiters.ended.get_or_insert(error).clone();
     for (_, waiter) in waiters.by_id.drain() {
         waiter.fail(error.clone());

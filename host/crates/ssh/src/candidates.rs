@@ -1,21 +1,22 @@
 //! The routes and users by which a node may be reached, and the order in which they are tried.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use garboard_effect::{Code, Error, Node, Result};
 use garboard_environment::{Ssh, Transport};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::builtin::Client;
 use crate::failure::{Failure, Kind};
 use crate::last_user::LastUser;
+use crate::probe;
 use crate::shared::{Attempt, Shared};
 use crate::system::{Invocation, Master};
 use crate::target::Target;
 use crate::way::Way;
-use crate::{lock, probe};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
@@ -61,7 +62,7 @@ impl Candidates {
             _ => list.iter().cloned().map(Some).collect(),
         };
         let address = if node.address.is_empty() { &node.name } else { &node.address };
-        let cache = lock(&shared.cache).clone().filter(|_| ssh.user.len() > 1);
+        let cache = shared.cache.lock().clone().filter(|_| ssh.user.len() > 1);
         let last_user = cache.map(|cache| LastUser::of(&cache, address, ssh));
         let (mut users, last) = (or_unset(&ssh.user), last_user.as_ref().and_then(LastUser::get));
         users.sort_by_key(|user| *user != last);
@@ -82,7 +83,7 @@ impl Candidates {
     }
 
     pub fn order(&self) -> Vec<Candidate> {
-        lock(&self.order).clone()
+        self.order.lock().clone()
     }
 
     fn resolve(&self, Candidate { route, user }: &Candidate) -> Result<Target, Failure> {
@@ -105,7 +106,7 @@ impl Candidates {
     }
 
     pub fn invocation(&self, candidate: &Candidate, target: &Target) -> Result<Invocation, Failure> {
-        let mut invocations = lock(&self.invocations);
+        let mut invocations = self.invocations.lock();
         if let Some(invocation) = invocations.get(candidate) {
             return Ok(invocation.clone());
         }
@@ -163,11 +164,11 @@ impl Candidates {
         let mut tries = 1;
         loop {
             let way = self.try_one(candidate, attempt).await?;
-            if self.ssh.user.len() < 2 || lock(&self.proven).as_ref() == Some(candidate) {
+            if self.ssh.user.len() < 2 || self.proven.lock().as_ref() == Some(candidate) {
                 return Ok(way);
             }
             let Err(failure) = probe::check_shell(&way).await else {
-                *lock(&self.proven) = Some(candidate.clone());
+                *self.proven.lock() = Some(candidate.clone());
                 return Ok(way);
             };
             way.close().await;
@@ -216,7 +217,7 @@ impl Candidates {
                         last.set(user);
                     }
                     tracing::debug!("{}: connected as {}", self.name, attempt.target);
-                    lock(&self.order).sort_by_key(|other| *other != candidate);
+                    self.order.lock().sort_by_key(|other| *other != candidate);
                     return Ok(Ok(way));
                 }
                 Err(failure) => {

@@ -9,7 +9,6 @@ use garboard_environment::Ssh;
 use crate::builtin::Client;
 use crate::candidates::Candidates;
 use crate::link::SshLink;
-use crate::lock;
 use crate::prompt::Prompt;
 use crate::shared::{Notify, Secrets, Shared};
 
@@ -28,13 +27,13 @@ impl Connector {
     /// Replaces the way that passwords are asked for, in all clones and links; with `None` nothing is
     /// ever asked. The default asks on the terminal, if there is one.
     pub fn with_prompt(self, prompt: Option<Prompt>) -> Self {
-        *lock(&self.shared.prompts.prompt) = prompt;
+        *self.shared.prompts.prompt.lock() = prompt;
         self
     }
 
     /// Replaces Garboard's cache folder, in all clones and links.
     pub fn with_cache(self, folder: PathBuf) -> Self {
-        *lock(&self.shared.cache) = Some(folder);
+        *self.shared.cache.lock() = Some(folder);
         self
     }
 

@@ -1,11 +1,8 @@
 //! Work that concurrent callers share.
 
-use std::sync::Mutex;
-
 use futures::FutureExt;
 use futures::future::{BoxFuture, WeakShared};
-
-use crate::lock;
+use parking_lot::Mutex;
 
 /// Callers that arrive while the work runs all get its result, good or bad. Nothing is remembered
 /// afterwards, and the work is cancelled when the last caller is.
@@ -20,7 +17,7 @@ impl<T> Default for Flight<T> {
 impl<T: Clone + Send + Sync + 'static> Flight<T> {
     pub async fn join(&self, work: BoxFuture<'static, T>) -> T {
         let shared = {
-            let mut current = lock(&self.0);
+            let mut current = self.0.lock();
             let running = current.as_ref().and_then(WeakShared::upgrade).filter(|work| work.peek().is_none());
             let shared = running.unwrap_or_else(|| work.shared());
             *current = shared.downgrade();

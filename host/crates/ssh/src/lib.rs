@@ -27,15 +27,8 @@ mod target;
 mod trust;
 mod way;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use connector::Connector;
 pub use link::SshLink;
 pub use prompt::Prompt;
 pub use shared::{Notify, Secrets};
 pub use trust::{HostKey, KnownKey};
-
-/// Nothing here is left half changed by a panic, so a poisoned lock is still good.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,15 +1,15 @@
 //! One node's connections: made on first use, again when lost, and more when sshd limits sessions.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::FutureExt;
 use garboard_effect::{ByteStream, Channel, Code, Dialer, Link, Result};
+use parking_lot::Mutex;
 
 use crate::candidates::Candidates;
 use crate::failure::Refusal;
 use crate::flight::Flight;
-use crate::lock;
 use crate::way::Way;
 
 const MAX_CONNECTIONS: usize = 32;
@@ -21,7 +21,7 @@ struct Pool(Mutex<Vec<Way>>);
 
 impl Pool {
     fn first_but(&self, tried: &[Way]) -> Option<Way> {
-        let mut ways = lock(&self.0);
+        let mut ways = self.0.lock();
         ways.retain(Way::is_alive);
         ways.iter().find(|way| !tried.iter().any(|other| other.is(way))).cloned()
     }
@@ -62,7 +62,7 @@ impl SshLink {
                 return Ok(way);
             }
             let way = candidates.connect().await?;
-            lock(&pool.0).push(way.clone());
+            pool.0.lock().push(way.clone());
             Ok(way)
         };
         self.connecting.join(connect.boxed()).await
@@ -109,7 +109,7 @@ impl Link for SshLink {
     }
 
     async fn close(&self) {
-        let ways = std::mem::take(&mut *lock(&self.pool.0));
+        let ways = std::mem::take(&mut *self.pool.0.lock());
         for way in ways {
             way.close().await;
         }

@@ -1,10 +1,9 @@
 //! What servers have made of the passwords in secrets. A wrong one that is sent again can lock an account.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
-use crate::lock;
 use crate::target::Target;
+use parking_lot::Mutex;
 
 /// What became of a password that was sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,11 +24,11 @@ fn key(target: &Target) -> (String, Option<String>) {
 
 impl Passwords {
     pub fn is_wrong(&self, target: &Target) -> bool {
-        lock(&self.0).get(&key(target)) == Some(&Fate::Refused)
+        self.0.lock().get(&key(target)) == Some(&Fate::Refused)
     }
 
     pub fn record(&self, target: &Target, fate: Fate) {
-        let mut fates = lock(&self.0);
+        let mut fates = self.0.lock();
         let fate = match (fates.get(&key(target)), fate) {
             // One that has worked stays right, since a node that reboots refuses everyone for a while.
             (Some(settled @ (Fate::Accepted | Fate::Refused)), _) => *settled,

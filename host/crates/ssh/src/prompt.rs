@@ -1,11 +1,11 @@
 //! Questions to the person at the terminal, one at a time.
 
 use std::io::{IsTerminal, stderr, stdin};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use console::Term;
+use parking_lot::Mutex;
 
-use crate::lock;
 use crate::registry::Registry;
 
 /// How often one password or passphrase may be mistyped.
@@ -36,12 +36,12 @@ impl Prompts {
     }
 
     pub fn available(&self) -> bool {
-        lock(&self.prompt).is_some()
+        self.prompt.lock().is_some()
     }
 
     /// An empty answer counts as none.
     pub async fn ask(&self, question: String) -> Option<String> {
-        let prompt = lock(&self.prompt).clone()?;
+        let prompt = self.prompt.lock().clone()?;
         let _turn = self.turn.lock().await;
         let (sender, answer) = tokio::sync::oneshot::channel();
         // Not one of tokio's threads: those would keep the process from ending on Ctrl-C.

@@ -1,10 +1,9 @@
 //! Values that are shared by key.
 
+use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex};
-
-use crate::lock;
+use std::sync::Arc;
 
 /// One shared value for each key, made on first use.
 pub struct Registry<K, V>(Mutex<HashMap<K, Arc<V>>>);
@@ -17,6 +16,6 @@ impl<K, V> Default for Registry<K, V> {
 
 impl<K: Eq + Hash, V> Registry<K, V> {
     pub fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
-        lock(&self.0).entry(key).or_insert_with(|| Arc::new(make())).clone()
+        self.0.lock().entry(key).or_insert_with(|| Arc::new(make())).clone()
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use garboard_effect::LazyText;
+use parking_lot::Mutex;
 
 use crate::config::Config;
 use crate::failure::{Failure, Kind};
 use crate::known_hosts::KnownHosts;
-use crate::lock;
 use crate::passwords::Passwords;
 use crate::prompt::Prompts;
 use crate::startups::Startups;
@@ -64,7 +64,7 @@ impl Shared {
     }
 
     pub fn config(&self, path: &Option<PathBuf>) -> Result<Arc<Config>, Failure> {
-        let mut configs = lock(&self.configs);
+        let mut configs = self.configs.lock();
         if let Some(config) = configs.get(path) {
             return Ok(config.clone());
         }

@@ -6,7 +6,6 @@ use rustix::termios::{LocalModes, tcgetattr};
 use tokio::time::{Instant, timeout};
 
 use crate::failure::printable_up_to;
-use crate::lock;
 use crate::shared::Attempt;
 
 /// How long a person gets.
@@ -41,7 +40,7 @@ fn terminal_is_asking() -> bool {
 /// Words that many nodes hear are shown once.
 pub fn show(Attempt { shared, target, .. }: &Attempt, said: &str) {
     let said = printable_up_to(LONGEST_NOTE, said);
-    if !said.is_empty() && lock(&shared.shown).insert(said.clone()) {
+    if !said.is_empty() && shared.shown.lock().insert(said.clone()) {
         (shared.notify)(format!("connecting to {}: {said}", target.alias));
     }
 }

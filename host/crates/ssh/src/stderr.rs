@@ -1,14 +1,13 @@
 //! Error output, which is bounded and never makes its writer wait.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::process::ChildStderr;
 use tokio_util::sync::CancellationToken;
-
-use crate::lock;
 
 pub const STDERR_BUFFER: usize = 64 << 10;
 const TAIL_BYTES: usize = 8 << 10;
@@ -25,7 +24,7 @@ impl Tail {
         let (bytes, ended) = (tail.bytes.clone(), tail.ended.clone().drop_guard());
         drain(stderr, move |more| {
             let _until_the_end = &ended;
-            let mut bytes = lock(&bytes);
+            let mut bytes = bytes.lock();
             bytes.extend(more);
             let excess = bytes.len().saturating_sub(TAIL_BYTES);
             bytes.drain(..excess);
@@ -34,7 +33,7 @@ impl Tail {
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&lock(&self.bytes)).into_owned()
+        String::from_utf8_lossy(&self.bytes.lock()).into_owned()
     }
 
     /// For a program that is ending. Its children may hold the pipe open for longer than we wait.

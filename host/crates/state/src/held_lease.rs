@@ -2,11 +2,12 @@
 
 use std::{
     future::Future,
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use garboard_effect::{Code, Error, Result};
+use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep, sleep_until, timeout},
@@ -69,20 +70,16 @@ impl HeldLease {
         }
     }
 
-    fn clock(&self) -> MutexGuard<'_, Clock> {
-        self.clock.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn wipes(&self) -> u32 {
-        self.clock().wipes
+        self.clock.lock().wipes
     }
 
     pub fn may_be_away(&self) -> bool {
-        self.clock().absence_granted.is_some_and(|until| Instant::now() < until)
+        self.clock.lock().absence_granted.is_some_and(|until| Instant::now() < until)
     }
 
     pub fn check(&self) -> Result<()> {
-        if Instant::now() >= self.clock().deadline {
+        if Instant::now() >= self.clock.lock().deadline {
             return Err(self.expired());
         }
         self.why_lost.get().cloned().map_or(Ok(()), Err)
@@ -106,7 +103,8 @@ impl HeldLease {
     }
 
     fn expired(&self) -> Error {
-        let cause = self.clock().last_failure.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+        let cause =
+            self.clock.lock().last_failure.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
         self.lose(&format!("its lease could not be renewed in time{cause}; run again to finish"))
     }
 
@@ -120,7 +118,7 @@ impl HeldLease {
                     outcome = self.attempt(&write) => outcome,
                     error = self.lost() => Err(error),
                 }
-            } else if self.clock().away {
+            } else if self.clock.lock().away {
                 return Ok(false);
             } else {
                 timeout(PATIENCE, self.attempt(&write)).await.unwrap_or_else(|_| Err(no_answer()))
@@ -128,9 +126,9 @@ impl HeldLease {
             match outcome {
                 Ok(()) => return Ok(true),
                 Err(error) if error.code == Code::Stopped => return Err(error),
-                Err(_) if self.may_be_away() => self.clock().away = true,
+                Err(_) if self.may_be_away() => self.clock.lock().away = true,
                 Err(error) if matches!(error.code, Code::Unreachable | Code::Timeout) => {
-                    self.clock().last_failure = Some(error);
+                    self.clock.lock().last_failure = Some(error);
                     sleep(self.storage.timing.lease / 60).await;
                 }
                 Err(error) => return Err(error),
@@ -153,7 +151,7 @@ impl HeldLease {
         let _renewing = self.renewing.lock().await;
         let home = self.storage.home();
         if home.journal_names().await?.is_empty() {
-            self.clock().wipes += 1;
+            self.clock.lock().wipes += 1;
             if home.acquire(&self.run, &self.lease.lasting(self.length())?).await? {
                 home.touch(&[open_mark(&self.run)]).await?;
             }
@@ -164,13 +162,13 @@ impl HeldLease {
 
     fn length(&self) -> Duration {
         let absence =
-            self.clock().absence_wanted.map(|until| until.saturating_duration_since(Instant::now()));
+            self.clock.lock().absence_wanted.map(|until| until.saturating_duration_since(Instant::now()));
         self.storage.timing.lease + absence.unwrap_or_default()
     }
 
     async fn renew(&self) -> Result<bool> {
         let _renewing = self.renewing.lock().await;
-        let absence = self.clock().absence_wanted;
+        let absence = self.clock.lock().absence_wanted;
         let (asked, length) = (Instant::now(), self.length());
         if !self
             .storage
@@ -180,7 +178,7 @@ impl HeldLease {
         {
             return Ok(false);
         }
-        let mut clock = self.clock();
+        let mut clock = self.clock.lock();
         clock.deadline = asked + length - self.storage.timing.lease / 4;
         clock.absence_granted = absence;
         clock.last_failure = None;
@@ -192,13 +190,13 @@ impl HeldLease {
 
     /// Extends the lease over the time that the node may be away.
     pub async fn allow_absence(&self) -> Result<()> {
-        self.clock().absence_wanted = Some(Instant::now() + self.storage.timing.absence);
+        self.clock.lock().absence_wanted = Some(Instant::now() + self.storage.timing.absence);
         self.reach(|| self.renew()).await.map(drop)
     }
 
     /// Gives a node that was away one more chance to answer.
     pub fn hope(&self) {
-        self.clock().away = false;
+        self.clock.lock().away = false;
     }
 
     /// Renews the lease until it is lost.
@@ -212,7 +210,7 @@ impl HeldLease {
                 if let Err(error) = renewed.unwrap_or_else(|_| Err(no_answer())) {
                     tracing::debug!("renewing the lease: {error}");
                     let away = self.may_be_away();
-                    let mut clock = self.clock();
+                    let mut clock = self.clock.lock();
                     (clock.away, clock.last_failure) = (away, Some(error));
                     pause = length / 30;
                 } else {
@@ -222,7 +220,7 @@ impl HeldLease {
         };
         let watch = async {
             while self.check().is_ok() {
-                let deadline = self.clock().deadline;
+                let deadline = self.clock.lock().deadline;
                 sleep_until(deadline).await;
             }
         };

@@ -2,12 +2,10 @@
 //!
 //! A sealed value is a format byte, a salt, a nonce, and the text under ChaCha20-Poly1305.
 
-use std::{
-    num::NonZeroU32,
-    sync::{Mutex, PoisonError},
-};
+use std::num::NonZeroU32;
 
 use garboard_effect::{Code, OrCode, Result};
+use parking_lot::Mutex;
 use ring::{
     aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
     digest::{SHA256, digest},
@@ -71,7 +69,7 @@ fn derive(key: &[u8], salt: Option<Salt>) -> Result<(Salt, LessSafeKey)> {
         return Err(Code::Invalid.with("`state_key` is empty; give it a secret that holds a passphrase"));
     }
     let key_digest = digest(&SHA256, key).as_ref().to_vec();
-    let mut derived = DERIVED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut derived = DERIVED.lock();
     let fits = |old: &&Derived| old.key_digest == key_digest && salt.is_none_or(|salt| salt == old.salt);
     if let Some(old) = derived.iter().find(fits) {
         return Ok((old.salt, old.cipher.clone()));

@@ -6,7 +6,6 @@ use garboard_shell::{Look, Seen};
 use super::files::{Target, digest_of, look_at_file};
 use crate::diff::LARGEST_DIFFED;
 use crate::instance::Guest;
-use crate::lock;
 use crate::plan::Planned;
 use crate::world::{Wanted, has_marker};
 
@@ -84,7 +83,7 @@ impl Comparison<'_> {
     /// Whether the plan has yet to write there, so that what it sees is the machine's own.
     fn is_untouched(&self) -> bool {
         let Target { machine, key, .. } = self.target;
-        let planned = self.guest.gate.plan.as_ref().map(|plan| lock(plan).file(machine, key, true));
+        let planned = self.guest.gate.plan.as_ref().map(|plan| plan.lock().file(machine, key, true));
         matches!(planned, Some(Planned::AsItIs(path)) if path == *key)
     }
 

@@ -1,12 +1,13 @@
 //! Commands: on nodes, on the operator's machine, and in pods.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use garboard_effect::{
     Capture, Change, ChangeKind, Code, Command, Error, Gate, Intent, Output, Place, Result, Value, known_argv,
 };
 use garboard_shell::{Exit, Invocation, OnOutput, Stream};
+use parking_lot::Mutex;
 
 use super::printed::{Shown, evidence};
 use super::{kubectl, secrets};
@@ -16,7 +17,7 @@ use crate::plan::SHARED;
 use crate::secrets::whole_lines;
 use crate::world::Execution;
 use crate::world::OPERATOR;
-use crate::{diff, lock, shell_words};
+use crate::{diff, shell_words};
 
 pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
     let argv = std::mem::take(&mut command.argv);
@@ -64,7 +65,7 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
         }
         Intent::Change => change(guest, &command, machine, execution).await,
     };
-    let is_shown = lock(&shown).finish(guest);
+    let is_shown = shown.lock().finish(guest);
     match exit.map_err(|error| naming(guest, error, &command))? {
         Some(exit) => output(guest, &command, exit).and_then(|output| is_shown.map(|()| output)),
         None if command.capture == Capture::Secret => Ok(Output {
@@ -152,7 +153,7 @@ async fn invocation(guest: &Guest, command: &Command, shown: &Arc<Mutex<Shown>>)
     let (shown, watcher, is_secret) = (shown.clone(), guest.share()?, command.capture == Capture::Secret);
     let show = move |stream, bytes: &[u8]| {
         if !(is_secret && stream == Stream::Stdout) {
-            lock(&shown).push(&watcher, stream, bytes);
+            shown.lock().push(&watcher, stream, bytes);
         }
     };
     let mut invocation = Invocation {

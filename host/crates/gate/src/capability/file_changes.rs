@@ -10,7 +10,6 @@ use super::files::{Access, Target, confine, learn, locate, locate_local, look, l
 use crate::change::FollowUps;
 use crate::diff::{self, LARGEST_DIFFED};
 use crate::instance::Guest;
-use crate::lock;
 use crate::plan::{Planned, absolute};
 use crate::privacy::{denies_others, is_private};
 use crate::world::{GrantedPath, Sensitive};
@@ -215,7 +214,7 @@ impl Path<'_> {
             .await?;
         if let Some(plan) = &self.guest.gate.plan {
             let metadata = Metadata { mode: 0o600, ..theirs.metadata };
-            lock(plan).put_file(&copy.machine, &copy.key, Some(Seen { metadata, ..theirs }));
+            plan.lock().put_file(&copy.machine, &copy.key, Some(Seen { metadata, ..theirs }));
         }
         Ok(true)
     }
@@ -308,8 +307,8 @@ impl Path<'_> {
     async fn behind_links(&self, follow: bool) -> Option<String> {
         let (gate, Target { granted, machine, key, shown }) = (&self.guest.gate, &self.target);
         let plan = gate.plan.as_ref()?;
-        let planned = lock(plan).resolve(machine, key, follow);
-        if planned == *key && matches!(lock(plan).file(machine, key, follow), Planned::Is(None)) {
+        let planned = plan.lock().resolve(machine, key, follow);
+        if planned == *key && matches!(plan.lock().file(machine, key, follow), Planned::Is(None)) {
             return None;
         }
         let (start, real) = match granted {
@@ -357,7 +356,7 @@ impl Path<'_> {
             })
             .await?;
         if let Some(plan) = &self.guest.gate.plan {
-            lock(plan).put_file(&self.target.machine, &self.target.key, then);
+            plan.lock().put_file(&self.target.machine, &self.target.key, then);
         }
         Ok(true)
     }

@@ -5,7 +5,6 @@ use garboard_shell::{Look, Seen};
 
 use crate::grants::LocalPath;
 use crate::instance::{Guest, harmless};
-use crate::lock;
 use crate::plan::{Planned, absolute, below, files_of, implied_folder};
 use crate::privacy::is_private;
 use crate::world::OPERATOR;
@@ -127,7 +126,7 @@ pub async fn look(guest: &Guest, target: &Target, look: Look) -> Result<Option<S
     let Some(plan) = &guest.gate.plan else {
         return guest.gate.world.look(&target.granted, look).await.map_err(harmless);
     };
-    let planned = lock(plan).file(&target.machine, &target.key, look.follow);
+    let planned = plan.lock().file(&target.machine, &target.key, look.follow);
     let key = match planned {
         Planned::Is(seen) => return Ok(seen),
         Planned::AsItIs(key) => key,
@@ -138,7 +137,7 @@ pub async fn look(guest: &Guest, target: &Target, look: Look) -> Result<Option<S
         .look(&led_to(guest, target, &key, look.follow).await?, look)
         .await
         .map_err(harmless)?;
-    Ok(seen.or_else(|| lock(plan).has_files_below(&target.machine, &key).then(implied_folder)))
+    Ok(seen.or_else(|| plan.lock().has_files_below(&target.machine, &key).then(implied_folder)))
 }
 
 /// Where a planned symlink leads must be granted too.
@@ -205,7 +204,7 @@ pub async fn entries(guest: &Guest, file: &File) -> Result<Option<Vec<String>>> 
     let Some(plan) = &guest.gate.plan else {
         return guest.gate.world.entries(&target.granted).await.map_err(harmless);
     };
-    let key = lock(plan).resolve(&target.machine, &target.key, true);
+    let key = plan.lock().resolve(&target.machine, &target.key, true);
     let now = guest.gate.world.entries(&led_to(guest, &target, &key, true).await?).await.map_err(harmless)?;
-    Ok(lock(plan).entries(&target.machine, &key, now))
+    Ok(plan.lock().entries(&target.machine, &key, now))
 }

@@ -3,12 +3,11 @@
 use garboard_effect::{Gate, Result};
 
 use crate::instance::Guest;
-use crate::lock;
 
 pub async fn is_owed(guest: &Guest, node: &str, follow_up: &str) -> Result<bool> {
     guest.check_node(node, false)?;
     let standing = guest.standing(node).await?;
-    Ok(lock(&standing.owed).has(&guest.follow_up(follow_up)?))
+    Ok(standing.owed.lock().has(&guest.follow_up(follow_up)?))
 }
 
 pub async fn owe(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
@@ -19,7 +18,7 @@ pub async fn owe(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
             guest.gate.world.owe(node, &name, &guest.cause()).await?;
         }
         let standing = guest.standing(node).await?;
-        lock(&standing.owed).add(&name);
+        standing.owed.lock().add(&name);
     }
     Ok(())
 }
@@ -31,7 +30,7 @@ pub async fn settle(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
             guest.gate.world.settle(node, &name).await?;
         }
         let standing = guest.standing(node).await?;
-        lock(&standing.owed).remove(&name);
+        standing.owed.lock().remove(&name);
     }
     Ok(())
 }

@@ -6,7 +6,6 @@ use garboard_effect::{Code, Error, Event, Gate, Report, Result, Wait};
 use tokio::time::Instant;
 
 use crate::instance::Guest;
-use crate::lock;
 use crate::privacy::Scanner;
 
 /// The rest of a longer line is dropped. Splitting it instead could split a secret.
@@ -80,7 +79,7 @@ impl Guest {
     }
 
     pub(crate) fn spend_output(&self, bytes: usize) -> Result<()> {
-        let (mut tally, limit) = (lock(&self.tally), self.workflow.limits.output_bytes);
+        let (mut tally, limit) = (self.tally.lock(), self.workflow.limits.output_bytes);
         tally.output_bytes = tally.output_bytes.saturating_add(bytes + REPORT_BYTES);
         if tally.output_bytes > limit {
             return Err(Code::Limit.with(format!(
@@ -127,7 +126,7 @@ pub fn report(guest: &Guest, report: Report) -> Result<()> {
         Report::Warn(text) => Event::Warning { task, text },
         Report::Table { title, header, rows } => Event::Table { task, title, header, rows },
         Report::Printed(bytes) => {
-            lock(&guest.tally).printed.push(&bytes, |line| guest.show_line(line));
+            guest.tally.lock().printed.push(&bytes, |line| guest.show_line(line));
             return Ok(());
         }
     });
@@ -150,9 +149,9 @@ pub async fn wait_again(guest: &Guest, wait: &Wait, last_seen: &str) -> Result<(
     }
     let is_old_news =
         |last: &LastWait| last.what == *what && last.seen == last_seen && last.shown.elapsed() < REMINDER;
-    if !lock(&guest.tally).last_wait.as_ref().is_some_and(is_old_news) {
+    if !guest.tally.lock().last_wait.as_ref().is_some_and(is_old_news) {
         guest.spend_output(what.len() + last_seen.len())?;
-        lock(&guest.tally).last_wait =
+        guest.tally.lock().last_wait =
             Some(LastWait { what: what.clone(), seen: last_seen.into(), shown: Instant::now() });
         let (task, what, last_seen) = (guest.task.clone(), what.clone(), last_seen.to_owned());
         guest.gate.emit(Event::Waiting { task, what, last_seen, seconds_left: left.as_secs() });

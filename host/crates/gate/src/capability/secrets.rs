@@ -3,7 +3,6 @@
 use garboard_effect::{Code, Permission, Result, Secret};
 
 use crate::instance::Guest;
-use crate::lock;
 use crate::secrets::{Origin, Trust};
 
 /// Shorter text could be in a command by chance.
@@ -11,7 +10,7 @@ const SHORTEST_GUARDED: usize = 4;
 
 /// Secrets live until the run ends, so they count against the instance's limits as they are made.
 pub fn keep(guest: &Guest, text: &[u8], origin: Origin, trust: Option<Trust>) -> Result<Secret> {
-    let (limits, mut tally) = (&guest.workflow.limits, lock(&guest.tally));
+    let (limits, mut tally) = (&guest.workflow.limits, guest.tally.lock());
     tally.secrets_made += 1;
     tally.secret_bytes = tally.secret_bytes.saturating_add(text.len());
     if tally.secrets_made > limits.handles || tally.secret_bytes > limits.output_bytes {
@@ -57,7 +56,7 @@ pub async fn reveal(guest: &Guest, secret: &Secret) -> Result<Vec<u8>> {
         return Err(Code::Withheld.with("a recording holds no secret's text"));
     }
     let text = vault.text(secret).await?;
-    let mut revealed = lock(&guest.workflow.revealed);
+    let mut revealed = guest.workflow.revealed.lock();
     if text.trim_ascii().len() >= SHORTEST_GUARDED && !revealed.contains(&text) {
         revealed.push(text.clone());
     }
@@ -67,7 +66,7 @@ pub async fn reveal(guest: &Guest, secret: &Secret) -> Result<Vec<u8>> {
 /// Only secrets that the workflow has read are looked for: a refusal over any other would confirm a guess.
 pub fn refuse_revealed(guest: &Guest, bytes: &[u8], destination: &str) -> Result<()> {
     let holds = |secret: &[u8]| bytes.windows(secret.len()).any(|window| window == secret);
-    if lock(&guest.workflow.revealed).iter().any(|secret| holds(secret.trim_ascii())) {
+    if guest.workflow.revealed.lock().iter().any(|secret| holds(secret.trim_ascii())) {
         return Err(Code::Invalid
             .with(format!("a secret's text can't go into {destination}; pass its handle instead")));
     }

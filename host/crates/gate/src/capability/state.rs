@@ -1,16 +1,16 @@
 //! What workflows remember. Each has namespaces of its own, which the host names.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Mutex;
 
 use garboard_effect::{Code, OrCode, Permission, Result, Store, Value};
 use garboard_state::{HOST, Pending, Stored, Values, seal, unseal};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::secrets;
+use crate::RunGate;
 use crate::instance::Guest;
 use crate::secrets::Origin;
-use crate::{RunGate, lock};
 
 const LONGEST_KEY: usize = 256;
 
@@ -28,7 +28,7 @@ pub struct Stores {
 
 impl Stores {
     pub fn plain_run_value(&self, workflow: &str, key: &str) -> Option<Vec<u8>> {
-        match lock(&self.this_run).get(workflow)?.get(key)? {
+        match self.this_run.lock().get(workflow)?.get(key)? {
             Value::Plain(bytes) => Some(bytes.clone()),
             Value::Secret(_) => None,
         }
@@ -96,8 +96,8 @@ pub async fn get(guest: &Guest, store: &Store, key: &str) -> Result<Option<Value
     let stores = &guest.gate.stores;
     let Some(namespace) = namespace(guest, store) else {
         let id = &guest.workflow.id;
-        let value = lock(&stores.this_run).get(id).and_then(|keys| keys.get(key).cloned());
-        lock(&guest.tally).read_too_early = value.is_none() && lock(&stores.unfinished).contains(id);
+        let value = stores.this_run.lock().get(id).and_then(|keys| keys.get(key).cloned());
+        guest.tally.lock().read_too_early = value.is_none() && stores.unfinished.lock().contains(id);
         return Ok(value);
     };
     let sealed = match guest.gate.values().await?.get(&namespace, key).cloned() {
@@ -114,7 +114,7 @@ pub async fn get(guest: &Guest, store: &Store, key: &str) -> Result<Option<Value
             &name,
         )?;
     }
-    if let Some(planned) = lock(&stores.planned_secrets).get(&(namespace.clone(), key.to_owned())) {
+    if let Some(planned) = stores.planned_secrets.lock().get(&(namespace.clone(), key.to_owned())) {
         return Ok(Some(planned.clone()));
     }
     let (origin, text) = open(guest, &namespace, key, sealed).await?;
@@ -125,7 +125,11 @@ pub async fn get(guest: &Guest, store: &Store, key: &str) -> Result<Option<Value
 pub async fn keys(guest: &Guest, store: &Store, prefix: &str) -> Result<Vec<String>> {
     let mut keys: Vec<String> = match namespace(guest, store) {
         Some(namespace) => guest.gate.values().await?.keys(&namespace).map(str::to_owned).collect(),
-        None => lock(&guest.gate.stores.this_run)
+        None => guest
+            .gate
+            .stores
+            .this_run
+            .lock()
             .get(&guest.workflow.id)
             .into_iter()
             .flat_map(BTreeMap::keys)
@@ -165,7 +169,11 @@ pub async fn put(
         }
         Some(secret @ Value::Secret(_)) if guest.gate.plan.is_some() => {
             key_name(guest, key)?;
-            lock(&guest.gate.stores.planned_secrets)
+            guest
+                .gate
+                .stores
+                .planned_secrets
+                .lock()
                 .insert((namespace.clone(), key.to_owned()), secret.clone());
             Some(Stored::Sealed(Vec::new()))
         }
@@ -189,7 +197,7 @@ fn put_for_this_run(
     expected: Option<Option<Vec<u8>>>,
     new: Option<Value>,
 ) -> Result<bool> {
-    let mut all = lock(&guest.gate.stores.this_run);
+    let mut all = guest.gate.stores.this_run.lock();
     let keys = all.entry(guest.workflow.id.clone()).or_default();
     if expected.is_some_and(|expected| expected.map(Value::Plain).as_ref() != keys.get(key)) {
         return Ok(false);

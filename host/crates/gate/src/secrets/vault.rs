@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::StreamExt;
 use garboard_effect::{Code, Error, LazyText, Result, Secret, Value};
 use garboard_environment::{Environment, SecretSource};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
 use super::{Trust, random};
-use crate::lock;
 use crate::machine::OperatorMachine;
 use crate::privacy::Redactor;
 
@@ -119,7 +119,7 @@ impl Vault {
     }
 
     pub fn redactor(&self) -> MutexGuard<'_, Redactor> {
-        lock(&self.redactor)
+        self.redactor.lock()
     }
 
     pub fn use_stand_ins(&self, stand_ins: BTreeMap<String, Vec<u8>>) {
@@ -145,7 +145,7 @@ impl Vault {
 
     fn issue(&self, text: Text, origin: Origin) -> Result<Secret> {
         let secret = Secret(String::from_utf8_lossy(&random(16, "hex")?).into_owned());
-        lock(&self.handles).insert(secret.clone(), (text, origin));
+        self.handles.lock().insert(secret.clone(), (text, origin));
         Ok(secret)
     }
 
@@ -159,14 +159,14 @@ impl Vault {
         if let Some(trust) = trust {
             self.redactor().add(text, &origin.label(), trust);
         }
-        let mut texts = lock(&self.texts);
+        let mut texts = self.texts.lock();
         let text = texts.get(text).cloned().unwrap_or_else(|| text.into());
         texts.insert(text.clone());
         self.issue(Text::Held(text), origin)
     }
 
     fn entry(&self, secret: &Secret) -> Result<(Text, Origin)> {
-        let entry = lock(&self.handles).get(secret).cloned();
+        let entry = self.handles.lock().get(secret).cloned();
         entry.ok_or_else(|| {
             Code::Invalid.with("that is no secret of this run; a handle can't be made up or stored as text")
         })

@@ -12,7 +12,7 @@ mod session;
 mod turns;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -158,10 +158,6 @@ fn path(text: &str) -> Result<PathAndQuery> {
         return Err(Code::Invalid.with("a request's path must start with / and hold no #"));
     }
     text.parse().or_code(Code::Invalid, "bad request path")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A field of a kubeconfig or a credential. To client-go, an empty string is one that isn't set.

@@ -1,7 +1,7 @@
 //! The connections to one server: one with HTTP/2, or one for each request under way with HTTP/1.1.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,9 +13,10 @@ use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::{REQUEST_TIMEOUT, lock};
+use super::REQUEST_TIMEOUT;
 use crate::dial::Endpoint;
 use crate::failure::{self, Failure};
 
@@ -101,7 +102,7 @@ impl Pool {
             Connection::Http2(shared) => {
                 let response = shared.sender.clone().try_send_request(request).await;
                 let reply = read(response, body_limit).await;
-                *lock(&shared.last_used) = Instant::now();
+                *shared.last_used.lock() = Instant::now();
                 if matches!(reply, Err(Failure::Unsent(_) | Failure::Lost(_))) {
                     shared.has_failed.store(true, Relaxed);
                 }
@@ -115,7 +116,7 @@ impl Pool {
                 *request.uri_mut() = uri.path_and_query.map(Into::into).unwrap_or_default();
                 let reply = read(sender.try_send_request(request).await, body_limit).await?;
                 if reply.upgrade.is_none() && self.lacks_http2.load(Relaxed) {
-                    lock(&self.idle).push((sender, Instant::now()));
+                    self.idle.lock().push((sender, Instant::now()));
                 }
                 Ok(reply)
             }
@@ -127,7 +128,7 @@ impl Pool {
             return Ok(connection);
         }
         loop {
-            let Some((mut sender, since)) = lock(&self.idle).pop() else { break };
+            let Some((mut sender, since)) = self.idle.lock().pop() else { break };
             // It is never ready while a server that answered early leaves the last request unread.
             if since.elapsed() < IDLE_TIMEOUT
                 && matches!(timeout(Duration::from_secs(1), sender.ready()).await, Ok(Ok(())))
@@ -183,7 +184,7 @@ impl Http2 {
     fn is_usable(&self) -> bool {
         !self.sender.is_closed()
             && !self.has_failed.load(Relaxed)
-            && lock(&self.last_used).elapsed() < IDLE_TIMEOUT
+            && self.last_used.lock().elapsed() < IDLE_TIMEOUT
     }
 }
 

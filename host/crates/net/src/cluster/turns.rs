@@ -3,14 +3,14 @@
 //! A request that the server throttles gives its turn up for good, so the number falls to what the
 //! server takes. Otherwise our own requests would keep crowding out the ones that are retrying.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use garboard_effect::{Code, OrCode, Result};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use super::{REQUEST_TIMEOUT, lock};
+use super::REQUEST_TIMEOUT;
 
 const MOST_AT_ONCE: usize = 32;
 /// The number of turns doubles again after this long with no request throttled.
@@ -43,7 +43,7 @@ impl Turns {
             if let Ok(turn) = timeout_at(since + REQUEST_TIMEOUT, &mut turn).await {
                 return turn.or_code(Code::Unreachable, "waiting for a turn");
             }
-            let answered = lock(&self.state).answered;
+            let answered = self.state.lock().answered;
             let answered = last_renewal().map_or(answered, |renewed| renewed.max(answered));
             if answered <= since {
                 return Err(Code::Unreachable.with("earlier requests are still unanswered"));
@@ -53,7 +53,7 @@ impl Turns {
     }
 
     pub fn answered(&self, turn: SemaphorePermit<'_>, is_throttled: bool) {
-        let (state, now) = (&mut *lock(&self.state), Instant::now());
+        let (state, now) = (&mut *self.state.lock(), Instant::now());
         state.answered = now;
         if is_throttled {
             state.resized = now;

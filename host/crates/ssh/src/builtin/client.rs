@@ -1,9 +1,10 @@
 //! Making connections, and sharing those to jump hosts.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use russh::keys::PublicKeyOrCertificate;
 use tokio::time::timeout;
 
@@ -13,7 +14,6 @@ use super::identities::KeyFiles;
 use super::login;
 use crate::failure::{Failure, Kind, Refusal};
 use crate::flight::Flight;
-use crate::lock;
 use crate::registry::Registry;
 use crate::shared::Attempt;
 use crate::target::{Proxy, Target};
@@ -71,12 +71,12 @@ impl Client {
         let attempt = Attempt { shared: attempt.shared.clone(), target: hop.clone(), hint, ask: true };
         let (client, slot) = (self.clone(), jump.clone());
         let connect = async move {
-            let live = lock(&slot.live).clone().filter(|connection| connection.is_alive());
+            let live = slot.live.lock().clone().filter(|connection| connection.is_alive());
             let connection = match live {
                 Some(connection) => connection,
                 None => client.connect(attempt).await?,
             };
-            *lock(&slot.live) = Some(connection.clone());
+            *slot.live.lock() = Some(connection.clone());
             Ok(connection)
         };
         jump.connecting.join(connect.boxed()).await.map(Some).map_err(|failure| {

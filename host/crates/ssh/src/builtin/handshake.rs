@@ -1,9 +1,10 @@
 //! From a target to a connection that is yet to log in: the wire, the key exchange and the host key's check.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use garboard_effect::ByteStream;
+use parking_lot::Mutex;
 use russh::client::{self, DisconnectReason, Handle, Session};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{ChannelId, SshId};
@@ -13,9 +14,9 @@ use super::algorithms;
 use super::wire::{self, Wire};
 use crate::failure::{Failure, Kind, printable, tells_of_a_drop};
 use crate::shared::Attempt;
+use crate::sign_in;
 use crate::stderr::Tail;
 use crate::target::Proxy;
-use crate::{lock, sign_in};
 
 const MAX_BANNER_BYTES: usize = 64 << 10;
 
@@ -131,7 +132,7 @@ impl client::Handler for Listener {
     }
 
     async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> Result<(), Failure> {
-        let mut banners = lock(&self.heard.banner);
+        let mut banners = self.heard.banner.lock();
         if banners.len() < MAX_BANNER_BYTES {
             banners.push_str(banner);
         }
@@ -155,7 +156,7 @@ impl client::Handler for Listener {
     async fn disconnected(&mut self, reason: DisconnectReason<Failure>) -> Result<(), Failure> {
         match reason {
             DisconnectReason::ReceivedDisconnect(info) => {
-                *lock(&self.heard.farewell) = Some(printable(&info.message))
+                *self.heard.farewell.lock() = Some(printable(&info.message))
             }
             DisconnectReason::Error(failure) => tracing::debug!("an SSH connection ended: {failure}"),
         }

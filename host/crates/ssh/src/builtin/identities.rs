@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use russh::keys::agent::AgentIdentity;
 use russh::keys::{Algorithm, Certificate, PrivateKey, PublicKey, decode_secret_key};
 
 use crate::failure::{Failure, Kind};
+use crate::prompt;
 use crate::shared::Attempt;
 use crate::target::Login;
-use crate::{lock, prompt};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -50,7 +51,7 @@ fn is_security_key(key: &PublicKey) -> bool {
 
 impl KeyFiles {
     fn get(&self, path: &Path) -> io::Result<Arc<KeyFile>> {
-        let mut files = lock(&self.0);
+        let mut files = self.0.lock();
         if let Some(file) = files.get(path) {
             return Ok(file.clone());
         }

@@ -4,16 +4,17 @@ mod file;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
 use file::File;
 pub use file::{Entry, Marker};
 
 use crate::failure::{Failure, Kind};
+use crate::pattern;
 use crate::target::Trust;
-use crate::{lock, pattern};
 
 /// The parsed files. One is read again only when something else has changed it.
 #[derive(Default)]
@@ -49,7 +50,7 @@ pub fn fingerprint(key: &PublicKey) -> String {
 
 impl KnownHosts {
     pub fn lookup(&self, trust: &Trust) -> Result<Known, Failure> {
-        lookup(&mut lock(&self.0), trust)
+        lookup(&mut self.0.lock(), trust)
     }
 
     /// Whether `ssh` may accept a key that it has no entry for. Left to itself, it would take an
@@ -70,7 +71,7 @@ impl KnownHosts {
         hint: &str,
     ) -> Result<Option<String>, Failure> {
         // One lock covers looking and adding, so two connections can't each add a different key.
-        let mut files = lock(&self.0);
+        let mut files = self.0.lock();
         let key = offer.public_key();
         let (name, offered) = (&trust.name, format!("{} {}", key.algorithm(), fingerprint(&key)));
         let refusal = match lookup(&mut files, trust)?.judge(trust, offer) {
@@ -101,7 +102,7 @@ impl KnownHosts {
 
     /// Makes `key` the host's only key in the user's files.
     pub fn replace(&self, trust: &Trust, key: &PublicKey) -> Result<(), String> {
-        let mut files = lock(&self.0);
+        let mut files = self.0.lock();
         if trust.user_files.is_empty() {
             return Err("UserKnownHostsFile is `none`; set `ssh.known_hosts`".into());
         }

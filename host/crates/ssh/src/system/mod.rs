@@ -5,10 +5,11 @@ mod process;
 
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use garboard_effect::{ByteStream, Channel};
+use parking_lot::Mutex;
 use russh::keys::PublicKey;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
@@ -19,9 +20,9 @@ use process::Client;
 use crate::failure::{Failure, Kind, Refusal, printable, tells_of_a_drop};
 use crate::passwords::Fate;
 use crate::shared::Attempt;
+use crate::sign_in;
 use crate::stderr::Tail;
 use crate::target::Proxy;
-use crate::{lock, sign_in};
 
 /// Runs the master until our end of its input closes, so that it can't outlive this process.
 /// Ctrl-C lets running changes end, so it must not cut their connection.
@@ -134,7 +135,7 @@ impl Master {
 
     pub fn is_alive(&self) -> bool {
         let running = |child: &Mutex<Child>| {
-            let mut child = lock(child);
+            let mut child = child.lock();
             child.stdin.is_some() && matches!(child.try_wait(), Ok(None))
         };
         self.process.as_ref().is_none_or(running) && self.socket.exists()
@@ -142,7 +143,7 @@ impl Master {
 
     pub fn close(&self) {
         if let Some(child) = &self.process {
-            lock(child).stdin = None;
+            child.lock().stdin = None;
         }
     }
 

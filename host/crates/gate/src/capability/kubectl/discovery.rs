@@ -1,16 +1,15 @@
 //! The kinds that the server has, and those that this run defines.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use garboard_effect::{Code, Error, Objects, Result};
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
 use super::api::{self, segment};
 use crate::instance::Guest;
-use crate::lock;
 
 /// How long to look for the kind of a definition that this run has just applied.
 const NEW_KIND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -43,26 +42,26 @@ pub fn key(objects: &Objects) -> (String, String) {
 
 impl Discovery {
     pub fn forget(&self) {
-        lock(&self.served).clear();
+        self.served.lock().clear();
     }
 
     pub fn served(&self, objects: &Objects) -> Option<Resource> {
-        lock(&self.served).get(&key(objects)).cloned()
+        self.served.lock().get(&key(objects)).cloned()
     }
 
     pub fn defined(&self, objects: &Objects) -> Option<Resource> {
-        lock(&self.defined).get(&key(objects)).cloned()
+        self.defined.lock().get(&key(objects)).cloned()
     }
 
     pub fn note_definition(&self, object: &Json, has_changed: bool) {
         for (key, resource) in defined_by(object) {
-            lock(&self.changed).extend(has_changed.then(|| (key.clone(), Instant::now())));
-            lock(&self.defined).insert(key, resource);
+            self.changed.lock().extend(has_changed.then(|| (key.clone(), Instant::now())));
+            self.defined.lock().insert(key, resource);
         }
     }
 
     pub fn is_settling(&self, objects: &Objects) -> bool {
-        lock(&self.changed).get(&key(objects)).is_some_and(|at| at.elapsed() < SETTLING)
+        self.changed.lock().get(&key(objects)).is_some_and(|at| at.elapsed() < SETTLING)
     }
 }
 
@@ -91,7 +90,7 @@ async fn ask(guest: &Guest, api_version: &str) -> Result<()> {
         let plural = entry["name"].as_str().filter(|name| !name.contains('/'));
         if let Some((plural, kind)) = plural.zip(entry["kind"].as_str()) {
             let resource = Resource { plural: plural.to_owned(), namespaced: entry["namespaced"] == true };
-            lock(&guest.gate.kube.discovery.served).insert((api_version.into(), kind.into()), resource);
+            guest.gate.kube.discovery.served.lock().insert((api_version.into(), kind.into()), resource);
         }
     }
     Ok(())

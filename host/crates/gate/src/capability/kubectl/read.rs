@@ -7,18 +7,17 @@ use super::api::{self, segment, with_query};
 use super::conceal;
 use super::locate::{Located, locate};
 use crate::instance::Guest;
-use crate::lock;
 
 const PAGE: &str = "500";
 
 /// `None` if the plan has not touched the object.
 pub fn planned(guest: &Guest, located: &Located) -> Option<Option<Json>> {
-    lock(guest.gate.plan.as_ref()?).objects.get(&located.path().ok()?).cloned()
+    guest.gate.plan.as_ref()?.lock().objects.get(&located.path().ok()?).cloned()
 }
 
 pub fn is_uncertain(guest: &Guest, located: &Located) -> bool {
     let known = guest.gate.plan.as_ref().zip(located.path().ok());
-    known.is_some_and(|(plan, path)| lock(plan).uncertain_objects.contains(&path))
+    known.is_some_and(|(plan, path)| plan.lock().uncertain_objects.contains(&path))
 }
 
 fn not_known(located: &Located) -> garboard_effect::Error {
@@ -98,7 +97,7 @@ fn with_planned(
     let Some(plan) = &guest.gate.plan else { return Ok(items) };
     let (root, plural) = located.collection.rsplit_once('/').unwrap_or_default();
     let has_selector = objects.label_selector.is_some() || objects.field_selector.is_some();
-    let plan = lock(plan);
+    let plan = plan.lock();
     for (path, planned) in &plan.objects {
         let (namespace, name) =
             match path.strip_prefix(root).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {

@@ -7,7 +7,6 @@ use super::locate::Located;
 use super::read;
 use super::rebase::rebase;
 use crate::instance::Guest;
-use crate::lock;
 use crate::world::Sensitive;
 
 pub struct Comparison {
@@ -80,7 +79,7 @@ pub fn remember(guest: &Guest, path: String, mut object: Option<Json>, is_certai
     let Some(plan) = &guest.gate.plan else { return };
     // The version is the live object's and soon stale, so a guest that sent it back could only get a conflict.
     object.iter_mut().for_each(|it| conceal::remove(it, "/metadata", &["resourceVersion", "managedFields"]));
-    let mut plan = lock(plan);
+    let mut plan = plan.lock();
     if !is_certain {
         plan.uncertain_objects.insert(path.clone());
     } else if object.is_none() {

@@ -1,13 +1,12 @@
 //! The API server's warnings, such as that a version is deprecated or that a workload's pods will be refused.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 
 use super::api;
 use crate::instance::Guest;
-use crate::lock;
 use crate::world::KubeRequest;
 use garboard_effect::Answer;
+use parking_lot::Mutex;
 
 /// Those that this run has shown.
 #[derive(Default)]
@@ -20,7 +19,7 @@ pub fn show(guest: &Guest, request: &KubeRequest, answer: &Answer) {
             Some(subject) if !text.contains(" is deprecated") => format!("{subject}: {text}"),
             _ => text,
         };
-        if lock(&guest.gate.kube.warnings.0).insert(warning.clone()) {
+        if guest.gate.kube.warnings.0.lock().insert(warning.clone()) {
             guest.warn(warning);
         }
     }

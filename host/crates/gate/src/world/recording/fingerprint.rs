@@ -5,11 +5,10 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use ring::pbkdf2;
-
-use crate::lock;
 
 /// Part of the recording's format, as is the length.
 const ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
@@ -31,7 +30,7 @@ impl Fingerprints {
     pub fn of(&self, place: &str, sha256: &str) -> String {
         // Not random, so that recording an unchanged site gives the same file.
         let salt = format!("garboard recording\n{}\n{place}", self.environment);
-        let made = lock(&self.made).entry(format!("{salt}\n{sha256}")).or_default().clone();
+        let made = self.made.lock().entry(format!("{salt}\n{sha256}")).or_default().clone();
         let stretch = || {
             let mut bytes = [0; BYTES];
             pbkdf2::derive(

@@ -2,21 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::join_all;
 use garboard_effect::{Answer, Exchange, Reach, Result, Route};
 use garboard_shell::{Exit, Look, Note, Recovered, Seen};
 use garboard_state::{Stored, Values};
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::notes::{Notes, strings};
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
 use super::{Observation, earlier};
+use crate::RunContext;
 use crate::world::{Execution, GrantedPath, JOIN, KubeRequest, Published, Sensitive, Wanted, World};
-use crate::{RunContext, lock};
 
 const DISCOVERY_BYTES: usize = 8 << 20;
 /// A file up to this size is read before its digest is kept, to see whether it holds a secret.
@@ -43,20 +44,20 @@ impl Recorder {
     ) -> Result<T> {
         let answer = result.as_ref().map(|seen| json!(answer(seen))).map_err(Clone::clone);
         let key = question::key(&question);
-        lock(&self.notes).seen.insert(key, Observation { question, fingerprints: Vec::new(), answer });
+        self.notes.lock().seen.insert(key, Observation { question, fingerprints: Vec::new(), answer });
         result
     }
 
     fn note_earlier(&self, old: &[u8], new: &[u8]) {
         let found = earlier::secrets_in(&self.context.vault.redactor().secrets, old, new);
-        lock(&self.notes).earlier.extend(found.into_iter().map(Vec::from));
+        self.notes.lock().earlier.extend(found.into_iter().map(Vec::from));
     }
 
     /// A module under review may use a node or a kind that the recorded one didn't.
     async fn look_around(&self) {
         let nodes = self.context.nodes().iter().filter(|node| node.reach != Reach::None);
         let unseen: Vec<_> = nodes
-            .filter(|node| !lock(&self.notes).seen.contains_key(&question::key(&question::home(&node.name))))
+            .filter(|node| !self.notes.lock().seen.contains_key(&question::key(&question::home(&node.name))))
             .collect();
         join_all(
             unseen
@@ -66,7 +67,9 @@ impl Recorder {
         .await;
         let _ = self.values().await;
 
-        if !lock(&self.notes)
+        if !self
+            .notes
+            .lock()
             .seen
             .values()
             .any(|seen| seen.question["ask"] == "kubernetes" && seen.answer.is_ok())
@@ -110,7 +113,7 @@ impl World for Recorder {
         // Another module may have asked the same, and read the answer.
         let has_stdout = |seen: &Observation| seen.answer.as_ref().is_ok_and(|answer| answer["stdout"] != "");
         let is_kept =
-            !is_unread || lock(&self.notes).seen.get(&question::key(&question)).is_some_and(has_stdout);
+            !is_unread || self.notes.lock().seen.get(&question::key(&question)).is_some_and(has_stdout);
         self.note(question, exit, |exit| {
             let whole =
                 |text: &[u8], was_cut| Bytes(crate::secrets::whole_lines(text, was_cut, usize::MAX).to_vec());
@@ -131,10 +134,10 @@ impl World for Recorder {
         {
             let peek = Look { digest: false, content_up_to: Some(GUESSABLE_BYTES), ..look };
             let content = self.live.look(granted, peek).await?.and_then(|seen| seen.content);
-            lock(&self.notes).peeked.insert(question::key(&question), content.unwrap_or_default());
+            self.notes.lock().peeked.insert(question::key(&question), content.unwrap_or_default());
         }
         let earlier =
-            lock(&self.notes).seen.get(&question::key(&question)).and_then(|seen| seen.answer.clone().ok());
+            self.notes.lock().seen.get(&question::key(&question)).and_then(|seen| seen.answer.clone().ok());
         let earlier = earlier.and_then(|answer| serde_json::from_value::<Looked>(answer).ok());
         let (sha256, content) = earlier.map(|earlier| (earlier.sha256, earlier.content)).unwrap_or_default();
         self.note(question, seen, |seen| {
@@ -202,21 +205,21 @@ impl World for Recorder {
 
     fn leave_out(&self, sensitive: Sensitive<'_>) {
         match sensitive {
-            Sensitive::File(granted) => lock(&self.notes).mark_file(granted, true),
+            Sensitive::File(granted) => self.notes.lock().mark_file(granted, true),
             Sensitive::ReplacedContent { old, new } => self.note_earlier(old, new),
-            Sensitive::Object(path) => drop(lock(&self.notes).hidden_objects.insert(path)),
+            Sensitive::Object(path) => drop(self.notes.lock().hidden_objects.insert(path)),
             Sensitive::ReplacedObject { old, new } => {
                 let [before, after] = [old, new].map(|object| Vec::from_iter(strings(object)).join("\n"));
                 self.note_earlier(before.as_bytes(), after.as_bytes());
                 let staying: BTreeSet<_> = strings(new).collect();
                 let going = strings(old).filter(|text| !staying.contains(text));
-                lock(&self.notes).replaced.extend(going.map(str::to_owned));
+                self.notes.lock().replaced.extend(going.map(str::to_owned));
             }
         }
     }
 
     fn keep_in(&self, granted: &GrantedPath) {
-        lock(&self.notes).mark_file(granted, false);
+        self.notes.lock().mark_file(granted, false);
     }
 
     fn is_recorder(&self) -> bool {
@@ -226,7 +229,7 @@ impl World for Recorder {
     async fn compared(&self, granted: &GrantedPath, wanted: Wanted, is_same: bool) -> Option<bool> {
         if let GrantedPath::Node { node, path, sudo } = granted {
             let key = question::key(&question::path("file", node, path, *sudo));
-            lock(&self.notes).compared.insert(key, (wanted, is_same));
+            self.notes.lock().compared.insert(key, (wanted, is_same));
         }
         None
     }
@@ -250,7 +253,7 @@ impl World for Recorder {
             })?;
             secrets.insert(name.clone(), Bytes(text.to_vec()));
         }
-        let (notes, nodes) = (std::mem::take(&mut *lock(&self.notes)), self.context.nodes().to_vec());
+        let (notes, nodes) = (std::mem::take(&mut *self.notes.lock()), self.context.nodes().to_vec());
         let name = &self.context.environment().name;
         let recording = notes.redact(&mut self.context.vault.redactor(), name, nodes, secrets);
         super::save(&self.folder, &recording)

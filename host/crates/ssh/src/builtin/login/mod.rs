@@ -15,7 +15,7 @@ use super::handshake::{Established, Heard};
 use super::identities::{Identities, Identity, KeyFiles};
 use crate::failure::{Failure, Kind, printable_up_to};
 use crate::shared::Attempt;
-use crate::{lock, sign_in};
+use crate::sign_in;
 
 /// For each answer of the server or the agent: long enough for a slow PAM or a key that wants a touch.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -98,7 +98,7 @@ impl Waiter<'_> {
     /// A server may hold its answer back until a person has done what its banner says.
     async fn wait<T>(&self, answer: impl Future<Output = T>) -> Result<T, Failure> {
         let silence = |limit| Kind::Route.because(format!("no answer within {limit:?} while logging in"));
-        let banner = || lock(&self.heard.banner).clone();
+        let banner = || self.heard.banner.lock().clone();
         sign_in::attend(self.attempt, PATIENCE, banner, answer).await.map_err(silence)
     }
 }
@@ -167,8 +167,8 @@ impl Login<'_> {
             // The server's last words arrive just before the end.
             let _ = self.waiter.wait(&mut self.server.handle).await;
         }
-        let farewell = lock(&self.server.heard.farewell).take();
-        let banner = printable_up_to(160, &lock(&self.server.heard.banner));
+        let farewell = self.server.heard.farewell.lock().take();
+        let banner = printable_up_to(160, &self.server.heard.banner.lock());
         let banner = (!banner.is_empty()).then(|| format!("its banner says {banner:?}"));
         if hung_up && farewell.is_none() {
             let banner = banner.map(|banner| format!(" ({banner})")).unwrap_or_default();

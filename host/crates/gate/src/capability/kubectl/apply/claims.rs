@@ -4,16 +4,16 @@
 //! gets its own, and only an apply from the same place replaces an earlier one.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use garboard_effect::{Gate, Result};
 use garboard_state::format::{Document, decode, encode};
 use garboard_state::{HOST, Stored};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::bundle::Manifest;
 use crate::instance::Guest;
-use crate::lock;
 
 const KEY: &str = "shared-objects";
 
@@ -69,7 +69,7 @@ pub async fn claim(guest: &Guest, manifests: &mut [Manifest]) -> Result<()> {
 
 impl Claims {
     fn claim(&self, guest: &Guest, manifests: &mut [Manifest], shared: &mut Shared) {
-        let mut all = lock(&self.0);
+        let mut all = self.0.lock();
         for manifest in manifests {
             let source =
                 Source { stage: guest.task.stage.clone(), file: manifest.file.as_deref().map(String::from) };

@@ -8,7 +8,6 @@ use super::bundle::Manifest;
 use super::order::group;
 use super::request::Target;
 use crate::capability::kubectl::locate::Located;
-use crate::lock;
 use crate::plan::Plan;
 
 /// The object as far as the plan can tell it. `None` leaves the task as known after apply.
@@ -22,18 +21,18 @@ pub async fn reconsider(target: &Target<'_>, manifest: &Manifest, error: Error) 
         && error.details.as_ref().is_some_and(|status| status["details"]["kind"] == "namespaces");
     let is_terminating = error.message.contains("because it is being terminated");
 
-    if (lacks_namespace || is_terminating) && matches!(lock(plan).objects.get(&namespace), Some(Some(_))) {
+    if (lacks_namespace || is_terminating) && matches!(plan.lock().objects.get(&namespace), Some(Some(_))) {
         return in_new_namespace(target, manifest).await.map(Some);
     }
     match error.code {
         Code::Invalid if has_planned_definition(target, manifest) => {
             unknown(format!("the definition of {} is only planned", manifest.objects.kind))
         }
-        Code::Failed | Code::NotFound if !lacks_namespace && lacks_planned(&lock(plan), &error.message) => {
+        Code::Failed | Code::NotFound if !lacks_namespace && lacks_planned(&plan.lock(), &error.message) => {
             Ok(Some(target.fresh()))
         }
         Code::Failed | Code::NotFound => {
-            let may_pass = !lacks_namespace && may_change_admission(&lock(plan), &namespace, &error.message);
+            let may_pass = !lacks_namespace && may_change_admission(&plan.lock(), &namespace, &error.message);
             if may_pass || guest.plan_is_incomplete() {
                 unknown(error.message)
             } else {
@@ -70,7 +69,7 @@ fn definition_path(located: &Located, manifest: &Manifest) -> String {
 
 fn has_planned_definition(Target { guest, located, .. }: &Target, manifest: &Manifest) -> bool {
     let path = definition_path(located, manifest);
-    guest.gate.plan.as_ref().is_some_and(|plan| lock(plan).objects.contains_key(&path))
+    guest.gate.plan.as_ref().is_some_and(|plan| plan.lock().objects.contains_key(&path))
 }
 
 /// For a new object of a kind that the server doesn't have yet.
@@ -78,7 +77,7 @@ pub fn check_by_planned_definition(
     Target { guest, located, written, .. }: &Target,
     manifest: &Manifest,
 ) -> Result<()> {
-    let Some(plan) = guest.gate.plan.as_ref().map(lock) else { return Ok(()) };
+    let Some(plan) = guest.gate.plan.as_ref().map(|plan| plan.lock()) else { return Ok(()) };
     let definition = plan.objects.get(&definition_path(located, manifest)).and_then(Option::as_ref);
     let mistake = definition.and_then(|definition| super::schema::mistake(definition, written));
     mistake.map_or(Ok(()), |mistake| Err(Code::Invalid.with(mistake)))

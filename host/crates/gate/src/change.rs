@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use garboard_effect::{Change, ChangeKind, Code, Error, Event, Gate, OrCode, Result};
+use garboard_effect::{Change, ChangeKind, Code, Error, Event, OrCode, Result};
 use garboard_shell::{Cause, Note};
 use garboard_state::{ChangeOutcome, Record};
 
@@ -59,7 +59,7 @@ impl Guest {
             Some(node) => Some(self.standing(node).await?),
             None => None,
         };
-        if self.gate.plan.is_none() {
+        if self.run.plan.is_none() {
             self.excusing(self.care()?.before_change()).await?;
         }
         standing.iter().for_each(|standing| owes.iter().for_each(|name| standing.owed.lock().add(name)));
@@ -70,7 +70,7 @@ impl Guest {
                 .for_each(|standing| settled.iter().for_each(|name| standing.owed.lock().remove(name)))
         };
 
-        if self.gate.is_plan() {
+        if self.run.is_plan() {
             self.withhold(change)?;
             settle();
             return Ok(None);
@@ -79,7 +79,7 @@ impl Guest {
         let guest = self.share()?;
         let note = Note { owes, settles, cause: self.cause(), ..Note::default() };
         let making = async move { guest.journalled(change, note, make).await };
-        let made = self.gate.changes.spawn(self.changes.track_future(making)).await;
+        let made = self.run.changes.spawn(self.changes.track_future(making)).await;
         let made = made.or_code(Code::Unknown, "making a change")??;
         if matches!(made.outcome(), ChangeOutcome::Done | ChangeOutcome::Exited(0)) {
             settle();
@@ -91,7 +91,7 @@ impl Guest {
     pub(crate) fn withhold(&self, change: Change) -> Result<()> {
         self.refuse_if_stopped()?;
         self.spend_output(change.summary.len())?;
-        if let Some(mut plan) = self.gate.plan.as_ref().map(|plan| plan.lock()) {
+        if let Some(mut plan) = self.run.plan.as_ref().map(|plan| plan.lock()) {
             plan.behind.extend(change.on.iter().cloned().chain([SHARED.to_owned()]));
             if change.kind == ChangeKind::Command {
                 plan.behind.extend(change.on.as_deref().map(files_of));
@@ -99,7 +99,7 @@ impl Guest {
             plan.is_incomplete |= matches!(change.kind, ChangeKind::Command | ChangeKind::Http);
         }
         self.tally.lock().changed = true;
-        self.gate.emit(Event::Change { task: self.task.clone(), change });
+        self.run.emit(Event::Change { task: self.task.clone(), change });
         Ok(())
     }
 
@@ -112,8 +112,8 @@ impl Guest {
     where
         F: Future<Output = Result<T>>,
     {
-        let (gate, outlet) = (&self.gate, &self.gate.context.outlet);
-        let journal = gate.journal().ok_or_else(|| Code::Stopped.with("this run holds no lock"))?;
+        let (run, outlet) = (&self.run, &self.run.context.outlet);
+        let journal = run.journal().ok_or_else(|| Code::Stopped.with("this run holds no lock"))?;
         let mut summary = outlet.redacted(change.summary.clone());
         let announced =
             Change { kind: change.kind, on: change.on.clone(), summary: summary.clone(), diff: None };
@@ -124,18 +124,18 @@ impl Guest {
 
         let result = match self.refuse_if_stopped() {
             Ok(()) => {
-                gate.running.lock().insert(id.clone(), (self.task.clone(), stored));
-                gate.world.announce(announced);
+                run.running.lock().insert(id.clone(), (self.task.clone(), stored));
+                run.world.announce(announced);
                 if !T::SHOWS_ITSELF {
-                    gate.emit(Event::Change { task: self.task.clone(), change });
+                    run.emit(Event::Change { task: self.task.clone(), change });
                 }
-                make(gate.world.clone(), Note { id: id.clone(), summary, ..note }).await
+                make(run.world.clone(), Note { id: id.clone(), summary, ..note }).await
             }
             Err(stopped) => Err(stopped),
         };
         let outcome = result.as_ref().map_or_else(outcome_of, Made::outcome);
         let message = result.as_ref().err().map(|error| outlet.redacted(error.message.clone()));
-        gate.running.lock().remove(&id);
+        run.running.lock().remove(&id);
         // A node keeps the note of a change whose end we missed, so the next run can still collect it.
         if outcome != ChangeOutcome::Unknown || !leaves_note {
             journal.record(Record::Result { id, outcome, message });
@@ -147,13 +147,13 @@ impl Guest {
         match &result {
             Err(error) if error.code == Code::Unknown => tally.unknown = Some(error.clone()),
             // A node that refuses us has been claimed by another run.
-            Err(error) if error.code == Code::Stopped && !gate.is_stopped() => {
+            Err(error) if error.code == Code::Stopped && !run.is_stopped() => {
                 let node = on.unwrap_or_default();
                 let refusal = format!(
                     "another run has taken {node} over, or this one was unlocked, so it changes nothing more"
                 );
-                gate.refusal.get_or_init(|| Code::Stopped.with(refusal));
-                gate.stop();
+                run.refusal.get_or_init(|| Code::Stopped.with(refusal));
+                run.context.stop.cancel();
             }
             _ => {}
         }
@@ -161,7 +161,7 @@ impl Guest {
     }
 
     pub(crate) fn cause(&self) -> Cause {
-        Cause { action: self.gate.action.get().cloned().unwrap_or_default(), stage: self.task.stage.clone() }
+        Cause { action: self.run.action.get().cloned().unwrap_or_default(), stage: self.task.stage.clone() }
     }
 
     /// Follow-ups of different workflows don't mix.

@@ -6,11 +6,13 @@ use std::sync::{Arc, OnceLock};
 use garboard_effect::{LazyText, Node, Reach, Result};
 use garboard_environment::{Environment, Ssh};
 use garboard_shell::IsNode;
+use garboard_state::{Record, Status};
 use tokio_util::sync::CancellationToken;
 
 use crate::machine::OperatorMachine;
-use crate::outlet::{Outlet, Sink};
-use crate::secrets::{Origin, Trust, Vault};
+use crate::outlet::{Outlet, Sink, redact_error, redact_event};
+use crate::secrets::{Origin, Trust};
+use crate::vault::Vault;
 
 /// An environment, with its nodes by name.
 struct Roster {
@@ -111,5 +113,36 @@ impl RunContext {
     /// Keeps one of a kubeconfig's credentials out of all that is shown or stored.
     pub fn hide_credential(&self, text: &[u8]) {
         self.vault.redactor().add(text, Origin::KUBERNETES, Trust::Found);
+    }
+}
+
+impl RunContext {
+    pub fn redact(&self, text: &mut String) {
+        self.vault.redactor().redact(text);
+    }
+
+    /// Like [`Self::redact_record`], for what several journals come to.
+    pub fn redact_status(&self, Status { runs, nodes, unfinished, .. }: &mut Status) {
+        runs.iter_mut().for_each(|run| run.command_line = self.outlet.redacted_words(&run.command_line));
+        let redactor = self.vault.redactor();
+        unfinished.iter_mut().for_each(|it| redactor.redact(&mut it.change.summary));
+        for node in nodes.values_mut() {
+            node.unfinished.iter_mut().for_each(|it| redactor.redact(&mut it.change.summary));
+            node.last.iter_mut().flat_map(|last| &mut last.error).for_each(|it| redactor.redact_sentence(it));
+        }
+    }
+
+    /// For a journal that is shown again. The run that wrote it may not have known all that this one does.
+    pub fn redact_record(&self, record: &mut Record) {
+        let redactor = || self.vault.redactor();
+        match record {
+            Record::Began { command_line, .. } => *command_line = self.outlet.redacted_words(command_line),
+            Record::Intent { change, .. } => redactor().redact(&mut change.summary),
+            Record::Result { message, .. } => {
+                message.iter_mut().for_each(|it| redactor().redact_sentence(it))
+            }
+            Record::Event(event) => redact_event(&redactor(), event),
+            Record::Ended(summary) => summary.error.iter_mut().for_each(|it| redact_error(&redactor(), it)),
+        }
     }
 }

@@ -1,20 +1,27 @@
-//! The gate, for one guest instance: what it has done so far, and the verdict on it.
+//! The gate, for one guest instance: what it has done so far.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use async_trait::async_trait;
-use garboard_effect::{
-    Care, Code, Deadline, Error, Event, Gate, Instance, Node, Outcome, Result, Scope, Task, Verdict,
-};
+use garboard_effect::{Care, Code, Deadline, Error, Event, Node, Result, Scope, Task};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
-use crate::RunGate;
-use crate::capability::{LastWait, Lines};
-use crate::run::Workflow;
+use crate::lines::{Line, Lines};
+use crate::run_state::{RunState, Workflow};
+use crate::secrets::FRAGMENT;
+use crate::standing::Standing;
+
+/// What each report costs on top of its text, so that empty ones are bounded too.
+pub const REPORT_BYTES: usize = 64;
+
+pub struct LastWait {
+    pub what: String,
+    pub seen: String,
+    pub shown: Instant,
+}
 
 #[derive(Default)]
 pub struct Tally {
@@ -42,7 +49,7 @@ pub struct Guest {
     deadline: Option<Arc<Deadline>>,
     /// `None` while a module lists its stages.
     care: Option<Arc<dyn Care>>,
-    pub(crate) gate: Arc<RunGate>,
+    pub(crate) run: Arc<RunState>,
     pub(crate) workflow: Arc<Workflow>,
     pub(crate) task: Task,
     pub(crate) has_every_stage: bool,
@@ -51,7 +58,7 @@ pub struct Guest {
 }
 
 impl Guest {
-    pub(crate) fn new(gate: Arc<RunGate>, workflow: Arc<Workflow>, scope: Option<Scope>) -> Arc<Self> {
+    pub(crate) fn new(run: Arc<RunState>, workflow: Arc<Workflow>, scope: Option<Scope>) -> Arc<Self> {
         let has_every_stage = scope.as_ref().is_none_or(|scope| scope.has_every_stage);
         let (task, deadline, care) = match scope {
             Some(Scope { task, deadline, care, .. }) => (task, Some(deadline), Some(care)),
@@ -62,7 +69,7 @@ impl Guest {
             this: this.clone(),
             deadline,
             care,
-            gate,
+            run,
             workflow,
             task,
             has_every_stage,
@@ -91,7 +98,7 @@ impl Guest {
     }
 
     pub(crate) fn refuse_if_stopped(&self) -> Result<()> {
-        if self.gate.is_stopped() { Err(Error::stopped()) } else { Ok(()) }
+        if self.run.is_stopped() { Err(Error::stopped()) } else { Ok(()) }
     }
 
     /// The shorter of a wish and the time that the stage has left.
@@ -112,7 +119,7 @@ impl Guest {
     }
 
     pub(crate) fn visible_node(&self, name: &str) -> Result<&Node> {
-        let node = self.gate.context.node(name)?;
+        let node = self.run.context.node(name)?;
         if !node.matches_any(&self.workflow.nodes) {
             let id = &self.workflow.id;
             return Err(Code::Denied
@@ -126,17 +133,17 @@ impl Guest {
     }
 
     pub(crate) fn looks_at(&self, place: &str) {
-        if self.gate.is_plan() {
+        if self.run.is_plan() {
             self.tally.lock().looked_at.insert(place.to_owned());
         }
     }
 
     pub(crate) fn has_withheld(&self) -> bool {
-        self.gate.plan.as_ref().is_some_and(|plan| plan.lock().has_withheld())
+        self.run.plan.as_ref().is_some_and(|plan| plan.lock().has_withheld())
     }
 
     pub(crate) fn plan_is_incomplete(&self) -> bool {
-        self.gate.plan.as_ref().is_some_and(|plan| plan.lock().is_incomplete)
+        self.run.plan.as_ref().is_some_and(|plan| plan.lock().is_incomplete)
     }
 
     /// Marks a failure about the cluster as one that the apply would meet too, unless the plan can't know.
@@ -158,55 +165,43 @@ impl Guest {
         }
     }
 
-    /// Whether a plan's failure may be only because the stage looked where a change was withheld.
-    fn is_excused(&self, error: &Error, looked_at: &BTreeSet<String>) -> bool {
-        let Some(plan) = &self.gate.plan else { return false };
-        let is_about_the_world =
-            matches!(error.code, Code::Failed | Code::Exited | Code::NotFound | Code::Timeout | Code::Busy);
-        error.code == Code::Withheld || is_about_the_world && !plan.lock().behind.is_disjoint(looked_at)
+    /// Waiting for an earlier run's changes takes none of the stage's time.
+    pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
+        let known = self.run.standings.lock().get(node).filter(|standing| standing.is_known()).cloned();
+        match known {
+            Some(standing) => Ok(standing),
+            None => self.excusing(self.run.standing(node)).await,
+        }
+    }
+
+    pub(crate) fn warn(&self, text: String) {
+        self.run.emit(Event::Warning { task: self.task.clone(), text });
+    }
+
+    pub(crate) fn spend_output(&self, bytes: usize) -> Result<()> {
+        let (mut tally, limit) = (self.tally.lock(), self.workflow.limits.output_bytes);
+        tally.output_bytes = tally.output_bytes.saturating_add(bytes + REPORT_BYTES);
+        if tally.output_bytes > limit {
+            return Err(Code::Limit.with(format!(
+                "the stage reported more than {limit} bytes; raise `limits: {{ output }}` if that is meant"
+            )));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn show_line(&self, line: Line) {
+        // Redacted as bytes first, since decoding would change a secret that isn't UTF-8.
+        let mut bytes = self.run.vault().redactor().redact_line(&line.text, line.private).into_owned();
+        if line.is_cut {
+            bytes.truncate(bytes.len().saturating_sub(FRAGMENT));
+            bytes.extend_from_slice(b" [cut]");
+        }
+        let text = String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).to_owned();
+        self.run.emit(Event::Output { task: self.task.clone(), text });
     }
 }
 
 /// Losing an observation's answer leaves nothing in doubt.
 pub fn harmless(error: Error) -> Error {
     if error.code == Code::Unknown { Error { code: Code::Failed, ..error } } else { error }
-}
-
-#[async_trait]
-impl Instance for Guest {
-    async fn finish(&self, result: Result<()>) -> Verdict {
-        self.changes.close();
-        self.changes.wait().await;
-        let Tally {
-            changed, unknown, unsure, denial, certain, looked_at, read_too_early, mut printed, ..
-        } = std::mem::take(&mut *self.tally.lock());
-        printed.finish(|line| self.show_line(line));
-
-        let error = result.err();
-        // A guest may cope with these, but the operator still hears of them.
-        for hushed in denial
-            .iter()
-            .chain(&unknown)
-            .filter(|hushed| error.as_ref().is_none_or(|error| error.code != hushed.code))
-        {
-            self.gate.emit(Event::Warning { task: self.task.clone(), text: hushed.message.clone() });
-        }
-        let outcome = match &error {
-            None if unsure.is_some() => Outcome::AfterApply,
-            None if changed => Outcome::Changed,
-            None => Outcome::Unchanged,
-            Some(error) if unknown.is_some() || error.code == Code::Unknown => Outcome::Unknown,
-            Some(error) if error.code == Code::Waiting => Outcome::Waiting,
-            Some(error) if error.code == Code::Stopped && self.gate.is_stopped() => Outcome::Skipped,
-            Some(error) if certain == Some(error.code) && error.code != Code::Withheld => Outcome::Failed,
-            Some(error) if self.is_excused(error, &looked_at) => Outcome::AfterApply,
-            Some(error) if read_too_early && error.code == Code::NotFound => Outcome::AfterApply,
-            Some(_) => Outcome::Failed,
-        };
-        if let Some(plan) = self.gate.plan.as_ref().filter(|_| outcome == Outcome::AfterApply) {
-            plan.lock().is_incomplete |= error.is_some();
-            self.gate.stores.unfinished.lock().insert(self.workflow.id.clone());
-        }
-        Verdict { outcome, changed, error: error.or(unsure) }
-    }
 }

@@ -1,56 +1,54 @@
 //! The one gate that every effect passes: permission, plan, journal, do, redact, event.
 //!
-//! | module | job |
+//! Imports lead down this table, never up. tests/imports.rs refuses a cycle.
+//!
+//! | modules | job |
 //! |---|---|
-//! | `capability` | one file for each WIT interface: checks a request, and finds what must change |
-//! | `grants` | what a workflow may do |
+//! | `run`, `orphans` | the gate as the engine and the command line see it |
+//! | `capability`, `verdict` | one file for each WIT interface: checks a request, and finds what must change |
 //! | `change` | the way of every change: withheld by a plan, or journalled and then made |
-//! | `world` | where effects land |
-//! | `secrets` | handles, and their sources |
+//! | `instance` | one guest instance |
+//! | `recovery` | what earlier runs left on a node |
+//! | `run_state` | what the guests of a run share |
+//! | `grants`, `recording` | what a workflow may do; what a plan observed |
+//! | `context` | the environment, with its `vault` of secrets and the `outlet` for text |
 //! | `privacy` | what may be shown or stored |
+//! | `world`, `machine`, `secrets` | where effects land; the operator's machine; secrets' text |
 
 mod capability;
 mod change;
+mod cluster_cache;
 mod context;
 mod diff;
+mod evidence;
 mod grants;
 mod instance;
+mod lines;
 mod machine;
+mod orphans;
 mod outlet;
-mod owed;
 mod plan;
 mod privacy;
+mod recording;
 mod recovery;
 mod run;
+mod run_state;
 mod secrets;
+mod standing;
+mod text;
+mod vault;
+mod verdict;
 mod world;
 
 pub use context::RunContext;
-pub use grants::LocalPath;
 pub use machine::{OperatorMachine, STATE_FOLDER};
+pub use orphans::Orphan;
 pub use outlet::{Outlet, Sink};
-pub use owed::Orphan;
-pub use privacy::mask;
+pub use recording::Recording;
 pub use run::{Mode, RunGate};
 pub use secrets::whole_lines;
+pub use vault::mask;
 pub use world::{
-    Execution, GrantedPath, KubeRequest, KubeconfigAt, OPERATOR, Published, Recording, Sensitive, Wanted,
+    Execution, GrantedPath, KubeRequest, KubeconfigAt, LocalPath, OPERATOR, Published, Sensitive, Wanted,
     World,
 };
-
-fn sha256(bytes: &[u8]) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
-}
-
-/// Words as a person would type them in a shell.
-fn shell_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
-    let quote = |word: &String| {
-        let is_bare = |c: char| c.is_alphanumeric() || "-_=+/.,:@%".contains(c);
-        if !word.is_empty() && word.chars().all(is_bare) { word.clone() } else { shell_quoted(word) }
-    };
-    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
-}
-
-fn shell_quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}

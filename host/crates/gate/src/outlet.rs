@@ -5,10 +5,10 @@
 use std::sync::{Arc, OnceLock};
 
 use garboard_effect::{Change, Error, Event, Outcome, Task};
-use garboard_state::{Record, Run, Status};
+use garboard_state::{Record, Run};
 
 use crate::privacy::Redactor;
-use crate::secrets::Vault;
+use crate::vault::Vault;
 
 /// Shows an event. It must not block for long.
 pub type Sink = Arc<dyn Fn(Event) + Send + Sync>;
@@ -60,37 +60,6 @@ impl Outlet {
     }
 }
 
-impl crate::RunContext {
-    pub fn redact(&self, text: &mut String) {
-        self.vault.redactor().redact(text);
-    }
-
-    /// Like [`Self::redact_record`], for what several journals come to.
-    pub fn redact_status(&self, Status { runs, nodes, unfinished, .. }: &mut Status) {
-        runs.iter_mut().for_each(|run| run.command_line = self.outlet.redacted_words(&run.command_line));
-        let redactor = self.vault.redactor();
-        unfinished.iter_mut().for_each(|it| redactor.redact(&mut it.change.summary));
-        for node in nodes.values_mut() {
-            node.unfinished.iter_mut().for_each(|it| redactor.redact(&mut it.change.summary));
-            node.last.iter_mut().flat_map(|last| &mut last.error).for_each(|it| redactor.redact_sentence(it));
-        }
-    }
-
-    /// For a journal that is shown again. The run that wrote it may not have known all that this one does.
-    pub fn redact_record(&self, record: &mut Record) {
-        let redactor = || self.vault.redactor();
-        match record {
-            Record::Began { command_line, .. } => *command_line = self.outlet.redacted_words(command_line),
-            Record::Intent { change, .. } => redactor().redact(&mut change.summary),
-            Record::Result { message, .. } => {
-                message.iter_mut().for_each(|it| redactor().redact_sentence(it))
-            }
-            Record::Event(event) => redact_event(&redactor(), event),
-            Record::Ended(summary) => summary.error.iter_mut().for_each(|it| redact_error(&redactor(), it)),
-        }
-    }
-}
-
 fn outside_stages(node: Option<&str>) -> Task {
     Task { stage: String::new(), node: node.map(str::to_owned) }
 }
@@ -110,10 +79,10 @@ fn is_history(event: &Event) -> bool {
 pub fn redact_error(redactor: &Redactor, error: &mut Error) {
     redactor.redact_sentence(&mut error.message);
     error.details.iter_mut().for_each(|details| redactor.redact_json(details));
-    error.details.iter_mut().for_each(crate::capability::drop_lost_starts);
+    error.details.iter_mut().for_each(crate::evidence::drop_lost_starts);
 }
 
-fn redact_event(redactor: &Redactor, event: &mut Event) {
+pub fn redact_event(redactor: &Redactor, event: &mut Event) {
     let redact = |text: &mut String| redactor.redact(text);
     match event {
         Event::RunStarted { .. }

@@ -5,44 +5,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use garboard_effect::{Attempts, Code, Gate, OrCode, Result};
+use garboard_effect::{Code, OrCode, Result};
 use garboard_shell::{Earlier, EarlierResult};
 use garboard_state::{ChangeOutcome, Pending, Record, Run, Unfinished};
-use parking_lot::Mutex;
-use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::RunGate;
-use crate::instance::Guest;
-use crate::owed::Owed;
+use crate::run_state::RunState;
+use crate::standing::Standing;
 
-/// Where a node stands in this run.
-#[derive(Default)]
-pub struct Standing {
-    recovered: OnceCell<()>,
-    attempts: Attempts,
-    pub owed: Mutex<Owed>,
-}
-
-impl Standing {
-    /// Whether the node has answered in this run.
-    pub fn is_known(&self) -> bool {
-        self.recovered.initialized()
-    }
-}
-
-impl Guest {
-    /// Waiting for an earlier run's changes takes none of the stage's time.
-    pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
-        let known = self.gate.standings.lock().get(node).filter(|standing| standing.is_known()).cloned();
-        match known {
-            Some(standing) => Ok(standing),
-            None => self.excusing(self.gate.standing(node)).await,
-        }
-    }
-}
-
-impl RunGate {
+impl RunState {
     /// Connects on first use. A failure isn't kept, so a stage can wait for a node that is booting.
     pub(crate) async fn standing(&self, node: &str) -> Result<Arc<Standing>> {
         let standing = self.standings.lock().entry(node.to_owned()).or_default().clone();
@@ -51,7 +22,7 @@ impl RunGate {
             let attempt = || standing.attempts.make(asked, self.recover(node, &standing));
             let recovering = standing.recovered.get_or_try_init(attempt);
             let stopped = || Code::Stopped.with(format!("the run was stopped before {node} was ready"));
-            self.stop.run_until_cancelled(recovering).await.ok_or_else(stopped)??;
+            self.context.stop.run_until_cancelled(recovering).await.ok_or_else(stopped)??;
         }
         Ok(standing)
     }
@@ -170,5 +141,21 @@ impl RunGate {
         );
         self.context.outlet.warn(change.on.as_deref(), format!("{text}: {}", change.summary));
         journal.record(Record::Result { id: id.clone(), outcome: ChangeOutcome::Unknown, message: None });
+    }
+
+    /// Notes which nodes are owed something, so that a later run asks them even if no stage does.
+    pub(crate) async fn note_owing_nodes(&self) -> Result<()> {
+        let standings = self.standings.lock().clone();
+        self.amend_pending(|pending| {
+            pending.owing.retain(|node| self.context.node(node).is_ok());
+            for (node, standing) in standings.into_iter().filter(|(_, standing)| standing.is_known()) {
+                let owed = standing.owed.lock();
+                match owed.names.is_empty() && owed.stranded.is_empty() {
+                    true => pending.owing.remove(&node),
+                    false => pending.owing.insert(node),
+                };
+            }
+        })
+        .await
     }
 }

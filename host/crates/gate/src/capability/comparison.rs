@@ -7,7 +7,8 @@ use super::files::{Target, digest_of, look_at_file};
 use crate::diff::LARGEST_DIFFED;
 use crate::instance::Guest;
 use crate::plan::Planned;
-use crate::world::{Wanted, has_marker};
+use crate::recording::has_marker;
+use crate::world::Wanted;
 
 /// Above this, a file is hashed only after its size has turned out to be the same.
 const LARGEST_HASHED_ON_SIGHT: u64 = 16 << 20;
@@ -57,13 +58,13 @@ impl Comparison<'_> {
                 theirs.is_some() && new.sha256 == theirs
             }
         };
-        let is_replay = guest.gate.vault().has_stand_ins();
+        let is_replay = guest.run.vault().has_stand_ins();
         let is_altered = is_replay && !is_same && old.content.as_deref().is_some_and(has_marker);
         if is_altered && !self.is_hidden {
             let why = format!("the recording hides a part of {}, so it may not differ", target.shown);
             doubt = Some(Code::Withheld.with(why));
         }
-        let world = &guest.gate.world;
+        let world = &guest.run.world;
         if (world.is_recorder() || is_altered || doubt.is_some())
             && self.is_untouched()
             && let Some(sha256) = self.digest(self.source, new).await?
@@ -83,7 +84,7 @@ impl Comparison<'_> {
     /// Whether the plan has yet to write there, so that what it sees is the machine's own.
     fn is_untouched(&self) -> bool {
         let Target { machine, key, .. } = self.target;
-        let planned = self.guest.gate.plan.as_ref().map(|plan| plan.lock().file(machine, key, true));
+        let planned = self.guest.run.plan.as_ref().map(|plan| plan.lock().file(machine, key, true));
         matches!(planned, Some(Planned::AsItIs(path)) if path == *key)
     }
 

@@ -4,20 +4,21 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use garboard_effect::{
-    Capture, Change, ChangeKind, Code, Command, Error, Gate, Intent, Output, Place, Result, Value, known_argv,
+    Capture, Change, ChangeKind, Code, Command, Error, Intent, Output, Place, Result, Value, known_argv,
 };
 use garboard_shell::{Exit, Invocation, OnOutput, Stream};
 use parking_lot::Mutex;
 
-use super::printed::{Shown, evidence};
+use super::printed::Shown;
 use super::{kubectl, secrets};
 use crate::change::FollowUps;
+use crate::diff;
+use crate::evidence::evidence;
 use crate::instance::{Guest, harmless};
 use crate::plan::SHARED;
 use crate::secrets::whole_lines;
-use crate::world::Execution;
-use crate::world::OPERATOR;
-use crate::{diff, shell_words};
+use crate::text::shell_words;
+use crate::world::{Execution, OPERATOR};
 
 pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
     let argv = std::mem::take(&mut command.argv);
@@ -53,7 +54,7 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
         Intent::Observe => {
             guest.looks_at(if let Place::Node(node) = &command.place { node } else { SHARED });
             let started = Instant::now();
-            let exit = guest.gate.world.run(execution, None).await.map_err(harmless);
+            let exit = guest.run.world.run(execution, None).await.map_err(harmless);
             let milliseconds = started.elapsed().as_millis();
             tracing::debug!(stage = ?guest.task.stage, on = ?machine, milliseconds, "an observation");
             if matches!(command.place, Place::Node(_)) {
@@ -130,16 +131,16 @@ fn permit(guest: &Guest, command: &Command) -> Result<()> {
             guest.check_node(node, command.sudo).and_then(|()| grants.check_command(command))?
         }
         Place::Pod { namespace, .. } => {
-            kubectl::check_namespace(guest, namespace).and_then(|()| grants.check_command(command))?
+            grants.check_namespace(namespace).and_then(|()| grants.check_command(command))?
         }
         Place::Operator => {
             grants.check_program(command)?;
             if let Some(folder) = &command.cwd {
-                grants.check_local(&guest.gate.context, folder, false, true)?;
+                grants.check_local(&guest.run.context, folder, false, true)?;
             }
             command.ssh_options.iter().try_for_each(|(_, node)| guest.check_node(node, true))?;
             if command.with_kubeconfig {
-                kubectl::check_whole_cluster(guest, "lend the cluster's credentials to a program")?;
+                grants.check_whole_cluster("lend the cluster's credentials to a program")?;
             }
         }
     }
@@ -166,8 +167,8 @@ async fn invocation(guest: &Guest, command: &Command, shown: &Arc<Mutex<Shown>>)
         ..Invocation::default()
     };
     // A change that a plan withholds has no need of its secrets.
-    if command.intent == Intent::Observe || !guest.gate.is_plan() {
-        let vault = guest.gate.vault();
+    if command.intent == Intent::Observe || !guest.run.is_plan() {
+        let vault = guest.run.vault();
         invocation.env = vault.named_bytes(&command.env).await?;
         invocation.stdin = vault.optional_bytes(command.stdin.as_ref()).await?;
         invocation.scratch_files = vault.named_bytes(&command.scratch_files).await?;
@@ -181,7 +182,7 @@ async fn change(
     machine: Option<&str>,
     execution: Execution,
 ) -> Result<Option<Exit>> {
-    if let (true, Some(journal), Some(node)) = (command.ends_connection, guest.gate.journal(), machine) {
+    if let (true, Some(journal), Some(node)) = (command.ends_connection, guest.run.journal(), machine) {
         journal.before_losing(node).await?;
     }
     let mut summary = format!("run {}", as_typed(guest, command));
@@ -191,11 +192,11 @@ async fn change(
     let inputs = command.stdin.iter().chain(command.scratch_files.iter().map(|(_, content)| content));
     let readable = inputs.filter_map(|input| match input {
         Value::Plain(text) if text.len() as u64 <= diff::LARGEST_DIFFED => {
-            diff::text(&guest.gate.vault().redactor(), b"", text)
+            diff::text(&guest.run.vault().redactor(), b"", text)
         }
         _ => None,
     });
-    let diff = guest.gate.is_plan().then(|| readable.collect::<String>()).filter(|input| !input.is_empty());
+    let diff = guest.run.is_plan().then(|| readable.collect::<String>()).filter(|input| !input.is_empty());
     let change = Change { kind: ChangeKind::Command, on: machine.map(str::to_owned), summary, diff };
     let follow_ups = FollowUps { owes: command.owes.clone(), settles: command.settles.clone() };
     guest

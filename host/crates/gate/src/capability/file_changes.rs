@@ -60,7 +60,7 @@ struct Content<'a> {
 impl Path<'_> {
     async fn write(&self, content: &Value) -> Result<bool> {
         let is_secret = matches!(content, Value::Secret(_));
-        let content = self.guest.gate.vault().bytes(content).await?;
+        let content = self.guest.run.vault().bytes(content).await?;
         let size = content.len() as u64;
         let metadata = Metadata { size, ..Metadata::new(FileKind::File, 0o644) };
         let new = Content {
@@ -77,18 +77,18 @@ impl Path<'_> {
         let source = Target::from(local.clone());
         let missing = || Code::NotFound.with(format!("this machine has no file {local_path}"));
         let mut seen = look_at_file(self.guest, &source, comparing(0)).await?.ok_or_else(missing)?;
-        let (gate, mut filtered) = (&self.guest.gate, None);
+        let (run, mut filtered) = (&self.guest.run, None);
         if let Some(program) = self.filter().await? {
-            let (file, made) = gate.world.filtered(&local, program).await?;
+            let (file, made) = run.world.filtered(&local, program).await?;
             (filtered, seen) = (Some(file), made);
         }
         let wish = comparing(seen.metadata.size);
         let new = Content { seen, source: Some(&source), is_secret: filtered.is_some() };
         self.replace(new, wish, |existing| match filtered {
             // A plan opens nothing: the source may itself be only planned.
-            _ if gate.plan.is_some() => Ok(Edit::SetAttributes),
+            _ if run.plan.is_some() => Ok(Edit::SetAttributes),
             Some(file) => Ok(Edit::Upload { file, existing }),
-            None => gate.world.upload_of(&local, existing),
+            None => run.world.upload_of(&local, existing),
         })
         .await
     }
@@ -106,7 +106,7 @@ impl Path<'_> {
         wish: Look,
         edit: impl FnOnce(Option<Metadata>) -> Result<Edit>,
     ) -> Result<bool> {
-        let (guest, target, gate) = (self.guest, &self.target, &self.guest.gate);
+        let (guest, target, run) = (self.guest, &self.target, &self.guest.run);
         // What a secret replaces is hidden too, since it may be an earlier secret that this run never read.
         let is_hidden = is_secret || self.file.hide_diff;
         let comparison = Comparison { guest, target, source, is_secret, is_hidden };
@@ -114,7 +114,7 @@ impl Path<'_> {
         let verb = found.as_ref().map_or("write", |old| if old.is_some() { "update" } else { "create" });
         let old = found.flatten();
 
-        let holds_secret = new.content.as_ref().is_some_and(|it| gate.vault().redactor().holds_declared(it));
+        let holds_secret = new.content.as_ref().is_some_and(|it| run.vault().redactor().holds_declared(it));
         let comes_private =
             is_secret || holds_secret || is_private(new.metadata.mode, new.content.as_deref());
         let mut attributes = self.file.attributes.clone();
@@ -127,7 +127,7 @@ impl Path<'_> {
             || old.as_ref().is_some_and(|old| is_private(mode, old.content.as_deref()));
         let is_hidden = is_hidden || is_private && !self.file.show_diff;
         if is_hidden {
-            gate.world.leave_out(Sensitive::File(&target.granted));
+            run.world.leave_out(Sensitive::File(&target.granted));
         }
         let existing = old.as_ref().map(|old| old.metadata.clone());
         let base = existing.clone().unwrap_or_else(|| Metadata::new(FileKind::File, mode));
@@ -143,14 +143,14 @@ impl Path<'_> {
         let old_content = old.as_ref().map_or(Some(&[][..]), |old| old.content.as_deref());
         let contents = old_content.zip(new.content.as_deref());
         if let Some((old, new)) = contents.filter(|_| is_hidden) {
-            gate.world.leave_out(Sensitive::ReplacedContent { old, new });
+            run.world.leave_out(Sensitive::ReplacedContent { old, new });
         }
         // A small file comes without its content only from a recording that keeps it out.
         let is_left_out = old_content.is_none() && existing.as_ref().is_some_and(|old| old.size == 0);
-        let is_hidden = is_hidden && !gate.vault().redactor().shows_private
-            || is_left_out && wish.content_up_to.is_some();
+        let is_hidden =
+            is_hidden && !run.vault().redactor().shows_private || is_left_out && wish.content_up_to.is_some();
         let contents = contents.filter(|(_, new)| !is_hidden && new.len() as u64 <= LARGEST_DIFFED);
-        let diff = contents.and_then(|(old, new)| diff::text(&gate.vault().redactor(), old, new));
+        let diff = contents.and_then(|(old, new)| diff::text(&run.vault().redactor(), old, new));
         let mut remarks = differences(existing.as_ref(), &attributes);
         if diff.is_none() {
             remarks.push(if is_hidden {
@@ -191,17 +191,17 @@ impl Path<'_> {
         let theirs = match theirs {
             Some(theirs) => theirs,
             None => {
-                let digest = hashed.digest && !self.guest.gate.vault().has_stand_ins();
+                let digest = hashed.digest && !self.guest.run.vault().has_stand_ins();
                 look_at_file(self.guest, &self.target, Look { digest, ..hashed }).await?
             }
         };
         let (from, machine) = (&self.target.shown, &self.target.machine);
         let theirs = theirs.ok_or_else(|| Code::NotFound.with(format!("{machine} has no file {from}")))?;
-        let program = self.file.filter.as_ref().map(|program| crate::shell_words(&program.argv));
+        let program = self.file.filter.as_ref().map(|program| crate::text::shell_words(&program.argv));
         let program = program.map_or_else(String::new, |words| format!(" through `{words}`"));
         let size = match theirs.metadata.size {
             // A recording keeps no private file's size.
-            0 if self.guest.gate.vault().has_stand_ins() => String::new(),
+            0 if self.guest.run.vault().has_stand_ins() => String::new(),
             size => format!(" ({size} bytes)"),
         };
         let summary = format!("download {from} from {machine}{program} to {local_path}{size}");
@@ -212,7 +212,7 @@ impl Path<'_> {
                 world.download(&granted, &local, filter).await
             })
             .await?;
-        if let Some(plan) = &self.guest.gate.plan {
+        if let Some(plan) = &self.guest.run.plan {
             let metadata = Metadata { mode: 0o600, ..theirs.metadata };
             plan.lock().put_file(&copy.machine, &copy.key, Some(Seen { metadata, ..theirs }));
         }
@@ -305,23 +305,17 @@ impl Path<'_> {
 
     /// In a plan, where symlinks lead the path, if any do. An apply saves the round trip.
     async fn behind_links(&self, follow: bool) -> Option<String> {
-        let (gate, Target { granted, machine, key, shown }) = (&self.guest.gate, &self.target);
-        let plan = gate.plan.as_ref()?;
+        let (run, Target { granted, machine, key, shown }) = (&self.guest.run, &self.target);
+        let plan = run.plan.as_ref()?;
         let planned = plan.lock().resolve(machine, key, follow);
         if planned == *key && matches!(plan.lock().file(machine, key, follow), Planned::Is(None)) {
             return None;
         }
         let (start, real) = match granted {
             GrantedPath::Local(_) => {
-                let folder = &gate.context.environment().folder;
+                let folder = &run.context.environment().folder;
                 (
-                    gate.context
-                        .machine
-                        .canonicalize(folder)
-                        .as_ref()
-                        .unwrap_or(folder)
-                        .display()
-                        .to_string(),
+                    run.context.machine.canonicalize(folder).as_ref().unwrap_or(folder).display().to_string(),
                     planned,
                 )
             }
@@ -329,8 +323,8 @@ impl Path<'_> {
                 let path = if planned == *key { path.trim_end_matches('/') } else { &planned };
                 let (folder, name) =
                     if follow { (path, "") } else { path.rsplit_once('/').unwrap_or((".", path)) };
-                let folder = gate.world.resolve(node, &format!("{folder}/"), *sudo).await.ok()?;
-                (gate.world.home(node).await.ok()?, absolute(&folder, name))
+                let folder = run.world.resolve(node, &format!("{folder}/"), *sudo).await.ok()?;
+                (run.world.home(node).await.ok()?, absolute(&folder, name))
             }
         };
         (real != absolute(&start, shown)).then_some(real)
@@ -355,7 +349,7 @@ impl Path<'_> {
                 world.edit(&note, &granted, &attributes, edit).await
             })
             .await?;
-        if let Some(plan) = &self.guest.gate.plan {
+        if let Some(plan) = &self.guest.run.plan {
             plan.lock().put_file(&self.target.machine, &self.target.key, then);
         }
         Ok(true)

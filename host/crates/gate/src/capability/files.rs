@@ -1,14 +1,12 @@
 //! Finding a file, checking that it is granted, and reading it as a plan would leave it.
 
-use garboard_effect::{Code, File, FileKind, Gate, Metadata, Permission, Result};
+use garboard_effect::{Code, File, FileKind, Metadata, Permission, Result};
 use garboard_shell::{Look, Seen};
 
-use crate::grants::LocalPath;
 use crate::instance::{Guest, harmless};
 use crate::plan::{Planned, absolute, below, files_of, implied_folder};
 use crate::privacy::is_private;
-use crate::world::OPERATOR;
-use crate::world::{GrantedPath, Sensitive};
+use crate::world::{GrantedPath, LocalPath, OPERATOR, Sensitive};
 
 const LONGEST_PATH: usize = 4096;
 const MOST_LINKS: usize = 40;
@@ -39,7 +37,7 @@ impl From<LocalPath> for Target {
 
 pub fn locate_local(guest: &Guest, path: &str, access: Access, follow: bool) -> Result<LocalPath> {
     validate(path)?;
-    let (grants, context) = (&guest.workflow.grants, &guest.gate.context);
+    let (grants, context) = (&guest.workflow.grants, &guest.run.context);
     let check = |path: &str| grants.check_local(context, path, access == Access::Write, follow);
     let mut found = check(path)?;
     // Resolving stops at a link to nothing. A write makes its target, so that must be granted too.
@@ -79,12 +77,12 @@ pub async fn locate(guest: &Guest, file: &File, access: Access, follow: bool) ->
     guest.standing(node).await?;
     guest.looks_at(&files_of(node));
     let path = confine(guest, node, &file.path, file.sudo, follow).await?;
-    let key = absolute(&guest.gate.world.home(node).await?, &path);
+    let key = absolute(&guest.run.world.home(node).await?, &path);
     let granted = GrantedPath::Node { node: node.clone(), path, sudo: file.sudo };
     if file.hide_diff {
-        guest.gate.world.leave_out(Sensitive::File(&granted));
+        guest.run.world.leave_out(Sensitive::File(&granted));
     } else if file.show_diff {
-        guest.gate.world.keep_in(&granted);
+        guest.run.world.keep_in(&granted);
     }
     Ok(Target { granted, machine: node.clone(), key, shown: file.path.clone() })
 }
@@ -93,13 +91,13 @@ pub async fn locate(guest: &Guest, file: &File, access: Access, follow: bool) ->
 pub fn learn(guest: &Guest, file: &File, Seen { metadata, content, .. }: &Seen) {
     let content = content.as_deref().filter(|_| file.node.is_some() && !file.show_diff);
     if let Some(content) = content.filter(|content| is_private(metadata.mode, Some(content))) {
-        guest.gate.vault().redactor().learn(content);
+        guest.run.vault().redactor().learn(content);
     }
 }
 
 /// Where `paths` limits a workflow, the node resolves the path first, and that is what gets used.
 pub async fn confine(guest: &Guest, node: &str, path: &str, sudo: bool, follow: bool) -> Result<String> {
-    let (grants, world) = (&guest.workflow.grants, &guest.gate.world);
+    let (grants, world) = (&guest.workflow.grants, &guest.run.world);
     let Some(entries) = grants.limiting_entries(Permission::Paths) else { return Ok(path.to_owned()) };
     let (start, last) =
         match path.trim_end_matches('/').rsplit_once('/').unwrap_or((".", path.trim_end_matches('/'))) {
@@ -123,8 +121,8 @@ pub async fn confine(guest: &Guest, node: &str, path: &str, sudo: bool, follow: 
 }
 
 pub async fn look(guest: &Guest, target: &Target, look: Look) -> Result<Option<Seen>> {
-    let Some(plan) = &guest.gate.plan else {
-        return guest.gate.world.look(&target.granted, look).await.map_err(harmless);
+    let Some(plan) = &guest.run.plan else {
+        return guest.run.world.look(&target.granted, look).await.map_err(harmless);
     };
     let planned = plan.lock().file(&target.machine, &target.key, look.follow);
     let key = match planned {
@@ -132,7 +130,7 @@ pub async fn look(guest: &Guest, target: &Target, look: Look) -> Result<Option<S
         Planned::AsItIs(key) => key,
     };
     let seen = guest
-        .gate
+        .run
         .world
         .look(&led_to(guest, target, &key, look.follow).await?, look)
         .await
@@ -177,7 +175,7 @@ pub async fn read(guest: &Guest, file: &File) -> Result<Option<Vec<u8>>> {
     match seen {
         None => Ok(None),
         Some(Seen { content: Some(content), .. }) => Ok(Some(content)),
-        Some(seen) if seen.metadata.size <= limit && guest.gate.is_plan() => Err(not_known(&target)),
+        Some(seen) if seen.metadata.size <= limit && guest.run.is_plan() => Err(not_known(&target)),
         Some(seen) => Err(Code::Limit.with(format!(
             "{} has {} bytes, and a read takes {limit}; download it, or raise `limits: {{ output }}`",
             file.path, seen.metadata.size
@@ -192,7 +190,7 @@ pub async fn sha256(guest: &Guest, file: &File) -> Result<Option<String>> {
 }
 
 pub fn digest_of(seen: &Seen) -> Option<String> {
-    seen.sha256.clone().or_else(|| seen.content.as_deref().map(crate::sha256))
+    seen.sha256.clone().or_else(|| seen.content.as_deref().map(crate::text::sha256))
 }
 
 pub fn not_known(target: &Target) -> garboard_effect::Error {
@@ -201,10 +199,10 @@ pub fn not_known(target: &Target) -> garboard_effect::Error {
 
 pub async fn entries(guest: &Guest, file: &File) -> Result<Option<Vec<String>>> {
     let target = locate(guest, file, Access::Read, true).await?;
-    let Some(plan) = &guest.gate.plan else {
-        return guest.gate.world.entries(&target.granted).await.map_err(harmless);
+    let Some(plan) = &guest.run.plan else {
+        return guest.run.world.entries(&target.granted).await.map_err(harmless);
     };
     let key = plan.lock().resolve(&target.machine, &target.key, true);
-    let now = guest.gate.world.entries(&led_to(guest, &target, &key, true).await?).await.map_err(harmless)?;
+    let now = guest.run.world.entries(&led_to(guest, &target, &key, true).await?).await.map_err(harmless)?;
     Ok(plan.lock().entries(&target.machine, &key, now))
 }

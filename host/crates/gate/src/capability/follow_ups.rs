@@ -1,6 +1,6 @@
 //! What a workflow has left owed on a node. Changes owe and settle follow-ups too, as they are made.
 
-use garboard_effect::{Gate, Result};
+use garboard_effect::Result;
 
 use crate::instance::Guest;
 
@@ -13,9 +13,9 @@ pub async fn is_owed(guest: &Guest, node: &str, follow_up: &str) -> Result<bool>
 pub async fn owe(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
     if !is_owed(guest, node, follow_up).await? {
         let name = guest.follow_up(follow_up)?;
-        if !guest.gate.is_plan() {
+        if !guest.run.is_plan() {
             guest.refuse_if_stopped()?;
-            guest.gate.world.owe(node, &name, &guest.cause()).await?;
+            guest.run.world.owe(node, &name, &guest.cause()).await?;
         }
         let standing = guest.standing(node).await?;
         standing.owed.lock().add(&name);
@@ -26,8 +26,8 @@ pub async fn owe(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
 pub async fn settle(guest: &Guest, node: &str, follow_up: &str) -> Result<()> {
     if is_owed(guest, node, follow_up).await? {
         let name = guest.follow_up(follow_up)?;
-        if !guest.gate.is_plan() {
-            guest.gate.world.settle(node, &name).await?;
+        if !guest.run.is_plan() {
+            guest.run.world.settle(node, &name).await?;
         }
         let standing = guest.standing(node).await?;
         standing.owed.lock().remove(&name);

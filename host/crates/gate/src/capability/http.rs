@@ -24,7 +24,7 @@ pub async fn send(guest: &Guest, mut request: Request) -> Result<Response> {
         Route::Host => {}
         Route::Node(node) => guest.check_node(node, false)?,
         Route::Pod { namespace, .. } => {
-            kubectl::check_namespace(guest, namespace)?;
+            guest.workflow.grants.check_namespace(namespace)?;
             kubectl::publish::restore(guest).await?;
         }
     }
@@ -108,7 +108,7 @@ async fn exchange(
     url: &Url,
     deadline: tokio::time::Instant,
 ) -> Result<Option<Answer>> {
-    let vault = guest.gate.vault();
+    let vault = guest.run.vault();
     let (certificate, key) =
         request.client_certificate.as_ref().map(|(certificate, key)| (certificate, key)).unzip();
     let exchange = Exchange {
@@ -125,7 +125,7 @@ async fn exchange(
     };
     let route = request.route.clone();
     if request.intent == Intent::Observe {
-        let answer = guest.gate.world.http(exchange, &route).await;
+        let answer = guest.run.world.http(exchange, &route).await;
         let judged = |error: Error| match error.code {
             Code::Unknown if tokio::time::Instant::now() >= deadline => {
                 Error { code: Code::Timeout, ..error }
@@ -135,7 +135,7 @@ async fn exchange(
         return answer.map(Some).map_err(|error| kubectl::not_yet(guest, judged(error)));
     }
     let diff = match &request.body {
-        Some(Value::Plain(body)) if guest.gate.plan.is_some() => {
+        Some(Value::Plain(body)) if guest.run.plan.is_some() => {
             crate::diff::text(&vault.redactor(), b"", body)
         }
         _ => None,

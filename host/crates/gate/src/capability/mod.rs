@@ -23,11 +23,6 @@ use garboard_effect::{
 };
 use serde_json::Value as Json;
 
-pub use kubectl::Session as KubeSession;
-pub use printed::drop_lost_starts;
-pub use report::{LastWait, Lines};
-pub use state::Stores;
-
 use crate::instance::Guest;
 
 impl Guest {
@@ -181,8 +176,8 @@ impl Host for Guest {
     }
 
     fn nodes(&self, selector: &str) -> Result<Vec<Node>> {
-        self.gate.context.environment().check_selector(selector)?;
-        let nodes = self.gate.context.nodes().iter();
+        self.run.context.environment().check_selector(selector)?;
+        let nodes = self.run.context.nodes().iter();
         Ok(nodes
             .filter(|node| node.matches(selector) && node.matches_any(&self.workflow.nodes))
             .cloned()
@@ -198,7 +193,7 @@ impl Host for Guest {
     }
 
     async fn destroy(&self, what: &str) -> Result<()> {
-        self.care()?.destroy(&self.gate.context.outlet.redacted(what.to_owned())).await
+        self.care()?.destroy(&self.run.context.outlet.redacted(what.to_owned())).await
     }
 
     async fn disrupt(&self, node: &str) -> Result<()> {

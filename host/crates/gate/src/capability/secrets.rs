@@ -20,7 +20,7 @@ pub fn keep(guest: &Guest, text: &[u8], origin: Origin, trust: Option<Trust>) ->
         )));
     }
     drop(tally);
-    guest.gate.vault().keep(text, origin, trust)
+    guest.run.vault().keep(text, origin, trust)
 }
 
 pub fn capture(guest: &Guest, text: &[u8]) -> Result<Secret> {
@@ -29,26 +29,26 @@ pub fn capture(guest: &Guest, text: &[u8]) -> Result<Secret> {
 
 /// What is shown in a secret's place.
 pub fn marker(guest: &Guest, secret: &Secret) -> String {
-    crate::secrets::marker(&guest.gate.vault().origin(secret).unwrap_or_default().label())
+    crate::secrets::marker(&guest.run.vault().origin(secret).unwrap_or_default().label())
 }
 
 pub async fn check(guest: &Guest, secret: &Secret) -> Result<()> {
-    guest.gate.vault().text(secret).await.map(drop)
+    guest.run.vault().text(secret).await.map(drop)
 }
 
 pub async fn equal(guest: &Guest, a: &Secret, b: &Secret) -> Result<bool> {
-    let vault = guest.gate.vault();
+    let vault = guest.run.vault();
     if vault.origin(a)?.has_guest_text || vault.origin(b)?.has_guest_text {
         return Err(
             Code::Denied.with("a joined secret can't be compared, since that would let a module guess")
         );
     }
     // Digests, so that the time taken says nothing of where two texts differ.
-    Ok(crate::sha256(&vault.text(a).await?) == crate::sha256(&vault.text(b).await?))
+    Ok(crate::text::sha256(&vault.text(a).await?) == crate::text::sha256(&vault.text(b).await?))
 }
 
 pub async fn reveal(guest: &Guest, secret: &Secret) -> Result<Vec<u8>> {
-    let vault = guest.gate.vault();
+    let vault = guest.run.vault();
     for name in vault.origin(secret)?.names {
         guest.workflow.grants.check_named(Permission::Reveal, &format!("read the secret `{name}`"), &name)?;
     }

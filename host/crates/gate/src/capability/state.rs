@@ -1,79 +1,15 @@
 //! What workflows remember. Each has namespaces of its own, which the host names.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use garboard_effect::{Code, OrCode, Permission, Result, Store, Value};
-use garboard_state::{HOST, Pending, Stored, Values, seal, unseal};
-use parking_lot::Mutex;
-use tokio::sync::OnceCell;
+use garboard_state::{Stored, seal, unseal};
 
 use super::secrets;
-use crate::RunGate;
 use crate::instance::Guest;
 use crate::secrets::Origin;
 
 const LONGEST_KEY: usize = 256;
-
-#[derive(Default)]
-pub struct Stores {
-    /// Read on first use, and locked through each save so that saves stay in order.
-    durable: OnceCell<tokio::sync::Mutex<Values>>,
-    /// By workflow.
-    this_run: Mutex<HashMap<String, BTreeMap<String, Value>>>,
-    /// The workflows of which a plan could not finish a stage, which might have set more keys.
-    pub unfinished: Mutex<HashSet<String>>,
-    /// Secrets that a plan would have stored, by namespace and key. A plan needs no `state_key` for them.
-    planned_secrets: Mutex<HashMap<(String, String), Value>>,
-}
-
-impl Stores {
-    pub fn plain_run_value(&self, workflow: &str, key: &str) -> Option<Vec<u8>> {
-        match self.this_run.lock().get(workflow)?.get(key)? {
-            Value::Plain(bytes) => Some(bytes.clone()),
-            Value::Secret(_) => None,
-        }
-    }
-}
-
-impl RunGate {
-    pub(crate) async fn values(&self) -> Result<tokio::sync::MutexGuard<'_, Values>> {
-        let load = || async {
-            let values = match self.journal() {
-                Some(journal) => journal.values().clone(),
-                None => self.world.values().await?,
-            };
-            Ok::<_, garboard_effect::Error>(values.into())
-        };
-        Ok(self.stores.durable.get_or_try_init(load).await?.lock().await)
-    }
-
-    pub(crate) async fn pending(&self) -> Result<Pending> {
-        Pending::read(&*self.values().await?)
-    }
-
-    pub(crate) async fn amend_pending(&self, amend: impl FnOnce(&mut Pending)) -> Result<()> {
-        let mut values = self.values().await?;
-        let mut pending = Pending::read(&values)?;
-        amend(&mut pending);
-        self.store(&mut values, HOST, Pending::KEY, pending.stored()?).await
-    }
-
-    /// Durable on return, unless this is a plan. A failure leaves the old value in place.
-    pub(crate) async fn store(
-        &self,
-        values: &mut Values,
-        namespace: &str,
-        key: &str,
-        new: Option<Stored>,
-    ) -> Result<()> {
-        if values.get(namespace, key) == new.as_ref() {
-            return Ok(());
-        }
-        let old = values.set(namespace, key, new);
-        let Some(journal) = self.journal() else { return Ok(()) };
-        journal.save(values).await.inspect_err(|_| drop(values.set(namespace, key, old)))
-    }
-}
 
 /// `None` for the store that lasts one run.
 fn namespace(guest: &Guest, store: &Store) -> Option<String> {
@@ -93,14 +29,14 @@ fn other_owner<'a>(guest: &Guest, store: &'a Store) -> Option<&'a String> {
 }
 
 pub async fn get(guest: &Guest, store: &Store, key: &str) -> Result<Option<Value>> {
-    let stores = &guest.gate.stores;
+    let stores = &guest.run.stores;
     let Some(namespace) = namespace(guest, store) else {
         let id = &guest.workflow.id;
         let value = stores.this_run.lock().get(id).and_then(|keys| keys.get(key).cloned());
         guest.tally.lock().read_too_early = value.is_none() && stores.unfinished.lock().contains(id);
         return Ok(value);
     };
-    let sealed = match guest.gate.values().await?.get(&namespace, key).cloned() {
+    let sealed = match guest.run.values().await?.get(&namespace, key).cloned() {
         None => return Ok(None),
         Some(Stored::Plain(bytes)) => return Ok(Some(Value::Plain(bytes))),
         Some(Stored::Sealed(sealed)) => sealed,
@@ -124,9 +60,9 @@ pub async fn get(guest: &Guest, store: &Store, key: &str) -> Result<Option<Value
 
 pub async fn keys(guest: &Guest, store: &Store, prefix: &str) -> Result<Vec<String>> {
     let mut keys: Vec<String> = match namespace(guest, store) {
-        Some(namespace) => guest.gate.values().await?.keys(&namespace).map(str::to_owned).collect(),
+        Some(namespace) => guest.run.values().await?.keys(&namespace).map(str::to_owned).collect(),
         None => guest
-            .gate
+            .run
             .stores
             .this_run
             .lock()
@@ -156,7 +92,7 @@ pub async fn put(
     }
     let Some(namespace) = namespace(guest, store) else { return put_for_this_run(guest, key, expected, new) };
     secrets::refuse_revealed(guest, key.as_bytes(), "the state")?;
-    let mut values = guest.gate.values().await?;
+    let mut values = guest.run.values().await?;
     let old = values.get(&namespace, key).cloned();
     if expected.is_some_and(|expected| expected.map(Stored::Plain) != old) {
         return Ok(false);
@@ -167,10 +103,10 @@ pub async fn put(
             secrets::refuse_revealed(guest, bytes, "the state")?;
             Some(Stored::Plain(bytes.clone()))
         }
-        Some(secret @ Value::Secret(_)) if guest.gate.plan.is_some() => {
+        Some(secret @ Value::Secret(_)) if guest.run.plan.is_some() => {
             key_name(guest, key)?;
             guest
-                .gate
+                .run
                 .stores
                 .planned_secrets
                 .lock()
@@ -178,7 +114,7 @@ pub async fn put(
             Some(Stored::Sealed(Vec::new()))
         }
         Some(Value::Secret(secret)) => {
-            let vault = guest.gate.vault();
+            let vault = guest.run.vault();
             Some(Stored::Sealed(
                 close(guest, &namespace, key, &vault.origin(secret)?, &vault.text(secret).await?).await?,
             ))
@@ -188,7 +124,7 @@ pub async fn put(
     if size(&stored) > size(&old) {
         check_size(guest, values.size(&namespace) + size(&stored) - size(&old))?;
     }
-    guest.gate.store(&mut values, &namespace, key, stored).await.map(|()| true)
+    guest.run.store(&mut values, &namespace, key, stored).await.map(|()| true)
 }
 
 fn put_for_this_run(
@@ -197,7 +133,7 @@ fn put_for_this_run(
     expected: Option<Option<Vec<u8>>>,
     new: Option<Value>,
 ) -> Result<bool> {
-    let mut all = guest.gate.stores.this_run.lock();
+    let mut all = guest.run.stores.this_run.lock();
     let keys = all.entry(guest.workflow.id.clone()).or_default();
     if expected.is_some_and(|expected| expected.map(Value::Plain).as_ref() != keys.get(key)) {
         return Ok(false);
@@ -228,7 +164,7 @@ fn check_size(guest: &Guest, bytes: usize) -> Result<()> {
 }
 
 fn key_name<'a>(guest: &'a Guest, key: &str) -> Result<&'a str> {
-    let environment = guest.gate.context.environment();
+    let environment = guest.run.context.environment();
     environment.state_key.as_deref().ok_or_else(|| {
         let (id, file) = (&guest.workflow.id, environment.file.display());
         Code::Invalid.with(format!("{id} keeps the secret `{key}` between runs; add `state_key: {{ secret: NAME }}` to {file} to encrypt it"))
@@ -238,7 +174,7 @@ fn key_name<'a>(guest: &'a Guest, key: &str) -> Result<&'a str> {
 /// The origin is sealed with the text, as one line of JSON before it, so that storing a secret
 /// doesn't change who may read or compare it.
 async fn close(guest: &Guest, namespace: &str, key: &str, origin: &Origin, text: &[u8]) -> Result<Vec<u8>> {
-    let state_key = guest.gate.vault().declared_text(key_name(guest, key)?).await?;
+    let state_key = guest.run.vault().declared_text(key_name(guest, key)?).await?;
     let plain = [serde_json::json!(origin).to_string().as_bytes(), b"\n", text].concat();
     let context = format!("{namespace}\n{key}");
     tokio::task::spawn_blocking(move || seal(&state_key, &context, &plain))
@@ -248,12 +184,12 @@ async fn close(guest: &Guest, namespace: &str, key: &str, origin: &Origin, text:
 
 async fn open(guest: &Guest, namespace: &str, key: &str, sealed: Vec<u8>) -> Result<(Origin, Vec<u8>)> {
     let attempt = format!("reading the stored secret `{key}`");
-    let (world, context) = (&guest.gate.world, format!("{namespace}\n{key}"));
+    let (world, context) = (&guest.run.world, format!("{namespace}\n{key}"));
     let plain = match world.recall_derived("stored", context.as_bytes()) {
         Some(recalled) => recalled?,
         None => {
             let (state_key, its_context) =
-                (guest.gate.vault().declared_text(key_name(guest, key)?).await?, context.clone());
+                (guest.run.vault().declared_text(key_name(guest, key)?).await?, context.clone());
             let opened = tokio::task::spawn_blocking(move || unseal(&state_key, &its_context, &sealed)).await;
             opened.or_code(Code::Failed, &attempt)?.map_err(|error| error.context(&attempt))?
         }

@@ -35,7 +35,7 @@ impl Grants {
         let variables: Vec<_> = variables(command).collect();
         let is_moved = command.cwd.is_some()
             && command.argv.first().is_some_and(|p| p.contains('/') && !p.starts_with('/'));
-        let words = crate::shell_words(variables.iter().chain(&command.argv));
+        let words = crate::text::shell_words(variables.iter().chain(&command.argv));
         self.check(
             Permission::Commands,
             &format!("run `{words}`"),
@@ -48,7 +48,7 @@ impl Grants {
     pub fn check_program(&self, command: &Command) -> Result<()> {
         let loads_code = |variable: &String| LOAD_CODE.iter().any(|start| variable.starts_with(start));
         let variables: Vec<_> = variables(command).filter(loads_code).collect();
-        let words = crate::shell_words(variables.iter().chain(command.argv.first()));
+        let words = crate::text::shell_words(variables.iter().chain(command.argv.first()));
         self.check(Permission::Process, &format!("run `{words}` on this machine"), &words, |entry| {
             covers(entry, &variables, &command.argv)
         })

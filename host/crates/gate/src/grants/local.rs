@@ -11,19 +11,9 @@ use garboard_environment::{Environment, ModuleSource, SecretSource};
 use super::Grants;
 use crate::context::RunContext;
 use crate::machine::{OperatorMachine, STATE_FOLDER};
+use crate::world::LocalPath;
 
 const GUARDED: &str = "holds the environment's own secrets, state or settings";
-
-/// A path that a workflow may use.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct LocalPath {
-    /// An existing folder, which the path can't be made to leave.
-    pub root: PathBuf,
-    /// Absolute, and inside `root`.
-    pub full: PathBuf,
-    /// As the guest wrote it.
-    pub written: String,
-}
 
 impl Grants {
     /// Leave to write includes leave to read.

@@ -1,5 +1,6 @@
 //! What a workflow may do: what its module asks for, and the operator allows.
 
+mod cluster;
 mod commands;
 mod local;
 mod urls;
@@ -8,8 +9,6 @@ use std::collections::BTreeMap;
 
 use garboard_effect::{ANY, Admission, Allow, Code, Error, Node, Permission, Result, Want};
 use serde_json::Value as Json;
-
-pub use local::LocalPath;
 
 pub struct Grants {
     id: String,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::names::{is_harmless, is_harmless_literal, is_limit, is_switch, is_telling, says_password};
-use super::pattern;
+use super::pattern::pattern;
 
 /// A line with none of these needs no closer look.
 static HINT: LazyLock<Regex> = LazyLock::new(|| {

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::pattern;
+use super::names::denies_others;
+use super::pattern::pattern;
 use crate::secrets::inside_base64;
 
 /// A shorter run of base64's letters is a word, unless it ends a key.
@@ -124,4 +125,9 @@ pub fn holds_key(text: &[u8]) -> bool {
             keys.scan(line, &mut found);
             !found.is_empty()
         })
+}
+
+/// Whether a file is private by itself, whatever a module says of it.
+pub fn is_private(mode: u32, content: Option<&[u8]>) -> bool {
+    denies_others(mode) || content.is_some_and(holds_key)
 }

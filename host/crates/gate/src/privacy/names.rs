@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::Value as Json;
 
-use super::{denies_others, pattern};
+use super::pattern::pattern;
 
 /// These count at the end of a word too, as in `PGPASSWORD`.
 const PASSWORDS: [&str; 6] = ["password", "passwd", "passphrase", "requirepass", "rootpw", "bindpw"];
@@ -159,4 +159,8 @@ fn describes_private_file(fields: &serde_json::Map<String, Json>) -> bool {
     let is_set = |key| fields.get(key).is_some_and(|value| *value == true);
     let mode = fields.get("mode").and_then(|mode| u32::from_str_radix(mode.as_str()?, 8).ok());
     is_set("hide_diff") || mode.is_some_and(denies_others) && !is_set("show_diff")
+}
+
+pub fn denies_others(mode: u32) -> bool {
+    mode & 0o004 == 0
 }

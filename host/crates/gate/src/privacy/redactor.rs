@@ -10,8 +10,9 @@ use garboard_environment::Environment;
 use regex::bytes::Regex;
 use serde_json::Value as Json;
 
-use super::names::says_password;
-use super::{Scanner, in_parts, pattern, walk};
+use super::names::{says_password, walk};
+use super::pattern::pattern;
+use super::scan::Scanner;
 use crate::secrets::{FRAGMENT, Needles, Trust, marker, splice};
 
 pub const HIDDEN: &str = "(hidden)";
@@ -241,4 +242,14 @@ fn is_common_yaml(line: &[u8]) -> bool {
 fn is_wordlike(text: &[u8]) -> bool {
     text.iter().all(|byte| byte.is_ascii_lowercase() || b"-. ".contains(byte))
         || text.iter().all(|byte| !byte.is_ascii_alphabetic())
+}
+
+/// The names under an environment's `secrets` stand for sources, so only what is below them counts.
+pub fn in_parts(environment: &mut Json, mut each: impl FnMut(&mut Json)) {
+    let mut sources = environment.get_mut("secrets").map(Json::take);
+    each(environment);
+    sources.iter_mut().filter_map(Json::as_object_mut).flat_map(|all| all.values_mut()).for_each(each);
+    if let Some(sources) = sources {
+        environment["secrets"] = sources;
+    }
 }

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use super::assignments::{Assignments, Manifest};
 use super::keys::{self, Keys};
 use super::names::{is_harmless, is_telling};
-use super::pattern;
+use super::pattern::pattern;
 
 static SECRET_MANIFEST: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bkind[\\"']*: *[\\"']*Secret\b"#));
 static KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[ -]*"?kind"?: "#));

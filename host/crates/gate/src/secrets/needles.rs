@@ -9,8 +9,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Origin;
 use super::encodings::spellings;
+use super::origin::{Origin, Trust};
 
 const BLOCK: usize = 8;
 
@@ -22,15 +22,6 @@ const SHORTEST_FOUND: usize = 6;
 
 /// Longer secrets are hidden in their own spelling only: they are archives, not credentials.
 const LONGEST_ENCODED: usize = 64 * 1024;
-
-/// How much of a text is known to be secret.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Trust {
-    /// All of it: the operator declared it, or we made it.
-    Declared,
-    /// Some of it: a captured document such as a kubeconfig holds ordinary words and addresses too.
-    Found,
-}
 
 #[derive(Clone)]
 struct Needle {
@@ -261,7 +252,7 @@ mod tests {
                 STANDARD.encode(format!("{user}:{secret}\n")),
                 url::form_urlencoded::byte_serialize(secret.replace(['*', '~'], "").as_bytes()).collect(),
                 serde_json::json!(secret).to_string(),
-                crate::shell_quoted(&secret),
+                crate::text::shell_quoted(&secret),
             ];
             for (number, form) in forms.iter().enumerate() {
                 let secret = if number == 3 { secret.replace(['*', '~'], "") } else { secret.clone() };

@@ -51,7 +51,7 @@ pub fn transform(input: &[u8], how: &str) -> Result<Vec<u8>> {
         "hex" => hex::encode(input).into(),
         "url" => percent_encoding::percent_encode(input, URL_RESERVED).to_string().into(),
         "json" => serde_json::Value::from(text()?).to_string().into(),
-        "shell" => crate::shell_quoted(text()?).into(),
+        "shell" => crate::text::shell_quoted(text()?).into(),
         "documents" => {
             let all: Vec<Json> = serde_saphyr::from_slice_multiple(input).map_err(|error| {
                 let place = error.location().map(|at| format!(", unlike line {}", at.line()));

@@ -4,16 +4,13 @@ use garboard_effect::{Answer, Change, ChangeKind, Code, Error, OrCode, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 
-use super::warnings;
+use super::{conceal, warnings};
 use crate::change::FollowUps;
 use crate::instance::{Guest, harmless};
 use crate::plan::SHARED;
 use crate::world::KubeRequest;
 
 pub const JSON: &str = "application/json";
-
-/// How the server refuses a manifest that doesn't fit its kind's schema.
-pub const MALFORMED: &str = "failed to create typed patch object";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
 
@@ -47,13 +44,13 @@ pub async fn ask(guest: &Guest, request: &KubeRequest) -> Result<Vec<u8>> {
 async fn answer_to(guest: &Guest, request: &KubeRequest) -> Result<Answer> {
     super::publish::restore(guest).await?;
     guest.looks_at(SHARED);
-    let answer = guest.gate.world.kube(request, guest.workflow.limits.output_bytes).await;
-    answer.map_err(|error| super::not_yet(guest, harmless(error)))
+    let answer = guest.run.world.kube(request, guest.workflow.limits.output_bytes).await;
+    answer.map_err(|error| not_yet(guest, harmless(error)))
 }
 
 /// Sends a request of a change that the journal has.
 pub async fn send(guest: &Guest, request: &KubeRequest) -> Result<Json> {
-    let answer = guest.gate.world.kube(request, guest.workflow.limits.output_bytes).await?;
+    let answer = guest.run.world.kube(request, guest.workflow.limits.output_bytes).await?;
     warnings::show(guest, request, &answer);
     parse(&body(answer)?)
 }
@@ -120,17 +117,17 @@ fn refusal(answer: &Answer) -> Error {
         409 => Code::Conflict,
         429 => Code::Busy,
         400 | 422 => Code::Invalid,
-        500 if said.contains(MALFORMED) => Code::Invalid,
+        500 if said.contains(conceal::MALFORMED) => Code::Invalid,
         // These are refused before anything is stored.
         503 if status.is_some() => Code::Failed,
         500 if said.contains("failed calling webhook") => Code::Failed,
         500.. => Code::Unknown,
         _ => Code::Failed,
     };
-    if let Some(message) = super::conceal::without_patched_object(said) {
+    if let Some(message) = conceal::without_patched_object(said) {
         return code.with(message);
     }
-    if let Some(message) = super::conceal::without_mistyped_values(said) {
+    if let Some(message) = conceal::without_mistyped_values(said) {
         return code.with(message);
     }
     let message = match status {
@@ -142,4 +139,13 @@ fn refusal(answer: &Answer) -> Error {
         ),
     };
     Error { code, message, details: status }
+}
+
+/// In a plan, a server that isn't there may be one that a withheld change would start.
+pub fn not_yet(guest: &Guest, error: Error) -> Error {
+    if error.code == Code::Unreachable && guest.has_withheld() {
+        Error { code: Code::Withheld, ..error }
+    } else {
+        error
+    }
 }

@@ -8,6 +8,9 @@ use crate::instance::Guest;
 use crate::privacy::{HIDDEN, HIDDEN_CHANGED};
 use crate::secrets::{LAST_APPLIED, Origin, Trust};
 
+/// How the server refuses a manifest that doesn't fit its kind's schema.
+pub const MALFORMED: &str = "failed to create typed patch object";
+
 /// Fields of an object's `metadata`.
 pub const KEPT_BY_THE_SERVER: [&str; 6] =
     ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"];
@@ -35,7 +38,7 @@ pub fn learn(guest: &Guest, secret: &Json) {
         |key: &str| secret[key].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
     let decoded = texts("data").map(|text| STANDARD.decode(text).unwrap_or_else(|_| text.into()));
     for text in decoded.chain(texts("stringData").map(Vec::from)) {
-        guest.gate.vault().redactor().add(&text, Origin::KUBERNETES, Trust::Found);
+        guest.run.vault().redactor().add(&text, Origin::KUBERNETES, Trust::Found);
     }
 }
 
@@ -109,7 +112,7 @@ pub fn diff(guest: &Guest, mut old: Option<Json>, mut new: Json, holds_secrets: 
         }
     }
     remove(&mut new, "/metadata/annotations", &[LAST_APPLIED]);
-    let (redactor, is_masked) = (guest.gate.vault().redactor(), is_secret(&new));
+    let (redactor, is_masked) = (guest.run.vault().redactor(), is_secret(&new));
     crate::diff::objects(&redactor, old, new, |old, new| {
         if holds_secrets && !is_masked {
             hide_replaced(old, new);
@@ -131,7 +134,7 @@ pub fn without_patched_object(message: &str) -> Option<String> {
 
 /// The server refuses a value of the wrong type by quoting it, and it may be a password that lacks its quotes.
 pub fn without_mistyped_values(message: &str) -> Option<String> {
-    if !message.contains(super::api::MALFORMED) || !message.contains(", got ") {
+    if !message.contains(MALFORMED) || !message.contains(", got ") {
         return None;
     }
     // A value may go on over several lines, and each further complaint begins with a field's path.

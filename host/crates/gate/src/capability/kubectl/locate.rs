@@ -3,7 +3,8 @@
 use garboard_effect::{ANY, Code, Objects, Permission, Result};
 
 use super::api::segment;
-use super::discovery::{self, Kinds, Resource, discover, root};
+use super::discovery::{self, discover, root};
+use crate::cluster_cache::{Kinds, Resource, key};
 use crate::instance::Guest;
 
 /// The others run commands in pods or reach into networks, and have calls of their own.
@@ -58,8 +59,8 @@ pub async fn locate(guest: &Guest, objects: &Objects) -> Result<Located> {
 
 /// Sends no request: the kind is one that the server has listed, or that this run or `defined` defines.
 pub async fn among(guest: &Guest, objects: &Objects, defined: &Kinds) -> Result<Located> {
-    let known = &guest.gate.kube.discovery;
-    let coming = || defined.get(&discovery::key(objects)).cloned().or_else(|| known.defined(objects));
+    let known = &guest.run.kube.discovery;
+    let coming = || defined.get(&key(objects)).cloned().or_else(|| known.defined(objects));
     let found = known.served(objects).map(|it| (it, true)).or_else(|| Some((coming()?, false)));
     let (resource, is_served) = found.ok_or_else(|| discovery::no_such_kind(objects))?;
     check_default_namespace(guest, objects, &resource).await?;
@@ -71,7 +72,7 @@ async fn check_default_namespace(guest: &Guest, objects: &Objects, resource: &Re
     let is_unplaced = resource.namespaced && objects.namespace.is_none();
     let Some(name) = objects.name.as_ref().filter(|_| is_unplaced) else { return Ok(()) };
     // A cluster that can't be reached says so at the first request.
-    match guest.gate.world.context_namespace().await.unwrap_or_default() {
+    match guest.run.world.context_namespace().await.unwrap_or_default() {
         Some((context, namespace)) if namespace != "default" => Err(Code::Invalid.with(format!(
             "{} {name} names no namespace, which here means `default`, but the kubeconfig's context {context} \
              says `{namespace}`; give the object or its step the `namespace` that is meant",
@@ -99,7 +100,7 @@ fn permit(guest: &Guest, objects: &Objects, resource: &Resource, is_served: bool
         .filter(|_| resource.namespaced);
     let grants = &guest.workflow.grants;
     match &namespace {
-        Some(namespace) => super::check_namespace(guest, namespace)?,
+        Some(namespace) => grants.check_namespace(namespace)?,
         None if resource.namespaced => {
             grants.check_named(Permission::Kubectl, &format!("list {kind} in every namespace"), ANY)?
         }

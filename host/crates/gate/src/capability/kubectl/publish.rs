@@ -17,16 +17,16 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
         "say where the cluster is",
         garboard_effect::ANY,
     )?;
-    let (gate, Connection { kubeconfig, mut via, server }) = (&guest.gate, connection);
+    let (run, Connection { kubeconfig, mut via, server }) = (&guest.run, connection);
     let kubeconfig = match kubeconfig {
-        Kubeconfig::Value(value) => KubeconfigAt::Inline(gate.vault().bytes(&value).await?),
+        Kubeconfig::Value(value) => KubeconfigAt::Inline(run.vault().bytes(&value).await?),
         Kubeconfig::File(file) => match locate(guest, &file, Access::Read, true).await?.granted {
             GrantedPath::Node { node, path, sudo } => {
                 via.get_or_insert_with(|| node.clone());
                 KubeconfigAt::Node { node, path, sudo }
             }
             GrantedPath::Local(path) => KubeconfigAt::Local(
-                path.full.strip_prefix(&gate.context.environment().folder).unwrap_or(&path.full).into(),
+                path.full.strip_prefix(&run.context.environment().folder).unwrap_or(&path.full).into(),
             ),
         },
     };
@@ -36,24 +36,24 @@ pub async fn publish(guest: &Guest, connection: Connection) -> Result<()> {
     // A kubeconfig's own text is never stored, and leaves later runs with the connection that they had.
     if !matches!(published.kubeconfig, KubeconfigAt::Inline(_)) {
         let stored = encode(&published)?;
-        gate.store(&mut *gate.values().await?, HOST, KEY, Some(Stored::Plain(stored))).await?;
+        run.store(&mut *run.values().await?, HOST, KEY, Some(Stored::Plain(stored))).await?;
     }
-    gate.world.publish(published);
-    gate.kube.discovery.forget();
+    run.world.publish(published);
+    run.kube.discovery.forget();
     Ok(())
 }
 
 /// Before the first request, takes up what an earlier run published.
 pub async fn restore(guest: &Guest) -> Result<()> {
-    let gate = &guest.gate;
+    let run = &guest.run;
     let restore = || async {
-        if gate.context.environment().kubernetes.kubeconfig.is_none()
-            && let Some(stored) = gate.values().await?.get(HOST, KEY)
+        if run.context.environment().kubernetes.kubeconfig.is_none()
+            && let Some(stored) = run.values().await?.get(HOST, KEY)
         {
             let (location, hint) = ("the stored connection to the cluster", "delete `host` from values.json");
-            gate.world.publish(decode(stored.bytes()).map_err(|unreadable| unreadable.at(location, hint))?);
+            run.world.publish(decode(stored.bytes()).map_err(|unreadable| unreadable.at(location, hint))?);
         }
         Ok(())
     };
-    gate.kube.restored.get_or_try_init(restore).await.copied()
+    run.kube.restored.get_or_try_init(restore).await.copied()
 }

@@ -12,11 +12,11 @@ const PAGE: &str = "500";
 
 /// `None` if the plan has not touched the object.
 pub fn planned(guest: &Guest, located: &Located) -> Option<Option<Json>> {
-    guest.gate.plan.as_ref()?.lock().objects.get(&located.path().ok()?).cloned()
+    guest.run.plan.as_ref()?.lock().objects.get(&located.path().ok()?).cloned()
 }
 
 pub fn is_uncertain(guest: &Guest, located: &Located) -> bool {
-    let known = guest.gate.plan.as_ref().zip(located.path().ok());
+    let known = guest.run.plan.as_ref().zip(located.path().ok());
     known.is_some_and(|(plan, path)| plan.lock().uncertain_objects.contains(&path))
 }
 
@@ -94,7 +94,7 @@ fn with_planned(
     located: &Located,
     mut items: Vec<Json>,
 ) -> Result<Vec<Json>> {
-    let Some(plan) = &guest.gate.plan else { return Ok(items) };
+    let Some(plan) = &guest.run.plan else { return Ok(items) };
     let (root, plural) = located.collection.rsplit_once('/').unwrap_or_default();
     let has_selector = objects.label_selector.is_some() || objects.field_selector.is_some();
     let plan = plan.lock();
@@ -137,7 +137,7 @@ pub async fn logs(
     Pod { namespace, name, container }: &Pod,
     last_lines: u32,
 ) -> Result<String> {
-    super::check_namespace(guest, namespace)?;
+    guest.workflow.grants.check_namespace(namespace)?;
     let (path, lines) = (
         format!("/api/v1/namespaces/{}/pods/{}/log", segment(namespace)?, segment(name)?),
         last_lines.to_string(),

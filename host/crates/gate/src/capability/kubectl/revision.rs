@@ -48,7 +48,7 @@ impl Comparison {
         if let Some(old) =
             before.as_ref().filter(|old| holds_secrets && **old != after && !conceal::is_secret(&new))
         {
-            guest.gate.world.leave_out(Sensitive::ReplacedObject { old, new: &after });
+            guest.run.world.leave_out(Sensitive::ReplacedObject { old, new: &after });
         }
         Self { before, after, new, is_certain, asked, with_status, holds_secrets }
     }
@@ -76,7 +76,7 @@ impl Comparison {
 
 /// Later calls of a plan see the object so. Unless `is_certain`, their reads of it are withheld.
 pub fn remember(guest: &Guest, path: String, mut object: Option<Json>, is_certain: bool) {
-    let Some(plan) = &guest.gate.plan else { return };
+    let Some(plan) = &guest.run.plan else { return };
     // The version is the live object's and soon stale, so a guest that sent it back could only get a conflict.
     object.iter_mut().for_each(|it| conceal::remove(it, "/metadata", &["resourceVersion", "managedFields"]));
     let mut plan = plan.lock();

@@ -1,16 +1,9 @@
 //! The API server's warnings, such as that a version is deprecated or that a workload's pods will be refused.
 
-use std::collections::HashSet;
+use garboard_effect::Answer;
 
-use super::api;
 use crate::instance::Guest;
 use crate::world::KubeRequest;
-use garboard_effect::Answer;
-use parking_lot::Mutex;
-
-/// Those that this run has shown.
-#[derive(Default)]
-pub struct Warnings(Mutex<HashSet<String>>);
 
 pub fn show(guest: &Guest, request: &KubeRequest, answer: &Answer) {
     for text in texts(answer) {
@@ -19,7 +12,7 @@ pub fn show(guest: &Guest, request: &KubeRequest, answer: &Answer) {
             Some(subject) if !text.contains(" is deprecated") => format!("{subject}: {text}"),
             _ => text,
         };
-        if guest.gate.kube.warnings.0.lock().insert(warning.clone()) {
+        if guest.run.kube.warnings.lock().insert(warning.clone()) {
             guest.warn(warning);
         }
     }
@@ -32,7 +25,7 @@ fn texts(answer: &Answer) -> impl Iterator<Item = String> {
 }
 
 fn subject(request: &KubeRequest) -> Option<String> {
-    let object = api::parse(&request.body).ok()?;
+    let object = serde_json::from_slice::<serde_json::Value>(&request.body).ok()?;
     let (kind, metadata) = (object["kind"].as_str(), &object["metadata"]);
     Some(match (kind.zip(metadata["name"].as_str()), metadata["namespace"].as_str()) {
         (Some((kind, name)), Some(namespace)) => format!("{kind} {namespace}/{name}"),

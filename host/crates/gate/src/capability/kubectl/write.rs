@@ -64,7 +64,7 @@ pub async fn patch(guest: &Guest, objects: &Objects, style: &str, mut patch: Jso
         return Err(Code::Denied.with("a patch to a Secret may only add, replace and remove"));
     }
     let located = locate(guest, objects).await?;
-    let holds_secrets = guest.gate.vault().fill(&mut patch).await?;
+    let holds_secrets = guest.run.vault().fill(&mut patch).await?;
     if is_secret {
         conceal::check_values(&patch)?;
         conceal::learn(guest, &patch);
@@ -133,7 +133,7 @@ pub async fn evict(guest: &Guest, namespace: &str, pod: &str) -> Result<bool> {
     let request = api::request("POST", format!("{}/eviction", located.path()?), JSON, &eviction);
     let evicting = async {
         // A drain asks again and again while a budget says no; that is no change to journal.
-        if guest.gate.plan.is_none() {
+        if guest.run.plan.is_none() {
             api::dry_run(guest, &request).await?;
         }
         api::send_change(guest, format!("evict {}", located.shown), None, request).await
@@ -149,7 +149,7 @@ pub async fn create(guest: &Guest, mut object: Json, intent: Intent) -> Result<J
     let name = objects.name.clone().unwrap_or_else(|| "(unnamed)".into());
     let namespace = locate(guest, &Objects { name: Some(name), ..objects.clone() }).await?.namespace;
     let located = locate(guest, &Objects { namespace, ..objects.clone() }).await?;
-    let holds_secrets = guest.gate.vault().fill(&mut object).await?;
+    let holds_secrets = guest.run.vault().fill(&mut object).await?;
     if conceal::is_secret(&object) {
         conceal::check_values(&object)?;
         conceal::learn(guest, &object);

@@ -7,13 +7,21 @@ use std::sync::Arc;
 use garboard_effect::{Code, ManifestFile, Manifests, Objects, Permission, Result, Value};
 use serde_json::Value as Json;
 
-use super::claims::Claim;
 use super::ignored::Ignored;
 use super::order::{Order, Tier, group};
-use crate::capability::kubectl::discovery::{self, Kinds};
+use crate::capability::kubectl::discovery;
 use crate::capability::kubectl::locate::{self, Located};
-use crate::capability::kubectl::{api, check_namespace, conceal, write};
+use crate::capability::kubectl::{api, conceal, write};
+use crate::cluster_cache::{Kinds, defined_by};
 use crate::instance::Guest;
+
+#[derive(Clone, Default)]
+pub struct Claim {
+    /// Of the field manager, from 1.
+    pub number: usize,
+    /// What that manager applied before in this run.
+    pub replaces: Option<Arc<str>>,
+}
 
 pub struct Manifest {
     pub objects: Objects,
@@ -79,7 +87,7 @@ pub async fn read(guest: &Guest, call: &Manifests, ignored: &[Ignored]) -> Resul
     locate_all(guest, &mut manifests, &defined).await?;
     for manifest in manifests.iter_mut().filter(|manifest| manifest.text.contains("\"$secret\"")) {
         let mut object = api::parse(manifest.text.as_bytes())?;
-        manifest.holds_secrets |= guest.gate.vault().fill(&mut object).await?;
+        manifest.holds_secrets |= guest.run.vault().fill(&mut object).await?;
         manifest.text = object.to_string().into();
     }
     let mut manifests = without_repeats(manifests)?;
@@ -95,13 +103,13 @@ impl Reader<'_> {
             Value::Secret(_) => {
                 // Errors tell something of the text, so only a module that could apply it gets them.
                 if !guest.workflow.grants.has_any(Permission::Kubectl) {
-                    check_namespace(guest, call.namespace.as_deref().unwrap_or("default"))?;
+                    guest.workflow.grants.check_namespace(call.namespace.as_deref().unwrap_or("default"))?;
                 }
                 // Any value in it may be secret, so a recording keeps none of the objects that it describes.
-                if guest.gate.vault().has_stand_ins() {
+                if guest.run.vault().has_stand_ins() {
                     return Err(Code::Withheld.with("the recording lacks manifests that are a secret's text"));
                 }
-                secret_text = guest.gate.vault().bytes(&file.text).await?;
+                secret_text = guest.run.vault().bytes(&file.text).await?;
                 (&secret_text, true)
             }
         };
@@ -111,7 +119,7 @@ impl Reader<'_> {
             let mut objects =
                 checked(&object).map_err(|it| it.context(format_args!("the object at line {line}")))?;
             objects.namespace = objects.namespace.or_else(|| call.namespace.clone());
-            self.defined.extend(discovery::defined_by(&object));
+            self.defined.extend(defined_by(&object));
             self.unseen.retain(|ignored| !ignored.covers(&objects) || !ignored.is_in(&object));
             self.manifests.push(Manifest {
                 tier: self.order.tier(&objects, &object),

@@ -17,15 +17,11 @@ use futures::{StreamExt, stream};
 use garboard_effect::{Manifests, Result};
 
 use self::bundle::Manifest;
-pub use self::claims::Claims;
 use self::ignored::Ignored;
 use self::object::Effect;
 use self::order::Tier;
-use self::survey::{Survey, survey};
+use self::survey::{AT_ONCE, Survey, survey};
 use crate::instance::Guest;
-
-/// Objects under way. It is more than the client sends at once, so that the journal works meanwhile.
-const AT_ONCE: usize = 64;
 
 pub async fn apply(guest: &Guest, call: &Manifests) -> Result<bool> {
     let ignored = call.ignored_fields.iter().map(|it| Ignored::parse(it)).collect::<Result<Vec<_>>>()?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use garboard_effect::{Change, ChangeKind, Code, Event, Gate, Result, Wait};
+use garboard_effect::{Change, ChangeKind, Code, Event, Result, Wait};
 use serde_json::Value as Json;
 
 use super::bundle::Manifest;
@@ -68,7 +68,7 @@ impl Made for Announcement {
 
 impl Drop for Announcement {
     fn drop(&mut self) {
-        self.guest.gate.emit(Event::Change { task: self.guest.task.clone(), change: self.change.clone() });
+        self.guest.run.emit(Event::Change { task: self.guest.task.clone(), change: self.change.clone() });
     }
 }
 
@@ -86,7 +86,7 @@ pub async fn converge(
     ignored: &[Ignored],
 ) -> Result<Outcome> {
     let located = match &manifest.located {
-        Some(located) if located.is_served || guest.gate.is_plan() => located.clone(),
+        Some(located) if located.is_served || guest.run.is_plan() => located.clone(),
         _ => locate(guest, &manifest.objects).await.map_err(|error| guest.for_certain(error))?,
     };
     let mut written = api::parse(manifest.text.as_bytes())?;
@@ -95,12 +95,12 @@ pub async fn converge(
         metadata.extend(located.namespace.clone().map(|namespace| ("namespace".into(), namespace.into())));
     }
     if manifest.is_secret_text {
-        guest.gate.world.leave_out(Sensitive::Object(located.path()?));
+        guest.run.world.leave_out(Sensitive::Object(located.path()?));
     }
     if conceal::is_secret(&written) {
         conceal::learn(guest, &written);
     }
-    let discovery = &guest.gate.kube.discovery;
+    let discovery = &guest.run.kube.discovery;
     let manager = Manager { workflow: &guest.workflow.id, number: manifest.claim.number };
     let applying = Applying {
         target: Target { guest, located: &located, manager, written },
@@ -148,7 +148,7 @@ impl Applying<'_> {
             return self.plan(target.fresh(), None);
         }
         let mut fitted = target.fit(live.as_ref(), &self.ignored, planned.is_some()).await?;
-        if live.is_none() && !guest.gate.is_plan() {
+        if live.is_none() && !guest.run.is_plan() {
             return self.make(None, None, fitted).await;
         }
         let new = match target.outcome(live.as_ref(), &mut fitted).await {
@@ -175,7 +175,7 @@ impl Applying<'_> {
             return Err(Code::Conflict.with("it changed while it was compared"));
         }
         self.name_other_managers(&comparison, &fitted);
-        match guest.gate.is_plan() {
+        match guest.run.is_plan() {
             true => self.planned(comparison, None, Some(&fitted)),
             false => self.make(live.as_ref(), Some(comparison), fitted).await,
         }
@@ -190,7 +190,7 @@ impl Applying<'_> {
         };
         live.iter_mut().for_each(|item| read::add_kind(item, &self.manifest.objects));
         let started = tokio::time::Instant::now();
-        while let Some(going) = live.as_ref().filter(|live| is_being_deleted(live) && !guest.gate.is_plan()) {
+        while let Some(going) = live.as_ref().filter(|live| is_being_deleted(live) && !guest.run.is_plan()) {
             let what = format!("{}, which is being deleted, to go", located.shown);
             let interval = (started.elapsed() / 4).clamp(Duration::from_millis(100), Duration::from_secs(1));
             let finalizers = [&going["metadata"], &going["spec"]].map(|part| part["finalizers"].as_array());

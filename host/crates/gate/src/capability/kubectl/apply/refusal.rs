@@ -13,7 +13,7 @@ use crate::plan::Plan;
 /// The object as far as the plan can tell it. `None` leaves the task as known after apply.
 pub async fn reconsider(target: &Target<'_>, manifest: &Manifest, error: Error) -> Result<Option<Json>> {
     let (guest, located) = (target.guest, target.located);
-    let Some(plan) = &guest.gate.plan else { return Err(error) };
+    let Some(plan) = &guest.run.plan else { return Err(error) };
     let unknown =
         |why: String| guest.unless_withheld(Err(Code::Withheld.with(format!("{}: {why}", located.shown))));
     let namespace = format!("/api/v1/namespaces/{}", located.namespace.as_deref().unwrap_or_default());
@@ -69,7 +69,7 @@ fn definition_path(located: &Located, manifest: &Manifest) -> String {
 
 fn has_planned_definition(Target { guest, located, .. }: &Target, manifest: &Manifest) -> bool {
     let path = definition_path(located, manifest);
-    guest.gate.plan.as_ref().is_some_and(|plan| plan.lock().objects.contains_key(&path))
+    guest.run.plan.as_ref().is_some_and(|plan| plan.lock().objects.contains_key(&path))
 }
 
 /// For a new object of a kind that the server doesn't have yet.
@@ -77,7 +77,7 @@ pub fn check_by_planned_definition(
     Target { guest, located, written, .. }: &Target,
     manifest: &Manifest,
 ) -> Result<()> {
-    let Some(plan) = guest.gate.plan.as_ref().map(|plan| plan.lock()) else { return Ok(()) };
+    let Some(plan) = guest.run.plan.as_ref().map(|plan| plan.lock()) else { return Ok(()) };
     let definition = plan.objects.get(&definition_path(located, manifest)).and_then(Option::as_ref);
     let mistake = definition.and_then(|definition| super::schema::mistake(definition, written));
     mistake.map_or(Ok(()), |mistake| Err(Code::Invalid.with(mistake)))

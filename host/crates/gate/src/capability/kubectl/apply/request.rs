@@ -5,11 +5,11 @@ use serde_json::{Value as Json, json};
 
 use super::ignored::Ignored;
 use super::order::group;
+use crate::capability::kubectl::allocated;
 use crate::capability::kubectl::api::{self, JSON, with_query};
 use crate::capability::kubectl::conceal::{self, remove};
 use crate::capability::kubectl::locate::Located;
 use crate::capability::kubectl::ownership::{self, Manager, Ownership, merge::merged};
-use crate::capability::kubectl::{allocated, check_namespace};
 use crate::instance::Guest;
 use crate::secrets::LAST_APPLIED;
 use crate::world::KubeRequest;
@@ -51,7 +51,7 @@ impl Target<'_> {
         request: KubeRequest,
         as_written: impl FnOnce() -> Result<KubeRequest>,
     ) -> Result<KubeRequest> {
-        let recorded_as = self.guest.gate.world.has_recording().then(as_written).transpose()?.map(Box::new);
+        let recorded_as = self.guest.run.world.has_recording().then(as_written).transpose()?.map(Box::new);
         Ok(KubeRequest { recorded_as, ..request })
     }
 
@@ -76,7 +76,7 @@ impl Target<'_> {
     /// `is_planned` says that this plan has changed the object, and adopted it then if need be.
     pub async fn fit(&self, live: Option<&Json>, ignored: &[&Ignored], is_planned: bool) -> Result<Fitted> {
         let mut wanted = self.fresh();
-        let is_in_use = |id: &str| self.guest.gate.has_workflow(id);
+        let is_in_use = |id: &str| self.guest.run.has_workflow(id);
         let Some(live) = live else {
             return Ok(Fitted {
                 ownership: Ownership::of(&Json::Null, &wanted, self.manager, is_in_use),
@@ -136,7 +136,7 @@ impl Target<'_> {
         let Some(live) = live else { return self.try_out(self.apply_request(wanted)?).await };
         let can_tell = !ownership::entries(live).is_empty() && ownership.is_spelt_in(api_version);
         if can_tell
-            && !self.guest.gate.world.has_recording()
+            && !self.guest.run.world.has_recording()
             && merged(live, wanted, ownership.owners()) == *live
         {
             return Ok(live.clone());
@@ -154,7 +154,7 @@ impl Target<'_> {
                 merged(live, wanted, ownership.owners())
             }
             // The fields that are to go may be what it objects to.
-            Err(error) if ownership.needs_handover && !error.message.contains(api::MALFORMED) => {
+            Err(error) if ownership.needs_handover && !error.message.contains(conceal::MALFORMED) => {
                 merged(live, wanted, ownership.owners())
             }
             other => return other,
@@ -166,7 +166,7 @@ impl Target<'_> {
 
     /// What the server would make of a new object in `default`, for one whose namespace is only planned.
     pub async fn outcome_elsewhere(&self) -> Result<Json> {
-        check_namespace(self.guest, "default")?;
+        self.guest.workflow.grants.check_namespace("default")?;
         let name = &self.written["metadata"]["name"];
         let mut made = match self.try_in_default(name).await {
             Err(error) if error.code == Code::Conflict => {

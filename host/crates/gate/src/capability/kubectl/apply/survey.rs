@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use futures::{StreamExt, stream};
 use serde_json::Value as Json;
 
-use super::AT_ONCE;
 use super::bundle::Manifest;
 use crate::capability::kubectl::api::{self, with_query};
 use crate::instance::Guest;
+
+/// Objects under way. It is more than the client sends at once, so that the journal works meanwhile.
+pub const AT_ONCE: usize = 64;
 
 /// Of fewer objects in one collection, each is read by itself.
 const WORTH_A_LIST: usize = 3;
@@ -20,7 +22,7 @@ pub type Survey = HashMap<String, Option<Vec<u8>>>;
 pub async fn survey<'a>(guest: &Guest, manifests: impl Iterator<Item = &'a Manifest>) -> Survey {
     let mut collections = BTreeMap::<_, HashMap<_, _>>::new();
     // A recording is to hold only the objects that were asked for, each by its own path.
-    for manifest in manifests.filter(|_| !guest.gate.world.has_recording()) {
+    for manifest in manifests.filter(|_| !guest.run.world.has_recording()) {
         let located = manifest.located.as_ref().filter(|located| located.is_served);
         if let Some((located, name)) = located.zip(manifest.objects.name.as_deref()) {
             let wanted = collections.entry(located.collection.as_str()).or_default();

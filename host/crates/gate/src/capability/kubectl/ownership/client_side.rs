@@ -3,8 +3,7 @@
 
 use serde_json::Value as Json;
 
-use super::fields::{self, Fields, Path, field, unite};
-use super::text;
+use super::fields::{self, Fields, Path, field, text, unite};
 use crate::capability::kubectl::conceal;
 use crate::secrets::LAST_APPLIED;
 

@@ -165,6 +165,10 @@ pub fn remove(set: &mut Json, path: &[String]) {
     }
 }
 
+pub fn text(json: &Json) -> &str {
+    json.as_str().unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
-use self::fields::{Fields, field, unite};
+use self::fields::{Fields, field, text, unite};
 use self::merge::Owners;
 
 const PREFIX: &str = "garboard:";
@@ -60,10 +60,6 @@ pub struct Ownership {
     pub needs_handover: bool,
     /// Maps and lists that the handover empties, by JSON pointer.
     pub emptied: Vec<(String, Json)>,
-}
-
-fn text(json: &Json) -> &str {
-    json.as_str().unwrap_or_default()
 }
 
 pub fn entries(object: &Json) -> &[Json] {

@@ -13,10 +13,11 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::earlier;
+use super::file::{Observation, save};
 use super::notes::{Notes, strings};
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
-use super::{Observation, earlier};
-use crate::RunContext;
+use crate::context::RunContext;
 use crate::world::{Execution, GrantedPath, JOIN, KubeRequest, Published, Sensitive, Wanted, World};
 
 const DISCOVERY_BYTES: usize = 8 << 20;
@@ -256,6 +257,6 @@ impl World for Recorder {
         let (notes, nodes) = (std::mem::take(&mut *self.notes.lock()), self.context.nodes().to_vec());
         let name = &self.context.environment().name;
         let recording = notes.redact(&mut self.context.vault.redactor(), name, nodes, secrets);
-        super::save(&self.folder, &recording)
+        save(&self.folder, &recording)
     }
 }

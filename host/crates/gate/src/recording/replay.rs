@@ -9,7 +9,7 @@ use garboard_state::{Stored, Values};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use super::Recording;
+use super::file::Recording;
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
 use crate::world::{Execution, GrantedPath, KubeRequest, OPERATOR, Published, Wanted, World};
 
@@ -50,7 +50,7 @@ impl World for Replay {
     }
 
     async fn run(&self, execution: Execution, _note: Option<Note>) -> Result<Exit> {
-        let subject = format!("the result of `{}`", crate::shell_words(&execution.invocation.argv));
+        let subject = format!("the result of `{}`", crate::text::shell_words(&execution.invocation.argv));
         let Exited { status, stdout, stderr } = self.recall(question::command(&execution), &subject)?;
         Ok(Exit { status, stdout: stdout.0, stderr: stderr.0, ..Exit::default() })
     }
@@ -68,8 +68,8 @@ impl World for Replay {
             return Ok(None);
         };
         let content = content.map(|Bytes(content)| content);
-        let unaltered = content.as_deref().filter(|content| !super::has_marker(content));
-        let sha256 = sha256.or_else(|| unaltered.map(crate::sha256));
+        let unaltered = content.as_deref().filter(|content| !super::marker::has_marker(content));
+        let sha256 = sha256.or_else(|| unaltered.map(crate::text::sha256));
         let needs_content = look.content_up_to.is_some_and(|limit| metadata.size <= limit);
         if metadata.kind == FileKind::File
             && (needs_content && content.is_none() || look.digest && !needs_content && sha256.is_none())

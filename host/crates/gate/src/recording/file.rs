@@ -1,15 +1,4 @@
-//! What a plan observed, saved so that a later plan needs no connection, program or secret.
-//!
-//! Each distinct secret text becomes a numbered marker, the same in questions and answers. A replay
-//! uses the markers as the secrets' text, so what was equal stays equal. docs/ci.md has the format.
-
-mod earlier;
-mod fingerprint;
-mod markers;
-mod notes;
-mod question;
-mod recorder;
-mod replay;
+//! A recording's file, and its answers once it is loaded.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
@@ -21,31 +10,18 @@ use garboard_state::format::{Document, decode, versioned};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-pub use recorder::Recorder;
-pub use replay::Replay;
+use super::{fingerprint, question};
 
 const FILE: &str = "recording.json";
 const LARGEST: u64 = 256 << 20;
-const MARKER_START: &str = "__secret_";
-
-pub fn has_marker(text: &[u8]) -> bool {
-    text.windows(MARKER_START.len()).any(|window| window == MARKER_START.as_bytes())
-}
-
-/// Whether it is one marker, with at most white space around it.
-fn is_marker(text: &[u8]) -> bool {
-    let number =
-        text.trim_ascii().strip_prefix(MARKER_START.as_bytes()).and_then(|it| it.strip_suffix(b"__"));
-    number.is_some_and(|number| number.iter().all(u8::is_ascii_digit))
-}
 
 #[derive(Serialize, Deserialize)]
-struct RecordingFile {
-    environment: String,
-    nodes: Vec<Node>,
+pub struct RecordingFile {
+    pub environment: String,
+    pub nodes: Vec<Node>,
     /// Each declared secret's stand-in.
-    secrets: BTreeMap<String, question::Bytes>,
-    observations: Vec<Observation>,
+    pub secrets: BTreeMap<String, question::Bytes>,
+    pub observations: Vec<Observation>,
 }
 
 impl Document for RecordingFile {
@@ -53,13 +29,13 @@ impl Document for RecordingFile {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Observation {
-    question: Json,
+pub struct Observation {
+    pub question: Json,
     /// Of the question as a replay would ask it, where that is private.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    fingerprints: Vec<String>,
+    pub fingerprints: Vec<String>,
     #[serde(with = "WrittenAnswer")]
-    answer: Result<Json>,
+    pub answer: Result<Json>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,10 +52,10 @@ pub struct Recording {
     pub nodes: Vec<Node>,
     secrets: BTreeMap<String, question::Bytes>,
     /// By [`question::key`].
-    answers: HashMap<String, Result<Json>>,
+    pub(super) answers: HashMap<String, Result<Json>>,
     /// The keys of the questions that have fingerprints: by [`question::outline`], and then by those.
-    private_questions: HashMap<String, HashMap<String, String>>,
-    fingerprints: fingerprint::Fingerprints,
+    pub(super) private_questions: HashMap<String, HashMap<String, String>>,
+    pub(super) fingerprints: fingerprint::Fingerprints,
 }
 
 impl Recording {
@@ -113,7 +89,7 @@ impl Recording {
     }
 }
 
-fn save(folder: &Path, recording: &RecordingFile) -> Result<()> {
+pub fn save(folder: &Path, recording: &RecordingFile) -> Result<()> {
     let path = folder.join(FILE);
     let write = || {
         std::fs::create_dir_all(folder)?;

@@ -1,7 +1,5 @@
 //! Where effects land. Everything above this is the same whether the world is real or not.
 
-mod recording;
-
 use std::path::PathBuf;
 
 use async_trait::async_trait;
@@ -11,15 +9,22 @@ use garboard_state::format::Document;
 use garboard_state::{Storage, Values};
 use serde::{Deserialize, Serialize};
 
-pub use recording::{Recorder, Recording, Replay, has_marker};
-
-use crate::grants::LocalPath;
-
 /// Stands for the operator's machine where a node's name would. No node can be called this.
 pub const OPERATOR: &str = "@operator";
 
 /// How a joined secret is derived. Its input is its parts, each with a NUL after it.
 pub const JOIN: &str = "join";
+
+/// A path on the operator's machine that a workflow may use.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LocalPath {
+    /// An existing folder, which the path can't be made to leave.
+    pub root: PathBuf,
+    /// Absolute, and inside `root`.
+    pub full: PathBuf,
+    /// As the guest wrote it.
+    pub written: String,
+}
 
 /// A path that has passed the permission check.
 #[derive(Debug, Clone)]
@@ -102,7 +107,7 @@ pub struct Wanted {
     pub is_secret: bool,
 }
 
-/// A node is named as in the inventory, or is [`crate::OPERATOR`]. The calls that only change
+/// A node is named as in the inventory, or is [`OPERATOR`]. The calls that only change
 /// things are refused unless a world says otherwise, and those for recordings do nothing.
 #[async_trait]
 pub trait World: Send + Sync {

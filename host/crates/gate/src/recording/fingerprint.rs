@@ -47,9 +47,9 @@ impl Fingerprints {
 
     /// A secret's marker needs no hiding, and so stands for itself.
     pub fn of_content(&self, path: &str, content: &[u8]) -> String {
-        match super::is_marker(content) {
+        match super::marker::is_marker(content) {
             true => String::from_utf8_lossy(content).into_owned(),
-            false => self.of(path, &crate::sha256(content)),
+            false => self.of(path, &crate::text::sha256(content)),
         }
     }
 }

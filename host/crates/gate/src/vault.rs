@@ -1,6 +1,6 @@
 //! The secrets of one run. A handle is random, so to hold one is to have been given it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -14,43 +14,13 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
-use super::{Trust, random};
 use crate::machine::OperatorMachine;
-use crate::privacy::Redactor;
+use crate::privacy::{Redactor, in_parts};
+use crate::secrets::{FRAGMENT, Origin, Trust, marker, random};
 
 /// How long a run waits for a secret that it may never need: where a person may be asked, and elsewhere.
 const PATIENCE: [Duration; 2] = [Duration::from_secs(120), Duration::from_secs(10)];
 const PROGRAMS_AT_ONCE: usize = 8;
-
-/// What a secret was made from. Its JSON is part of the formats of sealed values and of recordings.
-#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Origin {
-    /// The `reveal` entries that reading it takes.
-    pub names: BTreeSet<String>,
-    /// Whether a guest chose any of its text, or the order of its parts.
-    pub has_guest_text: bool,
-}
-
-impl Origin {
-    pub const CAPTURED: &str = "captured";
-    pub const GENERATED: &str = "generated";
-    pub const KUBERNETES: &str = "kubernetes";
-
-    pub fn named(name: &str) -> Self {
-        Self { names: [name.to_owned()].into(), has_guest_text: false }
-    }
-
-    /// How much of a text of this origin is known to be secret.
-    pub fn trust(&self) -> Trust {
-        let is_found = self.names.contains(Self::CAPTURED) || self.names.contains(Self::KUBERNETES);
-        if is_found || self.has_guest_text { Trust::Found } else { Trust::Declared }
-    }
-
-    pub fn label(&self) -> String {
-        self.names.iter().map(String::as_str).collect::<Vec<_>>().join("+")
-    }
-}
 
 #[derive(Clone)]
 enum Text {
@@ -138,7 +108,7 @@ impl Vault {
     /// For a recording: text that is too short to be hidden on sight is hidden once it is used as a secret.
     pub fn hide_if_short(&self, text: &[u8], label: &str) {
         let mut redactor = self.redactor();
-        if redactor.secrets.hides_short_captures && text.len() < super::FRAGMENT {
+        if redactor.secrets.hides_short_captures && text.len() < FRAGMENT {
             redactor.add(text, label, Trust::Declared);
         }
     }
@@ -194,9 +164,7 @@ impl Vault {
         let fetch = || async {
             tracing::debug!(name, "reading a secret");
             let text = match self.stand_ins.get() {
-                Some(stand_ins) => {
-                    Ok(stand_ins.get(name).cloned().unwrap_or_else(|| super::marker(name).into()))
-                }
+                Some(stand_ins) => Ok(stand_ins.get(name).cloned().unwrap_or_else(|| marker(name).into())),
                 None => self.machine.read_secret(name, &declared.source, &self.folder).await,
             };
             let text = text.map_err(|error| error.context(format_args!("secret `{name}`")))?;
@@ -259,4 +227,12 @@ impl LazyText for Lazy {
     async fn text(&self) -> Result<Vec<u8>> {
         Ok(self.vault.declared_text(&self.name).await?.to_vec())
     }
+}
+
+/// Masks what is private in a document about the environment, such as `config` prints. It runs no
+/// secret's program, and the document keeps its shape.
+pub fn mask(environment: &Environment, machine: Arc<dyn OperatorMachine>, document: &mut Json) {
+    let vault = Vault::new(environment, machine);
+    let redactor = vault.redactor();
+    in_parts(document, |part| redactor.redact_values(part));
 }

@@ -191,7 +191,7 @@ proptest! {
         prop_assert_eq!(redacted(&document(&value)), document("(hidden)"));
         let nested = |value: &str| json!({ "copy": document(value) }).to_string();
         prop_assert_eq!(redacted(&nested(&value)), nested("(hidden)"));
-        let command = |value: &str| format!("run TOKEN={} kept", crate::shell_quoted(value));
+        let command = |value: &str| format!("run TOKEN={} kept", crate::text::shell_quoted(value));
         prop_assert_eq!(redacted(&command(&value)), command("(hidden)"));
     }
 

@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
+use super::file::Observation;
+use super::marker::{MARKER_START, is_marker};
 use super::question::{self, Bytes, FIXED};
-use super::{MARKER_START, Observation, is_marker};
 use crate::privacy::{Redactor, is_telling, walk};
 use crate::secrets::{Needles, splice};
 

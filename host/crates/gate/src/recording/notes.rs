@@ -7,10 +7,10 @@ use garboard_effect::{FileKind, Node};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
+use super::file::{Observation, RecordingFile};
 use super::fingerprint::Fingerprints;
-use super::markers::Markers;
 use super::question::{self, Bytes, Looked, Verdict};
-use super::{Observation, RecordingFile};
+use super::redaction::Markers;
 use crate::privacy::{Redactor, is_private};
 use crate::secrets::{Needles, Origin, Trust};
 use crate::world::{GrantedPath, JOIN, Wanted};

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::{Allow, Deadline, Event, Host, Limits, Node, Outcome, Result, Task, Wanted};
+use crate::{Allow, Deadline, Event, Host, Limits, Outcome, Result, Roster, Task, Wanted};
 
 /// One of the environment's workflows, as the gate must know it.
 #[derive(Debug, Clone, Default)]
@@ -96,7 +96,7 @@ pub trait Gate: Send + Sync {
 
     fn instance(&self, scope: Scope) -> Result<Arc<dyn Instance>>;
 
-    fn nodes(&self) -> Arc<Vec<Node>>;
+    fn nodes(&self) -> Arc<Roster>;
 
     /// Connects to a node now. Instances do this themselves on first use.
     async fn reach(&self, node: &str) -> Result<()>;

@@ -1,6 +1,6 @@
 //! A node, as guests see it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -49,5 +49,30 @@ impl Node {
 
     pub fn matches_any(&self, selectors: &[String]) -> bool {
         selectors.iter().any(|selector| self.matches(selector))
+    }
+}
+
+/// An inventory's nodes in their order, which can also be found by name.
+#[derive(Debug, Default)]
+pub struct Roster {
+    nodes: Vec<Node>,
+    positions: HashMap<String, usize>,
+}
+
+impl Roster {
+    pub fn new(nodes: Vec<Node>) -> Self {
+        Self { positions: nodes.iter().map(|node| node.name.clone()).zip(0..).collect(), nodes }
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(*self.positions.get(name)?)
+    }
+}
+
+impl std::ops::Deref for Roster {
+    type Target = [Node];
+
+    fn deref(&self) -> &[Node] {
+        &self.nodes
     }
 }

@@ -40,7 +40,7 @@ impl Run {
     }
 
     fn node(&self, name: &str) -> Option<&Node> {
-        self.script.nodes.get(*self.script.positions.get(name)?)
+        self.script.nodes.named(name)
     }
 
     fn disruption_by(&self, step: &Step, node: &str) -> Disrupted {

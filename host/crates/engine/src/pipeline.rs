@@ -61,7 +61,6 @@ impl Pipeline {
         let steps = selection.narrow(steps, &names)?;
         layout.warnings.extend(steps.iter().filter_map(|step| outside_its_workflow(step, environment)));
 
-        let nodes = gate.nodes();
         Ok(Self(Script {
             environment: environment.name.clone(),
             action: action.to_owned(),
@@ -74,8 +73,7 @@ impl Pipeline {
             skip_unreachable: selection.skip_unreachable,
             disruption: environment.disruption,
             warnings: layout.warnings,
-            positions: Arc::new(nodes.iter().map(|node| node.name.clone()).zip(0..).collect()),
-            nodes,
+            nodes: gate.nodes(),
         }))
     }
 

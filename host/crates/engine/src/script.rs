@@ -1,11 +1,8 @@
 //! What building a pipeline hands to its run.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
-use garboard_effect::Node;
+use garboard_effect::{Node, Roster};
 use garboard_environment::Disruption;
 
 use crate::step::Step;
@@ -27,9 +24,7 @@ pub(crate) struct Script {
     pub disruption: Disruption,
     pub warnings: Vec<String>,
     pub chosen_set: Option<HashSet<String>>,
-    pub nodes: Arc<Vec<Node>>,
-    /// Of each name, in `nodes`.
-    pub positions: Arc<HashMap<String, usize>>,
+    pub nodes: Arc<Roster>,
 }
 
 impl Script {

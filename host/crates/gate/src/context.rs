@@ -1,9 +1,8 @@
 //! What the gate and its world share for one run: the environment, its secrets and the way out for text.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use garboard_effect::{LazyText, Node, Reach, Result};
+use garboard_effect::{LazyText, Node, Reach, Result, Roster};
 use garboard_environment::{Environment, Ssh};
 use garboard_shell::IsNode;
 use garboard_state::{Record, Status};
@@ -15,35 +14,26 @@ use crate::secrets::{Origin, Trust};
 use crate::vault::Vault;
 
 /// An environment, with its nodes by name.
-struct Roster {
+struct Inventory {
     environment: Arc<Environment>,
-    nodes: Arc<Vec<Node>>,
-    positions: Arc<HashMap<String, usize>>,
+    nodes: Arc<Roster>,
 }
 
-impl Roster {
+impl Inventory {
     fn of(environment: Arc<Environment>) -> Self {
-        Self {
-            nodes: Arc::new(environment.nodes.clone()),
-            positions: Arc::new(environment.nodes.iter().map(|node| node.name.clone()).zip(0..).collect()),
-            environment,
-        }
-    }
-
-    fn node(&self, name: &str) -> Option<&Node> {
-        self.nodes.get(*self.positions.get(name)?)
+        Self { nodes: Arc::new(Roster::new(environment.nodes.clone())), environment }
     }
 
     /// What decides which machine a name leads to.
     fn route(&self, name: &str) -> Option<(&str, Reach, Ssh)> {
-        self.node(name).map(|node| (&*node.address, node.reach, self.environment.ssh(name)))
+        self.nodes.named(name).map(|node| (&*node.address, node.reach, self.environment.ssh(name)))
     }
 }
 
 pub struct RunContext {
-    first: Roster,
+    first: Inventory,
     /// Takes the first one's place once a late inventory has been read.
-    whole: OnceLock<Roster>,
+    whole: OnceLock<Inventory>,
     pub(crate) run_id: String,
     pub(crate) vault: Arc<Vault>,
     pub(crate) machine: Arc<dyn OperatorMachine>,
@@ -62,7 +52,7 @@ impl RunContext {
         let vault = Arc::new(Vault::new(&environment, machine.clone()));
         Arc::new(Self {
             outlet: Outlet::new(sink, vault.clone()),
-            first: Roster::of(environment),
+            first: Inventory::of(environment),
             whole: OnceLock::new(),
             stop: CancellationToken::new(),
             run_id,
@@ -75,34 +65,34 @@ impl RunContext {
         &self.run_id
     }
 
-    fn roster(&self) -> &Roster {
+    fn inventory(&self) -> &Inventory {
         self.whole.get().unwrap_or(&self.first)
     }
 
     pub fn environment(&self) -> &Environment {
-        &self.roster().environment
+        &self.inventory().environment
     }
 
-    pub(crate) fn nodes(&self) -> &Arc<Vec<Node>> {
-        &self.roster().nodes
+    pub(crate) fn nodes(&self) -> &Arc<Roster> {
+        &self.inventory().nodes
     }
 
     /// Takes in a late inventory's nodes, and returns the names that now lead elsewhere.
     pub(crate) fn grow(&self, environment: Arc<Environment>) -> Vec<String> {
-        let whole = self.whole.get_or_init(|| Roster::of(environment));
+        let whole = self.whole.get_or_init(|| Inventory::of(environment));
         let names = self.first.nodes.iter().map(|node| &node.name);
         names.filter(|name| self.first.route(name) != whole.route(name)).cloned().collect()
     }
 
     pub fn node(&self, name: &str) -> Result<&Node> {
         // Only a miss takes the slow search, for its advice.
-        self.roster().node(name).map_or_else(|| self.roster().environment.node(name), Ok)
+        self.nodes().named(name).map_or_else(|| self.environment().node(name), Ok)
     }
 
     /// Tells the names that the inventory has now.
     pub fn is_node(&self) -> IsNode {
-        let names = self.roster().positions.clone();
-        Arc::new(move |name| names.contains_key(name))
+        let nodes = self.nodes().clone();
+        Arc::new(move |name| nodes.named(name).is_some())
     }
 
     /// A declared secret, which is read when it is first needed.

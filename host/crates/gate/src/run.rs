@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use garboard_effect::{
-    Admission, Change, Code, Disrupted, Error, Event, Gate, Host, Instance, Node, Result, Scope, Summary,
+    Admission, Change, Code, Disrupted, Error, Event, Gate, Host, Instance, Result, Roster, Scope, Summary,
     Task, Value,
 };
 use garboard_environment::Environment;
@@ -233,7 +233,7 @@ impl Gate for RunGate {
         Ok(self.guest(&scope.workflow.clone(), Some(scope))?)
     }
 
-    fn nodes(&self) -> Arc<Vec<Node>> {
+    fn nodes(&self) -> Arc<Roster> {
         self.run.context.nodes().clone()
     }
 

@@ -52,7 +52,7 @@ pub struct Shared {
     pub disrupted: Mutex<BTreeMap<String, Disrupted>>,
     /// Each attempt, by the second in which it started.
     starts: Mutex<Vec<(u64, String)>>,
-    nodes: Mutex<Arc<Vec<Node>>>,
+    nodes: Mutex<Arc<Roster>>,
     care: Mutex<HashMap<String, Arc<dyn Care>>>,
     stop: watch::Sender<bool>,
 }
@@ -147,7 +147,7 @@ impl World {
         let file = folder.path().join("garboard.yaml");
         std::fs::write(&file, format!("{}{yaml}\n", self.head.unwrap_or(HEAD))).unwrap();
         let environment = Environment::load(&file).unwrap();
-        *self.shared.nodes.lock().unwrap() = Arc::new(environment.nodes.clone());
+        *self.shared.nodes.lock().unwrap() = Arc::new(Roster::new(environment.nodes.clone()));
         let fake = |module: &Json| -> Arc<dyn Module> {
             let offer = |(name, action): (&String, &Json)| Action {
                 name: name.clone(),
@@ -233,7 +233,7 @@ impl Gate for World {
         Ok(Arc::new(Idle { shared: self.shared.clone(), changed: Mutex::default() }))
     }
 
-    fn nodes(&self) -> Arc<Vec<Node>> {
+    fn nodes(&self) -> Arc<Roster> {
         self.shared.nodes.lock().unwrap().clone()
     }
 

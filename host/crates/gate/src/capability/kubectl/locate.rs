@@ -57,6 +57,15 @@ pub async fn locate(guest: &Guest, objects: &Objects) -> Result<Located> {
     permit(guest, objects, &resource, is_served)
 }
 
+/// For an object to create. One whose name the server will generate gets its namespace like any other.
+pub async fn locate_new(guest: &Guest, objects: &Objects) -> Result<Located> {
+    let (resource, is_served) = discover(guest, objects).await?;
+    let name = objects.name.clone().or_else(|| Some("(unnamed)".into()));
+    check_default_namespace(guest, &Objects { name, ..objects.clone() }, &resource).await?;
+    let namespace = objects.namespace.clone().or_else(|| Some("default".into()));
+    permit(guest, &Objects { namespace, ..objects.clone() }, &resource, is_served)
+}
+
 /// Sends no request: the kind is one that the server has listed, or that this run or `defined` defines.
 pub async fn among(guest: &Guest, objects: &Objects, defined: &Kinds) -> Result<Located> {
     let known = &guest.run.kube.discovery;

@@ -1,5 +1,6 @@
 //! An object before and after a change, as a person is shown it and as a plan goes on with it.
 
+use garboard_effect::{Code, Result};
 use serde_json::Value as Json;
 
 use super::conceal::{self, essence};
@@ -8,6 +9,9 @@ use super::read;
 use super::rebase::rebase;
 use crate::instance::Guest;
 use crate::world::Sensitive;
+
+/// A controller that writes between our read and our write makes us begin again.
+const ATTEMPTS: usize = 8;
 
 pub struct Comparison {
     /// These two are without what the server keeps for itself.
@@ -72,6 +76,28 @@ impl Comparison {
         super::allocated::mask(&mut after, self.before.as_ref(), &self.asked);
         conceal::diff(guest, self.before.clone(), after, self.holds_secrets)
     }
+}
+
+/// Begins again after each `conflict`. `attempt` is told whether it is the last.
+pub async fn retry_conflicts<T, F: Future<Output = Result<T>>>(
+    mut attempt: impl FnMut(bool) -> F,
+) -> Result<T> {
+    for _ in 1..ATTEMPTS {
+        match attempt(false).await {
+            Err(error) if error.code == Code::Conflict => {}
+            ended => return ended,
+        }
+    }
+    attempt(true).await
+}
+
+/// A `conflict` if the dry run began from another version than was read. The last attempt makes do with that.
+pub fn check_unmoved(live: Option<&Json>, dry_run: &Json, is_last: bool) -> Result<()> {
+    let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
+    if !is_last && live.is_some_and(|live| version(live) != version(dry_run)) {
+        return Err(Code::Conflict.with("it changed while it was compared"));
+    }
+    Ok(())
 }
 
 /// Later calls of a plan see the object so. Unless `is_certain`, their reads of it are withheld.

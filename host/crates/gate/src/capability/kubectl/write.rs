@@ -4,15 +4,12 @@ use garboard_effect::{Code, Intent, Objects, Result};
 use serde_json::{Value as Json, json};
 
 use super::api::{self, JSON};
-use super::locate::{Located, locate};
+use super::locate::{Located, locate, locate_new};
 use super::ownership::Manager;
-use super::revision::{Comparison, remember};
+use super::revision::{Comparison, check_unmoved, remember, retry_conflicts};
 use super::{conceal, read};
 use crate::instance::Guest;
 use crate::world::KubeRequest;
-
-/// A controller that writes between our read and our dry run makes the two differ.
-const COMPARISONS: usize = 4;
 
 /// Which object a document is.
 pub fn identity(object: &Json) -> Result<Objects> {
@@ -35,15 +32,13 @@ fn managed(guest: &Guest, path: &str) -> String {
 
 /// The object now, and as `request` would leave it.
 async fn compare(guest: &Guest, located: &Located, request: &KubeRequest) -> Result<(Option<Json>, Json)> {
-    let mut attempt = 1;
-    loop {
-        let (old, new) = tokio::try_join!(api::get(guest, located.path()?), api::dry_run(guest, request))?;
-        let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
-        if attempt == COMPARISONS || old.as_ref().is_none_or(|old| version(old) == version(&new)) {
-            return Ok((old, new));
-        }
-        attempt += 1;
-    }
+    // The server's own conflict, such as over a version that the patch names, is not tried again.
+    let attempt = |is_last| async move {
+        let both =
+            async { tokio::try_join!(api::get(guest, located.path()?), api::dry_run(guest, request)) }.await;
+        both.iter().try_for_each(|(old, new)| check_unmoved(old.as_ref(), new, is_last)).map(|()| both)
+    };
+    retry_conflicts(attempt).await?
 }
 
 pub async fn patch(guest: &Guest, objects: &Objects, style: &str, mut patch: Json) -> Result<bool> {
@@ -145,10 +140,7 @@ pub async fn evict(guest: &Guest, namespace: &str, pod: &str) -> Result<bool> {
 
 pub async fn create(guest: &Guest, mut object: Json, intent: Intent) -> Result<Json> {
     let objects = identity(&object).map_err(|error| error.context("the object to create"))?;
-    // One whose name the server generates is placed as any other.
-    let name = objects.name.clone().unwrap_or_else(|| "(unnamed)".into());
-    let namespace = locate(guest, &Objects { name: Some(name), ..objects.clone() }).await?.namespace;
-    let located = locate(guest, &Objects { namespace, ..objects.clone() }).await?;
+    let located = locate_new(guest, &objects).await?;
     let holds_secrets = guest.run.vault().fill(&mut object).await?;
     if conceal::is_secret(&object) {
         conceal::check_values(&object)?;

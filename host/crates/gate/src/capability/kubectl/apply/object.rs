@@ -13,15 +13,13 @@ use super::request::{Fitted, Target};
 use crate::capability::kubectl::locate::{Located, locate};
 use crate::capability::kubectl::ownership::Manager;
 use crate::capability::kubectl::read::{self, is_being_deleted};
-use crate::capability::kubectl::revision::{Comparison, remember};
+use crate::capability::kubectl::revision::{Comparison, check_unmoved, remember, retry_conflicts};
 use crate::capability::kubectl::{api, conceal};
 use crate::capability::report::wait_again;
 use crate::change::{FollowUps, Made};
 use crate::instance::Guest;
 use crate::world::Sensitive;
 
-/// A controller that writes between our read and our write makes us begin again.
-const ATTEMPTS: usize = 8;
 /// For finalizers to let a deleted object go.
 const DELETION_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -108,10 +106,8 @@ pub async fn converge(
         ignored: ignored.iter().filter(|ignored| ignored.covers(&manifest.objects)).collect(),
     };
 
-    let mut attempt = 1;
     let outcome = loop {
-        match applying.attempt(seen.take(), attempt == ATTEMPTS).await {
-            Err(error) if error.code == Code::Conflict && attempt < ATTEMPTS => attempt += 1,
+        match retry_conflicts(|is_last| applying.attempt(seen.take(), is_last)).await {
             // A server takes a moment to judge objects by a definition that has just changed.
             Err(error)
                 if matches!(error.code, Code::Invalid | Code::NotFound)
@@ -165,15 +161,12 @@ impl Applying<'_> {
         if planned.is_none() && !is_adopted && live.as_ref() == Some(&new) {
             return Ok(Outcome::Unchanged);
         }
-        let version = |object: &Json| object["metadata"]["resourceVersion"].clone();
-        let has_moved = live.as_ref().is_some_and(|live| version(live) != version(&new));
+        let unmoved = check_unmoved(live.as_ref(), &new, is_last);
         let comparison = self.compare(live.as_ref(), new, &fitted.wanted)?;
         if comparison.is_same() && !is_adopted {
             return Ok(Outcome::Unchanged);
         }
-        if has_moved && !is_last {
-            return Err(Code::Conflict.with("it changed while it was compared"));
-        }
+        unmoved?;
         self.name_other_managers(&comparison, &fitted);
         match guest.run.is_plan() {
             true => self.planned(comparison, None, Some(&fitted)),

@@ -3,6 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use console::measure_text_width;
 use garboard_effect::Result;
 use garboard_environment::{Kind, Tree};
+use garboard_live::ThisMachine;
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -33,7 +34,7 @@ impl Config {
             None => environment.resolved().clone(),
         };
         let mut masked = tree.to_json();
-        garboard_gate::mask(&environment, std::sync::Arc::new(garboard_live::ThisMachine), &mut masked);
+        garboard_gate::mask(&environment, Arc::new(ThisMachine), &mut masked);
         take_masks(&mut tree, &masked);
         view::answer(global.json, || document(&tree), |page| write(page, &tree));
         Ok(Exit::Done)

@@ -1,5 +1,8 @@
+use std::sync::Arc;
+
 use garboard_effect::{Node, Reach, Result};
 use garboard_environment::Environment;
+use garboard_live::ThisMachine;
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -21,7 +24,7 @@ impl Inventory {
         let nodes = environment.nodes.iter().map(|node| document(&environment, node));
         let masked = || {
             let mut document = json!({ "nodes": nodes.collect::<Json>() });
-            garboard_gate::mask(&environment, std::sync::Arc::new(garboard_live::ThisMachine), &mut document);
+            garboard_gate::mask(&environment, Arc::new(ThisMachine), &mut document);
             document
         };
         view::answer(global.json, masked, |page| {

@@ -50,5 +50,5 @@ pub use secrets::whole_lines;
 pub use vault::mask;
 pub use world::{
     Execution, GrantedPath, KubeRequest, KubeconfigAt, LocalPath, OPERATOR, Published, Sensitive, Wanted,
-    World,
+    World, WriteContent,
 };

@@ -1,6 +1,7 @@
 //! Where effects land. Everything above this is the same whether the world is real or not.
 
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use garboard_effect::{Answer, Attributes, Change, Code, Exchange, Metadata, Place, Result, Route};
@@ -107,6 +108,8 @@ pub struct Wanted {
     pub is_secret: bool,
 }
 
+pub type WriteContent<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
+
 /// A node is named as in the inventory, or is [`OPERATOR`]. The calls that only change
 /// things are refused unless a world says otherwise, and those for recordings do nothing.
 #[async_trait]
@@ -197,6 +200,10 @@ pub trait World: Send + Sync {
     /// A recorder notes whether a file has the wanted content. A replay gives that answer, if it can.
     async fn compared(&self, _granted: &GrantedPath, _wanted: Wanted, _is_same: bool) -> Option<bool> {
         None
+    }
+    /// Keeps what `write` writes as the folder's recording, all of it or none.
+    fn save_recording(&self, _folder: &Path, _write: WriteContent<'_>) -> Result<()> {
+        Err(Code::Invalid.with("this run can save no recording"))
     }
 
     /// Called at the end of a run that went well, while its connections are still open.

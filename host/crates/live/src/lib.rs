@@ -8,8 +8,10 @@ mod fleet;
 mod local_files;
 mod machine;
 mod pod;
+mod recordings;
 mod secrets;
 mod world;
 
 pub use fleet::Fleet;
 pub use machine::ThisMachine;
+pub use recordings::load_recording;

@@ -8,14 +8,14 @@ use async_trait::async_trait;
 use garboard_effect::{Answer, Attributes, Code, Dialer, Exchange, Metadata, OrCode, Place, Result, Route};
 use garboard_environment::SecretSource;
 use garboard_gate::{
-    Execution, GrantedPath, KubeRequest, LocalPath, Mode, OPERATOR, Published, RunGate, World,
+    Execution, GrantedPath, KubeRequest, LocalPath, Mode, OPERATOR, Published, RunGate, World, WriteContent,
 };
 use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
 use garboard_state::Storage;
 
 use crate::cluster::ClusterAccess;
 use crate::fleet::Fleet;
-use crate::{filter, local_files, pod};
+use crate::{filter, local_files, pod, recordings};
 
 impl Fleet {
     /// A gate whose effects land on these nodes. `command_line` is kept in the journal.
@@ -216,6 +216,10 @@ impl World for Live {
 
     fn storage(&self) -> Result<Storage> {
         self.fleet.storage()
+    }
+
+    fn save_recording(&self, folder: &Path, write: WriteContent<'_>) -> Result<()> {
+        recordings::save(folder, write)
     }
 
     async fn cancel(&self, node: &str) -> Result<()> {

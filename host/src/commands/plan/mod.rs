@@ -6,7 +6,7 @@ use std::{
 };
 
 use garboard_effect::{APPLY, Code, Result};
-use garboard_gate::{Mode, Recording};
+use garboard_gate::Mode;
 
 use super::run::from_flags;
 use crate::{
@@ -77,7 +77,7 @@ impl Plan {
     }
 
     async fn replay(&self, global: &Global, folder: &Path) -> Result<CliRun> {
-        let recording = Recording::load(folder)?;
+        let recording = garboard_live::load_recording(folder)?;
         let mut environment = global.recorded_environment(&recording.nodes)?;
         if environment.name != recording.environment {
             return Err(Code::Invalid.with(format!(

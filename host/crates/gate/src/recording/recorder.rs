@@ -8,13 +8,14 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use garboard_effect::{Answer, Exchange, Reach, Result, Route};
 use garboard_shell::{Exit, Look, Note, Recovered, Seen};
+use garboard_state::format::versioned;
 use garboard_state::{Stored, Values};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::earlier;
-use super::file::{Observation, save};
+use super::file::Observation;
 use super::notes::{Notes, strings};
 use super::question::{self, Answered, Bytes, Exited, Looked, StoredValues};
 use crate::context::RunContext;
@@ -257,6 +258,8 @@ impl World for Recorder {
         let (notes, nodes) = (std::mem::take(&mut *self.notes.lock()), self.context.nodes().to_vec());
         let name = &self.context.environment().name;
         let recording = notes.redact(&mut self.context.vault.redactor(), name, nodes, secrets);
-        save(&self.folder, &recording)
+        self.live.save_recording(&self.folder, &|file| {
+            Ok(serde_json::to_writer_pretty(file, &versioned(&recording))?)
+        })
     }
 }

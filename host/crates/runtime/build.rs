@@ -3,6 +3,7 @@
 //! With GARBOARD_BUNDLED=DIR it embeds DIR/*.wasm and builds nothing.
 
 use std::{
+    collections::BTreeSet,
     env,
     error::Error,
     fmt::Write,
@@ -60,13 +61,10 @@ fn prebuilt(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
 
 fn build(out: &Path) -> Result<Vec<(String, PathBuf)>> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../../..");
-    for input in ["scripts", "guest-sdk/rust", "wit", "Cargo.toml", "Cargo.lock"] {
-        println!("cargo::rerun-if-changed={}", root.join(input).display());
-    }
     let mut names = names_in(&root.join("scripts"))?;
     names.retain(|name| root.join("scripts").join(name).join("Cargo.toml").exists());
 
-    // Beside debug/ and release/, so that all profiles share it, and with a lock of its own.
+    // Beside debug/ and release/, with a lock of its own. All profiles share it, as do tests and tools/lint.
     let build = out.ancestors().find(|folder| folder.ends_with("build"));
     let target_folder = build.and_then(|build| build.ancestors().nth(2)).unwrap_or(out).join("bundled");
 
@@ -86,7 +84,27 @@ fn build(out: &Path) -> Result<Vec<(String, PathBuf)>> {
 
     let built = target_folder.join(TARGET).join("guest");
     let file = |name: &str| built.join(format!("garboard_{}.wasm", name.replace('-', "_")));
+    // A new workflow shows in Cargo.lock.
+    let mut inputs = BTreeSet::from(["wit", "Cargo.toml", "Cargo.lock"].map(|input| root.join(input)));
+    for name in &names {
+        inputs.extend(inputs_of(&file(name))?);
+    }
+    inputs.iter().for_each(|input| println!("cargo::rerun-if-changed={}", input.display()));
     Ok(names.iter().map(|name| (name.clone(), file(name))).collect())
+}
+
+/// The source files that cargo lists beside a module, and their crates' manifests. Tests are not among them.
+fn inputs_of(module: &Path) -> Result<Vec<PathBuf>> {
+    let list = module.with_extension("d");
+    let rule = fs::read_to_string(&list).map_err(|cause| format!("read {}: {cause}", list.display()))?;
+    // It is a rule for make, in which a space within a path has a backslash before it.
+    let rule = rule.replace("\\ ", "\0");
+    let mut inputs = Vec::new();
+    for source in rule.trim_end().split(' ').skip(1).map(|word| PathBuf::from(word.replace('\0', " "))) {
+        inputs.extend(source.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.exists()));
+        inputs.push(source);
+    }
+    Ok(inputs)
 }
 
 /// Nothing if rustc has the target, or else the sysroot that `make setup` builds.

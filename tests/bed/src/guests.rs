@@ -50,8 +50,9 @@ fn rust(package: &str) -> Result<PathBuf> {
     } else {
         format!("--sysroot\x1f{}", tools::cache().join("wasm-sysroot").display())
     };
-    let target_folder = tools::cache().join("guest-target");
+    let target_folder = target_folder()?;
     let mut cargo = Command::new(env!("CARGO"));
+    cargo.env_remove("CARGO_BUILD_RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_INCREMENTAL");
     cargo.args(["build", "--profile", "guest", "--target", TARGET, "--package", package, "--target-dir"]);
     run(cargo.arg(&target_folder).env("CARGO_ENCODED_RUSTFLAGS", flags))?;
 
@@ -59,6 +60,13 @@ fn rust(package: &str) -> Result<PathBuf> {
     let file = format!("{}.wasm", package.replace('-', "_"));
     let bytes = fs::read(target_folder.join(TARGET).join("guest").join(file))?;
     keep(package, &bytes, |path| Ok(fs::write(path, &bytes)?))
+}
+
+/// Where the runtime's build script compiles the bundled workflows, and so the dependencies that modules share.
+fn target_folder() -> Result<PathBuf> {
+    let program = std::env::current_exe()?;
+    let profile = program.ancestors().find(|folder| folder.join("deps").is_dir());
+    Ok(profile.context("this program is not in cargo's target folder")?.with_file_name("bundled"))
 }
 
 fn python(name: &str, source: &Path) -> Result<PathBuf> {

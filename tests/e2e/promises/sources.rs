@@ -23,7 +23,9 @@ fn built_and_tested(language: &str) -> Vec<Project> {
 #[test]
 fn rust_builds_and_passes_its_scenario_and_its_tests_on_the_kit() {
     for project in built_and_tested("rust") {
-        let mut cargo = project.with_toolchains(Command::new("cargo"));
+        let mut cargo = Command::new("cargo");
+        cargo.env_clear();
+        let mut cargo = project.with_toolchains(cargo);
         cargo.args(["test", "--test", "clock"]).current_dir(project.path(""));
         cargo.env("CARGO_INCREMENTAL", "0").env("CARGO_PROFILE_DEV_DEBUG", "false");
         cargo.stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -173,7 +173,9 @@ async fn requests_overlap_and_leave_nothing(machine: Machine) {
     tasks.join_all().await;
     node.recover(false, &|_| {}).await.unwrap();
     node.close().await;
-    assert_eq!((names(&machine.at("")), names(&machine.dir().join("tmp"))), (vec![], vec![]));
+    // With no notes to delete, closing doesn't wait for the shell to end.
+    until("the temporary folder is gone", || names(&machine.dir().join("tmp")).is_empty()).await;
+    assert_eq!(names(&machine.at("")), [""; 0]);
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use crate::{
     yaml,
 };
 
-const BLANK: &[u8] = b"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: []\n";
+const EMPTY: &[u8] = b"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: []\n";
 
 /// The names that a folder's kustomization may have.
 pub fn files(folder: &str) -> [String; 3] {
@@ -78,7 +78,7 @@ pub fn environments(draft: &mut Draft, environments: &Environments) -> Result<()
         let folder = format!("{}/{name}", environments.path);
         if find(draft, &folder).is_none() {
             let held = draft.paths().filter_map(|path| resource(draft, &folder, path)).collect();
-            draft.write(&files(&folder)[0], with_resources(BLANK, &held, |_| false)?);
+            draft.write(&files(&folder)[0], with_resources(EMPTY, &held, |_| false)?);
         }
     }
     Ok(())
@@ -131,7 +131,7 @@ pub fn decrypt(draft: &mut Draft, root: &str, flux: &Flux) -> Result<()> {
     let file = find(draft, &folder).unwrap_or_else(|| format!("{folder}/kustomization.yaml"));
     let generated = BTreeSet::from(["gotk-components.yaml", "gotk-sync.yaml"].map(String::from));
     if !draft.has(&file) {
-        draft.write(&file, with_resources(BLANK, &generated, |_| false)?);
+        draft.write(&file, with_resources(EMPTY, &generated, |_| false)?);
     }
     generated.iter().for_each(|name| draft.seed(&format!("{folder}/{name}"), Vec::new()));
     edit(draft, &file, |_, text| {

@@ -1,6 +1,7 @@
 //! Unseals OpenBao and loads the operational secrets, by the `bao` of its own pods, which knows the
 //! server's address and certificate. Keys and tokens travel on stdin.
 
+use garboard_cluster::sh;
 use garboard_sdk::{kubectl::Pod, prelude::*};
 
 use crate::{
@@ -10,9 +11,9 @@ use crate::{
     sops,
 };
 
-/// Runs `bao` with the first line of stdin as its token.
-const WITH_TOKEN: [&str; 4] =
-    ["sh", "-c", r#"read -r BAO_TOKEN && export BAO_TOKEN && exec bao "$@""#, "bao"];
+fn with_token() -> [&'static str; 4] {
+    ["sh", "-c", sh!("with_token.sh"), "bao"]
+}
 
 #[derive(Deserialize)]
 pub struct Status {
@@ -82,7 +83,7 @@ struct Session<'a> {
 impl Session<'_> {
     /// For some seconds after an unseal or a new mount, the server refuses requests.
     fn look<T>(&self, argv: &[&str], read: impl Fn(Command) -> Result<T>) -> Result<T> {
-        let command = self.pod.observe(WITH_TOKEN).args(argv).stdin(join!(&self.token, "\n")?);
+        let command = self.pod.observe(with_token()).args(argv).stdin(join!(&self.token, "\n")?);
         let what = format!("`bao {}`", argv.join(" "));
         Wait::new(what, self.bao.timeout).through_errors().until(|| {
             let is_refused =
@@ -100,7 +101,7 @@ impl Session<'_> {
     }
 
     fn change(&self, argv: &[&str], input: Value) -> Result<Output> {
-        self.pod.change(WITH_TOKEN).args(argv).stdin(join!(&self.token, "\n", input)?).run()
+        self.pod.change(with_token()).args(argv).stdin(join!(&self.token, "\n", input)?).run()
     }
 
     /// Whether the engine is there by now, as it is not in a plan that would enable it.

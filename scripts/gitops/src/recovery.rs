@@ -1,6 +1,7 @@
 //! Initialises OpenBao once. Its keys are shown only that once, so at every moment they are in the pod,
 //! or in the recovery file, or in both.
 
+use garboard_cluster::sh;
 use garboard_sdk::prelude::*;
 
 use crate::{
@@ -41,8 +42,7 @@ fn start(bao: &OpenBao, status: &Status) -> Result<Output> {
 
 /// One command, so that no half of the folder is left, and only files of ours, whatever `keep_in` names.
 fn forget(bao: &OpenBao) -> Result<()> {
-    let script =
-        r#"mv "$1" "$1.saved" && cd "$1.saved" && rm -f output errors done failed && rmdir "$1.saved""#;
+    let script = sh!("forget.sh");
     let command = openbao::first_pod(bao)?.change(["sh", "-c", script, "forget", &bao.keep_in]);
     command.label("remove init's output").run().map(drop)
 }
@@ -68,11 +68,11 @@ pub fn run(settings: &Settings) -> Result<()> {
     let statuses = bao.pods.iter().map(|pod| openbao::wait_for_status(bao, pod, |_| true));
     let statuses = statuses.collect::<Result<Vec<_>>>()?;
     if kept(bao)? == "nothing" {
-        // A blank first pod beside others with data must join them, and not found a second OpenBao.
-        let Some(blank) = statuses.first().filter(|_| statuses.iter().all(|it| !it.initialized)) else {
+        // An uninitialised first pod beside others with data must join them, and not found a second OpenBao.
+        let Some(first) = statuses.first().filter(|_| statuses.iter().all(|it| !it.initialized)) else {
             return Ok(());
         };
-        if start(bao, blank)?.is_withheld() {
+        if start(bao, first)?.is_withheld() {
             bail!(Code::Withheld, "OpenBao's keys would be encrypted into {}", bao.recovery_file);
         }
     }

@@ -1,16 +1,30 @@
 //! Each action's stages, in order. Their names and their groups' are public, since environments use them.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{
+    addons,
+    bundle::images,
+    cni,
+    control_plane::{overview, rbac},
+    labels,
+    machine::{cni_plugins, host, kernel, packages},
+    preflight::compare,
+    prelude::*,
+    rollout::{self, removal, round},
+    verify,
+};
 
 use crate::{
     Settings,
     bootstrap::{
         cluster_config, configure_control_planes, configure_nodes, connect, discover, init,
-        join_control_planes, join_workers, rbac, tokens,
+        join_control_planes, join_workers, tokens,
     },
-    finish::{addons, cni, kubeconfig, nodes, verify},
-    maintain::{backup, download, join_command, removal, renew, reset, restart, restore, rollout, status},
-    preflight, prepare, roles, upgrade,
+    finish,
+    maintain::{backup, download, join_command, remove_node, renew, reset, restore, rounds, status},
+    preflight,
+    prepare::{self, programs},
+    settings::{PROGRAMS, UNIT},
+    upgrade,
 };
 
 fn each(name: &str, run: fn(&Node, &Settings) -> Result<()>, summary: &str) -> Stage {
@@ -25,27 +39,35 @@ fn once(name: &str, run: fn(&Settings) -> Result<()>, summary: &str) -> Stage {
 #[rustfmt::skip]
 fn apply(settings: &Settings) -> Result<Vec<Stage>> {
     let (control_planes, workers) = (roles::names(&inventory::control_planes()?), roles::names(&inventory::workers()?));
-    let (limit, joins) = (settings.bootstrap.kubeadm.timeouts.stage, settings.bootstrap.kubeadm.parallel_joins.get());
+    let (limit, joins) = (settings.kubeadm.timeouts.stage, settings.kubeadm.parallel_joins.get());
     // Unlike a limit on concurrency, a rolling group stops at the first failure.
     let in_turn = |group, stage: Stage| stage.nodes(&control_planes).group(group).rolling(1).timeout(limit);
     let upgrade_node = each("upgrade-node", upgrade::node::run, "Upgrade the kubelet");
     let [drain, upgrade_node, uncordon] = rollout(settings, upgrade_node, 256);
     Ok(vec![
-        each("survey", preflight::survey, "Describe each node"),
-        once("preflight", preflight::preflight, "Report every problem, before any change"),
+        each("survey", |node, it| preflight::survey(node, it)?.keep(),
+            "Describe each node"),
+        once("preflight", |it| compare::run(&preflight::surveys(it)?, &it.preflight, &PROGRAMS),
+            "Report every problem, before any change"),
         once("upgrade-check", upgrade::check::run, "Refuse a version that the cluster can't go to").timeout(limit),
-        each("host", prepare::host, "Set the hostname, hosts, proxy and DNS").group("prepare"),
-        each("packages", prepare::packages, "Install the distribution's packages").group("prepare"),
-        each("kernel", prepare::kernel, "Turn swap off; set modules and sysctls").group("prepare"),
-        each("kubernetes", prepare::kubernetes, "Install kubeadm, the kubelet and kubectl").group("prepare"),
+        each("host", |node, it| host::run(&it.machine(node)?, &it.system, &it.topology()),
+            "Set the hostname, hosts, proxy and DNS").group("prepare"),
+        each("packages", |node, it| packages::run(&it.machine(node)?, &it.apt),
+            "Install the distribution's packages").group("prepare"),
+        each("kernel", |node, it| kernel::run(node, &it.system, &it.pod_cidr),
+            "Turn swap off; set modules and sysctls").group("prepare"),
+        each("kubernetes", programs::run, "Install kubeadm, the kubelet and kubectl").group("prepare"),
         each("containerd", prepare::containerd, "Install and configure containerd").group("prepare"),
-        each("cni-plugins", prepare::cni_plugins, "Provide the standard CNI plugins").group("prepare"),
-        each("images", prepare::images, "Import a bundle's images").group("prepare"),
-        once("discover", discover::run, "Find out whether a cluster lives").timeout(limit),
+        each("cni-plugins", |node, it| cni_plugins::run(&it.machine(node)?),
+            "Provide the standard CNI plugins").group("prepare"),
+        each("images", |node, it| images::import(node, it.bundle.as_deref(), it.socket(), it.containerd.timeout),
+            "Import a bundle's images").group("prepare"),
+        once("discover", |it| discover::found(it).map(drop), "Find out whether a cluster lives").timeout(limit),
         each("init", init::run, "Make the cluster, if there is none")
             .nodes(&control_planes).concurrency(1).timeout(limit),
-        once("connect", connect::run, "Reach the API, and read its config"),
-        once("rbac", rbac::run, "Wait for the default roles").timeout(limit),
+        once("connect", |it| connect::cluster(it).map(drop), "Reach the API, and read its config"),
+        once("rbac", |it| connect::cluster(it).and_then(|_| rbac::wait(it.patience().wait)),
+            "Wait for the default roles").timeout(limit),
         once("upgrade-snapshot", upgrade::control_plane::snapshot, "Save etcd before an upgrade").timeout(limit),
         in_turn("upgrade",
             each("upgrade-control-planes", upgrade::control_plane::run, "Upgrade the control planes in turn"))
@@ -61,17 +83,21 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
             each("configure-control-planes", configure_control_planes::run, "Apply changed control-plane settings")),
         once("configure-cluster", cluster_config::upload, "Store the config in the cluster"),
         each("configure-nodes", configure_nodes::run, "Apply changed kubelet settings").timeout(limit),
-        each("registered", cni::registered, "Wait for each Node object").group("cni"),
-        once("network", cni::network, "Install the pods' network").group("cni"),
-        each("bridge", cni::bridge::run, "Route pods, if the network is `bridge`").group("cni"),
-        each("nodes", nodes::run, "Set labels, roles and taints"),
-        once("addons", addons::run, "Apply manifests and Helm releases")
-            .reads(addons::local_paths(&settings.finish.addons)),
-        once("local-kubeconfig", kubeconfig::local, "Write the kubeconfig here").group("kubeconfig"),
-        each("user-kubeconfigs", kubeconfig::for_users, "Write users' kubeconfigs on nodes").group("kubeconfig"),
-        once("roll-call", verify::roll_call, "List the Nodes").group("verify"),
-        each("ready", verify::ready, "Wait until each node is Ready").group("verify"),
-        once("summary", verify::summary, "Show the nodes").group("verify"),
+        each("registered", |node, it| cni::registered(node, it.ready_timeout),
+            "Wait for each Node object").group("cni"),
+        once("network", finish::network, "Install the pods' network").group("cni"),
+        each("bridge", finish::bridge, "Route pods, if the network is `bridge`").group("cni"),
+        each("nodes", |node, it| labels::run(node, &it.nodes, it.ready_timeout),
+            "Set labels, roles and taints"),
+        once("addons", finish::addons, "Apply manifests and Helm releases")
+            .reads(addons::local_paths(&settings.addons)),
+        once("local-kubeconfig", finish::local_kubeconfig, "Write the kubeconfig here").group("kubeconfig"),
+        each("user-kubeconfigs", finish::user_kubeconfigs, "Write users' kubeconfigs on nodes").group("kubeconfig"),
+        once("roll-call", |it| verify::roll_call(it.ready_timeout), "List the Nodes").group("verify"),
+        each("ready", |node, it| verify::ready(node, UNIT, it.cni.as_ref(), it.ready_timeout),
+            "Wait until each node is Ready").group("verify"),
+        once("summary", |it| verify::summary(it.cni.as_ref(), it.ready_timeout),
+            "Show the nodes").group("verify"),
     ])
 }
 
@@ -81,39 +107,45 @@ fn part(settings: &Settings, first: &str, last: &str) -> Result<Vec<Stage>> {
     stages.retain(|stage| {
         !stage.name().starts_with("upgrade-") && !["pick-nodes", "drain", "uncordon"].contains(&stage.name())
     });
-    stages.truncate(stages.iter().position(|stage| stage.name() == last).map_or(0, |place| place + 1));
+    stages.truncate(stages.iter().position(|stage| stage.name() == last).map_or(0, |index| index + 1));
     Ok(stages.into_iter().skip_while(|stage| stage.name() != first).collect())
 }
 
 /// The rolling group in which nodes are out of service.
 fn rollout(settings: &Settings, work: Stage, default_batch: usize) -> [Stage; 3] {
-    let batch = settings.maintain.drain.nodes_at_once.map_or(default_batch, usize::from);
-    let limit = settings.bootstrap.kubeadm.timeouts.stage.0 + settings.maintain.drain.timeout.0;
+    let batch = settings.drain.nodes_at_once.map_or(default_batch, usize::from);
+    let limit = settings.kubeadm.timeouts.stage.0 + settings.drain.timeout.0;
     [
-        each("drain", rollout::drain, "Cordon the node, and evict its pods"),
+        each("drain", rounds::drain, "Cordon the node, and evict its pods"),
         work,
-        each("uncordon", rollout::uncordon, "Put the node back in service"),
+        each("uncordon", rounds::uncordon, "Put the node back in service"),
     ]
     .map(|stage| stage.group("rollout").rolling(batch).nodes_from(rollout::NODES).disruptive().timeout(limit))
 }
 
 fn round(settings: &Settings, work: Stage) -> Result<Vec<Stage>> {
-    let mut stages = vec![once("pick-nodes", restart::pick, "Choose the nodes that are due")];
+    let pick = |it: &Settings| connect::cluster(it).and_then(|_| round::pick(UNIT, &it.drain));
+    let mut stages = vec![once("pick-nodes", pick, "Choose the nodes that are due")];
     stages.extend(rollout(settings, work, 1));
-    stages.push(once("end-round", restart::forget_round, "Note that every node is done"));
+    stages.push(once("end-round", |_| round::forget(), "Note that every node is done"));
     Ok(stages)
 }
 
 fn removal(settings: &Settings) -> Result<Vec<Stage>> {
-    let limit = settings.bootstrap.kubeadm.timeouts.stage.0 + settings.maintain.drain.timeout.0;
+    let limit = settings.kubeadm.timeouts.stage.0 + settings.drain.timeout.0;
     let in_turn = |stage: Stage| stage.group("removal").rolling(1).nodes_from(rollout::NODES).timeout(limit);
+    let drain =
+        |node: &Node, it: &Settings| remove_node::cluster(it).and_then(|_| removal::drain(node, &it.drain));
+    let delete = |node: &Node, it: &Settings| {
+        remove_node::cluster(it).and_then(|_| kubectl::node(node).delete().map(drop))
+    };
     Ok(vec![
-        once("removal-check", removal::check, "Refuse a removal that would break the cluster"),
-        in_turn(each("drain", removal::drain, "Cordon the node, and evict its pods")),
-        in_turn(each("leave-etcd", removal::leave_etcd, "Remove its etcd member").destructive()),
-        in_turn(each("wipe", removal::wipe, "Wipe the cluster from the node").destructive()),
-        in_turn(each("delete-node", removal::delete_node, "Delete its Node object").destructive()),
-        once("removed", removal::confirm, "Check that nothing is left of it"),
+        once("removal-check", remove_node::check, "Refuse a removal that would break the cluster"),
+        in_turn(each("drain", drain, "Cordon the node, and evict its pods")),
+        in_turn(each("leave-etcd", remove_node::leave_etcd, "Remove its etcd member").destructive()),
+        in_turn(each("wipe", remove_node::wipe, "Wipe the cluster from the node").destructive()),
+        in_turn(each("delete-node", delete, "Delete its Node object").destructive()),
+        once("removed", remove_node::confirm, "Check that nothing is left of it"),
     ])
 }
 
@@ -129,8 +161,7 @@ fn restore(settings: &Settings) -> Result<Vec<Stage>> {
     restore::check(settings)?;
     let (control_planes, workers) =
         (roles::names(&inventory::control_planes()?), roles::names(&inventory::workers()?));
-    let on_all =
-        |stage: Stage| stage.nodes(&control_planes).timeout(settings.bootstrap.kubeadm.timeouts.stage);
+    let on_all = |stage: Stage| stage.nodes(&control_planes).timeout(settings.kubeadm.timeouts.stage);
     let mut stages = vec![on_all(each("open-backup", restore::open, "Decrypt and check the backup"))];
     stages.extend(part(settings, "survey", "images")?);
     stages.extend([
@@ -168,7 +199,7 @@ fn backup(settings: &Settings) -> Result<Vec<Stage>> {
 }
 
 fn bundle(settings: &Settings) -> Result<Vec<Stage>> {
-    download::check(settings)?;
+    download::folder(settings)?;
     let programs = once("programs", download::programs, "Fetch the programs");
     Ok(vec![programs, once("images", download::images, "Fetch the images")])
 }
@@ -178,13 +209,16 @@ pub fn all() -> [Action<Settings>; 16] {
     let uninstall = || [each("uninstall", prepare::uninstall, "Remove the packages and files that were added").destructive()];
     let checks = |settings: &Settings| part(settings, "survey", "preflight");
     let bring_up = |settings: &Settings| part(settings, "host", "summary");
+    let table = |settings: &Settings| overview::table(status::ask_cluster(settings));
+    let reboot = |settings: &Settings| round(settings,
+        each("reboot", |node, it| round::reboot(node, UNIT, it.ready_timeout), "Reboot it, and wait for it"));
     [
         Action::new("apply", "Bring the cluster up, or to what the environment says; upgrade it")
             .stages_from(apply),
         Action::new("prepare", "Prepare the nodes, and make no cluster")
             .stages_from(|settings| part(settings, "survey", "images")),
         Action::new("status", "Show versions, readiness, etcd's members and certificates' ends")
-            .stages([each("look", status::look, "Describe each node"), once("table", status::table, "Show the cluster")]),
+            .stages([each("look", status::look, "Describe each node"), once("table", table, "Show the cluster")]),
         Action::new("backup", "Save etcd and the cluster's keys, encrypted")
             .stages_from(backup),
         Action::new("restore", "Bring a backup back, onto live or wiped nodes")
@@ -192,11 +226,11 @@ pub fn all() -> [Action<Settings>; 16] {
         Action::new("renew-certs", "Renew the control planes' certificates")
             .stages_from(renew_certs),
         Action::new("restart", "Restart containerd, the kubelet and the control plane, node by node")
-            .stages_from(|settings| round(settings, each("restart", restart::restart, "Restart its services"))),
+            .stages_from(|settings| round(settings, each("restart", rounds::restart, "Restart its services"))),
         Action::new("reboot", "Reboot the nodes one after another, each drained first")
-            .stages_from(|settings| round(settings, each("reboot", restart::reboot, "Reboot it, and wait for it"))),
+            .stages_from(reboot),
         Action::new("stop", "Stop and disable the kubelets")
-            .stages([each("stop", restart::stop, "Stop and disable the kubelet").disruptive()]),
+            .stages([each("stop", |node, _| round::stop(node, UNIT), "Stop and disable the kubelet").disruptive()]),
         Action::new("remove-node", "Take nodes out of the cluster, alive or dead")
             .needs_nodes().stages_from(removal),
         Action::new("rejoin", "Remove and wipe nodes, and join them again")

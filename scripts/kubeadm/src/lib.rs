@@ -3,21 +3,16 @@
 //! Stage names and the group `prepare` are public, since environments replace them.
 
 mod actions;
-mod addresses;
 mod bootstrap;
-mod certificate;
-mod facts;
+mod check;
 mod finish;
 mod maintain;
-mod node_object;
 mod preflight;
 mod prepare;
-mod roles;
 mod settings;
 mod upgrade;
-mod version;
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::prelude::*;
 
 pub use crate::settings::Settings;
 
@@ -49,7 +44,7 @@ pub fn workflow() -> Workflow<Settings> {
         .wants_setting(Permission::Read, "/containerd/registries/*/ca")
         .wants_setting(Permission::Read, "/containerd/registries/*/mirrors/*/ca")
         .wants_setting(Permission::Read, "/kubeadm/config_file")
-        .check(settings::check);
+        .check(check::run);
     actions::all().into_iter().fold(workflow, Workflow::action)
 }
 

@@ -1,6 +1,7 @@
 //! The stages `hold-kubelet` and `release-kubelet`. A kubelet with no cluster fails again and again, and
 //! a unit that fails makes a switch fail.
 
+use garboard_cluster::sh;
 use garboard_sdk::{prelude::*, systemd::systemctl};
 
 use crate::{Settings, survey};
@@ -16,7 +17,7 @@ const MEMBERSHIP: [&str; 3] =
 const CONFIG: [&str; 2] = ["/var/lib/kubelet/config.yaml", "/var/lib/kubelet/kubeadm-flags.env"];
 
 fn has_any<const N: usize>(node: &Node, paths: [&str; N]) -> Result<bool> {
-    let command = node.observe_sh(r#"for path; do [ ! -e "$path" ] || echo "$path"; done"#).args(paths);
+    let command = node.observe_sh(sh!("existing.sh")).args(paths);
     Ok(!command.sudo().label("look for the kubelet's files").text()?.is_empty())
 }
 

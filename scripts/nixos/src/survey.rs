@@ -1,5 +1,6 @@
 //! The stage `evaluate`: what a node runs, what it should, and what would stop a rebuild.
 
+use garboard_cluster::facts::Facts;
 use garboard_sdk::prelude::*;
 
 use crate::{Settings, flake};
@@ -16,12 +17,15 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(node: &Node) -> Result<Self> {
-        let text = node.observe_sh(include_str!("survey.sh")).label("look at the system").text()?;
-        let [running, booting, user, groups] = text.lines().collect::<Vec<_>>()[..] else {
-            bail!("can't tell the system and the login user from {text:?}");
-        };
-        let groups = groups.split(' ').map(String::from).collect();
-        Ok(Self { running: running.into(), booting: booting.into(), user: user.into(), groups })
+        let facts = Facts::of(node.observe_sh(include_str!("survey.sh")).label("look at the system"))?;
+        let [running, booting, user] = ["running", "booting", "user"].map(|key| facts.get(key).to_owned());
+        ensure!(!user.is_empty(), "can't tell the login user of {}", node.name);
+        Ok(Self {
+            running,
+            booting,
+            user,
+            groups: facts.get("groups").split(' ').map(String::from).collect(),
+        })
     }
 
     pub fn is_root(&self) -> bool {

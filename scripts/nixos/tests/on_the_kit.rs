@@ -32,7 +32,7 @@ fn bed(mut settings: Json, nodes: &[&str]) -> Bed {
     bed.on_program(["nixos-rebuild", "switch"], switch);
     bed.on_label("look at the system", |call| {
         let system = call.node().fact("system").as_str().unwrap().to_owned();
-        Reply::out(format!("{system}\n{system}\nops\nusers wheel\n"))
+        Reply::out(format!("running {system}\nbooting {system}\nuser ops\ngroups users wheel\n"))
     });
     bed.on_label("look for the kubelet's files", |call| {
         let paths = call.argv[4..].to_vec();

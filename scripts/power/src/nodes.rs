@@ -1,5 +1,6 @@
 //! The stages that act on Node objects.
 
+use garboard_cluster::ready::{self, Until};
 use garboard_sdk::{drain, prelude::*};
 
 use crate::{Settings, api, survey::Survey};
@@ -52,28 +53,11 @@ pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
 }
 
 pub fn wait_until_ready(node: &Node, settings: &Settings) -> Result<()> {
-    let renewed = || -> Result<_> {
-        let lease = kubectl::objects("coordination.k8s.io/v1", "Lease").namespace("kube-node-lease");
-        Ok(lease.name(node.kubernetes_name()).get()?.map(|lease| lease["spec"]["renewTime"].clone()))
-    };
     let (found, before) =
-        api::patiently("the API", settings, || Ok((kubectl::node(node).get()?, renewed()?)))?;
+        api::patiently("the API", settings, || Ok((kubectl::node(node).get()?, ready::heartbeat(node)?)))?;
     let Some(found) = found else { return Ok(()) };
-    // Nothing has corrected the Node's word while the control plane was down.
     let stale = before.filter(|_| has_our_mark(&found) && !run::is_plan());
-    Wait::new(format!("{} to be Ready", node.name), settings.timeout).every(secs(3)).through_errors().until(
-        || {
-            if stale.is_some() && renewed()? == stale {
-                return Ok(Look::NotYet("its kubelet has not reported since the shutdown".into()));
-            }
-            let object = kubectl::node(node).get()?.unwrap_or_default();
-            let ready = json::condition(&object, "Ready");
-            Ok(Look::when(
-                ready["status"] == "True",
-                ready["message"].as_str().unwrap_or("it reports nothing"),
-            ))
-        },
-    )
+    ready::wait(node, stale.map_or(Until::Ready, Until::ReadySince), settings.timeout, secs(3).into())
 }
 
 pub fn uncordon(node: &Node, settings: &Settings) -> Result<()> {

@@ -11,7 +11,7 @@ pub fn converge(node: &Node, step: &Step, wanted: &WantedFile) -> Result<()> {
     let follow_up = &step.name;
     if !shell::is_left_out(node, step)? {
         let file = node.file(&wanted.path).sudo_if(step.sudo);
-        place(if step.then.is_some() { file.owes(follow_up) } else { file }, wanted)?;
+        write(if step.then.is_some() { file.owes(follow_up) } else { file }, wanted)?;
     }
     // Also when `unless` now succeeds: an earlier run may have been cut off after the write.
     if let Some(script) = &step.then {
@@ -20,7 +20,7 @@ pub fn converge(node: &Node, step: &Step, wanted: &WantedFile) -> Result<()> {
     Ok(())
 }
 
-fn place(mut file: File, wanted: &WantedFile) -> Result<bool> {
+fn write(mut file: File, wanted: &WantedFile) -> Result<bool> {
     if let Some(mode) = wanted.mode {
         file = file.mode(mode);
     }

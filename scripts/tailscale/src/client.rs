@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use garboard_cluster::address;
 use garboard_sdk::{prelude::*, systemd::explained};
 use ipnet::IpNet;
 
-use crate::{Settings, cidr};
+use crate::Settings;
 
 #[derive(Deserialize)]
 struct Status {
@@ -36,7 +37,7 @@ impl Prefs {
     }
 
     fn routes(&self) -> impl Iterator<Item = IpNet> {
-        self.advertise_routes.iter().flatten().filter_map(|route| cidr::parse(route).ok())
+        self.advertise_routes.iter().flatten().filter_map(|route| address::range(route).ok())
     }
 
     /// Without the default routes, which stand for being an exit node.

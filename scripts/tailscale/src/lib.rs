@@ -1,6 +1,5 @@
 //! `builtin:tailscale`: joins nodes to a tailnet, and lets pods and peers reach each other through it.
 
-mod cidr;
 mod client;
 mod install;
 mod login;

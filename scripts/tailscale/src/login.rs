@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use garboard_cluster::sh;
 use garboard_sdk::{prelude::*, systemd::explained};
 use ipnet::IpNet;
 
@@ -10,8 +11,6 @@ use crate::{
     client::{self, Prefs},
     survey::Survey,
 };
-
-const UP: &str = r#"exec tailscale up "--auth-key=file:$AUTH_KEY_FILE" "$@""#;
 
 pub fn auth_key<'a>(node: &Node, settings: &'a Settings) -> Result<&'a Secret> {
     let problem = || format!("{} is not logged in, so it needs `auth_key: {{ secret: NAME }}`", node.name);
@@ -68,7 +67,7 @@ fn log_in(node: &Node, settings: &Settings, old: &Prefs) -> Result<()> {
         old.shields_up.then(|| "--shields-up".into()),
         Some(format!("--timeout={}s", settings.timeout.0.as_secs().max(1))),
     ];
-    let up = node.change_sh(UP).args(flags.into_iter().flatten()).sudo().label("tailscale up");
+    let up = node.change_sh(sh!("login.sh")).args(flags.into_iter().flatten()).sudo().label("tailscale up");
     let output = up.scratch_file("AUTH_KEY_FILE", auth_key(node, settings)?).output()?;
     if output.check().is_err() && client::state(node, settings).is_ok_and(|state| state == "NeedsMachineAuth")
     {

@@ -2,10 +2,9 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr, num::NonZeroU16};
 
+use garboard_cluster::address;
 use garboard_sdk::{apt::Key, prelude::*, syntax};
 use ipnet::IpNet;
-
-use crate::cidr;
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{ "accept_routes": true }]))]
@@ -122,7 +121,7 @@ fn is_word(text: &str, longest: usize, marks: &str) -> bool {
 }
 
 fn ipv4_range(text: &str, pointer: &str) -> Result<IpNet> {
-    let range = cidr::parse(text).map_err(|problem| Error::in_settings(pointer, problem))?;
+    let range = address::range(text).map_err(|problem| Error::in_settings(pointer, problem))?;
     require(range.addr().is_ipv4(), pointer, format!("{range} is IPv6; the rules are for IPv4"))?;
     Ok(range)
 }
@@ -184,7 +183,7 @@ impl Settings {
         )?;
         let parse = |(index, text): (usize, &String)| {
             let pointer = format!("/subnet_routes/routes/{index}");
-            let route = cidr::parse(text).map_err(|problem| Error::in_settings(&pointer, problem))?;
+            let route = address::range(text).map_err(|problem| Error::in_settings(&pointer, problem))?;
             require(
                 route.prefix_len() > 0,
                 &pointer,

@@ -1,17 +1,18 @@
 //! What a node has, in one look.
 
+use garboard_cluster::facts::Facts;
 use garboard_sdk::prelude::*;
 
-pub struct Survey(String);
+pub struct Survey(Facts);
 
 impl Survey {
     pub fn of(node: &Node) -> Result<Self> {
-        node.observe_sh(include_str!("survey.sh")).sudo().label("look for Tailscale").text().map(Self)
+        Facts::of(Facts::command(node, "look for Tailscale", include_str!("survey.sh"))).map(Self)
     }
 
     /// Whether survey.sh printed this line.
     pub fn says(&self, fact: &str) -> bool {
-        self.0.lines().any(|line| line == fact)
+        self.0.has(fact)
     }
 
     pub fn is_installed(&self) -> bool {
@@ -20,7 +21,7 @@ impl Survey {
 
     /// Such as `debian` and `trixie`, on a system with apt.
     pub fn release(&self) -> Result<(&str, &str)> {
-        let release = self.0.lines().find_map(|line| line.strip_prefix("release ")?.split_once(' '));
+        let release = self.0.get("release").split_once(' ');
         release
             .filter(|_| self.says("has apt-get"))
             .context("this workflow installs only with apt; install tailscale and iptables by other means")

@@ -1,5 +1,6 @@
 //! The stage `cilium`.
 
+use garboard_cluster::cni::cilium::{base_values, with_repository};
 use garboard_sdk::{helm, prelude::*};
 
 use crate::{Settings, configs, settings::Install};
@@ -36,6 +37,7 @@ fn release(settings: &Settings) -> helm::Release {
     let release = helm::release("cilium", &cilium.chart)
         .namespace(NAMESPACE)
         .version(&cilium.version)
+        .values(base_values(Some(("localhost", 7445))))
         .values(for_talos())
         .values(json!(cilium.values))
         .timeout(settings.timeout)
@@ -43,16 +45,12 @@ fn release(settings: &Settings) -> helm::Release {
         .env("HELM_CACHE_HOME", settings.path("private/helm"))
         .env("HELM_REPOSITORY_CACHE", settings.path("private/helm/repository"))
         .env("HELM_REPOSITORY_CONFIG", settings.path("private/helm/repositories.yaml"));
-    if cilium.chart.contains('/') { release } else { release.repository(&cilium.repository) }
+    with_repository(release, &cilium.chart, &cilium.repository)
 }
 
 /// Talos mounts the cgroups itself, lets no pod load a kernel module, and proxies the API on each node.
 fn for_talos() -> Json {
     json!({
-        "ipam": { "mode": "kubernetes" },
-        "kubeProxyReplacement": true,
-        "k8sServiceHost": "localhost",
-        "k8sServicePort": 7445,
         "cgroup": { "autoMount": { "enabled": false }, "hostRoot": "/sys/fs/cgroup" },
         "l2announcements": { "enabled": true },
         "securityContext": { "capabilities": {

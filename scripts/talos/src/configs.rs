@@ -116,10 +116,10 @@ fn talconfig(settings: &Settings) -> Result<Json> {
 
 fn node(settings: &Settings, machine: &Machine) -> Json {
     let (Settings { network, image, .. }, node) = (settings, &machine.node);
-    let interfaces = machine.networks.iter().enumerate().map(|(place, one)| {
+    let interfaces = machine.networks.iter().enumerate().map(|(index, one)| {
         let mut interface =
             json!({ "interface": one.interface, "dhcp": one.address.is_none(), "addresses": Vec::from_iter(&one.address) });
-        if place == 0 {
+        if index == 0 {
             let everywhere = if network.gateway.contains(':') { "::/0" } else { "0.0.0.0/0" };
             interface["routes"] = json!([{ "network": everywhere, "gateway": network.gateway }]);
             if let Some(vip) = network.vip.as_ref().filter(|_| node.is_control_plane()) {

@@ -249,7 +249,7 @@ impl Default for Cilium {
             install: Install::Always,
             version: "1.18.4".into(),
             chart: "cilium".into(),
-            repository: "https://helm.cilium.io".into(),
+            repository: garboard_cluster::cni::cilium::REPOSITORY.into(),
             values: BTreeMap::new(),
         }
     }

@@ -3,15 +3,16 @@
 //! In this file each `extraArgs` is a map from a name to its values, whatever the API version, so that
 //! arguments merge by name.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{documents::take, etcd::ClientFiles, prelude::*};
 
 use super::{
-    address, connect,
-    documents::{self, V1BETA3, V1BETA4, merge, put, take},
-    etcd, external_etcd,
-    settings::{Arguments, Component, Fields},
+    arguments::{self, V1BETA3, V1BETA4},
+    connect, node_config, stacked_etcd,
 };
-use crate::Settings;
+use crate::{
+    Settings,
+    settings::kubeadm::{Arguments, Component, Fields},
+};
 
 pub const KIND: &str = "ClusterConfiguration";
 /// On kubeadm's ConfigMap: the changeable fields that the settings last had.
@@ -33,7 +34,7 @@ const CHANGEABLE: [&str; 8] = [
 
 /// The documents of the operator's own file.
 pub fn own_documents(settings: &Settings) -> Result<Vec<Json>> {
-    let Some(path) = &settings.bootstrap.kubeadm.config_file else { return Ok(Vec::new()) };
+    let Some(path) = &settings.kubeadm.config_file else { return Ok(Vec::new()) };
     let invalid = |text: String| Error::in_settings("/kubeadm/config_file", text);
     let text = File::local(path).read_text()?.ok_or_else(|| invalid(format!("{path} does not exist")))?;
     let all = json::all_from_yaml(&text).map_err(|error| invalid(format!("{path}: {error}")))?;
@@ -69,17 +70,16 @@ fn convert_arguments(mut config: Json, convert: impl Fn(&Json) -> Json) -> Json 
 }
 
 pub fn from_kubeadm(config: Json) -> Json {
-    convert_arguments(config, documents::arguments_by_name)
+    convert_arguments(config, arguments::by_name)
 }
 
 pub fn for_kubeadm(config: &Json) -> Json {
     let api_version = config["apiVersion"].as_str().unwrap_or_default();
-    convert_arguments(config.clone(), |arguments| documents::arguments_for(api_version, arguments))
+    convert_arguments(config.clone(), |arguments| arguments::for_version(api_version, arguments))
 }
 
 /// Only what the operator has asked for, with no default: a live cluster's own values stand for the rest.
 pub fn asked(settings: &Settings) -> Result<Json> {
-    let ours = &settings.bootstrap;
     let mut config = json!({});
     let defaults = crate::settings::default_networking();
     for (key, value) in networking(settings).as_object().into_iter().flatten() {
@@ -91,29 +91,29 @@ pub fn asked(settings: &Settings) -> Result<Json> {
     put(&mut config, "/imageRepository", settings.image_repository.clone());
     let endpoint = settings.endpoint.as_ref().or(settings.vip.as_ref().map(|vip| &vip.address));
     put(&mut config, "/controlPlaneEndpoint", endpoint.cloned());
-    if let Some(external) = &ours.external_etcd {
+    if let Some(external) = &settings.external_etcd {
         put(&mut config, "/etcd/external/endpoints", external.endpoints.clone());
         if external.prefix.is_some() {
-            put(&mut config, ETCD_PREFIX, [external_etcd::prefix(external, "")]);
+            put(&mut config, ETCD_PREFIX, [external.prefix("")]);
         }
     }
-    if ours.loopback {
+    if settings.loopback {
         put(&mut config, "/apiServer/extraArgs/bind-address", ["0.0.0.0"]);
     }
     merge(&mut config, &from_kubeadm(own_document(settings, KIND)?));
-    merge(&mut config, &from_kubeadm(ours.kubeadm.cluster_configuration.clone().into()));
+    merge(&mut config, &from_kubeadm(settings.kubeadm.cluster_configuration.clone().into()));
 
-    let extra = &ours.kubeadm.extra_args;
+    let extra = &settings.kubeadm.extra_args;
     let all = [&extra.api_server, &extra.controller_manager, &extra.scheduler, &extra.etcd];
     for (component, arguments) in Component::ALL.into_iter().zip(all).filter(|(_, all)| !all.is_empty()) {
         put(&mut config, &format!("{}/extraArgs", component.section()), by_name(arguments));
     }
-    add_sans(&mut config, ours.kubeadm.sans.iter().chain(settings.vip.iter().map(|vip| &vip.address)));
+    add_sans(&mut config, settings.kubeadm.sans.iter().chain(settings.vip.iter().map(|vip| &vip.address)));
     for key in ["/apiVersion", "/kind", "/kubernetesVersion"] {
         take(&mut config, key);
     }
     if let Some(endpoint) = config["controlPlaneEndpoint"].as_str() {
-        let (host, port) = address::split(endpoint, ours.kubeadm.api_port)
+        let (host, port) = address::split(endpoint, settings.kubeadm.api_port)
             .with_context(|| format!("the endpoint `{endpoint}` is not HOST or HOST:PORT"))?;
         put(&mut config, "/controlPlaneEndpoint", address::with_port(&host, port));
     }
@@ -147,7 +147,6 @@ pub fn chosen_endpoint(settings: &Settings) -> Result<Option<(String, u16)>> {
 
 /// For a cluster whose first control plane has this address.
 pub fn new(settings: &Settings, first_address: &str) -> Result<Json> {
-    let ours = &settings.bootstrap;
     let api_version = api_version(settings)?;
     let mut config = json!({
         "apiVersion": api_version,
@@ -155,23 +154,22 @@ pub fn new(settings: &Settings, first_address: &str) -> Result<Json> {
         "kubernetesVersion": format!("v{}", settings.version),
         "clusterName": settings.cluster_name(),
         // Without one, kubeadm can never add a control plane.
-        "controlPlaneEndpoint": address::with_port(first_address, ours.kubeadm.api_port),
+        "controlPlaneEndpoint": address::with_port(first_address, settings.kubeadm.api_port),
         "networking": networking(settings),
     });
-    if let Some(time) = ours.kubeadm.timeouts.control_plane.filter(|_| api_version == V1BETA3) {
-        put(&mut config, "/apiServer/timeoutForControlPlane", super::node_config::duration(time));
+    if let Some(time) = settings.kubeadm.timeouts.control_plane.filter(|_| api_version == V1BETA3) {
+        put(&mut config, "/apiServer/timeoutForControlPlane", node_config::duration(time));
     }
-    if ours.loopback && (33..=34).contains(&settings.version.minor) {
+    if settings.loopback && (33..=34).contains(&settings.version.minor) {
         // It would send a joining control plane's kubelet to its own address.
         put(&mut config, "/featureGates/ControlPlaneKubeletLocalMode", false);
     }
     merge(&mut config, &asked(settings)?);
-    if let Some(external) = &ours.external_etcd {
-        let files =
-            json!({ "caFile": etcd::CA, "certFile": etcd::CLIENT_CERTIFICATE, "keyFile": etcd::CLIENT_KEY });
-        put(&mut config, "/etcd/external", files);
+    if let Some(external) = &settings.external_etcd {
+        let ClientFiles { ca, certificate, key } = stacked_etcd::CLIENT;
+        put(&mut config, "/etcd/external", json!({ "caFile": ca, "certFile": certificate, "keyFile": key }));
         if config.pointer(ETCD_PREFIX).is_none() {
-            let prefix = external_etcd::prefix(external, config["clusterName"].as_str().unwrap_or_default());
+            let prefix = external.prefix(config["clusterName"].as_str().unwrap_or_default());
             put(&mut config, ETCD_PREFIX, [prefix]);
         }
     }

@@ -1,17 +1,16 @@
 //! Bringing changed settings to a live control plane's static pods, or putting the old ones back.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::prelude::*;
 
 use super::{
-    cluster_config,
+    arguments, cluster_config,
     connect::{self, Cluster},
-    documents, etcd, external_etcd, health, loopback, node_config, patches, program,
+    kubelet, loopback, node_config, patches, program,
     records::{self, CONTROL_PLANE, ControlPlane},
-    settings::Component,
+    stacked_etcd,
     traces::{ADMIN_CONF, Traces},
-    vip,
 };
-use crate::Settings;
+use crate::{Settings, settings::kubeadm::Component};
 
 /// Holds the manifests from before a change until the new ones are known to work.
 const PREVIOUS: &str = "/etc/kubernetes/garboard/previous";
@@ -24,17 +23,17 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         bail!("{} has not joined; apply with the stage `join-control-planes`", node.name);
     }
     // An adopted cluster may keep them elsewhere.
-    let has_our_paths = cluster.config["etcd"]["external"]["keyFile"] == etcd::CLIENT_KEY;
-    if let Some(external) = settings.bootstrap.external_etcd.as_ref().filter(|_| has_our_paths) {
-        external_etcd::place_certificates(node, external)?;
+    let has_our_paths = cluster.config["etcd"]["external"]["keyFile"] == stacked_etcd::CLIENT.key;
+    if let Some(external) = settings.external_etcd.as_ref().filter(|_| has_our_paths) {
+        external.place_certificates(node, &stacked_etcd::CLIENT)?;
     }
     if converge_manifests(node, &traces, &cluster, settings)? {
         traces = Traces::of(node)?;
     }
-    if settings.bootstrap.loopback {
+    if settings.loopback {
         loopback::converge(node, &traces, settings)?;
     }
-    vip::converge(node, &traces, ADMIN_CONF, settings)
+    node_config::converge_vip(node, &traces, ADMIN_CONF, settings)
 }
 
 /// Where a control plane's manifests stand.
@@ -89,7 +88,7 @@ pub fn obstacle_to_upgrade(
             "other settings change the control plane of {} too; apply those at the old `version` first",
             node.name
         ))
-    } else if !standing.is_ours && !settings.bootstrap.kubeadm.overwrite_manifests {
+    } else if !standing.is_ours && !settings.kubeadm.overwrite_manifests {
         Some(edits_would_be_lost(node))
     } else {
         None
@@ -112,7 +111,7 @@ fn converge_manifests(node: &Node, traces: &Traces, cluster: &Cluster, settings:
         return Ok(false);
     }
     ensure!(
-        is_ours || settings.bootstrap.kubeadm.overwrite_manifests,
+        is_ours || settings.kubeadm.overwrite_manifests,
         Code::Waiting,
         "the settings change the control plane, but {}",
         edits_would_be_lost(node)
@@ -146,11 +145,9 @@ fn converge_manifests(node: &Node, traces: &Traces, cluster: &Cluster, settings:
 fn has_arguments(traces: &Traces, fields: &Json) -> Result<bool> {
     for component in Component::ALL {
         let Some(arguments) = fields.pointer(&format!("{}/extraArgs", component.section())) else { continue };
-        let command = traces.command(component)?;
-        if documents::pairs(arguments)
-            .iter()
-            .any(|(name, value)| !command.contains(&format!("--{name}={value}")))
-        {
+        let pod = traces.pod(component)?;
+        let has = |(name, value)| static_pod::command(&pod).any(|word| word == format!("--{name}={value}"));
+        if !arguments::pairs(arguments).into_iter().all(has) {
             return Ok(false);
         }
     }
@@ -188,20 +185,17 @@ fn regenerate(
         let after = Traces::of(node)?;
         for (part, old) in present.iter().zip(&pods) {
             let has_changed = before.text(&part.manifest()) != after.text(&part.manifest());
-            health::patiently(format!("the new {} of {}", part.name(), node.name), settings).until(|| {
+            settings.patiently(format!("the new {} of {}", part.name(), node.name)).until(|| {
                 let pod = mirror_pod(node, *part)?;
                 if has_changed && manifest_hash(&pod) == manifest_hash(old) {
                     return Ok(Look::NotYet("the kubelet still has the old pod".into()));
                 }
-                let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
-                let is_ready = conditions.any(|it| it["type"] == "Ready" && it["status"] == "True");
-                Ok(Look::when(
-                    is_ready,
-                    format!("not ready: {}", pod["status"]["containerStatuses"][0]["state"]),
-                ))
+                let is_ready = json::condition(&pod, "Ready")["status"] == "True";
+                let state = &pod["status"]["containerStatuses"][0]["state"];
+                Ok(Look::when(is_ready, format!("not ready: {state}")))
             })?;
         }
-        health::wait_for_api(node, &after.api_url()?, settings)
+        health::wait_for_api(node, &after.api_url()?, settings.patience())
     };
     let result = match attempt() {
         Err(error) if matches!(error.code, Code::Failed | Code::Exited | Code::Timeout) => {
@@ -209,7 +203,7 @@ fn regenerate(
                 let old = copy(part).show_diff().read()?.context("the copy of the old manifest has gone")?;
                 node.file(part.manifest()).sudo().show_diff().write(old)?;
             }
-            Err(health::explain(node, "The old manifests are back in place", error))
+            Err(kubelet::explain(node, "The old manifests are back in place", error))
         }
         Err(error) => return Err(error.context(format_args!("the old manifests are in {PREVIOUS}"))),
         Ok(()) => Ok(()),

@@ -1,16 +1,16 @@
 //! Bringing changed settings to a joined node's kubelet, and the cluster's CA to its trust store.
 
-use garboard_sdk::{prelude::*, systemd::systemctl};
+use garboard_cluster::{distribution, machine::trust, prelude::*};
+use garboard_sdk::systemd::systemctl;
 
 use super::{
-    cluster_config, connect, documents, health, node_config, patches, program,
+    arguments, cluster_config, connect, join, kubelet, node_config, patches, program,
     records::{self, Kubelet},
-    traces::{self, KUBELET_CONF, KUBELET_CONFIG, KUBELET_FLAGS, TRUSTED_CA, Traces},
+    traces::{self, KUBELET_CONF, KUBELET_CONFIG, KUBELET_FLAGS, Traces},
 };
 use crate::Settings;
 
 pub const RESTART: &str = "kubelet-settings";
-const TRUST: &str = "trust-store";
 const VARIABLE: &str = "KUBELET_KUBEADM_ARGS=";
 
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
@@ -20,13 +20,15 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         ensure!(!run::is_plan(), Code::Withheld, "{} has not joined yet", node.name);
         bail!("{} has not joined; apply with the stages that join nodes", node.name);
     }
-    super::join::refuse_stranger(node, &traces, &cluster)?;
+    join::refuse_stranger(node, &traces, &cluster)?;
     converge_kubelet(node, &traces, settings)?;
-    converge_trust(node, &traces, settings)
+    let ca = || traces.text(traces::CA).with_context(|| format!("{} has no {}", node.name, traces::CA));
+    let seen = traces.text(distribution::of(node).trusted_ca);
+    trust::converge(node, seen, settings.trust_cluster_ca.then(ca).transpose()?)
 }
 
 fn wanted(settings: &Settings) -> Kubelet {
-    let kubeadm = &settings.bootstrap.kubeadm;
+    let kubeadm = &settings.kubeadm;
     let arguments = cluster_config::by_name(&kubeadm.extra_args.kubelet);
     Kubelet { fields: kubeadm.kubelet_configuration.clone(), arguments }
 }
@@ -67,12 +69,12 @@ fn converge_kubelet(node: &Node, traces: &Traces, settings: &Settings) -> Result
     if node.is_owed(RESTART)? {
         care::disrupt(node)?;
         if !restart()?.is_withheld()
-            && let Err(error) = health::wait_for_kubelet(node, &Traces::of(node)?, settings)
+            && let Err(error) = kubelet::wait(node, &Traces::of(node)?, settings)
         {
             if error.code != Code::Timeout || changes.is_empty() {
-                return Err(health::explain(node, "Correct the kubelet's settings, and apply again", error));
+                return Err(kubelet::explain(node, "Correct the kubelet's settings, and apply again", error));
             }
-            let error = health::explain(node, "The kubelet's old files are put back", error);
+            let error = kubelet::explain(node, "The kubelet's old files are put back", error);
             for (path, _) in changes {
                 file(path).write(text(path)?)?;
             }
@@ -110,34 +112,10 @@ fn new_flags(text: &str, earlier: &Kubelet, wanted: &Kubelet) -> Option<String> 
     let (mut had, mut new): (Vec<_>, Vec<_>) = old.into_iter().partition(|word| is_ours(word));
     let arguments = Json::from(wanted.arguments.clone());
     let mut ours: Vec<_> =
-        documents::pairs(&arguments).iter().map(|(name, value)| format!("--{name}={value}")).collect();
+        arguments::pairs(&arguments).iter().map(|(name, value)| format!("--{name}={value}")).collect();
     new.extend(ours.iter().cloned());
     had.sort();
     ours.sort();
     let others = text.lines().filter(|line| !line.trim().starts_with(VARIABLE)).flat_map(|line| [line, "\n"]);
     (had != ours).then(|| format!("{}{VARIABLE}\"{}\"\n", others.collect::<String>(), new.join(" ")))
-}
-
-fn converge_trust(node: &Node, traces: &Traces, settings: &Settings) -> Result<()> {
-    let file = node.file(TRUSTED_CA).sudo().mode(0o644).owes(TRUST);
-    let update = || node.change(["update-ca-certificates", "--fresh"]).sudo().settles(TRUST).run().map(drop);
-    if settings.bootstrap.trust_cluster_ca {
-        let ca = traces.text(traces::CA).with_context(|| format!("{} has no {}", node.name, traces::CA))?;
-        if traces.text(TRUSTED_CA) != Some(ca) {
-            file.write(ca)?;
-        }
-        if node.is_owed(TRUST)? {
-            update()?;
-        }
-    } else if traces.has(TRUSTED_CA) {
-        // One command, so that no cut can leave the CA trusted with its file gone.
-        let script = r#"rm -f "$1" && update-ca-certificates --fresh"#;
-        node.change_sh(script)
-            .arg(TRUSTED_CA)
-            .sudo()
-            .label("stop trusting the cluster's CA")
-            .settles(TRUST)
-            .run()?;
-    }
-    Ok(())
 }

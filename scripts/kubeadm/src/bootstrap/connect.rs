@@ -1,15 +1,15 @@
 //! The way to the cluster for later stages, and what the cluster says of itself.
 
-use garboard_sdk::{kubectl::Objects, prelude::*};
+use garboard_cluster::prelude::*;
+use garboard_sdk::kubectl::Objects;
 
 use super::{
-    address,
+    arguments::V1BETA4,
     cluster_config::{self, ANNOTATION, ETCD_PREFIX, SANS},
-    discover::{self, Discovery, Live},
-    documents, health,
+    discover,
     traces::{self, ADMIN_CONF, Traces},
 };
-use crate::{Settings, version::Version};
+use crate::Settings;
 
 const KEY: &str = "cluster";
 
@@ -61,19 +61,12 @@ impl Cluster {
     }
 
     pub fn api_version(&self) -> &str {
-        self.config["apiVersion"].as_str().unwrap_or(documents::V1BETA4)
+        self.config["apiVersion"].as_str().unwrap_or(V1BETA4)
     }
 }
 
-/// A live cluster's own values, which win over the settings' defaults.
-pub struct Facts {
-    pub host: String,
-    pub port: u16,
-    pub pod_cidr: String,
-}
-
-/// In a plan for a new cluster, they are what it would have.
-pub fn facts(settings: &Settings) -> Result<Facts> {
+/// In a plan for a new cluster, it is what that would have.
+pub fn network(settings: &Settings) -> Result<LiveNetwork> {
     let (config, (host, port)) = match discover::found(settings)? {
         Discovery::New(name) | Discovery::Unfinished(name) if run::is_plan() => {
             let config = cluster_config::new(settings, &inventory::first(&name)?.cluster_address)?;
@@ -83,7 +76,7 @@ pub fn facts(settings: &Settings) -> Result<Facts> {
         _ => cluster(settings).map(|cluster| (cluster.config, (cluster.host, cluster.port)))?,
     };
     let pod_cidr = config["networking"]["podSubnet"].as_str().unwrap_or(&settings.pod_cidr).into();
-    Ok(Facts { host, port, pod_cidr })
+    Ok(LiveNetwork { host, port, pod_cidr })
 }
 
 pub fn config_map(name: &str) -> Objects {
@@ -96,10 +89,6 @@ pub fn kubelet_config() -> Result<Json> {
     json::from_yaml(map["data"]["kubelet"].as_str().unwrap_or_default())
 }
 
-pub fn run(settings: &Settings) -> Result<()> {
-    cluster(settings).map(drop)
-}
-
 /// The cluster, connecting first if no stage of this run has.
 pub fn cluster(settings: &Settings) -> Result<Cluster> {
     if let Some(cluster) = state::this_run().get_json(KEY)? {
@@ -108,14 +97,10 @@ pub fn cluster(settings: &Settings) -> Result<Cluster> {
     let live = discover::live(settings)?;
     let node = live.node()?;
     publish(&node, &live.url)?;
-    let map = health::patiently("kubeadm's ConfigMap", settings)
-        .until(|| config_map("kubeadm-config").get().map(Look::Done))?
-        .with_context(|| {
-            format!(
-                "the cluster on {} has no ConfigMap kubeadm-config, so its init never finished",
-                node.name
-            )
-        })?;
+    let look = || config_map("kubeadm-config").get().map(Look::Done);
+    let Some(map) = settings.patiently("kubeadm's ConfigMap").until(look)? else {
+        bail!("the cluster on {} has no ConfigMap kubeadm-config, so its init never finished", node.name)
+    };
     let config = json::from_yaml(map["data"][cluster_config::KIND].as_str().unwrap_or_default());
     let config = cluster_config::from_kubeadm(config.context("parse the ConfigMap kubeadm-config")?);
     let earlier = map["metadata"]["annotations"][ANNOTATION].as_str().unwrap_or("{}");
@@ -192,11 +177,11 @@ fn compare(settings: &Settings, live: &Json, endpoint: &str) -> Result<()> {
 /// These settings are for a new cluster, and would otherwise seem to have been applied.
 fn warn_of_settings_for_init(settings: &Settings, cluster: &Cluster, own_port: u16) -> Result<()> {
     let keeps = |text: String| report::warn(format!("the cluster keeps what it was made with: {text}"));
-    let kubeadm = &settings.bootstrap.kubeadm;
+    let kubeadm = &settings.kubeadm;
     if kubeadm.api_port != own_port && kubeadm.api_port != 6443 {
         keeps(format!("the API server of {} listens on {own_port}, not `api_port`", cluster.live.node));
     }
-    if let Some(Value::Plain(pem)) = settings.bootstrap.ca.as_ref().map(|ca| &ca.certificate)
+    if let Some(Value::Plain(pem)) = settings.ca.as_ref().map(|ca| &ca.certificate)
         && Some(traces::fingerprint(&String::from_utf8_lossy(pem))) != cluster.live.authority
     {
         keeps("its CA is not `ca`".into());

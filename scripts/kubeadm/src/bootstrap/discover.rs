@@ -1,64 +1,32 @@
-//! Whether a cluster lives. Only control planes that are all known to be blank mean "no".
+//! Whether a cluster lives. Only control planes that are all known to be unconfigured mean "no".
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::prelude::*;
 
 use super::{
-    address, cluster_config, health, init, join,
-    traces::{self, Traces},
+    cluster_config, init, join, kubelet,
+    traces::{self, ADMIN_CONF, Traces},
 };
-use crate::Settings;
+use crate::{Settings, settings::kubeadm::Timeouts};
 
-const KEY: &str = "discovery";
 /// Owed on each control plane from its stop for a restore until its start.
 pub const RESTORE: &str = "restore";
 
-#[derive(Serialize, Deserialize)]
-pub enum Discovery {
-    /// This control plane is to be initialised.
-    New(String),
-    /// An init of ours on this control plane did not succeed, and no other has joined.
-    Unfinished(String),
-    Live(Live),
+pub fn live_on(node: &Node, traces: &Traces, serving: Vec<String>) -> Result<Live> {
+    Ok(Live { node: node.name.clone(), url: traces.api_url()?, serving, authority: traces.authority() })
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Live {
-    /// The control plane through which the cluster is used.
-    pub node: String,
-    /// Its own API server.
-    pub url: String,
-    /// Every control plane that served the cluster, and had a kubelet's kubeconfig, when asked.
-    pub serving: Vec<String>,
-    /// See [`Traces::authority`].
-    pub authority: Option<String>,
-}
-
-impl Live {
-    pub fn on(node: &Node, traces: &Traces, serving: Vec<String>) -> Result<Self> {
-        Ok(Self { node: node.name.clone(), url: traces.api_url()?, serving, authority: traces.authority() })
-    }
-
-    pub fn node(&self) -> Result<Node> {
-        named(&self.node)
-    }
-}
-
-pub fn named(name: &str) -> Result<Node> {
-    let found = inventory::nodes("all")?.into_iter().find(|node| node.name == name);
-    found.with_context(|| format!("{name} has left the inventory"))
-}
-
-pub fn run(settings: &Settings) -> Result<()> {
-    found(settings).map(drop)
+pub fn access(settings: &Settings) -> Result<Access> {
+    let proxy_variables = settings.proxy_rules()?.variables();
+    Ok(Access { control_plane: live_control_plane, kubeconfig: ADMIN_CONF, proxy_variables })
 }
 
 /// What this run has found, looking first if no stage has.
 pub fn found(settings: &Settings) -> Result<Discovery> {
-    if let Some(discovery) = state::this_run().get_json(KEY)? {
+    if let Some(discovery) = discovery::remembered()? {
         return Ok(discovery);
     }
     let discovery = look(settings)?;
-    remember(&discovery)?;
+    discovery::remember(&discovery)?;
     Ok(discovery)
 }
 
@@ -80,11 +48,7 @@ pub fn without(leaving: &[Node], settings: &Settings) -> Result<()> {
         "no other control plane would be left to hold the cluster{causes}; `reset` ends a cluster, and \
          `restore` brings one back"
     );
-    remember(&Discovery::Live(serving(&members.iter().collect::<Vec<_>>(), settings)?))
-}
-
-pub fn remember(discovery: &Discovery) -> Result<()> {
-    state::this_run().set_json(KEY, discovery)
+    discovery::remember(&Discovery::Live(serving(&members.iter().collect::<Vec<_>>(), settings)?))
 }
 
 /// The cluster, for the stages after `init`.
@@ -98,24 +62,16 @@ pub fn live(settings: &Settings) -> Result<Live> {
     }
 }
 
-/// Ends a plan's stage if this run has found no cluster to ask.
-pub fn withhold_before_init() -> Result<()> {
-    match state::this_run().get_json(KEY)? {
-        Some(Discovery::New(name) | Discovery::Unfinished(name)) if run::is_plan() => {
-            bail!(Code::Withheld, "the cluster exists once {name} is initialised")
-        }
-        _ => Ok(()),
-    }
-}
-
 /// A control plane that is known to serve the cluster. In a plan, it may be the one to be initialised.
-pub fn live_control_plane() -> Result<Node> {
-    match state::this_run().get_json(KEY)? {
+fn live_control_plane() -> Result<Node> {
+    match discovery::remembered()? {
         Some(Discovery::Live(live)) => return live.node(),
-        Some(Discovery::New(name) | Discovery::Unfinished(name)) if run::is_plan() => return named(&name),
+        Some(Discovery::New(name) | Discovery::Unfinished(name)) if run::is_plan() => {
+            return discovery::named(&name);
+        }
         _ => {}
     }
-    let found = first_that_serves(super::settings::Timeouts::default().probe)?;
+    let found = first_that_serves(Timeouts::default().probe)?;
     found.context("no control plane serves a cluster; apply with the stages `discover` and `init`")
 }
 
@@ -137,7 +93,7 @@ fn look(settings: &Settings) -> Result<Discovery> {
     let (mut used, mut unknown) = (Vec::new(), Vec::new());
     for node in &control_planes {
         match Traces::of(node) {
-            Ok(traces) if traces.is_blank() => {}
+            Ok(traces) if traces.is_unconfigured() => {}
             Ok(traces) => used.push((node, traces)),
             Err(error) if error.may_pass() => unknown.push(error.context(format_args!("ask {}", node.name))),
             Err(error) => return Err(error),
@@ -186,7 +142,7 @@ fn serving(members: &[&(&Node, Traces)], settings: &Settings) -> Result<Live> {
             );
         }
     }
-    let timeouts = &settings.bootstrap.kubeadm.timeouts;
+    let timeouts = &settings.kubeadm.timeouts;
     let found = Wait::new("an API server on any control plane", timeouts.wait).every(secs(2)).until(|| {
         let (mut up, mut seen) = (Vec::new(), Vec::new());
         for (node, traces) in members {
@@ -197,13 +153,13 @@ fn serving(members: &[&(&Node, Traces)], settings: &Settings) -> Result<Live> {
         }
         let Some((node, traces)) = up.first() else { return Ok(Look::NotYet(seen.join("; "))) };
         let joined = up.iter().filter(|(_, traces)| traces.has(traces::KUBELET_CONF));
-        Live::on(node, traces, joined.map(|(node, _)| node.name.clone()).collect()).map(Look::Done)
+        live_on(node, traces, joined.map(|(node, _)| node.name.clone()).collect()).map(Look::Done)
     });
     found.map_err(|error| match members.first() {
         Some((node, _)) => {
             let advice = "The cluster is down, and none is initialised over it: bring it back. `garboard run \
                           status` shows whether certificates have ended, and `restore` takes a backup";
-            health::explain(node, advice, error)
+            kubelet::explain(node, advice, error)
         }
         None => error,
     })
@@ -217,12 +173,12 @@ fn stale(used: &[(&Node, Traces)]) -> Error {
         .with(format!("no cluster lives, but one has left files behind:{}", lines.collect::<String>()))
 }
 
-/// Blank control planes may also mean that the inventory lists the wrong ones.
+/// Unconfigured control planes may also mean that the inventory lists the wrong ones.
 fn refuse_other_signs_of_life(first: &Node, settings: &Settings) -> Result<()> {
     if let Some((host, port)) = cluster_config::chosen_endpoint(settings)? {
         let url = address::url(&host, port);
         ensure!(
-            health::api(first, &url, settings.bootstrap.kubeadm.timeouts.probe)? != Look::Done(()),
+            health::api(first, &url, settings.patience().probe)? != Look::Done(()),
             "every control plane is blank, but an API server answers at {url}; \
              add one of its control planes to the inventory, or choose another endpoint"
         );

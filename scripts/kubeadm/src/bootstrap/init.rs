@@ -1,17 +1,12 @@
 //! Making the cluster, on the one control plane that `discover` chose.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{address::Own, cni, prelude::*};
 
 use super::{
-    address::{self, Own},
-    cluster_config, configure_nodes, connect,
-    discover::{self, Discovery, Live},
-    documents::{self, merge, put},
-    external_etcd, health, loopback,
+    cluster_config, configure_nodes, connect, discover, kubelet, loopback,
     node_config::{self, INIT, KUBELET},
-    patches, program, records, tokens,
+    patches, program, records, stacked_etcd, tokens,
     traces::{self, ADMIN_CONF, SUPER_ADMIN_CONF, Traces},
-    vip,
 };
 use crate::Settings;
 
@@ -36,13 +31,13 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         _ => return Ok(()),
     };
     let before = Traces::of(node)?;
-    ensure!(is_resumed || before.is_blank(), "{} is no longer blank; apply again", node.name);
+    ensure!(is_resumed || before.is_unconfigured(), "{} is no longer blank; apply again", node.name);
     let advice = format!("The next apply carries this init on. {}", traces::remedy(node));
-    let explain = |error| health::explain(node, &advice, error);
+    let explain = |error| kubelet::explain(node, &advice, error);
     if is_resumed && is_complete(node, &before, settings)? {
         node.settle(FOLLOW_UP)?;
     } else {
-        let own = address::of_control_plane(node, settings)?;
+        let own = address::of_control_plane(node, settings.vip())?;
         let config = config(node, &own, settings)?;
         place_files(node, &before, &config, is_resumed, settings)?;
         report::step("kubeadm init");
@@ -56,9 +51,9 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         "init ended well, but left no {ADMIN_CONF} and API server on {}",
         node.name
     );
-    vip::converge(node, &after, ADMIN_CONF, settings)?;
-    health::wait_for_api(node, &after.api_url()?, settings).map_err(explain)?;
-    discover::remember(&Discovery::Live(Live::on(node, &after, vec![node.name.clone()])?))
+    node_config::converge_vip(node, &after, ADMIN_CONF, settings)?;
+    health::wait_for_api(node, &after.api_url()?, settings.patience()).map_err(explain)?;
+    discovery::remember(&Discovery::Live(discover::live_on(node, &after, vec![node.name.clone()])?))
 }
 
 /// The InitConfiguration and the ClusterConfiguration come first.
@@ -82,12 +77,12 @@ fn config(node: &Node, own: &Own, settings: &Settings) -> Result<Vec<Json>> {
 }
 
 pub fn skipped_phases(settings: &Settings) -> Result<Vec<String>> {
-    let mut phases = settings.bootstrap.kubeadm.skip_phases.clone();
+    let mut phases = settings.kubeadm.skip_phases.clone();
     let own = cluster_config::own_document(settings, INIT)?;
     phases.extend(
         own["skipPhases"].as_array().into_iter().flatten().filter_map(Json::as_str).map(String::from),
     );
-    if crate::finish::replaces_kube_proxy(settings)? {
+    if cni::replaces_kube_proxy(settings.cni.as_ref())? {
         phases.push("addon/kube-proxy".into());
     }
     phases.sort();
@@ -102,7 +97,6 @@ fn place_files(
     is_resumed: bool,
     settings: &Settings,
 ) -> Result<()> {
-    let ours = &settings.bootstrap;
     let cluster = cluster_config::from_kubeadm(config.get(1).cloned().unwrap_or_default());
     let endpoint = cluster["controlPlaneEndpoint"].as_str().unwrap_or_default();
     report::note(format!("a new cluster of version {} at {endpoint}, from {}", settings.version, node.name));
@@ -113,21 +107,21 @@ fn place_files(
         ));
     }
     // In a plan, kubeadm may not be installed yet.
-    if !run::is_plan() && ours.kubeadm.init_command.is_none() {
+    if !run::is_plan() && settings.kubeadm.init_command.is_none() {
         let mut checked = config.to_vec();
         for kubelet in checked.iter_mut().filter(|document| document["kind"] == KUBELET) {
-            merge(kubelet, &ours.kubeadm.kubelet_configuration.clone().into());
+            merge(kubelet, &settings.kubeadm.kubelet_configuration.clone().into());
         }
         program::validate(node, &checked)?;
     }
-    if let Some(external) = &ours.external_etcd {
+    if let Some(external) = &settings.external_etcd {
         if !is_resumed {
             let prefix = cluster.pointer(cluster_config::ETCD_PREFIX).and_then(|values| values[0].as_str());
-            external_etcd::refuse_old_keys(node, external, prefix.unwrap_or("/registry"))?;
+            external.refuse_old_keys(node, prefix.unwrap_or("/registry"))?;
         }
-        external_etcd::place_certificates(node, external)?;
+        external.place_certificates(node, &stacked_etcd::CLIENT)?;
     }
-    if let Some(ca) = &ours.ca {
+    if let Some(ca) = &settings.ca {
         let certificate = (node.file(traces::CA).sudo().mode(0o644), ca.certificate.clone());
         let key = (node.file("/etc/kubernetes/pki/ca.key").sudo().mode(0o600), Value::from(&ca.key));
         write_all([certificate, key])?;
@@ -137,7 +131,7 @@ fn place_files(
     let record = records::ControlPlane::new(fields, node, settings)?;
     records::write(node, records::CONTROL_PLANE, &record)?;
     configure_nodes::record(node, traces, settings)?;
-    vip::converge(node, traces, SUPER_ADMIN_CONF, settings)
+    node_config::converge_vip(node, traces, SUPER_ADMIN_CONF, settings)
 }
 
 /// kubeadm keeps the certificates, kubeconfigs and etcd data that it finds, so a second attempt loses nothing.
@@ -149,7 +143,7 @@ fn initialise(
     settings: &Settings,
 ) -> Result<Output> {
     let file = documents::stream(config)?;
-    if let Some(words) = &settings.bootstrap.kubeadm.init_command {
+    if let Some(words) = &settings.kubeadm.init_command {
         let endpoint = config.get(1).and_then(|cluster| cluster["controlPlaneEndpoint"].as_str());
         let values = [
             ("NAME", node.kubernetes_name()),
@@ -166,7 +160,7 @@ fn initialise(
             .args(program::ignored_checks(settings, is_resumed))
             .owes(FOLLOW_UP)
     };
-    if !settings.bootstrap.loopback {
+    if !settings.loopback {
         return init().settles(FOLLOW_UP).run();
     }
 
@@ -183,7 +177,7 @@ fn initialise(
     }
     loopback::point_kubeconfigs(node, &Traces::of(node)?, settings).map(Command::run).transpose()?;
     if !without(&API_PHASES)?.run()?.is_withheld() {
-        health::wait_for_api(node, &loopback::url(settings), settings)?;
+        health::wait_for_api(node, &loopback::url(settings), settings.patience())?;
     }
     without(&LOCAL_PHASES)?.settles(FOLLOW_UP).run()
 }
@@ -194,7 +188,7 @@ fn is_complete(node: &Node, traces: &Traces, settings: &Settings) -> Result<bool
         return Ok(false);
     }
     let url = traces.api_url()?;
-    if health::api(node, &url, settings.bootstrap.kubeadm.timeouts.probe)? != Look::Done(()) {
+    if health::api(node, &url, settings.patience().probe)? != Look::Done(()) {
         return Ok(false);
     }
     // admin.conf has no rights until one of the later phases.

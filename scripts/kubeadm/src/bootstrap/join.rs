@@ -1,21 +1,14 @@
 //! What the joins of control planes and of workers share.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{address::Own, certificate::Certificate, prelude::*, rollout::skew};
 
 use super::{
-    address::{self, Own},
-    api_servers, configure_nodes,
+    configure_nodes,
     connect::Cluster,
-    discover::{self, Discovery},
-    documents::{self, put},
-    health, node_config, patches, program, tokens,
+    discover, kubelet, node_config, patches, program, tokens,
     traces::{self, KUBELET_CONF, KUBELET_CONFIG, Traces},
 };
-use crate::{
-    Settings,
-    certificate::Certificate,
-    node_object::{NodeObject, RollCall},
-};
+use crate::Settings;
 
 /// Owed from the start of a join until its success. It marks what the node holds as ours to finish.
 pub const FOLLOW_UP: &str = "join";
@@ -36,7 +29,7 @@ pub fn announce(node: &Node, role: &str, settings: &Settings) -> Result<()> {
 
 pub fn refuse_stranger(node: &Node, traces: &Traces, cluster: &Cluster) -> Result<()> {
     ensure!(
-        traces.is_blank() || traces.authority().is_none() || traces.authority() == cluster.live.authority,
+        traces.is_unconfigured() || traces.authority().is_none_or(|its| Some(its) == cluster.live.authority),
         "{} belongs to another cluster: its CA is not that of {}. {}",
         node.name,
         cluster.live.node,
@@ -45,21 +38,21 @@ pub fn refuse_stranger(node: &Node, traces: &Traces, cluster: &Cluster) -> Resul
     Ok(())
 }
 
-pub fn mend(node: &Node) -> String {
+pub fn rejoin_hint(node: &Node) -> String {
     format!("`garboard run rejoin --nodes {}` wipes it and joins it afresh", node.name)
 }
 
 /// The site's own program for this node, if there is one.
 pub fn wrapper<'a>(node: &Node, settings: &'a Settings) -> Option<&'a Vec<String>> {
-    let kubeadm = &settings.bootstrap.kubeadm;
+    let kubeadm = &settings.kubeadm;
     let own = kubeadm.control_plane_join_command.as_ref().filter(|_| node.is_control_plane());
     own.or(kubeadm.join_command.as_ref())
 }
 
 /// Whether what the node holds is from a join of ours that kubeadm can carry on. Anything else is
-/// reported, since only a reset would mend it.
+/// reported, since only a reset would fix it.
 pub fn is_resumed(node: &Node, traces: &Traces, settings: &Settings) -> Result<bool> {
-    if traces.is_blank() {
+    if traces.is_unconfigured() {
         return Ok(false);
     }
     ensure!(
@@ -67,7 +60,7 @@ pub fn is_resumed(node: &Node, traces: &Traces, settings: &Settings) -> Result<b
         "{} is half joined: it has only {}. {}",
         node.name,
         traces.leftovers().join(", "),
-        mend(node)
+        rejoin_hint(node)
     );
     Ok(true)
 }
@@ -85,9 +78,9 @@ impl Join<'_> {
     pub fn run(&self) -> Result<bool> {
         let Self { node, cluster, settings, .. } = *self;
         cluster.require_version(settings)?;
-        api_servers::refuse_kubelet_ahead(settings.version)?;
+        skew::refuse_kubelet_ahead(settings.version)?;
         let endpoint = address::url(&cluster.host, cluster.port);
-        health::wait_for_api(node, &endpoint, settings).context("reach the cluster's endpoint")?;
+        health::wait_for_api(node, &endpoint, settings.patience()).context("reach the cluster's endpoint")?;
         let first = cluster.live.node()?;
         let ca =
             first.file(traces::CA).sudo().show_diff().read_text()?.context("the control plane has no CA")?;
@@ -117,7 +110,7 @@ impl Join<'_> {
                 }
             }
         }
-        joined.map_err(|error| health::explain(node, &mend(node), error))?;
+        joined.map_err(|error| kubelet::explain(node, &rejoin_hint(node), error))?;
         Ok(true)
     }
 
@@ -131,7 +124,7 @@ impl Join<'_> {
     /// will. Before 1.34, it can't upgrade a control plane that lacks the annotation.
     fn note_cri_socket(&self) -> Result<()> {
         let Self { node, settings, .. } = *self;
-        NodeObject::once_registered(node, settings.bootstrap.kubeadm.timeouts.wait)?;
+        NodeObject::once_registered(node, settings.kubeadm.timeouts.wait)?;
         let annotations = json!({ "kubeadm.alpha.kubernetes.io/cri-socket": settings.cri_socket });
         kubectl::node(node).merge_patch(&json!({ "metadata": { "annotations": annotations } })).map(drop)
     }
@@ -167,9 +160,9 @@ impl Join<'_> {
         if self.has_only_last_phases_left() {
             return Ok(program::kubeadm(node, &["join", "phase", "control-plane-join", "all"], &config));
         }
-        let cannot_wait = is_control_plane && settings.bootstrap.loopback && settings.version.minor >= 30;
+        let cannot_wait = is_control_plane && settings.loopback && settings.version.minor >= 30;
         Ok(program::kubeadm(node, &["join"], &config)
-            .args(program::ignored_checks(settings, !traces.is_blank()))
+            .args(program::ignored_checks(settings, !traces.is_unconfigured()))
             .args(cannot_wait.then_some("--skip-phases=wait-control-plane")))
     }
 }
@@ -178,7 +171,12 @@ impl Join<'_> {
 pub fn confirm(node: &Node) -> Result<Traces> {
     let traces = Traces::of(node)?;
     for path in [KUBELET_CONF, KUBELET_CONFIG] {
-        ensure!(traces.has(path), "the join ended well, but left no {path} on {}. {}", node.name, mend(node));
+        ensure!(
+            traces.has(path),
+            "the join ended well, but left no {path} on {}. {}",
+            node.name,
+            rejoin_hint(node)
+        );
     }
     Ok(traces)
 }

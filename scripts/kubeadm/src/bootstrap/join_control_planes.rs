@@ -1,18 +1,14 @@
 //! Joining a control plane. The stage ends once its etcd member votes and its API server answers.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{control_plane::detour, prelude::*};
 
 use super::{
-    address, cluster_config,
+    cluster_config,
     connect::{self, Cluster},
-    detour,
-    discover::{self, Discovery},
-    etcd::Etcd,
-    health,
+    discover,
     join::{self, FOLLOW_UP, Join},
-    loopback, records,
+    kubelet, loopback, node_config, records, stacked_etcd,
     traces::{ADMIN_CONF, KUBELET_CONF, Traces},
-    vip,
 };
 use crate::Settings;
 
@@ -34,18 +30,18 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         }
         traces = join::confirm(node)?;
     }
-    detour::close(node, &traces)?;
-    let explain = |error| health::explain(node, "It stays a member of the cluster", error);
+    let (ip, _) = traces.advertised()?;
+    detour::close(node, &ip)?;
+    let explain = |error| kubelet::explain(node, "It stays a member of the cluster", error);
     if !cluster.has_external_etcd() {
-        let (ip, _) = traces.advertised()?;
-        Etcd::on(cluster.live.node()?)?.wait_for_voter(node, &ip, settings).map_err(explain)?;
+        stacked_etcd::of(&cluster)?.wait_for_voter(node, &ip, settings.patience().wait).map_err(explain)?;
     }
-    health::wait_for_api(node, &traces.api_url()?, settings).map_err(explain)?;
-    if settings.bootstrap.loopback {
+    health::wait_for_api(node, &traces.api_url()?, settings.patience()).map_err(explain)?;
+    if settings.loopback {
         loopback::converge(node, &traces, settings)?;
     }
-    vip::converge(node, &traces, ADMIN_CONF, settings)?;
-    health::wait_for_kubelet(node, &traces, settings).map_err(explain)
+    node_config::converge_vip(node, &traces, ADMIN_CONF, settings)?;
+    kubelet::wait(node, &traces, settings).map_err(explain)
 }
 
 fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) -> Result<bool> {
@@ -53,7 +49,7 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
         traces.is_control_plane() || !traces.has(KUBELET_CONF),
         "{} has joined as a worker, but the inventory has it as a control plane. {}",
         node.name,
-        join::mend(node)
+        join::rejoin_hint(node)
     );
     let is_resumed = join::is_resumed(node, traces, settings)?;
     ensure!(
@@ -61,9 +57,10 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
         "the cluster was made without a controlPlaneEndpoint, so kubeadm can't add {} as a control plane",
         node.name
     );
-    let own = address::of_control_plane(node, settings)?;
+    let own = address::of_control_plane(node, settings.vip())?;
+    let ip = own.ip.to_string();
     if !cluster.has_external_etcd() {
-        Etcd::on(cluster.live.node()?)?.make_room(node, &own.ip.to_string(), !is_resumed, settings)?;
+        stacked_etcd::make_room(node, &ip, is_resumed, cluster, settings)?;
     }
     // kubeadm makes the manifests from the cluster's configuration, which may be behind the settings.
     let (fields, _) = cluster_config::split_asked(settings)?;
@@ -72,6 +69,10 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
         let record = records::ControlPlane::new(fields, node, settings)?;
         records::write(node, records::CONTROL_PLANE, &record)?;
     }
-    detour::open_if_needed(node, own.ip, cluster)?;
+    if cluster.host == ip || cluster.host == node.cluster_address {
+        let other = cluster.live.node()?;
+        let (host, port) = Traces::of(&other)?.advertised()?;
+        detour::open(node, (&ip, cluster.port), &other, &address::with_port(&host, port))?;
+    }
     Join { node, own: &own, traces, cluster, settings }.run()
 }

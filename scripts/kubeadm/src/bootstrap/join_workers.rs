@@ -1,10 +1,11 @@
 //! Joining a worker, or seeing that it has joined.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::prelude::*;
 
 use super::{
-    address, connect, health,
+    connect,
     join::{self, Join},
+    kubelet,
     traces::{KUBELET_CONF, KUBELET_CONFIG, Traces},
 };
 use crate::Settings;
@@ -21,7 +22,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     );
     if !traces.has(KUBELET_CONF) {
         join::is_resumed(node, &traces, settings)?;
-        let own = address::own(node, settings)?;
+        let own = address::own(node, settings.vip())?;
         if !(Join { node, own: &own, traces: &traces, cluster: &cluster, settings }).run()? {
             return Ok(());
         }
@@ -31,8 +32,8 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         traces.has(KUBELET_CONFIG),
         "{} is half joined: it has no {KUBELET_CONFIG}. {}",
         node.name,
-        join::mend(node)
+        join::rejoin_hint(node)
     );
-    health::wait_for_kubelet(node, &traces, settings)
-        .map_err(|error| health::explain(node, &join::mend(node), error))
+    kubelet::wait(node, &traces, settings)
+        .map_err(|error| kubelet::explain(node, &join::rejoin_hint(node), error))
 }

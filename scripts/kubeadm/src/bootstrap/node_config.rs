@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{address::Own, control_plane::vip, prelude::*};
 
 use super::{
-    address::Own,
-    cluster_config,
-    documents::{self, V1BETA3, merge, put},
-    patches,
+    arguments::{self, V1BETA3},
+    cluster_config, patches,
+    traces::Traces,
 };
 use crate::Settings;
 
@@ -41,7 +40,7 @@ pub fn for_phase(
 
 /// What both kinds have, with the operator's own document of that kind over it.
 pub fn new(kind: &str, node: &Node, own: &Own, settings: &Settings) -> Result<Json> {
-    let kubeadm = &settings.bootstrap.kubeadm;
+    let kubeadm = &settings.kubeadm;
     let api_version = cluster_config::api_version(settings)?;
     let mut config = json!({
         "apiVersion": api_version,
@@ -80,12 +79,19 @@ pub fn new(kind: &str, node: &Node, own: &Own, settings: &Settings) -> Result<Js
     } else {
         put(&mut arguments, "/node-ip", [own.ip.to_string()]);
     }
-    merge(&mut arguments, &documents::arguments_by_name(&config["nodeRegistration"]["kubeletExtraArgs"]));
+    merge(&mut arguments, &arguments::by_name(&config["nodeRegistration"]["kubeletExtraArgs"]));
     merge(&mut arguments, &cluster_config::by_name(&kubeadm.extra_args.kubelet).into());
-    put(&mut config, "/nodeRegistration/kubeletExtraArgs", documents::arguments_for(api_version, &arguments));
+    put(&mut config, "/nodeRegistration/kubeletExtraArgs", arguments::for_version(api_version, &arguments));
     Ok(config)
 }
 
 pub fn api_endpoint(own: &Own, settings: &Settings) -> Json {
-    json!({ "advertiseAddress": own.ip.to_string(), "bindPort": settings.bootstrap.kubeadm.api_port })
+    json!({ "advertiseAddress": own.ip.to_string(), "bindPort": settings.kubeadm.api_port })
+}
+
+/// `kubeconfig` is super-admin.conf during init, since admin.conf has no rights until kubeadm has
+/// reached the API through this very address.
+pub fn converge_vip(node: &Node, traces: &Traces, kubeconfig: &str, settings: &Settings) -> Result<()> {
+    let port = settings.kubeadm.api_port;
+    vip::converge(node, settings.vip.as_ref(), traces.text(vip::MANIFEST), kubeconfig, port)
 }

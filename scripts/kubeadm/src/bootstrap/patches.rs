@@ -2,13 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::prelude::*;
 
-use super::{
-    documents::{self, put},
-    settings::{Component, PatchStyle, Probe},
+use crate::{
+    Settings,
+    settings::kubeadm::{Component, PatchStyle, Probe},
 };
-use crate::Settings;
 
 pub const FOLDER: &str = "/etc/kubernetes/garboard/patches";
 const KUBELET: &str = "kubeletconfiguration+merge.json";
@@ -18,7 +17,7 @@ pub type Patches = BTreeMap<String, Json>;
 
 pub fn all(node: &Node, settings: &Settings) -> Result<Patches> {
     let mut patches = if node.is_control_plane() { of_pods(node, settings)? } else { Patches::new() };
-    let fields = &settings.bootstrap.kubeadm.kubelet_configuration;
+    let fields = &settings.kubeadm.kubelet_configuration;
     if !fields.is_empty() {
         patches.insert(KUBELET.into(), fields.clone().into());
     }
@@ -27,19 +26,18 @@ pub fn all(node: &Node, settings: &Settings) -> Result<Patches> {
 
 /// kubeadm applies them in the order of their names, so the operator's come last.
 pub fn of_pods(node: &Node, settings: &Settings) -> Result<Patches> {
-    let ours = &settings.bootstrap;
-    let proxy = crate::prepare::proxy_variables(settings)?;
+    let proxy = settings.proxy_rules()?.variables();
     let mut patches = Patches::new();
     for component in Component::ALL {
         let mut container = json!({});
-        if let Some(probes) = &ours.probes {
+        if let Some(probes) = &settings.probes {
             put(&mut container, "/startupProbe", timing(&probes.startup, 30, 10, None));
             put(&mut container, "/livenessProbe", timing(&probes.liveness, 12, 10, Some(15)));
             if component == Component::KubeApiserver {
                 put(&mut container, "/readinessProbe", timing(&probes.readiness, 3, 5, None));
             }
         }
-        if ours.loopback && component == Component::KubeApiserver {
+        if settings.loopback && component == Component::KubeApiserver {
             for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
                 put(&mut container, &format!("/{probe}/httpGet/host"), "127.0.0.1");
             }
@@ -48,28 +46,29 @@ pub fn of_pods(node: &Node, settings: &Settings) -> Result<Patches> {
             let variables = proxy.iter().map(|(name, value)| json!({ "name": name, "value": value }));
             put(&mut container, "/env", variables.collect::<Json>());
         }
-        if container != json!({}) && (component != Component::Etcd || ours.external_etcd.is_none()) {
+        if container != json!({}) && (component != Component::Etcd || settings.external_etcd.is_none()) {
             put(&mut container, "/name", component.name());
             let patch = json!({ "spec": { "containers": [container] } });
             patches.insert(format!("{}000+strategic.json", component.name()), patch);
         }
     }
-    if let Some(external) = ours.external_etcd.as_ref().filter(|external| external.rotate) {
-        let place =
+    if let Some(external) = settings.external_etcd.as_ref().filter(|external| external.rotate) {
+        let index =
             inventory::control_planes()?.iter().position(|other| other.name == node.name).unwrap_or(0);
-        let endpoints = external.endpoints.iter().cycle().skip(place).take(external.endpoints.len());
+        let endpoints = external.endpoints.iter().cycle().skip(index).take(external.endpoints.len());
         let flag = format!("--etcd-servers={}", endpoints.cloned().collect::<Vec<_>>().join(","));
         // The flag's values add up, so this one goes before kubeadm's own.
         let patch = json!([{ "op": "add", "path": "/spec/containers/0/command/1", "value": flag }]);
         patches.insert("kube-apiserver001+json.json".into(), patch);
     }
-    for (index, patch) in ours.kubeadm.patches.iter().enumerate() {
+    for (index, patch) in settings.kubeadm.patches.iter().enumerate() {
         let style = match patch.style {
             PatchStyle::Strategic => "strategic",
             PatchStyle::Merge => "merge",
             PatchStyle::Json => "json",
         };
-        let earlier = ours.kubeadm.patches.iter().take(index).filter(|other| other.target == patch.target);
+        let earlier =
+            settings.kubeadm.patches.iter().take(index).filter(|other| other.target == patch.target);
         let name = format!("{}{}+{style}.json", patch.target.name(), 100 + earlier.count());
         patches.insert(name, patch.patch.clone());
     }

@@ -1,9 +1,8 @@
 //! Running kubeadm, or the site's own program in its place.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::prelude::*;
 
-use super::{documents, settings::Kubeadm};
-use crate::{Settings, settings::Problem};
+use crate::{Settings, settings::kubeadm::Kubeadm};
 
 const PLAIN: [&str; 4] = ["NAME", "ADDRESS", "ENDPOINT", "CA_HASH"];
 const SECRET: [&str; 2] = ["TOKEN", "CERTIFICATE_KEY"];
@@ -38,15 +37,12 @@ pub fn kubeadm(node: &Node, words: &[&str], config: &Value) -> Command {
 /// kubeadm itself only warns of a field that it doesn't know.
 pub fn validate(node: &Node, config: &[Json]) -> Result<()> {
     let command = node.observe(["kubeadm", "config", "validate", "--config", "{{CONFIG}}"]).sudo();
-    command
-        .scratch_file("CONFIG", documents::stream(config)?)
-        .run()
-        .context("check kubeadm's config")
-        .map(drop)
+    let command = command.scratch_file("CONFIG", documents::stream(config)?);
+    command.run().context("check kubeadm's config").map(drop)
 }
 
 pub fn ignored_checks(settings: &Settings, is_resumed: bool) -> Option<String> {
-    let kubeadm = &settings.bootstrap.kubeadm;
+    let kubeadm = &settings.kubeadm;
     let mut checks = kubeadm.ignore_preflight.to_vec();
     if is_resumed {
         checks.extend(LEFTOVER_CHECKS.map(|check| check.replace("6443", &kubeadm.api_port.to_string())));
@@ -91,15 +87,15 @@ fn placeholder(name: &str) -> String {
     format!("{{{{{name}}}}}")
 }
 
-pub fn problems(kubeadm: &Kubeadm) -> Vec<Problem> {
+pub fn check(kubeadm: &Kubeadm, problems: &mut Problems) {
     let commands = [
         ("init_command", &kubeadm.init_command),
         ("join_command", &kubeadm.join_command),
         ("control_plane_join_command", &kubeadm.control_plane_join_command),
     ];
-    let mut problems = Vec::new();
+
     for (key, words) in commands.into_iter().filter_map(|(key, words)| Some((key, words.as_ref()?))) {
-        let mut add = |text: String| problems.push(Problem { at: format!("/kubeadm/{key}"), text });
+        let mut add = |text: String| problems.add(&format!("/kubeadm/{key}"), text);
         if words.is_empty() {
             add(format!("`{key}` needs a program"));
         }
@@ -124,5 +120,4 @@ pub fn problems(kubeadm: &Kubeadm) -> Vec<Problem> {
             }
         }
     }
-    problems
 }

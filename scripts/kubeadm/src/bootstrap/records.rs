@@ -3,10 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::prelude::*;
 use serde::de::DeserializeOwned;
 
-use super::{documents, settings::Component, traces::Traces};
+use super::{patches, traces::Traces};
+use crate::{
+    Settings,
+    settings::kubeadm::{Component, Fields},
+};
 
 pub const CONTROL_PLANE: &str = "/etc/kubernetes/garboard/control-plane.json";
 pub const KUBELET: &str = "/etc/kubernetes/garboard/kubelet.json";
@@ -25,15 +29,15 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    pub fn new(fields: Json, node: &Node, settings: &crate::Settings) -> Result<Self> {
-        Ok(Self { fields, patches: super::patches::of_pods(node, settings)?, ..Self::default() })
+    pub fn new(fields: Json, node: &Node, settings: &Settings) -> Result<Self> {
+        Ok(Self { fields, patches: patches::of_pods(node, settings)?, ..Self::default() })
     }
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Kubelet {
-    pub fields: super::settings::Fields,
-    pub arguments: super::settings::Fields,
+    pub fields: Fields,
+    pub arguments: Fields,
 }
 
 pub fn manifest_digests(traces: &Traces) -> BTreeMap<String, String> {

@@ -2,12 +2,13 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use garboard_sdk::{kubectl::Objects, prelude::*};
+use garboard_cluster::prelude::*;
+use garboard_sdk::kubectl::Objects;
 
 use super::{
-    address, cluster_config,
+    cluster_config,
     connect::{self, Cluster},
-    documents, node_config, program,
+    node_config, program,
     traces::{ADMIN_CONF, Traces},
 };
 use crate::Settings;
@@ -28,7 +29,7 @@ fn name(whom: &str) -> String {
 }
 
 pub fn lifetime(settings: &Settings) -> Duration {
-    settings.bootstrap.kubeadm.timeouts.stage.into()
+    settings.kubeadm.timeouts.stage.into()
 }
 
 /// A token that the cluster doesn't know yet.

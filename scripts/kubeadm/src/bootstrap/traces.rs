@@ -2,20 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{control_plane::vip, distribution, prelude::*};
 
-use super::{address, documents, records, settings::Component, vip};
-use crate::version::Version;
+use super::records;
+use crate::settings::{self, kubeadm::Component};
 
 pub const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
 pub const SUPER_ADMIN_CONF: &str = "/etc/kubernetes/super-admin.conf";
-pub const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
+pub const KUBELET_CONF: &str = settings::JOINED;
 pub const CONTROLLER_MANAGER_CONF: &str = "/etc/kubernetes/controller-manager.conf";
 pub const SCHEDULER_CONF: &str = "/etc/kubernetes/scheduler.conf";
 pub const CA: &str = "/etc/kubernetes/pki/ca.crt";
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
-pub const TRUSTED_CA: &str = "/usr/local/share/ca-certificates/garboard-kubernetes.crt";
 
 /// These hold keys or data, and so are never read.
 const PRIVATE: [&str; 7] = [
@@ -28,15 +27,6 @@ const PRIVATE: [&str; 7] = [
     "/var/lib/etcd/member",
 ];
 
-/// Prints each path that exists, and after it a kubeconfig's server.
-const LIST: &str = r#"for path; do
-    if [ -f "$path" ]; then
-        echo "$path $(sed -n 's/^ *server: *//p' "$path" | head -n 1)"
-    elif [ -e "$path" ]; then
-        echo "$path"
-    fi
-done"#;
-
 pub struct Traces {
     /// The private paths that exist, each with its server if it has one.
     private: BTreeMap<String, String>,
@@ -47,9 +37,10 @@ impl Traces {
     /// One round trip.
     pub fn of(node: &Node) -> Result<Self> {
         let mut paths = Vec::from(Component::ALL.map(Component::manifest));
-        let others = [CA, KUBELET_CONFIG, KUBELET_FLAGS, TRUSTED_CA, vip::MANIFEST];
+        let others = [CA, KUBELET_CONFIG, KUBELET_FLAGS, distribution::of(node).trusted_ca, vip::MANIFEST];
         paths.extend(others.into_iter().chain([records::CONTROL_PLANE, records::KUBELET]).map(String::from));
-        let listing = node.observe_sh(LIST).args(PRIVATE).sudo().label("look for kubeadm's files");
+        let listing =
+            node.observe_sh(sh!("traces.sh")).args(PRIVATE).sudo().label("look for kubeadm's files");
         let listing = listing.capture().start();
         let contents = read_all(paths.iter().map(|path| node.file(path).sudo().show_diff()));
         let listing = listing.wait()?.text()?;
@@ -83,7 +74,7 @@ impl Traces {
         all.into_iter().collect()
     }
 
-    pub fn is_blank(&self) -> bool {
+    pub fn is_unconfigured(&self) -> bool {
         self.leftovers().is_empty()
     }
 
@@ -96,28 +87,18 @@ impl Traces {
         self.text(CA).map(fingerprint)
     }
 
-    fn container(&self, component: Component) -> Result<Json> {
+    /// `null` if the node has no such manifest.
+    pub fn pod(&self, component: Component) -> Result<Json> {
         let path = component.manifest();
-        let Some(manifest) = self.text(&path) else { return Ok(Json::Null) };
-        let pod = json::from_yaml(manifest).with_context(|| format!("parse {path}"))?;
-        Ok(pod["spec"]["containers"][0].clone())
+        self.text(&path).map_or(Ok(Json::Null), json::from_yaml).with_context(|| format!("parse {path}"))
     }
 
-    /// A static pod's command line.
-    pub fn command(&self, component: Component) -> Result<Vec<String>> {
-        let container = self.container(component)?;
-        let words = [&container["command"], &container["args"]].into_iter().filter_map(Json::as_array);
-        Ok(words.flatten().filter_map(Json::as_str).map(String::from).collect())
-    }
-
-    /// The last value of one of its flags, such as `--data-dir`.
     pub fn flag(&self, component: Component, name: &str) -> Result<Option<String>> {
-        let command = self.command(component)?;
-        Ok(command.iter().rev().find_map(|word| Some(word.strip_prefix(name)?.strip_prefix('=')?.into())))
+        Ok(static_pod::flag(&self.pod(component)?, name).map(String::from))
     }
 
     pub fn image(&self, component: Component) -> Result<Option<String>> {
-        Ok(self.container(component)?["image"].as_str().map(String::from))
+        Ok(self.pod(component)?["spec"]["containers"][0]["image"].as_str().map(String::from))
     }
 
     /// Those of the API server, the controller manager and the scheduler.
@@ -129,17 +110,17 @@ impl Traces {
 
     /// The address and port that the API server advertises.
     pub fn advertised(&self) -> Result<(String, u16)> {
-        let command = self.command(Component::KubeApiserver)?;
-        let flag = |name: &str| command.iter().rev().find_map(|word| word.strip_prefix(name));
+        let pod = self.pod(Component::KubeApiserver)?;
+        let flag = |name| static_pod::flag(&pod, name);
         let address =
-            flag("--advertise-address=").context("kube-apiserver.yaml has no --advertise-address")?;
-        Ok((address.into(), flag("--secure-port=").and_then(|port| port.parse().ok()).unwrap_or(6443)))
+            flag("--advertise-address").context("kube-apiserver.yaml has no --advertise-address")?;
+        Ok((address.into(), flag("--secure-port").and_then(|port| port.parse().ok()).unwrap_or(6443)))
     }
 
     /// Where the node reaches its own API server: as the kubelet's probes do.
     pub fn api_url(&self) -> Result<String> {
         let (advertised, port) = self.advertised()?;
-        let container = self.container(Component::KubeApiserver)?;
+        let container = &self.pod(Component::KubeApiserver)?["spec"]["containers"][0];
         Ok(address::url(container["livenessProbe"]["httpGet"]["host"].as_str().unwrap_or(&advertised), port))
     }
 }

@@ -1,18 +1,17 @@
 //! The action `join-command`, for a worker that Garboard doesn't reach.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{certificate::Certificate, prelude::*};
 
 use crate::{
     Settings,
-    bootstrap::{address, connect, tokens, traces},
-    certificate::Certificate,
+    bootstrap::{connect, tokens, traces},
 };
 
 /// No node can have this name. A new token takes the place of the one before.
 const WHOM: &str = "a node by hand";
 
 pub fn run(settings: &Settings) -> Result<()> {
-    let (cluster, own) = (connect::cluster(settings)?, &settings.maintain.join_command);
+    let (cluster, own) = (connect::cluster(settings)?, &settings.join_command);
     let ca = cluster.live.node()?.file(traces::CA).sudo().show_diff();
     let ca = ca.read_text()?.context("the control plane has no CA")?;
     let hash = Certificate::from_pem(&ca)?.key_hash()?;
@@ -21,10 +20,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     let line =
         join!("kubeadm join ", endpoint, " --token ", token, " --discovery-token-ca-cert-hash ", hash, "\n")?;
     File::local(&own.path).mode(0o600).write(line)?;
-    report::note(format!(
-        "{} joins a worker for the next {}",
-        own.path,
-        humantime::format_duration(own.lifetime.0)
-    ));
+    let lifetime = humantime::format_duration(own.lifetime.0);
+    report::note(format!("{} joins a worker for the next {lifetime}", own.path));
     Ok(())
 }

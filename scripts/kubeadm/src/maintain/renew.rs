@@ -1,19 +1,18 @@
 //! The action `renew-certs`. It needs no API, since ended certificates take that down.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{certificate::Certificate, etcd::Etcd, prelude::*};
 
-use super::containers;
 use crate::{
     Settings,
-    bootstrap::{discover, etcd::Etcd, health, quorum::Quorum, settings::Component, traces::Traces},
-    certificate::Certificate,
+    bootstrap::{discover, kubelet, stacked_etcd, traces::Traces},
+    settings::kubeadm::Component,
 };
 
 const SERVING: &str = "renew/serving";
 
 /// A cluster that is down may come back only once most control planes are renewed, so none is waited for.
 pub fn check(settings: &Settings) -> Result<()> {
-    if let Some(node) = discover::first_that_serves(settings.bootstrap.kubeadm.timeouts.probe)? {
+    if let Some(node) = discover::first_that_serves(settings.patience().probe)? {
         return state::this_run().set(SERVING, node.name);
     }
     report::warn("no API server answers, so all control planes are renewed before any is waited for");
@@ -34,15 +33,14 @@ pub fn renew(node: &Node, settings: &Settings) -> Result<()> {
     let serving = serving(settings)?;
     if let Some(name) = &serving {
         let advice = "Only a kubelet would start the control plane again";
-        health::wait_for_kubelet(node, &traces, settings)
-            .map_err(|error| health::explain(node, advice, error))?;
+        kubelet::wait(node, &traces, settings).map_err(|error| kubelet::explain(node, advice, error))?;
         if traces.has(&Component::Etcd.manifest()) {
-            Quorum::seen_from(discover::named(name)?, settings)?.refuse_outage(node)?;
+            stacked_etcd::seen_from(discovery::named(name)?, settings)?.refuse_outage(node)?;
         }
     }
-    // One command, so that no cut leaves new certificates with old processes.
-    let script = "kubeadm certs renew all\nend_control_plane";
-    containers::change(node, "renew the certificates, and restart their users", script, settings).run()?;
+    let script = sh!("renew.sh");
+    static_pod::change(node, "renew the certificates, and restart their users", script, settings.socket())
+        .run()?;
     if serving.is_some() { confirm(node, settings) } else { Ok(()) }
 }
 
@@ -53,12 +51,13 @@ pub fn confirm(node: &Node, settings: &Settings) -> Result<()> {
     }
     let traces = Traces::of(node)?;
     let url = traces.api_url()?;
-    let explain = |error| health::explain(node, "Its renewed certificates are in /etc/kubernetes", error);
-    health::wait_for_api(node, &url, settings).map_err(explain)?;
+    let explain = |error| kubelet::explain(node, "Its renewed certificates are in /etc/kubernetes", error);
+    health::wait_for_api(node, &url, settings.patience()).map_err(explain)?;
     let wait_for = |name: &str, served: &dyn Fn() -> Result<Vec<u8>>| {
         let pem = node.file(format!("/etc/kubernetes/pki/{name}")).sudo().show_diff().read_text()?;
         let file = Certificate::from_pem(&pem.with_context(|| format!("{} has no {name}", node.name))?)?;
-        health::patiently(format!("{} to serve its new {name}", node.name), settings)
+        settings
+            .patiently(format!("{} to serve its new {name}", node.name))
             .until(|| Ok(Look::when(served()? == file.0, "it serves another certificate")))
             .map_err(explain)
             .map(|()| file)
@@ -66,13 +65,11 @@ pub fn confirm(node: &Node, settings: &Settings) -> Result<()> {
     let request = http::get(format!("{url}/livez")).via(node).insecure().discard_body();
     let served = wait_for("apiserver.crt", &|| Ok(request.clone().send()?.certificate()?.to_vec()))?;
     if traces.has(&Component::Etcd.manifest()) {
-        wait_for("etcd/server.crt", &|| Etcd::on(node.clone())?.served_certificate())?;
+        wait_for("etcd/server.crt", &|| Etcd::on(node.clone(), &stacked_etcd::CLIENT)?.served_certificate())?;
     }
     if let Some(end) = served.end().filter(|_| run::stage() != "renew") {
-        report::note(format!(
-            "it serves a certificate that ends at {}",
-            humantime::format_rfc3339_seconds(end)
-        ));
+        let end = humantime::format_rfc3339_seconds(end);
+        report::note(format!("it serves a certificate that ends at {end}"));
     }
     Ok(())
 }

@@ -1,30 +1,30 @@
-//! The action `reset`: nodes become blank, and keep their programs.
+//! The action `reset`: nodes become unconfigured, and keep their programs.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{
+    control_plane::detour,
+    distribution::{self, Distribution},
+    etcd::external::ExternalEtcd,
+    prelude::*,
+};
 
+use super::restore;
 use crate::{
     Settings,
     bootstrap::{
-        configure_nodes, connect, detour, discover, external_etcd, init, join, loopback,
-        quorum::Quorum,
-        settings::{Component, ExternalEtcd},
-        traces::Traces,
+        configure_nodes, connect, discover, init, join, loopback, stacked_etcd, traces::Traces, upgrading,
     },
-    facts::Facts,
-    prepare, roles, upgrade,
+    settings::kubeadm::Component,
 };
 
-const SCRIPT: &str = include_str!("wipe.sh");
-
-/// What a blank node can't owe.
+/// What an unconfigured node can't owe.
 const FOLLOW_UPS: [&str; 9] = [
     init::FOLLOW_UP,
     join::FOLLOW_UP,
     detour::FOLLOW_UP,
     discover::RESTORE,
-    super::restore::GENERATE,
-    upgrade::APPLY,
-    upgrade::NODE,
+    restore::GENERATE,
+    upgrading::APPLY,
+    upgrading::NODE,
     loopback::FOLLOW_UP,
     configure_nodes::RESTART,
 ];
@@ -34,7 +34,7 @@ pub fn check(settings: &Settings) -> Result<()> {
     let chosen = roles::chosen()?;
     let staying: Vec<_> =
         inventory::control_planes()?.into_iter().filter(|node| !chosen.contains(node)).collect();
-    if let Some(external) = settings.bootstrap.external_etcd.as_ref().filter(|_| staying.is_empty()) {
+    if let Some(external) = settings.external_etcd.as_ref().filter(|_| staying.is_empty()) {
         check_prefix(external, settings)?;
     }
     for other in &staying {
@@ -56,14 +56,13 @@ pub fn check(settings: &Settings) -> Result<()> {
 fn is_member(node: &Node, settings: &Settings) -> Result<bool> {
     discover::without(&roles::chosen()?, settings)?;
     let cluster = connect::cluster(settings)?;
-    let members = Quorum::of(&cluster, settings)?.members;
-    Ok(members.iter().any(|(member, _)| member.is(node, &node.cluster_address))
+    Ok(stacked_etcd::quorum(&cluster, settings)?.member_of(node).is_some()
         || kubectl::node(node).get()?.is_some())
 }
 
 /// The settings' prefix is deleted, so it must not be another cluster's.
 fn check_prefix(external: &ExternalEtcd, settings: &Settings) -> Result<()> {
-    let prefix = external_etcd::prefix(external, &settings.cluster_name());
+    let prefix = external.prefix(&settings.cluster_name());
     for node in inventory::control_planes()? {
         let traces = Traces::of(&node)?;
         let used = traces.flag(Component::KubeApiserver, "--etcd-prefix")?.unwrap_or("/registry".into());
@@ -84,36 +83,36 @@ pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
     // A manifest that can't be parsed is no reason to keep a node.
     let data = etcd_data(&Traces::of(node)?).unwrap_or("/var/lib/etcd".into());
     let with_surroundings = |command: Command| {
-        let vip = settings.vip.as_ref().map_or("", |vip| &vip.address);
-        let command =
-            command.env("SOCKET", prepare::socket(settings)).env("ETCD_DATA", &data).env("VIP", vip);
-        command.scratch_file("SCRIPT", SCRIPT).sudo()
+        let Distribution { trusted_ca, update_trust, .. } = *distribution::of(node);
+        let command = command.env("TRUSTED_CA", trusted_ca).env("UPDATE_TRUST", update_trust);
+        let command = command.env("SOCKET", settings.socket()).env("VIP", settings.vip().unwrap_or_default());
+        command.env("ETCD_DATA", &data).scratch_file("SCRIPT", include_str!("wipe.sh")).sudo()
     };
-    let look = node.observe(["sh", "{{SCRIPT}}", "look"]).label("look for what Kubernetes has left");
+    let look = node.observe(["sh", "{{SCRIPT}}", "look", "/"]).label("look for what Kubernetes has left");
     let facts = Facts::of(with_surroundings(look))?;
     if !["path", "device", "containers", "rules"].iter().any(|key| facts.has(key)) {
         return Ok(());
     }
     let command = node
-        .change(["sh", "{{SCRIPT}}", "wipe"])
+        .change(["sh", "{{SCRIPT}}", "wipe", "/"])
         .label("wipe Kubernetes' containers, data, keys and network");
     let command = FOLLOW_UPS.into_iter().fold(with_surroundings(command), Command::settles);
-    command.timeout(settings.bootstrap.kubeadm.timeouts.stage).run().map(drop)
+    command.timeout(settings.kubeadm.timeouts.stage).run().map(drop)
 }
 
-/// Only once every control plane is seen to be blank.
+/// Only once every control plane is seen to be unconfigured.
 pub fn wipe_external_etcd(settings: &Settings) -> Result<()> {
-    let Some(external) = &settings.bootstrap.external_etcd else { return Ok(()) };
+    let Some(external) = &settings.external_etcd else { return Ok(()) };
     let (all, chosen) = (inventory::control_planes()?, roles::chosen()?);
     let Some(first) = all.first().filter(|_| all.iter().all(|node| chosen.contains(node))) else {
         return Ok(());
     };
     for node in &all {
         ensure!(
-            run::is_plan() || Traces::of(node)?.is_blank(),
+            run::is_plan() || Traces::of(node)?.is_unconfigured(),
             "{} is not blank, so etcd keeps its keys",
             node.name
         );
     }
-    external_etcd::delete_keys(first, external, &external_etcd::prefix(external, &settings.cluster_name()))
+    external.delete_keys(first, &external.prefix(&settings.cluster_name()))
 }

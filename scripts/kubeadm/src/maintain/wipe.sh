@@ -1,37 +1,42 @@
 # shellcheck shell=sh
-# `look` prints what Kubernetes has left on this node, and `wipe` removes it.
+# `look ROOT` prints what Kubernetes has left on this node, and `wipe ROOT` removes it. ROOT is / except in tests.
 # SOCKET is containerd's, ETCD_DATA is etcd's folder, and VIP is the virtual IP if there is one.
+# TRUSTED_CA is the cluster's CA in the system's trust store, which the command UPDATE_TRUST rebuilds.
 set -eu
-PATH=$PATH:/usr/sbin:/sbin
+root=${2:?}
+root=${root%/}
+PATH=$PATH:"$root"/usr/sbin:"$root"/sbin
 has() { command -v "$1" >/dev/null; }
-kubelet_data=$(readlink -f /var/lib/kubelet)
-trusted_ca=/usr/local/share/ca-certificates/garboard-kubernetes.crt
-bridge_unit=/etc/systemd/system/garboard-bridge.service
-pki=/etc/kubernetes/pki
+kubelet_data=$(readlink -f "$root"/var/lib/kubelet)
+bridge_unit="$root"/etc/systemd/system/garboard-bridge.service
+etc="$root"/etc/kubernetes
+pki=$etc/pki
 # The manifest that names etcd's folder goes before the data does, so a link keeps the name meanwhile.
-reminder=/var/lib/garboard-wiping
-[ ! -L "$reminder" ] || ETCD_DATA=$(readlink "$reminder")
+# It goes last, and so also shows that a wipe was cut off.
+reminder="$root"/var/lib/garboard-wiping
+is_resumed=false
+[ ! -L "$reminder" ] || { is_resumed=true && ETCD_DATA=$(readlink "$reminder"); }
 
 # The operator's other files in /etc/kubernetes stay, as do other container tools' networks.
 paths() {
     for path in "$ETCD_DATA"/member "$ETCD_DATA"/member.before-restore "$ETCD_DATA"/garboard-restored \
-        "$kubelet_data"/* "$kubelet_data"/.[!.]* /var/lib/cni/* /var/log/pods/* /var/log/containers/* \
-        /var/lib/garboard-backups /var/lib/garboard-restore /run/flannel /run/cni/networks/garboard \
-        /etc/cni/net.d/* /etc/garboard/bridge.* "$bridge_unit" "$trusted_ca" \
-        /etc/kubernetes/manifests/* /etc/kubernetes/manifests/.kube-*.yaml "$pki"/ca.crt "$pki"/ca.key \
+        "$kubelet_data"/* "$kubelet_data"/.[!.]* "$root"/var/lib/cni/* "$root"/var/log/pods/* \
+        "$root"/var/log/containers/* "$root"/var/lib/garboard-backups "$root"/var/lib/garboard-restore \
+        "$root"/run/flannel "$root"/run/cni/networks/garboard "$root"/etc/cni/net.d/* "$root"/etc/garboard/bridge.* \
+        "$bridge_unit" "$TRUSTED_CA" "$etc"/manifests/* "$etc"/manifests/.kube-*.yaml "$pki"/ca.crt "$pki"/ca.key \
         "$pki"/sa.key "$pki"/sa.pub "$pki"/apiserver*.crt "$pki"/apiserver*.key "$pki"/front-proxy-* "$pki"/etcd \
-        /etc/kubernetes/tmp /etc/kubernetes/garboard /etc/kubernetes/admin.conf /etc/kubernetes/super-admin.conf \
-        /etc/kubernetes/controller-manager.conf /etc/kubernetes/scheduler.conf \
-        /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/kubelet.conf "$reminder"; do
-        case $path in */lost+found | /etc/cni/*podman* | /etc/cni/*nerdctl*) continue ;; esac
+        "$etc"/tmp "$etc"/garboard "$etc"/admin.conf "$etc"/super-admin.conf "$etc"/controller-manager.conf \
+        "$etc"/scheduler.conf "$etc"/bootstrap-kubelet.conf "$etc"/kubelet.conf "$reminder"; do
+        case $path in */lost+found | "$root"/etc/cni/*podman* | "$root"/etc/cni/*nerdctl*) continue ;; esac
         [ ! -e "$path" ] && [ ! -L "$path" ] || printf '%s\n' "$path"
     done
 }
 
 # Mount points at or below the paths on stdin, the deepest first. A bind mount counts too.
 mounts() {
-    folders=$(cat)
-    cut -d ' ' -f 5 /proc/self/mountinfo | sed 's/\\/\\0/g' | sort -r | while read -r escaped; do
+    # The kernel lists them with no symlink on the way.
+    folders=$(while read -r path; do (cd -P "${path%/*}/" && printf '%s\n' "${PWD%/}/${path##*/}") || :; done)
+    cut -d ' ' -f 5 "$root"/proc/self/mountinfo | sed 's/\\/\\0/g' | sort -r | while read -r escaped; do
         point=$(printf '%b' "$escaped")
         while read -r folder; do
             case $point/ in "${folder:-none}"/*) printf '%s\n' "$point" ;; esac
@@ -43,7 +48,7 @@ END
 
 devices() {
     for device in cni0 flannel.1 flannel-v6.1 cilium_host cilium_vxlan vxlan.calico kube-ipvs0; do
-        [ ! -e "/sys/class/net/$device" ] || echo "$device"
+        [ ! -e "$root/sys/class/net/$device" ] || echo "$device"
     done
 }
 
@@ -83,9 +88,12 @@ fi
 refuse_mounts() {
     [ -z "$1" ] || { printf 'these are mounted, and nothing below them is deleted; unmount them:\n%s\n' "$1" >&2 && exit 1; }
 }
+[ -r "$root"/proc/self/mountinfo ] || { echo "nothing is deleted, since the mounts can't be listed" >&2 && exit 1; }
 refuse_mounts "$(paths | grep -vF "$kubelet_data/" | mounts)"
 ln -sfn "$ETCD_DATA" "$reminder"
-systemctl stop kubelet 2>/dev/null || ! systemctl is-active --quiet kubelet
+if ! systemctl stop kubelet 2>/dev/null && systemctl is-active --quiet kubelet; then
+    echo "nothing is deleted, since the kubelet doesn't stop" >&2 && exit 1
+fi
 [ ! -e "$bridge_unit" ] || systemctl disable --now garboard-bridge.service
 paths | mounts | while read -r point; do umount "$point" || :; done
 refuse_mounts "$(paths | mounts)"
@@ -95,9 +103,9 @@ refuse_mounts "$(paths | mounts)"
 found=$(containers)
 if [ -n "$found" ]; then
     [ -S "$SOCKET" ] || systemctl start containerd
-    mkdir -p /etc/cni/net.d
-    echo '{"cniVersion": "0.4.0", "name": "none", "plugins": [{"type": "loopback"}]}' >/etc/cni/net.d/00-0-none.conflist
-    rm -f /etc/kubernetes/admin.conf
+    mkdir -p "$root"/etc/cni/net.d
+    echo '{"cniVersion": "0.4.0", "name": "none", "plugins": [{"type": "loopback"}]}' >"$root"/etc/cni/net.d/00-0-none.conflist
+    rm -f "$etc"/admin.conf
     sleep 1
     # kubeadm gives each of its calls to containerd a short deadline, which a busy node misses.
     for _ in 1 2 3 4 5; do
@@ -119,8 +127,9 @@ for family in -4 -6; do ip "$family" route flush proto 171 2>/dev/null || :; don
     ip address delete "$address" dev "$device"
 done
 
-had_ca=$(paths | grep -xF "$trusted_ca") || :
 refuse_mounts "$(paths | mounts)"
-paths | while read -r path; do rm -rf "$path"; done
-[ -z "$had_ca" ] || update-ca-certificates --fresh
+had_ca=$(paths | grep -xF "$TRUSTED_CA") || :
+paths | while read -r path; do [ "$path" = "$reminder" ] || rm -rf "$path"; done
+if [ -n "$had_ca" ] || { $is_resumed && has "${UPDATE_TRUST%% *}"; }; then $UPDATE_TRUST; fi
 systemctl daemon-reload
+rm "$reminder"

@@ -1,69 +1,60 @@
-//! The group `prepare`: what a Debian or Ubuntu node needs before kubeadm runs.
+//! kubeadm's part in the group `prepare`, and in `uninstall`.
 
-mod apt;
-pub mod bundle;
-mod cni_plugins;
-mod containerd;
-mod dns;
-mod host;
-mod hosts_file;
-mod images;
-mod kernel;
-mod kubernetes;
-mod ledger;
-mod packages;
-#[cfg(test)]
-mod properties;
-mod proxy;
-mod repository;
-mod settings;
-mod swap;
-mod uninstall;
-mod units;
+pub mod programs;
 
-use garboard_sdk::prelude::*;
-
-pub use self::{
-    cni_plugins::cni_plugins,
-    containerd::{containerd, socket},
-    host::host,
-    images::{has_image, images, in_full},
-    kernel::kernel,
-    kubernetes::{PROGRAMS, install_programs, kubernetes},
-    packages::packages,
-    proxy::{Proxy, proxy_variables},
-    settings::{Packages, RuntimeSource, Settings, problems},
-    uninstall::uninstall,
+use garboard_cluster::{
+    machine::{
+        containerd, system,
+        uninstall::{self, Installed},
+    },
+    prelude::*,
 };
 
-/// The first line of each file that is wholly this workflow's.
-const MARK: &str = "# Written by Garboard, which undoes edits.";
+use crate::{
+    Settings,
+    settings::{PROGRAMS, Packages, UNIT},
+};
 
-/// A script for [`Facts`](crate::facts::Facts), after the functions that several of them share.
-macro_rules! script {
-    ($file:literal) => {
-        concat!(
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/prepare/facts.sh")),
-            include_str!($file)
-        )
-    };
+/// Those that `uninstall` removes if they are empty.
+const FOLDERS: [&str; 19] = [
+    "/etc/kubernetes/manifests",
+    "/etc/kubernetes/pki",
+    "/etc/kubernetes",
+    "/etc/cni/net.d",
+    "/etc/cni",
+    "/opt/cni/bin",
+    "/opt/cni",
+    "/var/lib/cni",
+    "/var/lib/etcd",
+    "/var/lib/kubelet",
+    "/var/log/containers",
+    "/var/log/pods",
+    "/etc/systemd/system/kubelet.service.d",
+    "/etc/systemd/system/containerd.service.d",
+    "/etc/garboard",
+    "/usr/libexec/kubernetes/kubelet-plugins/volume/exec",
+    "/usr/libexec/kubernetes/kubelet-plugins/volume",
+    "/usr/libexec/kubernetes/kubelet-plugins",
+    "/usr/libexec/kubernetes",
+];
+
+pub fn containerd(node: &Node, settings: &Settings) -> Result<()> {
+    let list_images = [vec!["kubeadm".into()], settings.list_images()].concat();
+    containerd::run(&settings.machine(node)?, &settings.containerd, settings.socket(), &list_images)
 }
-use script;
 
-/// Kubernetes' name for what `uname -m` prints.
-pub fn architecture(machine: &str) -> Result<&'static str> {
-    match machine {
-        "x86_64" => Ok("amd64"),
-        "aarch64" | "arm64" => Ok("arm64"),
-        other => bail!("its architecture is {other}, not amd64 or arm64"),
-    }
+pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {
+    let is_theirs = settings.packages() == Packages::Existing;
+    let installed = Installed { unit: UNIT, programs: &PROGRAMS, is_theirs, folders: &FOLDERS };
+    uninstall::run(&settings.machine(node)?, &installed)
 }
 
-/// Writes the file, or removes it for `None`, with no round trip if it was just seen to be so.
-fn converge(file: &File, seen: Option<Vec<u8>>, wanted: Option<String>) -> Result<bool> {
-    match wanted {
-        _ if seen.as_deref() == wanted.as_deref().map(str::as_bytes) => Ok(false),
-        Some(content) => file.write(content),
-        None => file.remove(),
+pub fn check(settings: &Settings, problems: &mut Problems) {
+    if settings.packages() == Packages::Bundle && settings.bundle.is_none() {
+        problems.under("packages", "set `bundle` to the bundle's folder");
     }
+    settings.apt.check(problems);
+    settings.containerd.check(problems);
+    system::check(&settings.system, problems);
+    settings.proxy.iter().for_each(|proxy| proxy.check(problems));
 }

@@ -1,27 +1,24 @@
 //! The stage `upgrade-check`: every reason against an upgrade, before any change.
 
-use garboard_sdk::{drain, prelude::*};
+use garboard_cluster::{
+    bundle::images,
+    prelude::*,
+    rollout::{self, skew},
+};
+use garboard_sdk::drain;
 
-use super::{APPLY, CONTROL_PLANES, PURPOSE, is_unfinished};
+use super::CONTROL_PLANES;
 use crate::{
     Settings,
     bootstrap::{
-        api_servers, configure_control_planes,
+        configure_control_planes,
         connect::{self, Cluster},
-        discover::{self, Discovery},
-        documents,
-        quorum::Quorum,
-        records,
+        discover, records, stacked_etcd,
         traces::{KUBELET_CONFIG, Traces},
+        upgrading::{self, APPLY},
     },
-    maintain::rollout,
-    node_object::NodeObject,
-    preflight, prepare, roles,
-    version::Version,
+    preflight,
 };
-
-/// How many minors a kubelet may be behind the API servers.
-const KUBELET_SKEW: u32 = 3;
 
 pub fn run(settings: &Settings) -> Result<()> {
     state::this_run().set_json(CONTROL_PLANES, &[""; 0])?;
@@ -30,33 +27,33 @@ pub fn run(settings: &Settings) -> Result<()> {
         return Ok(());
     }
     let cluster = connect::cluster(settings)?;
-    let (servers, nodes) = (api_servers::versions()?, NodeObject::all()?);
-    refuse(settings.version, skew(settings.version, &cluster, &servers, &nodes))?;
+    let (servers, nodes) = (skew::api_servers()?, NodeObject::all()?);
+    refuse(settings.version, skew::obstacles(settings.version, cluster.version(), &servers, &nodes))?;
 
-    let mut problems = Quorum::of(&cluster, settings)?.troubles();
+    let mut problems = stacked_etcd::quorum(&cluster, settings)?.troubles();
     let behind = control_planes_behind(&cluster, &servers, settings, &mut problems)?;
-    if !behind.is_empty() && cluster.has_external_etcd() && settings.maintain.backup.before_upgrade {
+    if !behind.is_empty() && cluster.has_external_etcd() && settings.backup.before_upgrade {
         problems.push(
             "its etcd is external: take a snapshot yourself, and set `backup.before_upgrade: false`".into(),
         );
     }
-    let guards_edits =
-        cluster.version() != Some(settings.version) && !settings.bootstrap.kubeadm.overwrite_manifests;
+    let guards_edits = cluster.version() != Some(settings.version) && !settings.kubeadm.overwrite_manifests;
     let shared_config = guards_edits.then(connect::kubelet_config).transpose()?;
     for node in roles::chosen()? {
         let Some(object) = nodes.iter().find(|object| object.is(&node)) else { continue };
-        if object.kubelet_version() == Some(settings.version) || object.has_annotation(&drain::mark(PURPOSE))
+        if object.kubelet_version() == Some(settings.version)
+            || object.has_annotation(&drain::mark(rollout::UPGRADE))
         {
             continue;
         }
         problems.extend(object.why_not_ready().map(|why| format!("{} is not Ready: {why}", node.name)));
-        problems.extend(rollout::obstacles(&node, settings)?);
+        problems.extend(rollout::obstacles(&node, &settings.drain)?);
         // Once the upgrade has begun, the cluster's own config has the new version's defaults.
         if let Some(shared) = &shared_config {
             problems.extend(lost_kubelet_edits(&node, shared)?);
         }
     }
-    if !behind.is_empty() && settings.prepare.bundle.is_some() {
+    if !behind.is_empty() && settings.bundle.is_some() {
         problems.extend(left_without_images(&nodes, settings)?);
     }
     refuse(settings.version, problems)?;
@@ -66,43 +63,6 @@ pub fn run(settings: &Settings) -> Result<()> {
 fn refuse(wanted: Version, problems: Vec<String>) -> Result<()> {
     ensure!(problems.is_empty(), "the cluster can't be brought to {wanted}:\n{}", problems.join("\n"));
     Ok(())
-}
-
-fn skew(
-    wanted: Version,
-    cluster: &Cluster,
-    servers: &[(String, Version)],
-    nodes: &[NodeObject],
-) -> Vec<String> {
-    let planes: Vec<_> = servers.iter().map(|(_, version)| *version).chain(cluster.version()).collect();
-    let (Some(&oldest), Some(&newest)) = (planes.iter().min(), planes.iter().max()) else {
-        return vec!["it doesn't say which version it has".into()];
-    };
-    if newest > wanted {
-        return vec![format!("it is at {newest}, and can't be downgraded; set `version: {newest}`")];
-    }
-    if newest != oldest && newest != wanted {
-        return vec![format!(
-            "its upgrade from {oldest} to {newest} is unfinished; apply with `version: {newest}` first"
-        )];
-    }
-    if wanted.minor > oldest.minor + 1 {
-        return vec![format!(
-            "it is at {oldest}, and no minor can be skipped; go to a 1.{} first",
-            oldest.minor + 1
-        )];
-    }
-    let problem = |object: &NodeObject| {
-        let (name, version) = (&object.metadata.name, object.kubelet_version()?);
-        if version > wanted {
-            Some(format!("the kubelet of {name} is at {version}, and can't be downgraded"))
-        } else {
-            (version.minor + KUBELET_SKEW < wanted.minor).then(|| {
-                format!("the kubelet of {name} is at {version}, more than {KUBELET_SKEW} minors behind")
-            })
-        }
-    };
-    nodes.iter().filter_map(problem).collect()
 }
 
 /// One whose `upgrade apply` was cut off comes first.
@@ -125,7 +85,7 @@ fn control_planes_behind(
         }
         let traces = Traces::of(node)?;
         let is_behind = traces.versions()?.iter().any(|version| *version != settings.version)
-            || is_unfinished(node)?
+            || upgrading::is_unfinished(node)?
             || cluster.version() != Some(settings.version);
         if is_behind && chosen.contains(node) {
             problems.extend(configure_control_planes::obstacle_to_upgrade(node, &traces, cluster, settings)?);
@@ -163,7 +123,9 @@ fn left_without_images(objects: &[NodeObject], settings: &Settings) -> Result<Ve
     let (chosen, mut problems) = (roles::chosen()?, Vec::new());
     for node in inventory::nodes("all")?.iter().filter(|node| !chosen.contains(node)) {
         let image = format!("/kube-proxy:v{}", settings.version);
-        if objects.iter().any(|object| object.is(node)) && !prepare::has_image(node, &image, settings)? {
+        if objects.iter().any(|object| object.is(node))
+            && !images::has_image(node, settings.socket(), &image)?
+        {
             problems.push(format!(
                 "{0} lacks the new images; `garboard run prepare --nodes {0}` imports them",
                 node.name

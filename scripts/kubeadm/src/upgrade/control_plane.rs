@@ -1,34 +1,35 @@
 //! The stages `upgrade-snapshot` and `upgrade-control-planes`. No kubelet changes in them.
 
-use garboard_sdk::prelude::*;
+use garboard_cluster::{prelude::*, rollout::skew};
 
-use super::{APPLY, NODE, control_planes, program};
+use super::command;
 use crate::{
     Settings,
     bootstrap::{
-        api_servers, connect, health, loopback,
-        quorum::{self, Quorum},
+        connect, kubelet, loopback,
         records::{self, CONTROL_PLANE, ControlPlane},
+        stacked_etcd,
         traces::Traces,
+        upgrading::{APPLY, NODE},
     },
     maintain::backup,
-    prepare,
+    prepare::programs,
 };
 
 /// Once an API server is at the new version, the snapshot from before it is kept.
 pub fn snapshot(settings: &Settings) -> Result<()> {
-    if control_planes()?.is_empty() {
+    if super::control_planes()?.is_empty() {
         return Ok(());
     }
     let cluster = connect::cluster(settings)?;
-    let has_begun = api_servers::versions()?.iter().any(|(_, version)| *version == settings.version);
-    if has_begun || !settings.maintain.backup.before_upgrade {
+    let has_begun = skew::api_servers()?.iter().any(|(_, version)| *version == settings.version);
+    if has_begun || !settings.backup.before_upgrade {
         return Ok(());
     }
     let archive = backup::archive(&cluster, "before-upgrade.tar", settings)?;
     report::note(format!("{} keeps the snapshot as {}", cluster.live.node, archive.path()));
-    if !settings.maintain.backup.recipients.is_empty() {
-        backup::bring_home(&archive, settings)?;
+    if !settings.backup.recipients.is_empty() {
+        settings.backup.download(&archive, &settings.cluster_name())?;
     }
     Ok(())
 }
@@ -36,10 +37,10 @@ pub fn snapshot(settings: &Settings) -> Result<()> {
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     let cluster = connect::cluster(settings)?;
     let is_first =
-        control_planes()?.first() == Some(&node.name) && cluster.version() != Some(settings.version);
+        super::control_planes()?.first() == Some(&node.name) && cluster.version() != Some(settings.version);
     let (verb, follow_up) = if is_first || node.is_owed(APPLY)? { ("apply", APPLY) } else { ("node", NODE) };
-    Quorum::of(&cluster, settings)?.refuse_outage(node)?;
-    prepare::install_programs(node, settings, &["kubeadm"])?;
+    stacked_etcd::quorum(&cluster, settings)?.refuse_outage(node)?;
+    programs::install(node, settings, &["kubeadm"])?;
 
     // `configure-control-planes` notes the new manifests' digests.
     if let Some(record) = records::read::<ControlPlane>(&Traces::of(node)?, CONTROL_PLANE)? {
@@ -47,8 +48,8 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     }
     report::step(format!("kubeadm upgrade {verb}"));
     let advice = "kubeadm puts back a manifest whose pod doesn't start, and the next apply carries on";
-    let explain = |error| health::explain(node, advice, error);
-    let command = program::upgrade(node, verb, settings)?.owes(follow_up).settles(follow_up);
+    let explain = |error| kubelet::explain(node, advice, error);
+    let command = command::upgrade(node, verb, settings)?.owes(follow_up).settles(follow_up);
     if command.run().map_err(explain)?.is_withheld() {
         return Ok(());
     }
@@ -60,9 +61,8 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         node.name,
         settings.version
     );
-    if settings.bootstrap.loopback {
+    if settings.loopback {
         loopback::converge(node, &traces, settings)?;
     }
-    health::wait_for_api(node, &traces.api_url()?, settings).map_err(explain)?;
-    quorum::wait_for_member(node, &cluster, settings).map_err(explain)
+    stacked_etcd::wait_for_control_plane(node, &traces, &cluster, settings).map_err(explain)
 }

@@ -1,19 +1,17 @@
 //! The stages `pick-nodes` and `upgrade-node`: each kubelet, between its drain and its uncordon.
 
-use garboard_sdk::{drain, prelude::*, systemd::systemctl};
+use garboard_cluster::{
+    prelude::*,
+    rollout::{self, skew},
+};
+use garboard_sdk::{drain, systemd::systemctl};
 
-use super::{PURPOSE, control_planes, program};
+use super::command;
 use crate::{
     Settings,
-    bootstrap::{
-        api_servers, connect,
-        discover::{self, Discovery},
-        health, loopback,
-        traces::Traces,
-    },
-    maintain::rollout,
-    node_object::{NodeObject, RollCall},
-    prepare, roles,
+    bootstrap::{connect, discover, kubelet, loopback, traces::Traces},
+    prepare::{self, programs},
+    settings::PROGRAMS,
 };
 
 /// Those whose kubelet is behind, or whose turn was cut off.
@@ -27,42 +25,41 @@ pub fn pick(settings: &Settings) -> Result<()> {
     let mut nodes = Vec::new();
     for node in roles::chosen()? {
         let Some(object) = objects.iter().find(|object| object.is(&node)) else { continue };
-        if object.has_annotation(&drain::mark(PURPOSE)) {
+        if object.has_annotation(&drain::mark(rollout::UPGRADE)) {
             nodes.insert(0, node);
         } else if object.kubelet_version().is_some_and(|version| version < settings.version) {
             nodes.push(node);
         }
     }
     // In a plan, the control planes were only planned.
-    if !nodes.is_empty() && (!run::is_plan() || control_planes()?.is_empty()) {
-        api_servers::refuse_kubelet_ahead(settings.version)?;
+    if !nodes.is_empty() && (!run::is_plan() || super::control_planes()?.is_empty()) {
+        skew::refuse_kubelet_ahead(settings.version)?;
     }
     state::this_run().set_json(rollout::NODES, &roles::names(&nodes))
 }
 
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
-    let running =
-        || NodeObject::once_registered(node, settings.finish.ready_timeout).map(|it| it.kubelet_version());
+    let running = || NodeObject::once_registered(node, settings.ready_timeout).map(|it| it.kubelet_version());
     // The kubelet's version doesn't tell whether kubeadm has run, since a step of the environment may have
     // changed it. So a turn that was cut off is taken whole again.
     if !node.is_control_plane() {
-        prepare::install_programs(node, settings, &["kubeadm"])?;
-        program::upgrade(node, "node", settings)?.run()?;
+        programs::install(node, settings, &["kubeadm"])?;
+        command::upgrade(node, "node", settings)?.run()?;
     }
-    prepare::install_programs(node, settings, &prepare::PROGRAMS)?;
+    programs::install(node, settings, &PROGRAMS)?;
     // The new kubeadm may name another pause image.
-    if !settings.preflight.checks.any_os {
+    if !settings.preflight.any_os {
         prepare::containerd(node, settings)?;
     }
-    if settings.bootstrap.loopback && node.is_control_plane() {
+    if settings.loopback && node.is_control_plane() {
         loopback::converge(node, &Traces::of(node)?, settings)?;
     }
-    let explain = |error| health::explain(node, "It stays cordoned, and the next apply carries on", error);
+    let explain = |error| kubelet::explain(node, "It stays cordoned, and the next apply carries on", error);
     systemctl(node, ["daemon-reload"]).run()?;
     if systemctl(node, ["restart", "kubelet"]).run().map_err(explain)?.is_withheld() {
         return Ok(());
     }
-    health::wait_for_kubelet(node, &Traces::of(node)?, settings).map_err(explain)?;
+    kubelet::wait(node, &Traces::of(node)?, settings).map_err(explain)?;
     let what = format!("the kubelet of {} to report {}", node.name, settings.version);
-    health::patiently(what, settings).until(|| Ok(running()? == Some(settings.version))).map_err(explain)
+    settings.patiently(what).until(|| Ok(running()? == Some(settings.version))).map_err(explain)
 }

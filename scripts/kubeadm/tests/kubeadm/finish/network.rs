@@ -168,7 +168,7 @@ fn the_script_finds_missing_and_stale_routes_and_rules() {
                 esac
             }
         "#;
-        let script = format!("{programs}{}", include_str!("../../../src/finish/cni/bridge.sh"));
+        let script = format!("{programs}{}", include_str!("../../../../lib/cluster/src/cni/bridge.sh"));
         let output = std::process::Command::new("sh")
             .args([
                 "-c",

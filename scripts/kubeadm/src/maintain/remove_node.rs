@@ -1,0 +1,61 @@
+//! kubeadm's part in `remove-node` and `rejoin`.
+
+use garboard_cluster::{prelude::*, rollout::removal};
+
+use super::reset;
+use crate::{
+    Settings,
+    bootstrap::{
+        connect::{self, Cluster},
+        discover, join, stacked_etcd,
+        traces::Traces,
+    },
+};
+
+/// The cluster, through a control plane that stays.
+pub fn cluster(settings: &Settings) -> Result<Cluster> {
+    const FOUND: &str = "removal/found";
+    if state::this_run().get(FOUND)?.is_none() {
+        discover::without(&roles::chosen()?, settings)?;
+        state::this_run().set(FOUND, "")?;
+    }
+    connect::cluster(settings)
+}
+
+pub fn check(settings: &Settings) -> Result<()> {
+    let cluster = cluster(settings)?;
+    let inspect = |node: &Node| join::refuse_stranger(node, &Traces::of(node)?, &cluster);
+    removal::check(&stacked_etcd::quorum(&cluster, settings)?, &cluster.host, &settings.drain, inspect)?;
+    if removal::is_rejoin() {
+        cluster.require_version(settings).map_err(|error| Error { code: Code::Failed, ..error })?;
+    }
+    Ok(())
+}
+
+pub fn leave_etcd(node: &Node, settings: &Settings) -> Result<()> {
+    let cluster = cluster(settings)?;
+    let quorum = stacked_etcd::quorum(&cluster, settings)?;
+    removal::leave_etcd(node, &quorum, &cluster.live, || stacked_etcd::of(&cluster), settings.patience())
+}
+
+pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
+    if removal::is_silent(node)? {
+        return Ok(());
+    }
+    let has_left = stacked_etcd::quorum(&cluster(settings)?, settings)?.member_of(node).is_none();
+    ensure!(
+        has_left || run::is_plan(),
+        "{} is still a member of etcd; run the stage `leave-etcd` too",
+        node.name
+    );
+    reset::wipe(node, settings)
+}
+
+pub fn confirm(settings: &Settings) -> Result<()> {
+    let cluster = cluster(settings)?;
+    if run::is_plan() {
+        Ok(())
+    } else {
+        removal::confirm(&stacked_etcd::quorum(&cluster, settings)?, &cluster.live)
+    }
+}

@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+end_control_plane
+systemctl restart containerd kubelet

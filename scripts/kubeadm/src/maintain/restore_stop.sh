@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+systemctl stop kubelet
+end_control_plane

@@ -1,0 +1,5 @@
+//! The scripts that wipe, save and restore a node, run by /bin/sh on a scratch root.
+
+mod restore;
+mod root;
+mod wipe;

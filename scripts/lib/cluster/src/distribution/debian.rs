@@ -1,0 +1,114 @@
+//! Debian and Ubuntu.
+
+use garboard_sdk::{
+    apt::{self, Key},
+    syntax::is_word,
+};
+
+use super::{
+    Distribution, Package, PackageManager, ledger,
+    settings::{PackageSettings, Repository},
+};
+use crate::{prelude::*, proxy::ProxyRules};
+
+pub const BASE_PACKAGES: &str = "ca-certificates conntrack curl ethtool iproute2 iptables kmod procps socat";
+
+pub static DEBIAN: Distribution = Distribution {
+    includes: |os, major| matches!((os, major), ("debian", 12..) | ("ubuntu", 22..)),
+    functions: include_str!("debian.sh"),
+    package_manager,
+    program: "apt",
+    proxy_config,
+    proxy_file: "/etc/apt/apt.conf.d/90garboard-proxy",
+    containerd_package: "containerd",
+    docker_package: "containerd.io",
+    docker_conflicts: &["containerd", "runc", "docker.io"],
+    cni_package: "containernetworking-plugins",
+    iscsi_package: "open-iscsi",
+    service_defaults: "/etc/default",
+    trusted_ca: "/usr/local/share/ca-certificates/garboard-kubernetes.crt",
+    update_trust: "update-ca-certificates --fresh",
+};
+
+struct Apt<'a> {
+    apt: apt::Apt,
+    settings: &'a PackageSettings,
+}
+
+fn package_manager<'a>(
+    node: &Node,
+    settings: &'a PackageSettings,
+    proxy: &ProxyRules,
+) -> Box<dyn PackageManager + 'a> {
+    let apt = apt::on(node).timeout(settings.timeout).lock_timeout(settings.lock_timeout);
+    let apt = apt.before_adding(|node, names| ledger::add(node, "package", names));
+    // apt and curl read these names in lower case.
+    let apt =
+        proxy.variables().into_iter().fold(apt, |apt, (name, value)| apt.env(name.to_lowercase(), value));
+    Box::new(Apt { apt, settings })
+}
+
+impl PackageManager for Apt<'_> {
+    fn package<'a>(&self, facts: &'a Facts, name: &str) -> Package<'a> {
+        let mut fields = facts.get(&format!("package {name}")).split(' ');
+        let (Some(status), Some(want)) = (fields.next(), fields.next()) else { return Package::default() };
+        Package {
+            is_installed: status == "installed",
+            is_broken: !matches!(status, "installed" | "not-installed" | "config-files"),
+            is_held: want == "hold",
+            version: fields.next().unwrap_or_default(),
+        }
+    }
+
+    fn install(&self, names: &[&str], replaced: &[&str]) -> Result<Output> {
+        let removals = replaced.iter().map(|name| format!("{name}-"));
+        self.apt.install(&names.iter().map(|name| name.to_string()).chain(removals).collect::<Vec<_>>())
+    }
+
+    fn install_version(&self, names: &[&str], version: Version, again: bool) -> Result<Output> {
+        let packages: Vec<_> = names.iter().map(|name| format!("{name}={version}-*")).collect();
+        self.apt.clone().allow_downgrades(true).reinstall(again).install(&packages)
+    }
+
+    fn set_held(&self, names: &[&str], held: bool) -> Result<()> {
+        if held { self.apt.hold(names) } else { self.apt.unhold(names) }
+    }
+
+    fn purge<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
+        self.apt.purge(names)
+    }
+
+    fn add_kubernetes_repository(&self, version: Version) -> Result<()> {
+        let fill = |url: &str| url.replace("{minor}", &format!("{}.{}", version.major, version.minor));
+        let upstream = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb";
+        let (url, key) = locate(&self.settings.kubernetes, upstream, "Release.key", fill);
+        self.apt.add_source(&apt::source("kubernetes", url, "/").heading(MARK), &key)
+    }
+
+    fn add_docker_repository(&self, os: &str, codename: &str) -> Result<()> {
+        ensure!(
+            !codename.is_empty(),
+            "/etc/os-release has no VERSION_CODENAME, which Docker's repository needs"
+        );
+        let upstream = "https://download.docker.com/linux/{os}";
+        let (url, key) = locate(&self.settings.docker, upstream, "gpg", |url| url.replace("{os}", os));
+        self.apt.add_source(&apt::source("docker", url, codename).heading(MARK).components("stable"), &key)
+    }
+}
+
+/// A repository's URL and key. Unless the settings say otherwise, they are `upstream` and `key` below it.
+fn locate(own: &Repository, upstream: &str, key: &str, fill: impl Fn(&str) -> String) -> (String, Key) {
+    let url = fill(own.url.as_deref().unwrap_or(upstream).trim_end_matches('/'));
+    let key_url = own.key_url.as_deref().map_or(format!("{url}/{key}"), fill);
+    (url, own.key_file.clone().map_or(Key::Url(key_url), Key::File))
+}
+
+fn proxy_config(proxy: &ProxyRules) -> String {
+    let mut text = format!("{MARK}\n");
+    for (scheme, url) in &proxy.urls {
+        text += &format!("Acquire::{scheme}::Proxy \"{url}\";\n");
+        let hosts = proxy.exempt.iter().filter(|host| is_word(host, "-._"));
+        text.extend(hosts.map(|host| format!("Acquire::{scheme}::Proxy::{host} \"DIRECT\";\n")));
+    }
+    text
+}

@@ -1,0 +1,62 @@
+//! Whether an API server or a kubelet is up, and the evidence when it isn't.
+
+use std::time::Duration;
+
+use garboard_sdk::prelude::*;
+
+use crate::address;
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// For a whole wait.
+    pub wait: TimeSpan,
+    /// For one request.
+    pub probe: TimeSpan,
+}
+
+/// An error that may pass is "not yet".
+pub fn patiently(what: impl Into<String>, timeout: impl Into<Duration>) -> Wait {
+    Wait::new(what, timeout).every(secs(2)).through_errors()
+}
+
+/// Asks `/livez` from this node. It includes a read through etcd, which a learner or a member without
+/// quorum refuses. No credentials are sent, so a server that takes no anonymous requests answers 401.
+pub fn api(from: &Node, url: &str, timeout: TimeSpan) -> Result<Look> {
+    let request = http::get(format!("{url}/livez")).via(from).insecure().timeout(timeout);
+    request.probe(|status| matches!(status, 200 | 401))
+}
+
+pub fn wait_for_api(node: &Node, url: &str, patience: Patience) -> Result<()> {
+    patiently(format!("the API server at {url}, from {}", node.name), patience.wait)
+        .until(|| api(node, url, patience.probe))
+}
+
+/// `config` is its KubeletConfiguration, and `unit` runs it.
+pub fn wait_for_kubelet(node: &Node, unit: &str, config: &Json, patience: Patience) -> Result<()> {
+    let port = config["healthzPort"].as_u64().unwrap_or(10248);
+    let host = config["healthzBindAddress"].as_str().filter(|host| !matches!(*host, "" | "0.0.0.0" | "::"));
+    let url = format!("http://{}/healthz", address::with_port(host.unwrap_or("127.0.0.1"), port.try_into()?));
+    patiently(format!("the kubelet of {}", node.name), patience.wait).until(|| match port {
+        0 => node.observe(["systemctl", "is-active", "--quiet", unit]).succeeds().map(Look::from),
+        _ => {
+            let request = http::get(&url).via(node).timeout(patience.probe);
+            request.probe(|status| status == 200)
+        }
+    })
+}
+
+/// Adds the next step, and the kubelet's status and last lines, to a failure on this node.
+pub fn explain(node: &Node, unit: &str, advice: &str, mut error: Error) -> Error {
+    if !matches!(error.code, Code::Failed | Code::Exited | Code::Timeout) {
+        return error;
+    }
+    error.message += &format!(". {advice}");
+    let script =
+        format!("systemctl status {unit} --no-pager --lines=0; journalctl -u {unit} --no-pager -n 25");
+    let evidence =
+        node.observe_sh(&script).sudo().label("gather the kubelet's status and log").timeout(mins(1));
+    if let Ok(text) = evidence.output().and_then(|output| output.stdout_text()) {
+        error.message += &format!("\n{text}");
+    }
+    error
+}

@@ -1,0 +1,68 @@
+//! The stage `kernel`: swap, modules and sysctls, now and after a reboot.
+
+use std::collections::BTreeMap;
+
+use super::{swap, system::System};
+use crate::prelude::*;
+
+pub fn run(node: &Node, system: &System, pod_cidr: &str) -> Result<()> {
+    let modules = ["overlay", "br_netfilter"].into_iter().chain(system.modules.iter().map(String::as_str));
+    let modules: Vec<_> = modules.map(|name| name.replace('-', "_")).collect();
+    let sysctls = sysctls(system, pod_cidr)?;
+    // The sysctls' file sorts after 99-sysctl.conf, where hardening guides turn forwarding off.
+    let [fstab, modules_file, sysctls_file] =
+        ["/etc/fstab", "/etc/modules-load.d/garboard.conf", "/etc/sysctl.d/99-zz-garboard.conf"]
+            .map(|path| node.file(path).sudo());
+    let command = Facts::command(node, "look at the kernel", include_str!("kernel.sh"));
+    let command = command.arg(modules.join(" ")).args(sysctls.keys().map(|key| path_of(key)));
+    let (facts, [old_fstab, old_modules, old_sysctls]) =
+        Facts::with_files(command, [&fstab, &modules_file, &sysctls_file])?;
+
+    if !system.keep_swap {
+        swap::turn_off(node, &facts, &fstab, &old_fstab.unwrap_or_default())?;
+    }
+
+    managed_file::converge(&modules_file, old_modules, Some(format!("{MARK}\n{}\n", modules.join("\n"))))?;
+    let unloaded: Vec<_> = modules.iter().filter(|name| !facts.lists("module", name)).collect();
+    if !unloaded.is_empty() {
+        node.change(["modprobe", "--all"]).args(unloaded).sudo().run()?;
+    }
+
+    let is_set = |key: &str, value: &str| {
+        facts.get(&format!("sysctl {}", path_of(key))).split_whitespace().eq(value.split_whitespace())
+    };
+    // They are set first, so that one which the kernel refuses isn't persisted.
+    let differing: Vec<_> = sysctls.iter().filter(|(key, value)| !is_set(key, value)).collect();
+    if !differing.is_empty() {
+        let pairs = differing.iter().map(|(key, value)| format!("{key}={value}"));
+        node.change(["sysctl", "-w"]).args(pairs).sudo().run()?;
+    }
+    let lines: String = sysctls.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
+    managed_file::converge(&sysctls_file, old_sysctls, Some(format!("{MARK}\n{lines}"))).map(drop)
+}
+
+fn sysctls(system: &System, pod_cidr: &str) -> Result<BTreeMap<String, String>> {
+    let mut on = vec![
+        "net.bridge.bridge-nf-call-iptables",
+        "net.bridge.bridge-nf-call-ip6tables",
+        "net.ipv4.ip_forward",
+    ];
+    if pod_cidr.contains(':') {
+        on.extend(["net.ipv6.conf.all.forwarding", "net.ipv6.conf.default.forwarding"]);
+    }
+    let mut all: BTreeMap<_, _> = on.into_iter().map(|key| (key.to_owned(), "1".to_owned())).collect();
+    for (key, value) in &system.sysctls {
+        let value = value.clone().into_text()?;
+        let number = value.parse().map(|flag: bool| u8::from(flag).to_string());
+        all.insert(key.clone(), number.unwrap_or(value));
+    }
+    Ok(all)
+}
+
+/// As sysctl reads a name: if dots part it, a slash stands for a dot, as in a VLAN's name.
+fn path_of(key: &str) -> String {
+    if key.chars().find(|sign| matches!(sign, '.' | '/')) == Some('/') {
+        return key.into();
+    }
+    key.split('.').map(|step| step.replace('/', ".")).collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,24 @@
+//! Every problem of every node, before any change.
+
+pub mod compare;
+pub mod inputs;
+pub mod survey;
+
+use crate::prelude::*;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Checks {
+    /// Accept any Linux, since another module takes the place of the group `prepare`.
+    pub any_os: bool,
+    /// How far the nodes' clocks may be apart.
+    pub clock_skew: TimeSpan,
+    /// How long a node may take to describe itself.
+    pub timeout: TimeSpan,
+}
+
+impl Default for Checks {
+    fn default() -> Self {
+        Self { any_os: false, clock_skew: secs(30).into(), timeout: mins(10).into() }
+    }
+}

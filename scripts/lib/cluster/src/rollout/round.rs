@@ -1,0 +1,121 @@
+//! The actions `restart`, `reboot` and `stop`. `unit` is always the one that runs the kubelet.
+//!
+//! A round's keys in the state say what each node's boot id, or its unit's invocation id, was before its turn. So a run that was cut
+//! off leaves alone the nodes that are seen to have a new one.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use garboard_sdk::{drain, systemd::systemctl};
+
+use super::Drain;
+use crate::{prelude::*, rollout};
+
+/// After this long, a cut-off round is begun afresh.
+const LONGEST_ROUND: Duration = mins(24 * 60);
+
+/// With no node, the key of the round's start. Each choice of nodes has a round of its own.
+fn key(node: &str) -> String {
+    let chosen = run::chosen().map(|names| documents::digest(names.join(",")));
+    format!("round-v1/{}/{}/{node}", run::action(), chosen.as_deref().unwrap_or("all"))
+}
+
+/// What changes when the node has had its turn.
+fn run_id(node: &Node, unit: &str) -> Result<String> {
+    let look = match run::action().as_str() {
+        "reboot" => node.observe(["cat", "/proc/sys/kernel/random/boot_id"]),
+        _ => node.observe(["systemctl", "show", "--property=InvocationID", unit]).sudo(),
+    };
+    look.timeout(mins(1)).text()
+}
+
+fn has_had_turn(node: &Node, unit: &str) -> Result<bool> {
+    state::durable().get_text(&key(&node.name))?.map_or(Ok(false), |before| Ok(before != run_id(node, unit)?))
+}
+
+pub fn pick(unit: &str, own: &Drain) -> Result<()> {
+    let (store, now) = (state::durable(), UNIX_EPOCH.elapsed()?.as_secs());
+    if store.get_json::<u64>(&key(""))?.is_none_or(|start| now.abs_diff(start) > LONGEST_ROUND.as_secs()) {
+        forget()?;
+    }
+    let objects = NodeObject::all()?;
+    let (mut nodes, mut problems) = (Vec::new(), Vec::new());
+    for node in roles::chosen()? {
+        let Some(object) = objects.iter().find(|object| object.is(&node)) else {
+            problems.push(format!("{} has not joined; apply, or leave it out by `--nodes`", node.name));
+            continue;
+        };
+        if object.has_annotation(&drain::mark(&rollout::purpose())) {
+            nodes.insert(0, node);
+        } else if has_had_turn(&node, unit)? {
+            report::note(format!("{} had its turn in a run that was cut off", node.name));
+        } else {
+            problems.extend(rollout::obstacles(&node, own)?);
+            nodes.push(node);
+        }
+    }
+    ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    store.get_or_make(&key(""), || Ok(now.to_string()))?;
+    state::this_run().set_json(rollout::NODES, &roles::names(&nodes))
+}
+
+pub fn forget() -> Result<()> {
+    // The start's key sorts first and goes first, which makes the others stale.
+    state::durable().keys(&key(""))?.iter().try_for_each(|key| state::durable().delete(key))
+}
+
+/// The node's id from before its turn, and whether it still has that.
+fn id_before(node: &Node, unit: &str) -> Result<(String, bool)> {
+    let now = run_id(node, unit)?;
+    let before = state::durable().get_or_make(&key(&node.name), || Ok(&now))?.into_text()?;
+    let is_same = before == now;
+    Ok((before, is_same))
+}
+
+pub fn restart(node: &Node, unit: &str, command: Command, timeout: TimeSpan) -> Result<()> {
+    if !id_before(node, unit)?.1 {
+        return Ok(());
+    }
+    let heartbeat = || {
+        NodeObject::once_registered(node, timeout).map(|it| it.ready_condition()["lastHeartbeatTime"].clone())
+    };
+    let earlier = heartbeat()?;
+    let explain = |error| health::explain(node, unit, "It stays cordoned", error);
+
+    if command.run().map_err(explain)?.is_withheld() {
+        return Ok(());
+    }
+    // Until then, the Node is Ready only by the old kubelet's word.
+    let wait = Wait::new(format!("the kubelet of {} to report", node.name), timeout);
+    wait.every(secs(2)).until(|| Ok(heartbeat()? != earlier)).map_err(explain)
+}
+
+pub fn reboot(node: &Node, unit: &str, timeout: TimeSpan) -> Result<()> {
+    let (before, is_same) = id_before(node, unit)?;
+    if is_same && systemctl(node, ["reboot"]).ends_connection().run()?.is_withheld() {
+        return Ok(());
+    }
+    let wait = |what: &str| Wait::new(format!("{} to {what}", node.name), timeout).every(secs(3));
+    let now = wait("boot").until(|| match run_id(node, unit) {
+        Ok(now) if now != before => Ok(Look::Done(now)),
+        Ok(_) => Ok(Look::NotYet("it has not gone down yet".into())),
+        Err(error) if error.code == Code::Stopped => Err(error),
+        // A system that is going down or coming up refuses logins too.
+        Err(error) => Ok(Look::NotYet(error.message)),
+    })?;
+    let reported = wait("report after its boot").through_errors().until(|| {
+        let object = kubectl::node(node).get_as::<NodeObject>()?.unwrap_or_default();
+        Ok(object.status.node_info["bootID"] == now)
+    });
+    reported.map_err(|error| health::explain(node, unit, "It stays cordoned", error))
+}
+
+pub fn stop(node: &Node, unit: &str) -> Result<()> {
+    let look = node.observe(["systemctl", "show", "--property=ActiveState,UnitFileState", unit]);
+    let states = look.sudo().text()?;
+    let is_on =
+        |line: &str| ["UnitFileState=enabled", "ActiveState=activ"].iter().any(|on| line.starts_with(on));
+    if states.lines().any(is_on) {
+        systemctl(node, ["disable", "--now", unit]).run()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+for path; do [ ! -e "$path" ] || echo "$path"; done

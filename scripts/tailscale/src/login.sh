@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+exec tailscale up "--auth-key=file:$AUTH_KEY_FILE" "$@"

@@ -137,8 +137,8 @@ fn rebuilt(node: &Node) -> Result<String> {
 pub fn stop(node: &Node, settings: &Settings) -> Result<()> {
     let data = rebuilt(node)?;
     if Traces::of(node)?.is_unconfigured() {
-        let place = node.change_sh(sh!("restore_keys.sh")).args([FOLDER, "/etc/kubernetes/pki"]).sudo();
-        place.owes(GENERATE).label("place the cluster's keys").run()?;
+        let copy = node.change_sh(sh!("restore_keys.sh")).args([FOLDER, "/etc/kubernetes/pki"]).sudo();
+        copy.owes(GENERATE).label("place the cluster's keys").run()?;
     }
     static_pod::change(node, "stop the control plane", sh!("restore_stop.sh"), settings.socket())
         .owes(RESTORE)

@@ -19,10 +19,7 @@ pub struct Configs(Vec<String>);
 
 impl Configs {
     pub fn look(node: &Node) -> Command {
-        node.observe_sh(r#"if test -d "$1"; then ls "$1"; fi"#)
-            .arg(FOLDER)
-            .sudo()
-            .label("list the CNI configs")
+        node.observe_sh(sh!("configs.sh")).arg(FOLDER).sudo().label("list the CNI configs")
     }
 
     pub fn parse(listing: &Output) -> Result<Self> {

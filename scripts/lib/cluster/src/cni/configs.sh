@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+if test -d "$1"; then ls "$1"; fi

@@ -5,7 +5,12 @@ use crate::{
     sys::{self, FileSpec},
 };
 
+/// In a test it is the simulated disk's own.
+#[cfg(not(target_arch = "wasm32"))]
+pub use garboard_effect::FileKind;
+
 /// What stands at a path.
+#[cfg(target_arch = "wasm32")]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FileKind {

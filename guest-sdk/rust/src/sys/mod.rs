@@ -1,18 +1,20 @@
-//! Host calls as plain data and free functions: the WIT's imports in a module, the test kit natively.
+//! Host calls as plain data and free functions: the WIT's imports in a module, and the gate's own in a test.
 //!
 //! Free functions let the linker drop what a workflow never calls, so that its module imports only
 //! the interfaces that it uses.
 
+#[cfg(not(target_arch = "wasm32"))]
+mod native;
 #[cfg(target_arch = "wasm32")]
 mod wasm;
 
 use std::time::Duration;
 
+#[cfg(not(target_arch = "wasm32"))]
+pub use self::native::*;
 #[cfg(target_arch = "wasm32")]
 pub use self::wasm::*;
 use crate::Value;
-#[cfg(not(target_arch = "wasm32"))]
-pub(crate) use crate::testing::host::*;
 
 pub fn milliseconds(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)

@@ -1,33 +1,14 @@
 //! A workflow with its settings, its world and its handlers.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
+use garboard_effect::Description;
+use garboard_sim::Exemptions;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{Call, FakeNode, HttpCall, HttpReply, Outcome, Reply, World, handlers::Handlers, sweep::Leeway};
-use crate::{Json, Node, Result, Workflow};
-
-/// A module's three exports.
-pub(super) trait Module {
-    fn describe(&self) -> Json;
-    fn stages(&self, request: &Json) -> Result<Json>;
-    fn run(&self, request: &Json) -> Result<()>;
-}
-
-impl<S: DeserializeOwned + JsonSchema> Module for fn() -> Workflow<S> {
-    fn describe(&self) -> Json {
-        self().describe()
-    }
-
-    fn stages(&self, request: &Json) -> Result<Json> {
-        self().answer_stages(&request.to_string())
-    }
-
-    fn run(&self, request: &Json) -> Result<()> {
-        self().answer_run(&request.to_string())
-    }
-}
+use super::{Call, FakeNode, HttpCall, HttpReply, Reply, World, handlers::Handlers, module::Exports};
+use crate::{Json, Node, Workflow};
 
 /// A test's environment, named `test`. A clone has a world of its own.
 #[derive(Clone)]
@@ -36,7 +17,7 @@ pub struct Bed {
     pub world: World,
     /// The workflow's `with`, as the operator writes it.
     pub settings: Json,
-    /// Settings for some nodes, by selector, merged in order.
+    /// Settings for some nodes, by selector: its groups' in order, and then a node's own.
     pub overrides: Vec<(String, Json)>,
     /// What `--nodes` chose.
     pub chosen: Option<Vec<String>>,
@@ -46,13 +27,11 @@ pub struct Bed {
     pub skip: Vec<&'static str>,
     /// The operator doesn't consent to destruction.
     pub refuses_consent: bool,
-    pub(super) module: Rc<dyn Module>,
-    pub(super) wants: Json,
-    pub(super) actions: Json,
+    pub(super) exports: Arc<dyn Exports>,
+    pub(super) description: Arc<Description>,
     pub(super) secrets: BTreeMap<String, String>,
     pub(super) handlers: Handlers,
-    pub(super) leeway: Leeway,
-    pub(super) runs: usize,
+    pub(super) exemptions: Exemptions,
 }
 
 impl Bed {
@@ -61,7 +40,8 @@ impl Bed {
         workflow: fn() -> Workflow<S>,
         settings: Json,
     ) -> Self {
-        let mut description = Module::describe(&workflow);
+        let description =
+            serde_json::from_value(workflow().describe()).expect("the host reads a description");
         Self {
             world: World::default(),
             settings,
@@ -70,23 +50,22 @@ impl Bed {
             only: Vec::new(),
             skip: Vec::new(),
             refuses_consent: false,
-            module: Rc::new(workflow),
-            wants: description["permissions"].take(),
-            actions: description["actions"].take(),
+            exports: Arc::new(workflow),
+            description: Arc::new(description),
             secrets: BTreeMap::new(),
             handlers: Handlers::default(),
-            leeway: Leeway::default(),
-            runs: 0,
+            exemptions: Exemptions::default(),
         }
     }
 
-    /// Adds a blank node. The first has the address 192.0.2.1, the second 192.0.2.2, and so on.
+    /// Adds a node with no files or facts. The first has the address 192.0.2.1, the second 192.0.2.2, and so on.
     pub fn add_node<'a>(&mut self, name: &str, groups: impl IntoIterator<Item = &'a str>) -> &mut FakeNode {
         let address = format!("192.0.2.{}", self.world.nodes.len() + 1);
         let groups = groups.into_iter().map(String::from).collect();
-        let info =
+        let mut node = FakeNode::default();
+        node.info =
             Node { name: name.into(), cluster_address: address.clone(), address, groups, ..Node::default() };
-        self.world.nodes.entry(name.into()).insert_entry(FakeNode { info, ..FakeNode::default() }).into_mut()
+        self.world.nodes.entry(name.into()).insert_entry(node).into_mut()
     }
 
     /// The node of this name. It panics if there is none.
@@ -152,21 +131,6 @@ impl Bed {
     /// each pause of a wait, but never in a plan.
     pub fn controller(&mut self, controller: impl Fn(&mut World) + 'static) {
         self.handlers.controllers.push(Rc::new(controller));
-    }
-
-    /// Runs `apply`.
-    pub fn apply(&mut self) -> Outcome {
-        self.run("apply")
-    }
-
-    /// Runs an action.
-    pub fn run(&mut self, action: &str) -> Outcome {
-        self.execute(action, false, None)
-    }
-
-    /// Plans an action.
-    pub fn plan(&mut self, action: &str) -> Outcome {
-        self.execute(action, true, None)
     }
 }
 

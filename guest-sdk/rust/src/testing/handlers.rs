@@ -122,7 +122,7 @@ pub struct HttpCall<'a> {
     pub client_certificate: Option<(String, String)>,
     /// Whether it accepts any server certificate.
     pub insecure: bool,
-    /// Whether the host would follow redirects. The kit doesn't: answer with the last response.
+    /// Whether the host follows redirects.
     pub follow_redirects: bool,
     /// Its timeout, if one was set.
     pub timeout: Option<Duration>,
@@ -182,4 +182,41 @@ pub(super) struct Handlers {
     pub requests: BTreeMap<(String, String), HttpHandler>,
     pub creates: BTreeMap<String, CreateHandler>,
     pub controllers: Vec<Controller>,
+}
+
+/// Each panics if there is none. Of two prefixes of one text, the longer sorts later.
+impl Handlers {
+    pub fn command(
+        &self,
+        method: &str,
+        argv: &[String],
+        label: Option<&str>,
+        machine: &str,
+    ) -> &CommandHandler {
+        let prefixed =
+            || self.commands.iter().rfind(|((by, prefix), _)| *by == method && argv.starts_with(prefix));
+        label.and_then(|label| self.labels.get(label)).or_else(|| Some(prefixed()?.1)).unwrap_or_else(|| {
+            panic!(
+                "nothing answers a command on {machine}; add:\n    bed.{method}({argv:?}, |_| Reply::ok());"
+            )
+        })
+    }
+
+    pub fn request(&self, method: &str, url: &str) -> &HttpHandler {
+        let found = self.requests.iter().rfind(|((by, prefix), _)| by == method && url.starts_with(prefix));
+        found.map(|(_, handler)| handler).unwrap_or_else(|| {
+            panic!("nothing answers a request; add:\n    bed.on_http({method:?}, {url:?}, |_| HttpReply::new(200, \"\"));")
+        })
+    }
+
+    /// Only an access review must have one.
+    pub fn create(&self, kind: &str) -> Option<CreateHandler> {
+        let handler = self.creates.get(kind).cloned();
+        assert!(
+            handler.is_some() || !kind.ends_with("Review"),
+            "nothing answers a {kind}; add:\n    \
+             bed.on_create({kind:?}, |_, _| json!({{ \"status\": {{ \"allowed\": true }} }}));"
+        );
+        handler
+    }
 }

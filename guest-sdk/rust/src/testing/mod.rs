@@ -1,4 +1,5 @@
-//! Runs a whole workflow in process, against fake nodes and a fake cluster. Not in wasm builds.
+//! Runs a whole workflow in process, on the host's own engine and gate, against fake nodes and a fake
+//! cluster. Not in wasm builds.
 //!
 //! A [`Bed`] holds the workflow, its settings, a [`World`] and the handlers that answer commands and
 //! requests. It panics, and so fails the test, when
@@ -11,21 +12,23 @@
 //! [`Bed::sweep`] interrupts an action at every effect. A fake proves the workflow's decisions, and
 //! nothing about the programs that it stands for.
 
+mod answers;
 mod bed;
-mod cluster;
-mod documents;
-mod engine;
 mod handlers;
-pub(crate) mod host;
-mod machine;
+pub(crate) mod instance;
+mod log;
+mod module;
 mod outcome;
-mod permissions;
+mod run;
 mod sweep;
-mod vault;
-mod world;
 
 pub use bed::Bed;
-pub use cluster::Cluster;
+pub use garboard_sim::{Cluster, File as FakeFile, Stored};
 pub use handlers::{Call, HttpCall, HttpReply, Reply};
 pub use outcome::{Change, Outcome, StageRun};
-pub use world::{FakeFile, FakeNode, Stored, World};
+
+/// The nodes, the cluster and the state stores.
+pub type World = garboard_sim::World<crate::Node>;
+
+/// One machine.
+pub type FakeNode = garboard_sim::Machine<crate::Node>;

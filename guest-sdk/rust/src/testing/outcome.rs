@@ -2,10 +2,13 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use garboard_sim::Made;
+
 use crate::{Code, Error};
 
 /// A change that was made, or in a plan withheld. Calls that found nothing to do are not among them.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Change {
     /// The stage that asked for it.
     pub stage: String,
@@ -14,8 +17,13 @@ pub struct Change {
     /// A command's words; `write`, `mkdir`, `link` or `remove` and a path; `apply`, `patch`,
     /// `delete`, `create` or `evict` and `KIND NAMESPACE/NAME`; or a request's method and URL.
     pub what: String,
-    /// It is part of a follow-up that is cleared only afterwards, so it may be done again.
-    pub(super) is_follow_up: bool,
+}
+
+impl Change {
+    pub(super) fn of(Made { task, node, summary, .. }: &Made) -> Self {
+        let node = node.clone().filter(|node| node != garboard_gate::OPERATOR);
+        Self { stage: task.stage.clone(), node, what: summary.clone() }
+    }
 }
 
 impl fmt::Display for Change {
@@ -50,6 +58,7 @@ impl fmt::Display for StageRun {
 
 /// The record of one run.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Outcome {
     /// The first failure. If `stages` is empty, the settings were refused.
     pub error: Option<Error>,
@@ -65,7 +74,6 @@ pub struct Outcome {
     pub round_trips: BTreeMap<String, usize>,
     /// How many calls went to the Kubernetes API.
     pub api_requests: usize,
-    pub(super) was_interrupted: bool,
 }
 
 impl Outcome {

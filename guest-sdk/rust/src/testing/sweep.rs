@@ -1,117 +1,86 @@
-//! Cuts a run off at each of its effects, and checks what the next run makes of it.
+//! The sweep, in a test's words.
 
-use std::collections::BTreeMap;
+use garboard_sim::Fault;
 
-use super::{Bed, Change, Outcome, World};
+use super::{Bed, Change, Outcome, answers::FromHandlers, run::conclude};
 
-/// Starts of [`Change::what`], for each of the sweep's rules that they are let off.
-#[derive(Clone, Default)]
-pub(super) struct Leeway {
-    repeatable: Vec<String>,
-    optional: Vec<String>,
-    every_run: Vec<String>,
-}
-
-fn covers(starts: &[String], change: &Change) -> bool {
-    starts.iter().any(|start| change.what.starts_with(start))
-}
-
-/// How often each change was made, by its text without random parts.
-fn count<'a>(
-    world: &World,
-    changes: impl IntoIterator<Item = &'a Change>,
-) -> BTreeMap<String, (usize, &'a Change)> {
-    let mut counts = BTreeMap::new();
-    for change in changes {
-        counts.entry(world.masked(&change.to_string(), &mut Vec::new())).or_insert((0, change)).0 += 1;
-    }
-    counts
+#[track_caller]
+fn starting_with(start: &str) -> String {
+    let advice = "name each by its start or its label, or see `bed.recurring()`";
+    assert!(!start.is_empty(), "an empty text would exempt every change; {advice}");
+    format!("{start}*")
 }
 
 impl Bed {
-    /// Lets a sweep see changes that start with this text twice, since that does no harm.
+    /// Lets a sweep see changes twice whose text or label starts so, since that does no harm.
+    #[track_caller]
     pub fn repeatable(&mut self, start: &str) {
-        self.leeway.repeatable.push(start.into());
+        self.exemptions.repeatable.push(starting_with(start));
     }
 
-    /// Lets a resumed run do without changes that start with this text.
+    /// Lets a resumed run do without changes whose text or label starts so.
+    #[track_caller]
     pub fn optional(&mut self, start: &str) {
-        self.leeway.optional.push(start.into());
+        self.exemptions.optional.push(starting_with(start));
     }
 
-    /// Declares that every run makes the changes that start with this text, as `reboot` would.
+    /// Declares that every run makes the changes whose text or label starts so. They are repeatable too.
+    #[track_caller]
     pub fn every_run(&mut self, start: &str) {
-        self.leeway.every_run.push(start.into());
-        self.repeatable(start);
+        self.exemptions.every_run.push(starting_with(start));
     }
 
-    /// From the bed as it is, cuts the action off before and after each effect, and runs it again.
-    /// It panics unless, each time, the world ends as after an undisturbed run, no change was lost
-    /// or made twice, and a further run changes nothing.
+    /// Declares that the action does all of its work anew once it has finished, as a reboot does. A run
+    /// that follows an interruption must still lose nothing, and do nothing twice.
+    pub fn recurring(&mut self) {
+        self.exemptions.is_recurring = true;
+    }
+
+    /// From the bed as it is, cuts the action off after each effect, and runs it again. It panics unless,
+    /// each time, the world ends as after an undisturbed run and no change was lost or made twice; and
+    /// unless a run after the undisturbed one changes nothing.
     ///
     /// The work of [`Node::if_owed`](crate::Node::if_owed) may be repeated, unless it `settles`.
     /// The bed is left after an undisturbed run, whose outcome is returned.
     #[track_caller]
     pub fn sweep(&mut self, action: &str) -> Outcome {
-        let start = self.clone();
-        let undisturbed = self.run(action).ok();
-        let faults = self.clone().further_run(action);
-        assert!(faults.is_empty(), "after an undisturbed run:\n{}", faults.join("\n"));
-
-        for point in 0.. {
-            let mut bed = start.clone();
-            let cut = bed.execute(action, false, Some(point));
-            if !cut.was_interrupted {
-                assert!(point > 0, "`{action}` has no effect on this bed, so a sweep proves nothing");
-                break;
+        let (first, further, swept) = self.trial(action, false, |trial| {
+            let first = trial.run(&self.world)?;
+            if !first.has_succeeded() {
+                return Ok((first, Vec::new(), None));
             }
-            let resumed = bed.run(action);
-            let mut faults =
-                Vec::from_iter(resumed.error.iter().map(|error| format!("the next run failed: {error}")));
-            if faults.is_empty() {
-                faults.extend(self.miscounts(&undisturbed, &bed.world, [&cut, &resumed]));
-                let differences = self.world.differences(&bed.world).into_iter();
-                faults.extend(differences.map(|difference| format!("another end state: {difference}")));
-                faults.extend(bed.further_run(action));
-            }
-            let last =
-                cut.changes.last().map_or("before any change".into(), |change| format!("after `{change}`"));
-            assert!(faults.is_empty(), "cut off at point {point}, {last}:\n{}", faults.join("\n"));
-        }
-        undisturbed
+            let further = trial.second_run(&first, &self.exemptions)?;
+            let swept = further.is_empty().then(|| trial.sweep(&self.world, &first, &self.exemptions));
+            Ok((first, further, swept.transpose()?))
+        });
+        let outcome = self.take(first).ok();
+        let Some(swept) = swept else {
+            panic!("after an undisturbed run:\n{}", lines(further, "a further run"))
+        };
+        assert!(
+            swept.faults.is_empty(),
+            "cut off {}:\n{}",
+            swept.moment,
+            lines(swept.faults, "the next run")
+        );
+        let is_idle = outcome.changes.is_empty() && swept.interruptions == 0;
+        assert!(!is_idle, "`{action}` has no effect on this bed, so a sweep proves nothing");
+        outcome
     }
+}
 
-    fn miscounts(&self, undisturbed: &Outcome, world: &World, runs: [&Outcome; 2]) -> Vec<String> {
-        let wanted = count(&self.world, &undisturbed.changes);
-        let made = count(world, runs.iter().flat_map(|run| &run.changes));
-        let mut faults = Vec::new();
-        for (text, (times, change)) in &made {
-            let most = wanted.get(text).map_or(1, |(times, _)| *times);
-            if *times > most && !change.is_follow_up && !covers(&self.leeway.repeatable, change) {
-                faults.push(format!(
-                    "made twice: `{text}`; if that does no harm, say so by bed.repeatable(..)"
-                ));
-            }
-        }
-        for (text, (_, change)) in &wanted {
-            if !made.contains_key(text) && !covers(&self.leeway.optional, change) {
-                faults.push(format!("lost: `{text}`; if that does no harm, say so by bed.optional(..)"));
-            }
-        }
-        faults
-    }
-
-    fn further_run(mut self, action: &str) -> Vec<String> {
-        let before = self.world.clone();
-        let further = self.run(action);
-        let (expected, others): (Vec<_>, Vec<_>) =
-            further.changes.iter().partition(|change| covers(&self.leeway.every_run, change));
-        let mut faults: Vec<_> =
-            others.iter().map(|change| format!("a further run changed `{change}`")).collect();
-        faults.extend(further.error.iter().map(|error| format!("a further run failed: {error}")));
-        if faults.is_empty() && expected.is_empty() && !before.is_same_as(&self.world) {
-            faults.push(format!("a further run changed the state: {:?}", before.differences(&self.world)));
-        }
-        faults
-    }
+fn lines(faults: Vec<Fault<FromHandlers>>, run: &str) -> String {
+    let harmless = |how: &str, made: &garboard_sim::Made, method: &str| {
+        let label = made.label.as_ref().map_or("..".into(), |label| format!("{label:?}"));
+        format!("{how}: `{}`; if that does no harm, say so by bed.{method}({label})", Change::of(made))
+    };
+    let line = |fault| match fault {
+        Fault::Failed(ended) => format!("{run} failed: {}", conclude(*ended).1.failure()),
+        Fault::Changed(made) => format!("{run} changed `{}`", Change::of(&made)),
+        Fault::MadeTwice(made) => harmless("made twice", &made, "repeatable"),
+        Fault::Lost(made) => harmless("lost", &made, "optional"),
+        Fault::Unsteady(made) => harmless("not made by another run from the same start", &made, "optional"),
+        Fault::Differs(difference) => format!("another end state: {difference}"),
+    };
+    faults.into_iter().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -32,6 +32,7 @@ pub use disruption::{Disruption, Quota};
 pub use environment::{Environment, Kubernetes, StateLocation};
 pub use inventory::{LateInventory, dotenv_variables, inventory_nodes, is_dotenv};
 pub use location::Location;
+pub use nodes::natural_order;
 pub use schema::SCHEMA;
 pub use secrets::SecretSource;
 pub use ssh::{HostKeys, Ssh, Transport};

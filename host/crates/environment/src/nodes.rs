@@ -214,7 +214,7 @@ fn reach(tree: &Tree, problems: &mut Problems) -> Reach {
 }
 
 /// Compares runs of digits as numbers, so that wk-2 comes before wk-10. Only equal names are equal.
-fn natural_order(a: &str, b: &str) -> Ordering {
+pub fn natural_order(a: &str, b: &str) -> Ordering {
     fn runs(text: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
         text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|run| match run {
             [first, ..] if !first.is_ascii_digit() => (*first, 0, run),

@@ -125,7 +125,7 @@ impl Guest {
         let result = match self.refuse_if_stopped() {
             Ok(()) => {
                 run.running.lock().insert(id.clone(), (self.task.clone(), stored));
-                run.world.announce(announced);
+                run.world.announce(&self.task, &announced);
                 if !T::SHOWS_ITSELF {
                     run.emit(Event::Change { task: self.task.clone(), change });
                 }

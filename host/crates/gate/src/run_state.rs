@@ -139,6 +139,8 @@ impl RunState {
         }
         let old = values.set(namespace, key, new);
         let Some(journal) = self.journal() else { return Ok(()) };
-        journal.save(values).await.inspect_err(|_| drop(values.set(namespace, key, old)))
+        journal.save(values).await.inspect_err(|_| drop(values.set(namespace, key, old)))?;
+        self.world.note_stored(values, key);
+        Ok(())
     }
 }

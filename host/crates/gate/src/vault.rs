@@ -114,7 +114,7 @@ impl Vault {
     }
 
     fn issue(&self, text: Text, origin: Origin) -> Result<Secret> {
-        let secret = Secret(String::from_utf8_lossy(&random(16, "hex")?).into_owned());
+        let secret = Secret(String::from_utf8_lossy(&random(16, "hex", |_| None)?).into_owned());
         self.handles.lock().insert(secret.clone(), (text, origin));
         Ok(secret)
     }

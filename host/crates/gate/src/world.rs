@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use garboard_effect::{Answer, Attributes, Change, Code, Exchange, Metadata, Place, Result, Route};
+use garboard_effect::{Answer, Attributes, Change, Code, Exchange, Metadata, Place, Result, Route, Task};
 use garboard_shell::{Cause, Edit, Exit, Invocation, Look, Note, Recovered, Seen};
 use garboard_state::format::Document;
 use garboard_state::{Storage, Values};
@@ -35,8 +35,10 @@ pub enum GrantedPath {
 }
 
 /// A command with its secrets filled in.
+#[derive(Default)]
 pub struct Execution {
     pub place: Place,
+    pub label: Option<String>,
     pub invocation: Invocation,
     pub ends_connection: bool,
     pub with_kubeconfig: bool,
@@ -128,7 +130,7 @@ pub trait World: Send + Sync {
     async fn home(&self, node: &str) -> Result<String>;
 
     /// Comes just before the call that makes a change. Its summary is redacted.
-    fn announce(&self, _change: Change) {}
+    fn announce(&self, _task: &Task, _change: &Change) {}
 
     /// An execution with a note is a change.
     async fn run(&self, execution: Execution, note: Option<Note>) -> Result<Exit>;
@@ -185,6 +187,16 @@ pub trait World: Send + Sync {
         None
     }
     fn note_derived(&self, _how: &str, _input: &[u8], _output: &[u8]) {}
+    /// Comes once this key's new value is durable.
+    fn note_stored(&self, _values: &Values, _key: &str) {}
+    /// Comes before the server is asked whether it has this kind.
+    fn note_kind(&self, _api_version: &str, _kind: &str) {}
+    /// A secret that the run has made or captured.
+    fn note_secret(&self, _text: &[u8]) {}
+    /// In place of random ones. Only a simulation has any, so that a test goes the same way each time.
+    fn made_up_bytes(&self, _count: usize) -> Option<Vec<u8>> {
+        None
+    }
     /// A random secret, which another run would not make the same.
     fn note_generated(&self, _text: &[u8]) {}
     fn leave_out(&self, _sensitive: Sensitive<'_>) {}

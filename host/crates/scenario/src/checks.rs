@@ -1,18 +1,16 @@
 //! The four checks of every scenario.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use garboard_effect::{Code, Error, Module, Result};
 use garboard_engine::Selection;
+use garboard_sim::{Difference, MOST_CALLS, Trial, World};
 
+use crate::answers::{Ended, FromScenario};
 use crate::findings::{Check, Fault, MOST_FAULTS, Outcome};
-use crate::format::Expect;
-use crate::text::{diff, fits_any};
-use crate::trial::{Ended, Trial};
-use crate::world::{Cut, MOST_CALLS, Made, State};
-use crate::{Site, expected};
+use crate::text::diff;
+use crate::{Site, expected, scene};
 
 /// A sweep's work grows with the square of this.
 const MOST_SWEPT: usize = 500;
@@ -21,8 +19,22 @@ const MOST_SWEPT: usize = 500;
 /// a module refuses are the error `invalid`, unless the scenario expects a failure.
 pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
     let (scenario, started) = (&site.scenario, Instant::now());
-    let (expect, trial) =
-        (&scenario.expect, Trial { site, modules, action: &scenario.action, selection: &scenario.selection });
+    let (expect, cast) = (&scenario.expect, || (modules.to_vec(), FromScenario::new(site)));
+    let trial = Trial {
+        environment: &site.environment,
+        secrets: &scenario.secrets,
+        own_workflow: "",
+        action: &scenario.action,
+        selection: &scenario.selection,
+        has_consent: scenario.has_consent,
+        cast: &cast,
+    };
+    let run = |trial: &Trial<_>, start: &World<()>| {
+        let mut ended = trial.run(start)?;
+        ended.failures.sort_by(|a, b| a.0.cmp(&b.0));
+        ended.failures.iter_mut().for_each(|(_, error)| *error = site.locate(error.clone()));
+        Ok::<_, Error>(ended)
+    };
     let unless_refused = |ended: Ended| match ended.failures.first().filter(|_| ended.is_refused) {
         Some((_, error)) => Err(Error { code: Code::Invalid, ..error.clone() }),
         None => Ok(ended),
@@ -32,26 +44,28 @@ pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
         Ok([Check::done("run", started, String::new(), faults)].into_iter().chain(others).collect())
     };
 
-    let mut start = State::new(site);
+    let mut start = scene::start(site);
     for action in &scenario.setup {
-        let ended =
-            unless_refused(Trial { action, selection: &Selection::default(), ..trial }.run(&start, None)?)?;
+        let ended = unless_refused(run(
+            &Trial { action, selection: &Selection::default(), has_consent: true, ..trial },
+            &start,
+        )?)?;
         let faults: Vec<_> =
             troubles(&ended).into_iter().map(|fault| fault.after(&format!("in `setup: {action}`"))).collect();
         if !faults.is_empty() {
             return cut_short(faults, "the scene could not be set");
         }
-        start = ended.state;
+        start = ended.world;
     }
 
-    let first = trial.run(&start, None)?;
+    let first = run(&trial, &start)?;
     let first = if expect.failure.is_some() { first } else { unless_refused(first)? };
     if !gaps(&first).is_empty() {
         return cut_short(gaps(&first), "the run lacks answers");
     }
     let remark = format!(
         "{}{}",
-        changes(first.record.changes.len()),
+        counted(first.changes.len(), "change"),
         expect.failure.as_ref().map_or("", |_| ", then a failure")
     );
     let mut checks =
@@ -64,41 +78,60 @@ pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
         return Ok(checks);
     }
 
-    let (started, remark) =
-        (Instant::now(), if expect.every_run.is_empty() { "" } else { " but `every_run`" });
-    let second =
-        Check::done("second run", started, format!("changes nothing{remark}"), second_run(&trial, &first)?);
-    let (started, count) = (Instant::now(), first.record.changes.len());
+    let (started, exemptions) = (Instant::now(), &expect.exemptions);
+    let remark = match () {
+        () if exemptions.is_recurring => "succeeds",
+        () if exemptions.every_run.is_empty() => "changes nothing",
+        () => "changes nothing but `every_run`",
+    };
+    let faults = worded(
+        trial.second_run(&first, exemptions)?,
+        "was changed; if it may be, list it under `expect.varies`",
+    );
+    let second = Check::done("second run", started, remark.into(), faults);
+    let (started, count) = (Instant::now(), first.changes.len());
     let swept = match () {
         () if expect.skips_sweep => Check::skipped("sweep", "the scenario has `sweep: false`"),
         () if second.outcome == Outcome::Failed => Check::skipped("sweep", "the second run failed its check"),
         () if count == 0 => Check::skipped("sweep", "there is no change to interrupt"),
-        () => Check::done(
-            "sweep",
-            started,
-            format!("recovers from {} interruptions", count * 2),
-            sweep(&trial, &start, &first)?,
-        ),
+        () if count > MOST_SWEPT => {
+            let message =
+                format!("a sweep takes {MOST_SWEPT} changes; use fewer nodes, or set `expect.sweep: false`");
+            Check::done("sweep", started, String::new(), vec![Fault::new(message)])
+        }
+        () => {
+            let swept = trial.sweep(&start, &first, exemptions)?;
+            let mut faults = worded(swept.faults, "ends otherwise than after an undisturbed run");
+            if !faults.is_empty() {
+                faults.insert(0, Fault::new(format!("killed {}, and run again:", swept.moment)));
+            }
+            Check::done(
+                "sweep",
+                started,
+                format!("recovers from {}", counted(swept.interruptions, "interruption")),
+                faults,
+            )
+        }
     };
     checks.extend([second, swept]);
     Ok(checks)
 }
 
-fn changes(count: usize) -> String {
-    format!("{count} change{}", if count == 1 { "" } else { "s" })
+fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 /// What makes a run's outcome meaningless.
 fn gaps(ended: &Ended) -> Vec<Fault> {
     let mut faults = Vec::new();
-    for (section, lines) in &ended.record.unanswered {
+    for (section, lines) in &ended.answers.unanswered {
         let (head, indent) = section.rsplit_once('\n').unwrap_or_default();
         let lines: String =
             lines.iter().take(10 * MOST_FAULTS).map(|line| format!("{indent}{line}\n")).collect();
         let message = "the scenario has no answer to these; add them, with what each would say and do";
         faults.push(Fault { add: Some(format!("{head}\n{lines}")), ..Fault::new(message) });
     }
-    if ended.record.calls > MOST_CALLS {
+    if ended.is_endless {
         faults.push(Fault::new(format!(
             "the run was ended after {MOST_CALLS} calls; does it wait for what never comes?"
         )));
@@ -112,120 +145,44 @@ fn troubles(ended: &Ended) -> Vec<Fault> {
     if gaps.is_empty() { ended.failures.iter().map(expected::failure).collect() } else { gaps }
 }
 
-fn differences(expected: &State, seen: &State, varies: &[String], how: &str) -> Vec<Fault> {
-    let (expected, seen) = (expected.parts(), seen.parts());
-    let names: BTreeSet<_> = expected.keys().chain(seen.keys()).collect();
-    let differing =
-        names.into_iter().filter(|name| expected.get(*name) != seen.get(*name) && !fits_any(varies, name));
-    let fault = |name: &String| {
-        let [expected, seen] = [&expected, &seen].map(|parts| parts.get(name).map_or("", String::as_str));
-        Fault::differs(format!("`{name}` {how}"), diff(expected, seen))
+fn differs(Difference { name, expected, seen }: Difference, how: &str) -> Fault {
+    let lines = |text: Option<String>| {
+        text.map_or(String::new(), |text| text.trim_end_matches('\n').to_owned() + "\n")
     };
-    differing.map(fault).collect()
+    Fault::differs(format!("`{name}` {how}"), diff(&lines(expected), &lines(seen)))
 }
 
-fn plan(trial: &Trial, start: &State, first: &Ended) -> Result<Vec<Fault>> {
+fn plan(trial: &Trial<FromScenario>, start: &World<()>, first: &Ended) -> Result<Vec<Fault>> {
     let plan = trial.plan(start)?;
     let mut faults = if first.failures.is_empty() { troubles(&plan) } else { gaps(&plan) };
-    for command in plan.record.mislabelled.union(&first.record.mislabelled) {
+    for command in plan.answers.mislabelled.union(&first.answers.mislabelled) {
         faults.push(Fault::new(format!(
             "{command} has effects, but the module calls it an observation, so a plan may run it"
         )));
     }
-    faults.extend(differences(start, &plan.state, &[], "was changed by the plan"));
+    faults.extend(start.compare(&plan.world).into_iter().map(|it| differs(it, "was changed by the plan")));
     Ok(faults)
 }
 
-fn second_run(trial: &Trial, first: &Ended) -> Result<Vec<Fault>> {
-    let (expect, second) = (&trial.site.scenario.expect, trial.run(&first.state, None)?);
-    let mut faults = troubles(&second);
-    let again = second.record.changes.iter().filter(|made| !fits_any(&expect.every_run, &made.summary));
-    faults.extend(again.map(|made| {
-        Fault::new(format!(
-            "it made a change: {}; if each run should, list it under `expect.every_run`",
-            named(made)
-        ))
-    }));
-    if faults.is_empty() {
-        faults = differences(
-            &first.state,
-            &second.state,
-            &expect.varies,
-            "was changed; if it may be, list it under `expect.varies`",
-        );
-    }
-    Ok(faults)
-}
-
-fn named(made: &Made) -> String {
-    format!("`{}` on {}", made.summary, made.place)
-}
-
-/// Stops at the first interruption that goes wrong.
-fn sweep(trial: &Trial, start: &State, first: &Ended) -> Result<Vec<Fault>> {
-    if first.record.changes.len() > MOST_SWEPT {
-        return Ok(vec![Fault::new(format!(
-            "a sweep takes {MOST_SWEPT} changes; use fewer nodes, or set `expect.sweep: false`"
-        ))]);
-    }
-    let expect = &trial.site.scenario.expect;
-    for (change, is_after) in first.record.changes.iter().flat_map(|change| [(change, false), (change, true)])
-    {
-        let killed = trial.run(start, Some(Cut { change: change.clone(), is_after }))?;
-        if !killed.record.is_killed {
-            let message = format!(
-                "from the same start, another run never came to {}; does it depend on time or chance?",
-                named(change)
-            );
-            return Ok(vec![Fault::new(message)]);
-        }
-        let resumed = trial.run(&killed.state, None)?;
-        let mut faults: Vec<_> =
-            troubles(&resumed).into_iter().map(|fault| fault.after("in the next run")).collect();
-        if faults.is_empty() {
-            let made: Vec<_> = killed.record.changes.iter().chain(&resumed.record.changes).collect();
-            faults = miscounts(expect, &first.record.changes, &made);
-            faults.extend(differences(
-                &first.state,
-                &resumed.state,
-                &expect.varies,
-                "ends otherwise than after an undisturbed run",
-            ));
-        }
-        if !faults.is_empty() {
-            let when = format!(
-                "killed {} {}, and run again:",
-                if is_after { "after" } else { "before" },
-                named(change)
-            );
-            return Ok([Fault::new(when)].into_iter().chain(faults).collect());
-        }
-    }
-    Ok(Vec::new())
-}
-
-fn miscounts(expect: &Expect, undisturbed: &[Made], made: &[&Made]) -> Vec<Fault> {
-    let mut faults = Vec::new();
-    let firsts = undisturbed.iter().chain(made.iter().copied()).filter(|change| change.repeat == 0);
-    for change in firsts.collect::<BTreeSet<_>>() {
-        let is_it = |other: &&Made| other.place == change.place && other.summary == change.summary;
-        let (wanted, times) =
-            (undisturbed.iter().filter(is_it).count(), made.iter().copied().filter(is_it).count());
-        let is_listed = |patterns: &[String]| fits_any(patterns, &change.summary);
-        let (what, key) = match () {
-            () if times > wanted.max(1)
-                && !is_listed(&expect.repeatable)
-                && !is_listed(&expect.every_run) =>
-            {
-                ("made twice", "repeatable")
+/// `how` is what to say of a part of the world that differs.
+fn worded(faults: Vec<garboard_sim::Fault<FromScenario>>, how: &str) -> Vec<Fault> {
+    use garboard_sim::Fault::{Changed, Differs, Failed, Lost, MadeTwice, Unsteady};
+    let word = |fault| {
+        let harmless = |key| format!("if that does no harm, list it under `expect.{key}`");
+        vec![Fault::new(match fault {
+            Failed(ended) => return troubles(&ended),
+            Differs(difference) => return vec![differs(difference, how)],
+            Changed(made) => {
+                format!("it made a change: {made}; if each run should, list it under `expect.every_run`")
             }
-            () if times < wanted && !is_listed(&expect.optional) => ("lost", "optional"),
-            () => continue,
-        };
-        faults.push(Fault::new(format!(
-            "{} was {what}; if that does no harm, list it under `expect.{key}`",
-            named(change)
-        )));
-    }
-    faults
+            MadeTwice(made) => format!("{made} was made twice; {}", harmless("repeatable")),
+            Lost(made) => format!("{made} was lost; {}", harmless("optional")),
+            Unsteady(made) => {
+                format!(
+                    "from the same start, another run never came to {made}; does it depend on time or chance?"
+                )
+            }
+        })]
+    };
+    faults.into_iter().flat_map(word).collect()
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use garboard_effect::{Error, FileKind, Result, Task};
+use garboard_sim::{File, OPERATOR, comparable, fits, title};
 use serde_json::Value as Json;
 
-use crate::format::{Failure, FileSpec, OPERATOR, Which};
-use crate::text::{diff, fits, for_node, quoted};
-use crate::trial::Ended;
-use crate::world::{File, comparable};
+use crate::answers::Ended;
+use crate::format::{Failure, FileSpec, Which};
+use crate::text::{diff, for_node, quoted};
 use crate::{Fault, Site};
 
 pub fn faults(site: &Site, run: &Ended) -> Result<Vec<Fault>> {
@@ -22,14 +22,24 @@ pub fn faults(site: &Site, run: &Ended) -> Result<Vec<Fault>> {
                 for (path, expected) in files {
                     let path = for_node(path, machine);
                     let found = match machine {
-                        OPERATOR => run.state.local(&site.scenario)?.get(&path, expected.link.is_none())?,
-                        node => run.state.disk(node)?.get(&path, expected.link.is_none()).cloned(),
+                        OPERATOR => run.world.local_file(&path, expected.link.is_none())?,
+                        node => run
+                            .world
+                            .machine(node)?
+                            .get(&path, expected.link.is_none())
+                            .map(|it| it.into_owned()),
                     };
                     faults.extend(file(&format!("{path} on {machine}"), machine, expected, found));
                 }
             }
         }
         faults.extend(objects(site, run));
+    }
+    let reports = &run.answers.reports;
+    for pattern in expect.reports.iter().filter(|pattern| !reports.iter().any(|report| fits(pattern, report)))
+    {
+        let message = format!("nothing like {} was reported", quoted(pattern));
+        faults.push(Fault::differs(message, diff(&format!("{pattern}\n"), &(reports.join("\n") + "\n"))));
     }
     Ok(faults)
 }
@@ -73,8 +83,8 @@ fn failures(expected: Option<&Failure>, run: &Ended) -> Vec<Fault> {
 
 fn changes(site: &Site, run: &Ended) -> Vec<Fault> {
     let mut by_place: BTreeMap<&str, (Vec<String>, Vec<&str>)> = BTreeMap::new();
-    for made in &run.record.changes {
-        by_place.entry(&made.place).or_default().1.push(&made.summary);
+    for made in &run.changes {
+        by_place.entry(made.target()).or_default().1.push(&made.summary);
     }
     let expect = &site.scenario.expect;
     if expect.is_empty() {
@@ -158,7 +168,7 @@ fn file(name: &str, machine: &str, expected: &FileSpec, found: Option<File>) -> 
 
 fn objects(site: &Site, run: &Ended) -> Vec<Fault> {
     let (expect, mut faults) = (&site.scenario.expect, Vec::new());
-    let find = |which: &Which| run.state.cluster.objects().find(|object| which.matches(object));
+    let find = |which: &Which| run.world.cluster.objects().find(|object| which.matches(object));
     for (which, expected) in expect.objects.iter().map(|object| (Which::of(object), comparable(object))) {
         match find(&which).map(|found| as_far_as(&expected, &comparable(found))) {
             None => faults.push(Fault::new(format!("{which} does not exist"))),
@@ -170,7 +180,7 @@ fn objects(site: &Site, run: &Ended) -> Vec<Fault> {
         }
     }
     let present = expect.absent.iter().filter_map(find);
-    faults.extend(present.map(|object| Fault::new(format!("{} exists, and should not", Which::of(object)))));
+    faults.extend(present.map(|object| Fault::new(format!("{} exists, and should not", title(object)))));
     faults
 }
 

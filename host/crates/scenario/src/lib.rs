@@ -6,20 +6,19 @@
 //! |---|---|
 //! | `format` | the file, as types |
 //! | `site` | its environment, in a temporary folder |
-//! | `world` | nodes, programs, servers and a cluster, in memory |
-//! | `trial` | one run in that world, which can be cut off |
+//! | `scene`, `answers` | its simulated world, and what is answered there |
 //! | `checks`, `expected` | what is demanded of the runs |
 //! | `findings` | what a check reports |
 
+mod answers;
 mod checks;
 mod expected;
 mod find;
 mod findings;
 mod format;
+mod scene;
 mod site;
 mod text;
-mod trial;
-mod world;
 
 pub use checks::check;
 pub use find::find;

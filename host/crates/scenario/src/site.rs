@@ -14,14 +14,6 @@ use crate::Scenario;
 use crate::format::{NODE_KEYS, WORKFLOW_KEYS, refuse};
 use crate::text::quoted;
 
-const STATE_KEY: &str = "scenario-state-key";
-
-/// The scenario's secrets and the state's key, each with its text.
-pub(crate) fn secrets(scenario: &Scenario) -> impl Iterator<Item = (&str, &str)> {
-    let given = scenario.secrets.iter().map(|(name, text)| (name.as_str(), text.as_str()));
-    given.chain([(STATE_KEY, "8c1f0b7e-made-up-4d92")])
-}
-
 pub struct Site {
     pub scenario: Arc<Scenario>,
     pub environment: Environment,
@@ -36,21 +28,13 @@ impl Site {
         let folder = tempfile::tempdir();
         let folder = folder.or_code(Code::Failed, "making a temporary folder")?;
         let root = folder.path().canonicalize().or_code(Code::Failed, "making a temporary folder")?;
-        let save = |path: &Path, text: &str| {
-            let saved = path
-                .parent()
-                .map_or(Ok(()), std::fs::create_dir_all)
-                .and_then(|()| std::fs::write(path, text));
-            saved.or_code(Code::Failed, path.display())
-        };
 
         let (tree, mut yaml) = (&scenario.tree, Yaml::default());
-        yaml.line(&tree.at, &format!("{{ name: scenario, state_key: {{ secret: {STATE_KEY} }}, secrets: {{"));
-        for (number, (name, _)) in secrets(&scenario).enumerate() {
-            let file = format!(".garboard/secrets/{number}");
+        yaml.line(&tree.at, "{ name: scenario, secrets: {");
+        for name in scenario.secrets.keys() {
             yaml.line(
                 &tree.locate(&format!("/secrets/{name}")),
-                &format!("{}: {{ file: {file} }},", quoted(name)),
+                &format!("{}: {{ env: UNUSED }},", quoted(name)),
             );
         }
         yaml.line(&tree.at, "},");
@@ -60,7 +44,7 @@ impl Site {
         yaml.line(&tree.at, "}");
 
         let path = root.join("garboard.yaml");
-        save(&path, &yaml.text)?;
+        std::fs::write(&path, &yaml.text).or_code(Code::Failed, path.display())?;
         let written = format!("{}:", path.display());
         let mut environment =
             Environment::load(&path).map_err(|error| relocate(error, &written, &yaml.origins))?;

@@ -1,22 +1,6 @@
-//! Patterns, quoting and diffs.
+//! Quoting and diffs.
 
 use std::time::Duration;
-
-/// Whether `text` is `pattern`, in which `*` stands for any text.
-pub fn fits(pattern: &str, text: &str) -> bool {
-    let mut parts = pattern.split('*');
-    let Some(mut rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
-    for part in parts {
-        let Some((_, after)) = rest.split_once(part) else { return false };
-        rest = after;
-    }
-    rest.ends_with(last)
-}
-
-pub fn fits_any(patterns: &[String], text: &str) -> bool {
-    patterns.iter().any(|pattern| fits(pattern, text))
-}
 
 pub fn for_node(text: &str, node: &str) -> String {
     text.replace("{node}", node)
@@ -54,24 +38,6 @@ mod tests {
             grown.chain([String::new()]).collect()
         };
         (0..longest).fold(vec![String::new()], longer)
-    }
-
-    #[test]
-    fn every_short_pattern_agrees_with_its_definition() {
-        fn by_definition(pattern: &[u8], text: &[u8]) -> bool {
-            match pattern {
-                [] => text.is_empty(),
-                [b'*', rest @ ..] => (0..=text.len()).any(|skip| by_definition(rest, &text[skip..])),
-                [first, rest @ ..] => text.first() == Some(first) && by_definition(rest, &text[1..]),
-            }
-        }
-        let all = texts("ab", 5);
-        for pattern in texts("ab*", 5) {
-            for text in &all {
-                let expected = by_definition(pattern.as_bytes(), text.as_bytes());
-                assert_eq!(fits(&pattern, text), expected, "{pattern} {text}");
-            }
-        }
     }
 
     #[test]

@@ -11,7 +11,7 @@ use crate::world::JOIN;
 pub async fn derive(guest: &Guest, op: SecretOp) -> Result<Value> {
     match op {
         SecretOp::Generate { bytes, encoding } => {
-            let text = random(bytes, &encoding)?;
+            let text = random(bytes, &encoding, |count| guest.run.world.made_up_bytes(count))?;
             guest.run.world.note_generated(&text);
             value(guest, text, Origin::named(Origin::GENERATED), Some(Trust::Declared))
         }

@@ -43,6 +43,7 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
     let shown = Arc::new(Mutex::new(Shown::of(&command)));
     let execution = Execution {
         place: command.place.clone(),
+        label: command.label.clone(),
         invocation: Invocation { argv, ..invocation(guest, &command, &shown).await? },
         ends_connection: command.ends_connection,
         with_kubeconfig: command.with_kubeconfig,

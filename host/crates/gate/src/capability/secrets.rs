@@ -20,6 +20,7 @@ pub fn keep(guest: &Guest, text: &[u8], origin: Origin, trust: Option<Trust>) ->
         )));
     }
     drop(tally);
+    guest.run.world.note_secret(text);
     guest.run.vault().keep(text, origin, trust)
 }
 

@@ -205,7 +205,15 @@ pub fn home(node: &str) -> Json {
 }
 
 pub fn command(
-    Execution { place, invocation, with_kubeconfig, ssh_options, ends_connection: _, is_stdout_unread: _ }: &Execution,
+    Execution {
+        place,
+        invocation,
+        with_kubeconfig,
+        ssh_options,
+        ends_connection: _,
+        is_stdout_unread: _,
+        label: _,
+    }: &Execution,
 ) -> Json {
     let place = match place {
         Place::Node(node) => json!({ "node": node }),

@@ -9,12 +9,14 @@ use super::encodings::URL_RESERVED;
 
 const MOST_RANDOM_BYTES: u32 = 4096;
 
-pub fn random(bytes: u32, encoding: &str) -> Result<Vec<u8>> {
+/// `made_up` may give the bytes in the system's place.
+pub fn random(bytes: u32, encoding: &str, made_up: impl FnOnce(usize) -> Option<Vec<u8>>) -> Result<Vec<u8>> {
     if !(1..=MOST_RANDOM_BYTES).contains(&bytes) {
         return Err(Code::Invalid.with(format!("a secret is made of 1 to {MOST_RANDOM_BYTES} random bytes")));
     }
     let mut raw = vec![0; bytes as usize];
     SystemRandom::new().fill(&mut raw).map_err(|_| Code::Failed.with("the system gave no random bytes"))?;
+    let raw = made_up(raw.len()).unwrap_or(raw);
     match encoding {
         "raw" => Ok(raw),
         "hex" | "base64" => transform(&raw, encoding),

@@ -1,5 +1,7 @@
 //! What commands and HTTP requests are answered with, and what they do to the world.
 
+use std::time::Duration;
+
 use garboard_effect::{Code, Result};
 use garboard_environment::Tree;
 use serde_json::Value as Json;
@@ -14,6 +16,11 @@ pub struct Answer {
     pub words: Vec<String>,
     /// Further words may follow.
     pub is_prefix: bool,
+    /// Patterns for a command's label, and for its input or a request's body.
+    pub label: Option<String>,
+    pub input: Option<String>,
+    pub sudo: Option<bool>,
+    pub takes: Duration,
     /// Selectors; none means any place.
     pub nodes: Vec<String>,
     pub condition: Condition,
@@ -33,6 +40,8 @@ pub struct Answer {
 pub struct Condition {
     pub when: Vec<String>,
     pub unless: Vec<String>,
+    /// On the scenario's clock.
+    pub since: Duration,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -47,11 +56,18 @@ pub struct Effects {
 
 const EFFECTS: &[&str] = &["sets", "clears", "writes", "removes", "creates", "deletes"];
 
+fn duration(fields: Fields, key: &str) -> Result<Duration> {
+    let year = Duration::from_secs(365 * 86_400);
+    let parse = |text: &str| humantime::parse_duration(text).ok().filter(|time| *time <= year);
+    Ok(fields.parsed(key, "a time of up to a year, such as 90s or 5m", parse)?.unwrap_or_default())
+}
+
 impl Condition {
-    pub const KEYS: &[&str] = &["when", "unless"];
+    pub const KEYS: &[&str] = &["when", "unless", "since"];
 
     pub fn read(fields: Fields, names: &Names) -> Result<Self> {
-        Ok(Self { when: names.facts_used(fields, "when")?, unless: names.facts_used(fields, "unless")? })
+        let (when, unless) = (names.facts_used(fields, "when")?, names.facts_used(fields, "unless")?);
+        Ok(Self { when, unless, since: duration(fields, "since")? })
     }
 }
 
@@ -64,10 +80,12 @@ impl Effects {
 
 impl Answer {
     pub fn command(tree: &Tree, names: &Names) -> Result<Self> {
-        let own = ["run", "starts", "shell", "nodes", "status", "stdout", "stderr", "prints", "error"];
-        let fields = Fields::of(tree, "an answer", &[&own, Condition::KEYS, EFFECTS])?;
-        let (key, command) = fields.either(&["run", "starts", "shell"])?;
+        let asked = ["run", "starts", "shell", "label", "input", "sudo", "nodes"];
+        let own = ["status", "stdout", "stderr", "prints", "error", "takes"];
+        let fields = Fields::of(tree, "an answer", &[&asked, &own, Condition::KEYS, EFFECTS])?;
+        let (key, command) = fields.either(&["run", "starts", "shell", "label"])?;
         let words = match (key, command.as_str()) {
+            ("label", _) => vec!["*".into()],
             ("shell", _) => vec!["sh".into(), "-c".into(), text(command, "`shell`")?],
             (_, Some(line)) => shlex::split(line).unwrap_or_default(),
             (_, None) => fields.texts(key)?,
@@ -80,7 +98,10 @@ impl Answer {
         }
         let status = fields.parsed("status", "a number up to 255", |text| text.parse::<u8>().ok())?;
         Ok(Self {
-            is_prefix: key == "starts",
+            is_prefix: matches!(key, "starts" | "label"),
+            label: fields.text("label")?,
+            sudo: fields.flag("sudo")?,
+            takes: duration(fields, "takes")?,
             status: status.unwrap_or(0).into(),
             stdout: fields.text("stdout")?.unwrap_or_default(),
             stderr: fields.text("stderr")?.unwrap_or_default(),
@@ -90,7 +111,7 @@ impl Answer {
     }
 
     pub fn http(tree: &Tree, names: &Names) -> Result<Self> {
-        let own = ["url", "method", "nodes", "status", "body", "headers", "error"];
+        let own = ["url", "method", "input", "nodes", "status", "body", "headers", "error"];
         let fields = Fields::of(tree, "an answer", &[&own, Condition::KEYS, EFFECTS])?;
         let method = fields.text("method")?.map_or("GET".into(), |method| method.to_ascii_uppercase());
         let url = fields.required("url")?;
@@ -113,6 +134,10 @@ impl Answer {
         Ok(Self {
             words,
             is_prefix: false,
+            label: None,
+            input: fields.text("input")?,
+            sudo: None,
+            takes: Duration::ZERO,
             nodes: fields.list("nodes", |tree| names.selector(&text(tree, "a node")?, &tree.at, &[]))?,
             condition: Condition::read(fields, names)?,
             status: 0,

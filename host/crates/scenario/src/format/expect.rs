@@ -2,6 +2,7 @@
 
 use garboard_effect::{Code, Result};
 use garboard_environment::Tree;
+use garboard_sim::{Exemptions, Made, OPERATOR};
 use serde_json::Value as Json;
 
 use super::Names;
@@ -9,10 +10,7 @@ use super::place::{Fields, entries, text};
 use super::things::{EXPECTED_ONLY, FileSpec, Files, Which, object};
 
 /// Where changes are made that are on no node.
-pub const CLUSTER: &str = "cluster";
-pub const HTTP: &str = "http";
-pub const OPERATOR: &str = "operator";
-pub const PLACES: &[&str] = &[CLUSTER, HTTP, OPERATOR];
+pub const PLACES: &[&str] = &[Made::CLUSTER, Made::HTTP, OPERATOR];
 
 #[derive(Debug, Clone, Default)]
 pub struct Expect {
@@ -22,12 +20,9 @@ pub struct Expect {
     pub objects: Vec<Json>,
     pub absent: Vec<Which>,
     pub failure: Option<Failure>,
-    /// Patterns for the changes that a check lets pass.
-    pub every_run: Vec<String>,
-    pub repeatable: Vec<String>,
-    pub optional: Vec<String>,
-    /// Patterns for the parts of the world that may end differently each time.
-    pub varies: Vec<String>,
+    /// Patterns for lines such as `note: …`.
+    pub reports: Vec<String>,
+    pub exemptions: Exemptions,
     pub skips_sweep: bool,
 }
 
@@ -41,11 +36,11 @@ pub struct Failure {
 
 impl Expect {
     pub fn read(tree: &Tree, names: &Names) -> Result<Self> {
-        let outcomes = ["changes", "files", "objects", "absent", "failure"];
+        let outcomes = ["changes", "files", "objects", "absent", "reports", "failure"];
         let fields = Fields::of(
             tree,
             "`expect`",
-            &[&outcomes, &["every_run", "repeatable", "optional", "varies", "sweep"]],
+            &[&outcomes, &["every_run", "repeatable", "optional", "varies", "recurring", "sweep"]],
         )?;
         let changes = fields.map("changes", |place, entry| {
             names.selector(place, &entry.key_at, PLACES)?;
@@ -63,16 +58,20 @@ impl Expect {
             objects: fields.list("objects", |tree| object(tree, &[]))?,
             absent: Which::read_all(fields, "absent")?,
             failure: fields.get("failure").map(Failure::read).transpose()?,
-            every_run: fields.texts("every_run")?,
-            repeatable: fields.texts("repeatable")?,
-            optional: fields.texts("optional")?,
-            varies: fields.texts("varies")?,
+            reports: fields.texts("reports")?,
+            exemptions: Exemptions {
+                every_run: fields.texts("every_run")?,
+                repeatable: fields.texts("repeatable")?,
+                optional: fields.texts("optional")?,
+                varies: fields.texts("varies")?,
+                is_recurring: fields.flag("recurring")?.unwrap_or(false),
+            },
             skips_sweep: fields.flag("sweep")? == Some(false),
         })
     }
 
     pub fn is_empty(&self) -> bool {
-        let things = self.files.len() + self.objects.len() + self.absent.len();
+        let things = self.files.len() + self.objects.len() + self.absent.len() + self.reports.len();
         things == 0 && self.changes.is_none() && self.failure.is_none()
     }
 }

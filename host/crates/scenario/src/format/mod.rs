@@ -10,29 +10,53 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use answer::{Answer, Condition, Effects};
-pub(crate) use expect::{CLUSTER, Expect, Failure, HTTP, OPERATOR};
+pub(crate) use expect::{Expect, Failure};
 use garboard_effect::{APPLY, Code, OrCode, Result};
 use garboard_engine::Selection;
 use garboard_environment::{Entry, Tree};
+use garboard_sim::OPERATOR;
 use names::Names;
 pub(crate) use names::is_path;
 pub(crate) use place::refuse;
 use place::{Fields, text};
 use serde_json::Value as Json;
-pub(crate) use things::{FileSpec, Files, Which, path_fault};
+pub(crate) use things::{FileSpec, Files, Which};
 
 /// These mean what they do in an environment file.
 pub(crate) const WORKFLOW_KEYS: &[&str] = &["use", "id", "with", "overrides", "skip", "allow", "limits"];
 pub(crate) const NODE_KEYS: &[&str] = &["address", "cluster_address", "groups", "labels", "taints", "vars"];
 
-const RUN_KEYS: &[&str] =
-    &["format", "name", "workflows", "disruption", "action", "chosen", "skip_unreachable", "setup"];
-const WORLD_KEYS: &[&str] =
-    &["nodes", "groups", "secrets", "files", "commands", "operator", "http", "kubernetes", "expect"];
+const RUN_KEYS: &[&str] = &[
+    "format",
+    "name",
+    "workflows",
+    "disruption",
+    "action",
+    "chosen",
+    "only",
+    "skip_unreachable",
+    "consent",
+    "setup",
+];
+const WORLD_KEYS: &[&str] = &[
+    "nodes",
+    "groups",
+    "secrets",
+    "files",
+    "commands",
+    "operator",
+    "http",
+    "kubernetes",
+    "state",
+    "outputs",
+    "expect",
+];
 const MACHINE_KEYS: &[&str] = &["files", "facts", "commands"];
 const MOST_MEBIBYTES: usize = 4;
 const MOST_NODES: usize = 1000;
 const MOST_FILE_BYTES: usize = 64 << 20;
+
+type Keys = Vec<(String, Vec<(String, String)>)>;
 
 pub struct Scenario {
     /// As the user typed it.
@@ -45,7 +69,11 @@ pub struct Scenario {
     pub(crate) selection: Selection,
     /// Actions that set the scene.
     pub(crate) setup: Vec<String>,
-    pub(crate) secrets: Vec<(String, String)>,
+    pub(crate) has_consent: bool,
+    pub(crate) secrets: BTreeMap<String, String>,
+    /// What is stored at the start, by workflow and key.
+    pub(crate) state: Keys,
+    pub(crate) outputs: Keys,
     /// What every node has, below its own.
     pub(crate) files: Files,
     pub(crate) commands: Vec<Answer>,
@@ -92,7 +120,7 @@ impl Scenario {
             fields.either(&[key, "workflows"])?;
         }
         let names = Names::new(fields.get("nodes"), fields.get("groups"));
-        fields.not_blank(&["chosen", "action"])?;
+        fields.not_blank(&["chosen", "only", "action"])?;
         let mut machines =
             BTreeMap::from_iter(fields.map("nodes", |name, node| Machine::node(name, node, &names))?);
         if let Some(nodes) = fields.get("nodes").filter(|_| machines.len() > MOST_NODES) {
@@ -102,6 +130,12 @@ impl Scenario {
         machines
             .insert(OPERATOR.into(), fields.get("operator").map(operator).transpose()?.unwrap_or_default());
 
+        let keys = |store| {
+            fields.map(store, |_, entry| {
+                let keys = place::entries(&entry.value, "a workflow's keys")?;
+                keys.map(|(key, entry)| Ok((key.clone(), text(&entry.value, "a stored value")?))).collect()
+            })
+        };
         let absolute = std::path::absolute(file).or_code(Code::Invalid, file.display())?;
         let scenario = Self {
             file: file.to_owned(),
@@ -110,17 +144,24 @@ impl Scenario {
             action: fields.text("action")?.unwrap_or_else(|| APPLY.into()),
             selection: Selection {
                 nodes: fields.list("chosen", |tree| names.selector(&text(tree, "a node")?, &tree.at, &[]))?,
+                only: fields.texts("only")?,
                 skip_unreachable: fields.flag("skip_unreachable")?.unwrap_or(false),
                 ..Selection::default()
             },
             setup: fields.texts("setup")?,
-            secrets: fields.map("secrets", |_, entry| match entry.value.as_str() {
-                Some(text) => Ok(text.to_owned()),
-                None => refuse(
-                    &entry.key_at,
-                    "a scenario reads no real secret; give made-up text, as in `token: s3cr3t-t0ken`",
-                ),
-            })?,
+            has_consent: fields.flag("consent")?.unwrap_or(true),
+            state: keys("state")?,
+            outputs: keys("outputs")?,
+            secrets: fields
+                .map("secrets", |_, entry| match entry.value.as_str() {
+                    Some(text) => Ok(text.to_owned()),
+                    None => refuse(
+                        &entry.key_at,
+                        "a scenario reads no real secret; give made-up text, as in `token: s3cr3t-t0ken`",
+                    ),
+                })?
+                .into_iter()
+                .collect(),
             files: FileSpec::read_all(fields, "files")?,
             commands: fields.list("commands", |tree| Answer::command(tree, &names))?,
             machines,

@@ -2,6 +2,7 @@
 
 use garboard_effect::Result;
 use garboard_environment::Tree;
+use garboard_sim::{fits, path_fault};
 use serde_json::Value as Json;
 
 use super::place::{Fields, refuse, text};
@@ -23,16 +24,6 @@ pub struct FileSpec {
 pub type Files = Vec<(String, FileSpec)>;
 
 pub const EXPECTED_ONLY: &[&str] = &["contains", "absent"];
-
-const LONGEST_PATH: usize = 4096;
-const DEEPEST_PATH: usize = 64;
-
-/// A simulated disk keeps the whole path of every folder, so depth costs memory by its square.
-pub fn path_fault(path: &str) -> Option<String> {
-    (path.len() > LONGEST_PATH || path.matches('/').count() > DEEPEST_PATH).then(|| {
-        format!("a path in a scenario has at most {LONGEST_PATH} bytes and {DEEPEST_PATH} levels; shorten this one")
-    })
-}
 
 /// About what they take on a simulated disk, with the folders above them.
 pub fn size(files: &Files) -> usize {
@@ -110,7 +101,7 @@ impl Which {
     pub fn matches(&self, object: &Json) -> bool {
         let has = |key: &str, pattern: &Option<String>| {
             let text = object["metadata"][key].as_str().unwrap_or_default();
-            pattern.as_ref().is_none_or(|pattern| crate::text::fits(pattern, text))
+            pattern.as_ref().is_none_or(|pattern| fits(pattern, text))
         };
         object["kind"] == *self.kind && has("namespace", &self.namespace) && has("name", &self.name)
     }

@@ -35,6 +35,7 @@ async fn ask(guest: &Guest, api_version: &str) -> Result<()> {
 /// Asks about all kinds that aren't known yet, side by side. Gives the failures, by API version.
 pub async fn ask_about<'a>(guest: &Guest, all: impl Iterator<Item = &'a Objects>) -> HashMap<String, Error> {
     let unknown = all.filter(|objects| guest.run.kube.discovery.served(objects).is_none());
+    let unknown = unknown.inspect(|objects| guest.run.world.note_kind(&objects.api_version, &objects.kind));
     let versions: BTreeSet<_> = unknown.map(|objects| objects.api_version.clone()).collect();
     let asks = versions.into_iter().map(|version| async move {
         let failure = ask(guest, &version).await.err()?;
@@ -51,6 +52,7 @@ pub async fn discover(guest: &Guest, objects: &Objects) -> Result<(Resource, boo
     let _turn = if is_coming { Some(discovery.waiting.lock().await) } else { None };
     loop {
         if discovery.served(objects).is_none() {
+            guest.run.world.note_kind(&objects.api_version, &objects.kind);
             ask(guest, &objects.api_version).await?;
         }
         match (discovery.served(objects), &defined) {

@@ -12,26 +12,26 @@ fn merge_key(list: &str) -> Option<&'static str> {
     }
 }
 
-/// A JSON merge patch. `by_key` merges the items of the lists that have a key, as a strategic one does.
-pub fn merge(target: &mut Json, patch: &Json, by_key: bool) {
+/// A strategic merge patch: like a JSON merge patch, but it merges the items of the lists that have a key.
+pub fn strategic(target: &mut Json, patch: &Json) {
     let Json::Object(fields) = patch else { return target.clone_from(patch) };
     if !target.is_object() {
         *target = json!({});
     }
     let Json::Object(target) = target else { return };
-    for (name, new) in fields.iter().filter(|(name, _)| !(by_key && name.starts_with('$'))) {
-        match (merge_key(name).filter(|_| by_key), target.get_mut(name), new) {
+    for (name, new) in fields.iter().filter(|(name, _)| !name.starts_with('$')) {
+        match (merge_key(name), target.get_mut(name), new) {
             (_, _, Json::Null) => drop(target.remove(name)),
             (Some(key), Some(Json::Array(items)), Json::Array(new_items)) => {
                 for new in new_items {
                     match items.iter_mut().find(|item| item[key] == new[key]) {
                         _ if new["$patch"] == "delete" => items.retain(|item| item[key] != new[key]),
-                        Some(item) => merge(item, new, true),
+                        Some(item) => strategic(item, new),
                         None => items.push(new.clone()),
                     }
                 }
             }
-            _ => merge(target.entry(name).or_insert(Json::Null), new, by_key),
+            _ => strategic(target.entry(name).or_insert(Json::Null), new),
         }
     }
 }
@@ -65,47 +65,15 @@ pub fn prune(object: &mut Json, before: &Json, now: &Json) {
 pub fn steps(object: &mut Json, patch: &Json) -> Option<()> {
     let mut copied = 0;
     for step in patch.as_array()? {
-        let (path, from) = (step["path"].as_str()?, step["from"].as_str());
+        let at = |key: &str| object.pointer(step[key].as_str()?);
         match step["op"].as_str()? {
-            "add" => add(object, path, step.get("value")?.clone())?,
-            "remove" => drop(take(object, path)?),
-            "replace" => *object.pointer_mut(path)? = step.get("value")?.clone(),
-            "copy" => {
-                let value = object.pointer(from?)?.clone();
-                copied += value.to_string().len();
-                add(object, path, Some(value).filter(|_| copied <= super::LARGEST_OBJECT)?)?;
-            }
-            "move" => take(object, from?).and_then(|value| add(object, path, value))?,
-            "test" if object.pointer(path).unwrap_or(&Json::Null) == &step["value"] => {}
-            _ => return None,
+            // To Kubernetes, what is missing is null.
+            "test" if step["value"].is_null() && at("path").is_none() => continue,
+            "copy" => copied += at("from")?.to_string().len(),
+            _ => {}
         }
+        let step = serde_json::from_value(step.clone()).ok().filter(|_| copied <= super::LARGEST_OBJECT)?;
+        json_patch::patch(object, &[step]).ok()?;
     }
     Some(())
-}
-
-fn parent<'a>(object: &'a mut Json, path: &str) -> Option<(&'a mut Json, String)> {
-    let (above, last) = path.rsplit_once('/')?;
-    Some((object.pointer_mut(above)?, last.replace("~1", "/").replace("~0", "~")))
-}
-
-fn add(object: &mut Json, path: &str, value: Json) -> Option<()> {
-    match parent(object, path)? {
-        (Json::Object(fields), key) => drop(fields.insert(key, value)),
-        (Json::Array(items), key) if key == "-" => items.push(value),
-        (Json::Array(items), key) => {
-            items.insert(key.parse().ok().filter(|index| *index <= items.len())?, value)
-        }
-        _ => return None,
-    }
-    Some(())
-}
-
-fn take(object: &mut Json, path: &str) -> Option<Json> {
-    match parent(object, path)? {
-        (Json::Object(fields), key) => fields.remove(&key),
-        (Json::Array(items), key) => {
-            Some(items.remove(key.parse().ok().filter(|index| *index < items.len())?))
-        }
-        _ => None,
-    }
 }

@@ -1,6 +1,10 @@
 //! The kinds that the simulated API server has.
 
+use std::sync::LazyLock;
+
 use serde_json::Value as Json;
+
+use super::Key;
 
 /// An API version, its kinds that have a namespace, and those that have none.
 const BUILT_IN: [(&str, &str, &str); 17] = [
@@ -53,16 +57,16 @@ impl Resource {
         Self { api_version: api_version.into(), kind: kind.into(), plural, is_namespaced }
     }
 
-    pub fn built_in() -> Vec<Self> {
-        let of = |version, kinds: &'static str, is| {
-            kinds.split_whitespace().map(move |kind| Self::new(version, kind, is))
-        };
-        BUILT_IN
-            .iter()
-            .flat_map(|(version, inside, outside)| {
-                of(version, inside, true).chain(of(version, outside, false))
-            })
-            .collect()
+    pub fn built_in() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Resource>> = LazyLock::new(|| {
+            let of = |version, kinds: &'static str, is| {
+                kinds.split_whitespace().map(move |kind| Resource::new(version, kind, is))
+            };
+            let both =
+                |(version, inside, outside)| of(version, inside, true).chain(of(version, outside, false));
+            BUILT_IN.into_iter().flat_map(both).collect()
+        });
+        &ALL
     }
 
     pub fn defined_by(definition: &Json) -> impl Iterator<Item = Self> {
@@ -77,9 +81,12 @@ impl Resource {
         })
     }
 
-    /// All versions of a kind share their objects.
-    pub fn key(&self, namespace: &str, name: &str) -> super::Key {
-        let group = self.api_version.split_once('/').map_or("", |(group, _)| group);
-        [group, &self.kind, if self.is_namespaced { namespace } else { "" }, name].map(str::to_owned)
+    pub fn key(&self, namespace: &str, name: &str) -> Key {
+        let (kind, namespace) = (self.kind.clone(), if self.is_namespaced { namespace } else { "" }.into());
+        Key { kind, namespace, name: name.into(), group: Some(group(&self.api_version)) }
     }
+}
+
+pub fn group(api_version: &str) -> String {
+    api_version.split_once('/').map_or("", |(group, _)| group).into()
 }

@@ -46,13 +46,13 @@ pub struct Swept<A: Answers> {
     pub faults: Vec<Fault<A>>,
 }
 
-/// How often each change was made, by its place and its summary without random parts.
+/// How often each change was made, by where it was, and by its label or else its summary without random parts.
 type Counts<'a> = BTreeMap<(&'a str, String), (usize, &'a Made)>;
 
 fn count<'a, Info>(world: &World<Info>, changes: impl IntoIterator<Item = &'a Made>) -> Counts<'a> {
     let mut counts = Counts::new();
     for made in changes {
-        let summary = world.masked(made.summary.clone(), &mut Vec::new());
+        let summary = world.masked(made.label.as_ref().unwrap_or(&made.summary).clone(), &mut Vec::new());
         counts.entry((made.target(), summary)).or_insert((0, made)).0 += 1;
     }
     counts

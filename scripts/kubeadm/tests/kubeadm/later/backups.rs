@@ -31,7 +31,7 @@ fn a_backup_needs_a_recipient_and_leaves_nothing_on_the_node_wherever_it_is_cut(
     let mut bed = backed_up(&["cp-1"]);
     assert_eq!(milestones(&bed.plan("backup").ok(), &["snapshot save"]), ["cp-1: snapshot save"]);
     // Each run makes another file, named by the time.
-    bed.every_run("");
+    bed.recurring();
     bed.optional("write backups/");
     bed.controller(|world| world.operator.remove("backups"));
     bed.sweep("backup");
@@ -45,7 +45,7 @@ fn a_restore_stops_no_member_until_all_have_their_data_and_may_be_cut_anywhere()
     bed.world.operator.write("backups/test-2_2027-01-01T000000Z.tar.age", "another cluster's");
     let steps = ["snapshot restore", "systemctl stop kubelet", "systemctl start kubelet"];
     assert_eq!(milestones(&bed.plan("restore").ok(), &steps).len(), 4);
-    bed.every_run("");
+    bed.recurring();
     // Its token holds the time.
     bed.optional("sh -c eval");
     bed.skip = vec!["survey", "preflight", "prepare", "cni", "nodes", "kubeconfig", "verify"];
@@ -65,7 +65,7 @@ fn a_backup_brings_wiped_nodes_back_without_a_new_cluster_wherever_the_run_is_cu
     assert!(bed.world.cluster.get("ConfigMap", "default", "precious").is_some());
     bed.apply().assert_unchanged();
 
-    swept.every_run("");
+    swept.recurring();
     swept.optional("sh -c eval");
     swept.only = vec!["open-backup", "rebuild-etcd", "replace-etcd", "start-control-planes", "restored"];
     swept.sweep("restore");

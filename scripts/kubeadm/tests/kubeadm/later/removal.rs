@@ -92,7 +92,7 @@ fn rejoin_mends_a_half_joined_worker_and_touches_no_other() {
     choose(&mut bed, &["wk-1"]);
     bed.plan("rejoin").ok();
     // Each run wipes and joins it.
-    bed.every_run("");
+    bed.recurring();
     bed.skip = vec!["survey", "preflight", "prepare"];
     let outcome = bed.sweep("rejoin");
     assert_eq!(milestones(&outcome, &STEPS), ["wk-1: {{SCRIPT}} wipe", "delete Node", "wk-1: kubeadm join"]);

@@ -55,7 +55,7 @@ fn reinstall_ends_with_a_cluster_and_prepare_with_none() {
     let mut bed = cluster(&["cp-1"]);
     let steps = ["{{SCRIPT}} wipe", "apt-get purge", "kubeadm=1.33.4", "kubeadm init --"];
     bed.plan("reinstall").ok();
-    bed.every_run("");
+    bed.recurring();
     bed.skip = vec!["survey", "preflight", "cni", "nodes", "kubeconfig", "verify"];
     assert_eq!(
         milestones(&bed.clone().sweep("reinstall"), &steps),

@@ -16,7 +16,7 @@ fn reboots_and_restarts_take_one_drained_node_at_a_time_wherever_they_are_cut() 
         let [on_cp, on_wk] = ["cp-1", "wk-1"].map(|name| format!("{name}: {step}"));
         let order = [steps[0], &on_cp, steps[0], steps[1], "evict", &on_wk, steps[1]];
         assert_eq!(milestones(&bed.plan(action).ok(), &steps), order);
-        bed.every_run("");
+        bed.recurring();
         assert_eq!(milestones(&bed.sweep(action), &steps), order);
         assert!(bed.world.durable.is_empty());
     }
@@ -135,7 +135,7 @@ fn stopped_kubelets_are_started_by_the_next_apply() {
 fn the_join_command_is_only_in_a_private_file() {
     let mut bed = cluster(&["cp-1"]);
     bed.plan("join-command").ok();
-    bed.every_run("");
+    bed.recurring();
     bed.sweep("join-command");
     let file = &bed.world.operator.files["join-command"];
     let line = String::from_utf8_lossy(&file.content);

@@ -228,3 +228,48 @@ fn bad_input_names_its_line_and_exits_2() {
     project.write(FILE, "use: ./source");
     project.run(&["test"]).exits(2).says("builds and fetches nothing");
 }
+
+#[test]
+fn answers_go_by_label_input_sudo_and_time() {
+    let calls = r#"{ exec: [sh, -c, "a\nb"], label: load the rules, stdin: "allow web\n", sudo: true },
+  { poll: { exec: [ready], intent: observe, check: true }, what: the rules, timeout: 120000, interval: 1000 }"#;
+    let run = |answer: &str| {
+        let commands = format!("[{{ {answer} }}, {{ run: ready, since: 90s }}, {{ run: ready, status: 1 }}]");
+        play(
+            calls,
+            &format!("commands: {commands}\nexpect: {{ changes: {{ n1: load* }}, every_run: load* }}"),
+        )
+    };
+    run("label: load the *, input: allow *, sudo: true, takes: 5s").exits(0);
+    for other in ["label: drop the rules", "label: load the rules, input: deny *", "starts: sh, sudo: false"]
+    {
+        run(other).exits(1).says(r#"{ label: "load the rules" }"#);
+    }
+    run("label: load the rules, takes: 2h").exits(1).says("with the code timeout");
+    run("label: load the rules, takes: soon").exits(2).says("`takes` must be a time");
+}
+
+#[test]
+fn a_scenario_gives_stored_values_and_consent_and_expects_reports() {
+    let calls = "{ state_get: zone, as: zone }, { note: { result: zone } }, { destroy: the old zone }";
+    let run = |rest: &str| play(calls, &format!("state: {{ puppet: {{ zone: north }} }}\n{rest}"));
+    run("expect: { reports: 'note: nor*' }").exits(0);
+    run("expect: { reports: 'note: south' }").exits(1).says("nothing like").says("+note: north");
+    run("consent: false\nexpect: { failure: { code: waiting } }").exits(0);
+    run("only: other\nexpect: { changes: {} }").exits(2).says("other");
+}
+
+#[test]
+fn a_recurring_action_may_still_do_nothing_twice_after_a_kill() {
+    let run = |calls: &str| {
+        play(
+            calls,
+            "commands: [{ starts: reboot }]\nexpect: { changes: { n1: ['* a', '* b'] }, recurring: true }",
+        )
+    };
+    let twice = run("{ exec: [reboot, a] }, { exec: [reboot, b] }").exits(1);
+    twice
+        .says("FAILED   sweep")
+        .says("`run reboot a` on n1 was made twice")
+        .never_says("FAILED   second run");
+}

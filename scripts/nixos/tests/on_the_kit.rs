@@ -120,7 +120,7 @@ fn a_switch_that_failed_is_tried_again_although_its_system_is_current() {
     bed.node("wk-2").set("failures", 2);
     let outcome = bed.apply();
     assert_eq!(outcome.failure().code, Code::Exited);
-    assert_eq!(switches(&outcome.changed()), ["wk-1", "wk-1", "wk-1", "wk-2", "wk-2", "wk-2", "wk-3"]);
+    assert_eq!(switches(&outcome.changed()), ["wk-1", "wk-2", "wk-3", "wk-1", "wk-2", "wk-1", "wk-2"]);
     assert_eq!(switches(&bed.apply().ok().changed()), ["wk-1"]);
     bed.apply().assert_unchanged();
 }

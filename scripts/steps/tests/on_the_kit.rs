@@ -64,11 +64,13 @@ fn every_kind_of_step_survives_any_interruption() {
 
 #[test]
 fn an_unless_with_no_answer_never_lets_the_command_run() {
-    for code in [Code::Timeout, Code::Unknown, Code::Unreachable] {
+    // An observation whose answer is lost leaves nothing in doubt.
+    let same = |code| (code, code);
+    for (code, reported) in [same(Code::Timeout), (Code::Unknown, Code::Failed), same(Code::Unreachable)] {
         let mut bed = bed(json!([{ "name": "a", "run": "wipe", "unless": "look" }]));
         bed.on(["sh", "-c", "look"], move |_| Reply::error(code));
         let outcome = bed.apply();
-        assert_eq!((outcome.failure().code, outcome.changes.len()), (code, 0));
+        assert_eq!((outcome.failure().code, outcome.changes.len()), (reported, 0));
     }
 }
 
@@ -95,7 +97,7 @@ fn steps_belong_to_their_actions_and_groups() {
     bed.settings["rolling"] = json!({ "g": 1 });
     assert_eq!(bed.apply().ok().order(), ["a on cp-1", "b on cp-1", "a on wk-1", "b on wk-1"]);
     assert_eq!(bed.run("backup").ok().order(), ["b on cp-1", "b on wk-1"]);
-    assert!(bed.run("reset").ok().stages.is_empty());
+    assert!(bed.run("reset").failure().message.contains("no workflow has stages for the action `reset`"));
 }
 
 #[test]
@@ -115,7 +117,7 @@ fn a_missing_manifest_leaves_the_cluster_alone() {
     let mut bed = bed(json!([{ "name": "a", "apply": ["quota.yaml", "gone.yaml"] }]));
     bed.world.operator.write("quota.yaml", QUOTA);
     let outcome = bed.apply();
-    assert!(outcome.failure().message.starts_with("gone.yaml does not exist") && outcome.changes.is_empty());
+    assert!(outcome.failure().message.contains("gone.yaml does not exist") && outcome.changes.is_empty());
 }
 
 #[test]

@@ -218,7 +218,10 @@ fn a_mistake_on_one_node_stops_all_before_any_change() {
         (json!({ "interface": "a -j DROP" }), "interface's name"),
         (json!({ "pod_egress": { "pod_cidr": "10.244.0.1/16" } }), "write 10.244.0.0/16"),
         (json!({ "node_ports": { "peers": ["laptop"] } }), "not an IPv4 address"),
-        (json!({ "node_ports": { "ports": [{ "node_port": 0, "target_port": 80 }] } }), "nonzero"),
+        (
+            json!({ "node_ports": { "ports": [{ "node_port": 0, "target_port": 80 }] } }),
+            "less than the minimum of 1",
+        ),
         (json!({ "subnet_routes": { "routes": [] } }), "no `routes`"),
     ] {
         let mut bed = bed(everything());

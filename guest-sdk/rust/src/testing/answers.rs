@@ -193,9 +193,10 @@ impl Answers for FromHandlers {
         made.may_repeat = is_follow_up;
         (made.summary, made.label) = match asking {
             Asking::Change { what, label } => (what, label),
-            Asking::Objects(verb) => {
-                let object: Vec<_> = made.summary.split([' ', ',']).skip(1).take(2).collect();
-                (format!("{verb} {}", object.join(" ")), None)
+            Asking::Objects { verb, name } => {
+                let shown = made.summary.split_once(' ').map_or("", |(_, object)| object);
+                let start = shown.find('/').or(shown.find(' ')).map_or(shown.len(), |end| end + 1);
+                (format!("{verb} {}{}", &shown[..start], name.as_deref().unwrap_or(&shown[start..])), None)
             }
         };
     }

@@ -20,8 +20,11 @@ pub enum Asking {
         what: String,
         label: Option<String>,
     },
-    /// The verb. The gate names each object.
-    Objects(&'static str),
+    /// The gate names each object, but hides a name that holds a secret, so this gives it where it can.
+    Objects {
+        verb: &'static str,
+        name: Option<String>,
+    },
 }
 
 #[derive(Default)]

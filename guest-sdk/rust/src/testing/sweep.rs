@@ -1,6 +1,6 @@
 //! The sweep, in a test's words.
 
-use garboard_sim::Fault;
+use garboard_sim::{Fault, Made};
 
 use super::{Bed, Change, Outcome, answers::FromHandlers, run::conclude};
 
@@ -70,13 +70,13 @@ impl Bed {
 }
 
 fn lines(faults: Vec<Fault<FromHandlers>>, run: &str) -> String {
-    let harmless = |how: &str, made: &garboard_sim::Made, method: &str| {
-        let label = made.label.as_ref().map_or("..".into(), |label| format!("{label:?}"));
-        format!("{how}: `{}`; if that does no harm, say so by bed.{method}({label})", Change::of(made))
+    let named = |made: &Made| Change { what: made.name().into(), ..Change::of(made) };
+    let harmless = |how: &str, made: &Made, method: &str| {
+        format!("{how}: `{}`; if that does no harm, say so by bed.{method}(..)", named(made))
     };
     let line = |fault| match fault {
         Fault::Failed(ended) => format!("{run} failed: {}", conclude(*ended).1.failure()),
-        Fault::Changed(made) => format!("{run} changed `{}`", Change::of(&made)),
+        Fault::Changed(made) => format!("{run} changed `{}`", named(&made)),
         Fault::MadeTwice(made) => harmless("made twice", &made, "repeatable"),
         Fault::Lost(made) => harmless("lost", &made, "optional"),
         Fault::Unsteady(made) => harmless("not made by another run from the same start", &made, "optional"),

@@ -29,10 +29,7 @@ fn context_keeps_the_code_and_the_details() {
     let mut bed = bed!(each("a", |node| node.observe(["do"]).run().context("look")));
     bed.on(["do"], |_| Reply::fail(255, "why"));
     let details = json!({ "command": "do", "status": 255, "output": "why" });
-    assert_eq!(
-        *bed.apply().failure(),
-        Code::Exited.with("look: `do` exited with status 255").with_details(details)
-    );
+    assert_eq!(*bed.apply().failure(), Code::Exited.with("look: do exited 255").with_details(details));
 }
 
 #[test]

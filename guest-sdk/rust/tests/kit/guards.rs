@@ -42,7 +42,7 @@ fn an_observation_that_changes() {
 }
 
 #[test]
-#[should_panic(expected = r#"add .wants(Permission::Sudo, ["wk-1"])"#)]
+#[should_panic(expected = "can add wk-1 under `sudo` to the permissions that it asks for, by `.wants")]
 fn a_permission_that_was_not_asked_for() {
     fn workflow() -> Workflow<NoSettings> {
         let stages =

@@ -146,3 +146,32 @@ fn a_needed_key_that_no_stage_has_set_is_an_error() {
         outcome.failure().message.contains("has set `address`; the one that does may have been left out")
     );
 }
+
+#[test]
+fn the_disruption_limit_cuts_a_batch_and_holds_across_runs() {
+    let mut bed = bed!(each("drain", work).disruptive().group("g").rolling(9), each("back", work).group("g"));
+    bed.add_node("wk-2", []);
+    assert_eq!(
+        bed.apply().ok().order().join(", "),
+        "drain on wk-1, back on wk-1, drain on wk-2, back on wk-2"
+    );
+    bed.on(["do", "wk-1"], |_| Reply::error(Code::Unknown));
+    assert_eq!(bed.apply().failure().code, Code::Unknown);
+    bed.chosen = Some(vec!["wk-2".into()]);
+    assert!(bed.apply().failure().message.contains("while wk-1 may still be down"));
+}
+
+#[test]
+fn settings_are_checked_against_the_schema() {
+    let mut bed =
+        Bed::new(computed, json!({ "names": "one", "dns": { "server": "a", "mode": "640", "port": 53 } }));
+    let outcome = bed.apply();
+    assert!(outcome.failure().message.contains("port") && outcome.stages.is_empty(), "{}", outcome.failure());
+}
+
+#[test]
+fn a_stage_that_passes_its_timeout_ends_the_run() {
+    let mut bed = bed!(each("a", work).timeout(secs(10)));
+    bed.on(["do"], |_| Reply::ok().after(mins(5)));
+    assert_eq!((bed.apply().failure().code, bed.world.now), (Code::Timeout, secs(10)));
+}

@@ -46,6 +46,11 @@ impl Made {
         Self { task, kind: *kind, node, summary: summary.clone(), label: None, may_repeat: false }
     }
 
+    /// Its label, or else its summary.
+    pub fn name(&self) -> &str {
+        self.label.as_ref().unwrap_or(&self.summary)
+    }
+
     /// A node's name, or the word for where else it was made.
     pub fn target(&self) -> &str {
         match (self.node.as_deref(), self.kind) {
@@ -59,7 +64,7 @@ impl Made {
 
 impl std::fmt::Display for Made {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "`{}` on {}", self.summary, self.target())
+        write!(f, "`{}` on {}", self.name(), self.target())
     }
 }
 

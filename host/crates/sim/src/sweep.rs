@@ -52,7 +52,7 @@ type Counts<'a> = BTreeMap<(&'a str, String), (usize, &'a Made)>;
 fn count<'a, Info>(world: &World<Info>, changes: impl IntoIterator<Item = &'a Made>) -> Counts<'a> {
     let mut counts = Counts::new();
     for made in changes {
-        let summary = world.masked(made.label.as_ref().unwrap_or(&made.summary).clone(), &mut Vec::new());
+        let summary = world.masked(made.name().into(), &mut Vec::new());
         counts.entry((made.target(), summary)).or_insert((0, made)).0 += 1;
     }
     counts
@@ -110,11 +110,14 @@ impl<A: Answers> Trial<'_, A> {
     ) -> Result<Swept<A>> {
         let (wanted, end) = (count(&first.world, &first.changes), first.world.parts());
         let mut swept = Swept { interruptions: 0, moment: String::new(), faults: Vec::new() };
+        let mut is_done = false;
         let again = self.perform(
             start,
             false,
             Some(&mut |Checkpoint { world, changes, moment }| {
-                if exemptions.is_recurring && changes.len() >= first.changes.len() && world.parts() == end {
+                // Once its last change is made, a recurring action may note that it has finished.
+                let was_done = std::mem::replace(&mut is_done, changes.len() >= first.changes.len());
+                if exemptions.is_recurring && is_done && (was_done || world.parts() == end) {
                     return Ok(ControlFlow::Continue(()));
                 }
                 (swept.interruptions, swept.moment) = (swept.interruptions + 1, moment);

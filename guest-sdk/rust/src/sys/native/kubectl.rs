@@ -23,7 +23,11 @@ fn lower(spec: &ObjectsSpec) -> effect::Objects {
 }
 
 fn change(verb: &'static str, change: KubeChange) -> Result<bool> {
-    instance::begin(Asking::Objects(verb));
+    let name = match &change {
+        KubeChange::Patch { objects, .. } | KubeChange::Delete(objects) => objects.name.clone(),
+        KubeChange::Apply(_) | KubeChange::Evict { .. } => None,
+    };
+    instance::begin(Asking::Objects { verb, name });
     ask!(host => host.kube_change(change))
 }
 
@@ -59,7 +63,7 @@ pub fn apply_manifests(spec: &ManifestsSpec) -> Result<bool> {
 
 pub fn create_object(object: &str, intent: Intent) -> Result<String> {
     let object = object.parse()?;
-    instance::begin(Asking::Objects("create"));
+    instance::begin(Asking::Objects { verb: "create", name: None });
     Ok(ask!(host => host.kube_create(object, intent.into()))?.to_string())
 }
 

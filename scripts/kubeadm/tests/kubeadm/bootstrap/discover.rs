@@ -103,7 +103,7 @@ fn an_init_whose_answer_was_lost_is_not_run_again() {
 fn an_init_that_exits_well_but_serves_nothing_fails() {
     let mut bed = blank(&["cp-1", "wk-1"], json!({}));
     bed.node("cp-1").set("api down", true);
-    assert_fails(&bed.apply(), &["timed out waiting for the API server"]);
+    assert_fails(&bed.apply(), &["gave up waiting for the API server"]);
 }
 
 #[test]

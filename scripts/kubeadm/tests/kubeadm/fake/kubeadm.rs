@@ -85,6 +85,7 @@ pub fn install(bed: &mut Bed) {
     // Each attempt has secrets of its own, and a later run deletes those that a cut-off one left.
     bed.repeatable("apply Secret kube-system/bootstrap-token-");
     bed.repeatable("kubeadm init phase upload-certs");
+    bed.repeatable("delete Secret kube-system/kubeadm-certs");
 }
 
 pub fn api_image(node: &FakeNode) -> Option<String> {
@@ -203,7 +204,8 @@ pub fn write_kubelet(node: &mut FakeNode, ours: &Json) {
 }
 
 fn object(kind: &str, namespace: &str, name: &str, data: Json) -> Json {
-    json!({ "apiVersion": "v1", "kind": kind, "metadata": { "namespace": namespace, "name": name }, "data": data })
+    let version = if matches!(kind, "Deployment" | "DaemonSet") { "apps/v1" } else { "v1" };
+    json!({ "apiVersion": version, "kind": kind, "metadata": { "namespace": namespace, "name": name }, "data": data })
 }
 
 fn register(world: &mut World, name: &str) {

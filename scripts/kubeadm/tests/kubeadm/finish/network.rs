@@ -124,7 +124,13 @@ fn a_manifests_daemon_set_must_roll_out_and_its_pods_say_why_not() {
         message.ends_with("pod kube-system/net-x is Pending: ErrImagePull\n  Failed: no such host"),
         "{message}"
     );
-    bed.world.operator.write("net.yaml", daemon_set("net", 1).to_string());
+    bed.world.cluster.remove("DaemonSet", "kube-system", "net");
+    bed.controller(|world| {
+        world
+            .cluster
+            .all_mut("DaemonSet")
+            .for_each(|it| it["status"] = daemon_set("net", 1)["status"].take());
+    });
     bed.sweep("apply");
 }
 

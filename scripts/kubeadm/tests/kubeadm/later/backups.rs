@@ -21,6 +21,21 @@ pub fn backed_up(names: &[&str]) -> Bed {
     bed
 }
 
+/// All members must come from one snapshot, so a restore that was cut off takes these steps again.
+fn restarts_from_the_backup(bed: &mut Bed) {
+    bed.recurring();
+    for step in [
+        "write /var/lib/garboard-restore/",
+        "make etcd's data from the snapshot",
+        "stop the control plane",
+        "put the restored data in place",
+        "systemctl start kubelet",
+        "remove /var/lib/garboard-restore",
+    ] {
+        bed.repeatable(step);
+    }
+}
+
 #[test]
 fn a_backup_needs_a_recipient_and_leaves_nothing_on_the_node_wherever_it_is_cut() {
     let mut bed = cluster(&["cp-1"]);
@@ -31,7 +46,9 @@ fn a_backup_needs_a_recipient_and_leaves_nothing_on_the_node_wherever_it_is_cut(
     let mut bed = backed_up(&["cp-1"]);
     assert_eq!(milestones(&bed.plan("backup").ok(), &["snapshot save"]), ["cp-1: snapshot save"]);
     // Each run makes another file, named by the time.
-    bed.recurring();
+    ["save etcd", "write backups/", "remove /var/lib/garboard-backups/"]
+        .iter()
+        .for_each(|it| bed.every_run(it));
     bed.optional("write backups/");
     bed.controller(|world| world.operator.remove("backups"));
     bed.sweep("backup");
@@ -45,9 +62,7 @@ fn a_restore_stops_no_member_until_all_have_their_data_and_may_be_cut_anywhere()
     bed.world.operator.write("backups/test-2_2027-01-01T000000Z.tar.age", "another cluster's");
     let steps = ["snapshot restore", "systemctl stop kubelet", "systemctl start kubelet"];
     assert_eq!(milestones(&bed.plan("restore").ok(), &steps).len(), 4);
-    bed.recurring();
-    // Its token holds the time.
-    bed.optional("sh -c eval");
+    restarts_from_the_backup(&mut bed);
     bed.skip = vec!["survey", "preflight", "prepare", "cni", "nodes", "kubeconfig", "verify"];
     let order = steps.map(|step| [format!("cp-1: {step}"), format!("cp-2: {step}")]).concat();
     assert_eq!(milestones(&bed.sweep("restore"), &steps), order);
@@ -65,8 +80,8 @@ fn a_backup_brings_wiped_nodes_back_without_a_new_cluster_wherever_the_run_is_cu
     assert!(bed.world.cluster.get("ConfigMap", "default", "precious").is_some());
     bed.apply().assert_unchanged();
 
-    swept.recurring();
-    swept.optional("sh -c eval");
+    restarts_from_the_backup(&mut swept);
+    ["kubeadm config images pull", "place the cluster's keys"].iter().for_each(|it| swept.repeatable(it));
     swept.only = vec!["open-backup", "rebuild-etcd", "replace-etcd", "start-control-planes", "restored"];
     swept.sweep("restore");
 }

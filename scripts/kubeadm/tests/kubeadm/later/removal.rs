@@ -40,7 +40,7 @@ fn the_dead_first_control_plane_is_removed_and_a_blank_one_joins_at_the_endpoint
     bed.node("cp-1").unreachable = false;
     bed.run("reset").ok();
     bed.chosen = None;
-    bed.repeatable("sh -c set -e");
+    bed.repeatable("lead the endpoint to another control plane");
     bed.settings["first_control_plane"] = "cp-2".into();
     bed.skip =
         vec!["survey", "preflight", "upgrade-check", "prepare", "cni", "nodes", "kubeconfig", "verify"];
@@ -91,8 +91,20 @@ fn rejoin_mends_a_half_joined_worker_and_touches_no_other() {
     assert!(bed.apply().failure().message.contains("`garboard run rejoin --nodes wk-1`"));
     choose(&mut bed, &["wk-1"]);
     bed.plan("rejoin").ok();
-    // Each run wipes and joins it.
+    // A run that finds the node partly joined wipes and joins it again.
     bed.recurring();
+    for again in [
+        "wipe Kubernetes' containers",
+        "delete Node wk-1",
+        "write /etc/",
+        "kubeadm join",
+        "delete Secret kube-system/bootstrap-token-",
+        "set the pods' routes and rules",
+        "start the bridge's unit",
+        "patch Node wk-1",
+    ] {
+        bed.repeatable(again);
+    }
     bed.skip = vec!["survey", "preflight", "prepare"];
     let outcome = bed.sweep("rejoin");
     assert_eq!(milestones(&outcome, &STEPS), ["wk-1: {{SCRIPT}} wipe", "delete Node", "wk-1: kubeadm join"]);

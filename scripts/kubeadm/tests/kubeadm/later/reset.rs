@@ -55,7 +55,13 @@ fn reinstall_ends_with_a_cluster_and_prepare_with_none() {
     let mut bed = cluster(&["cp-1"]);
     let steps = ["{{SCRIPT}} wipe", "apt-get purge", "kubeadm=1.33.4", "kubeadm init --"];
     bed.plan("reinstall").ok();
+    // A run that was cut off is begun again: what it had installed is removed, and installed once more.
     bed.recurring();
+    let removal = ["wipe Kubernetes' containers", "systemctl disable", "apt-get purge", "remove /"];
+    let packages =
+        ["apt-get install", "apt-mark hold", "write /etc/", "mkdir /opt/cni/bin", "ln -s -t /opt/cni/bin"];
+    let start = ["systemctl enable kubelet", "systemctl restart containerd", "kubeadm init", "delete Secret"];
+    removal.iter().chain(&packages).chain(&start).for_each(|again| bed.repeatable(again));
     bed.skip = vec!["survey", "preflight", "cni", "nodes", "kubeconfig", "verify"];
     assert_eq!(
         milestones(&bed.clone().sweep("reinstall"), &steps),

@@ -91,7 +91,7 @@ fn renewed_certificates_count_only_once_they_are_served() {
     assert_eq!(milestones(&down.run("renew-certs").ok(), &["certs renew"]).len(), 2);
 
     assert_eq!(milestones(&bed.plan("renew-certs").ok(), &["certs renew"]).len(), 2);
-    bed.every_run("sh -c eval");
+    bed.every_run("renew the certificates");
     bed.sweep("renew-certs");
 }
 
@@ -111,10 +111,10 @@ fn status_shows_what_can_be_seen_and_warns_of_near_ends() {
     }
     assert!(!reports.contains("ca.crt ends"));
 
-    bed.settings["certificate_warning"] = "200years".into();
+    bed.settings["certificate_warning"] = "73000d".into();
     ["cp-1", "cp-2"].iter().for_each(|name| bed.node(name).set("api down", true));
     let outcome = bed.run("status");
-    assert!(outcome.failure().message.contains("no control plane serves the API"));
+    assert!(outcome.failure().message.contains("no control plane serves the API"), "{}", outcome.failure());
     let reports = outcome.reports.join("\n");
     assert!(
         reports.contains("ca.crt ends on 2") && reports.contains("cp-1 | control-plane | unknown"),

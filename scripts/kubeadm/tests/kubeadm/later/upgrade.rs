@@ -35,8 +35,6 @@ fn a_snapshot_comes_first_then_all_control_planes_then_drained_kubelets_then_new
         "wk-2: kubeadm join",
     ];
     assert_eq!(milestones(&bed.plan("apply").ok(), &STEPS)[..3], order[..3]);
-    // The kit has no disruption limit to cut batches.
-    bed.settings["drain"]["nodes_at_once"] = 1.into();
     assert_eq!(milestones(&bed.apply().ok(), &STEPS), order);
     for node in bed.world.cluster.all("Node") {
         assert_eq!(node["status"]["nodeInfo"]["kubeletVersion"], "v1.34.3");
@@ -51,8 +49,7 @@ fn an_upgrade_is_finished_wherever_it_is_cut() {
     add_pod(&mut bed, "web-1", "wk-1");
     node_object(&mut bed, "cp-2")["spec"]["unschedulable"] = true.into();
     // A snapshot is taken afresh until the upgrade has begun.
-    bed.repeatable("sh -c eval");
-    bed.skip = vec!["host", "packages", "kernel", "cni-plugins", "cni", "nodes", "kubeconfig"];
+    bed.repeatable("save etcd");
     bed.sweep("apply");
     assert_eq!(fake::cluster_config(&bed.world)["kubernetesVersion"], "v1.34.3");
     assert_eq!(node_object(&mut bed, "cp-2")["spec"]["unschedulable"], true);

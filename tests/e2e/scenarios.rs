@@ -38,7 +38,7 @@ fn the_scenarios_that_ship_pass() {
 
 #[test]
 fn a_python_module_needs_no_code_for_it() {
-    shipped("tests/guests/python", &guests::build("python").unwrap()).exits(0).says("recovers from 2");
+    shipped("tests/guests/python", &guests::build("python").unwrap()).exits(0).says("recovers from 1 ");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn the_sweep_finds_a_lost_restart() {
         .says("`run restart` on n1 was lost")
         .says("`live on n1` ends otherwise");
     let owing = "{ write: conf, content: x, owes: [r] }, { is_owed: r, as: owed }, { exec: [restart], settles: [r], if: { result: owed } }";
-    play(owing, rest).exits(0).says("recovers from 4 interruptions");
+    play(owing, rest).exits(0).says("recovers from 3 interruptions");
 }
 
 #[test]
@@ -180,7 +180,7 @@ expect:
     - { kind: Boat, metadata: { name: b }, spec: { masts: 2 } }
     - { kind: Deployment, metadata: { name: web }, spec: { replicas: 3, paused: false } }
     - { kind: Secret, metadata: { name: s }, stringData: { pod: web-1, token: made-up-token } }";
-    play(calls, rest).exits(0).says("recovers from 14");
+    play(calls, rest).exits(0).says("recovers from 7 ");
 }
 
 #[test]

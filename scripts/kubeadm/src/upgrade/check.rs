@@ -80,7 +80,7 @@ fn control_planes_behind(
             continue;
         };
         if !cluster.live.serving.contains(&node.name) {
-            problems.push(format!("{} doesn't serve the API; mend it, or `remove-node` it", node.name));
+            problems.push(format!("{} doesn't serve the API; fix it, or `remove-node` it", node.name));
             continue;
         }
         let traces = Traces::of(node)?;

@@ -1,10 +1,10 @@
-//! The workflow on the test kit's fakes, and its configs before the real kubeadm.
+//! The workflow on the test kit's simulated nodes, and its configs before the real kubeadm.
 
 mod bootstrap;
 mod containerd;
+mod day_two;
 mod fake;
 mod finish;
-mod later;
 mod preflight;
 mod prepare;
 mod whole;

@@ -45,17 +45,18 @@ pub fn wait_for_kubelet(node: &Node, unit: &str, config: &Json, patience: Patien
     })
 }
 
+pub fn kubelet_status(node: &Node, unit: &str) -> Result<String> {
+    let look = node.observe_sh(sh!("unit_status.sh")).arg(unit).sudo().timeout(mins(1));
+    look.label("gather the kubelet's status and log").output()?.stdout_text()
+}
+
 /// Adds the next step, and the kubelet's status and last lines, to a failure on this node.
 pub fn explain(node: &Node, unit: &str, advice: &str, mut error: Error) -> Error {
     if !matches!(error.code, Code::Failed | Code::Exited | Code::Timeout) {
         return error;
     }
     error.message += &format!(". {advice}");
-    let script =
-        format!("systemctl status {unit} --no-pager --lines=0; journalctl -u {unit} --no-pager -n 25");
-    let evidence =
-        node.observe_sh(&script).sudo().label("gather the kubelet's status and log").timeout(mins(1));
-    if let Ok(text) = evidence.output().and_then(|output| output.stdout_text()) {
+    if let Ok(text) = kubelet_status(node, unit) {
         error.message += &format!("\n{text}");
     }
     error

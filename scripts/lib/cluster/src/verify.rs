@@ -103,8 +103,6 @@ fn troubled_pods(pods: Result<Vec<Json>>) -> Vec<String> {
 }
 
 fn kubelet(node: &Node, unit: &str) -> Vec<String> {
-    let script = &format!("systemctl status --no-pager --full --lines=15 {unit} 2>&1");
-    let status = node.observe_sh(script).sudo().timeout(mins(1)).label("show the kubelet's status").output();
-    let status = status.and_then(|status| status.stdout_text());
+    let status = health::kubelet_status(node, unit);
     vec![status.unwrap_or_else(|error| format!("the kubelet's status can't be read: {error}"))]
 }

@@ -2,9 +2,9 @@
 
 mod configure;
 mod discover;
-mod hard_places;
 mod joins;
 pub mod real_kubeadm;
+mod topologies;
 
 use garboard_sdk::{
     Json,

@@ -8,7 +8,7 @@ use garboard_sdk::{
     testing::{Bed, Call, HttpReply, Reply},
 };
 
-use super::{blank, hard_places::with_external_etcd};
+use super::{blank, topologies::with_external_etcd};
 use crate::fake::kubeadm as fake;
 
 const OWN_FILE: &str = "\u{feff}# ours\r\n---\r\napiVersion: kubeadm.k8s.io/v1beta3\r\nkind: ClusterConfiguration\r\n\

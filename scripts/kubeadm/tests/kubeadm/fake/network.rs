@@ -29,7 +29,6 @@ pub fn install(bed: &mut Bed) {
         call.node().set("bridge unit", true);
         Reply::ok()
     });
-    bed.on_label("show the kubelet's status", |_| Reply::out("kubelet.service: active (running)\n"));
     bed.on_label("look up an account", |call| match call.argv[4].as_str() {
         "root" => Reply::out("root\n/root\n"),
         "ops" => Reply::out("staff\n/home/ops\n"),

@@ -84,7 +84,7 @@ fn serves(facts: &Facts) -> Result<Look> {
         Some("ok") => Ok(Look::Done(())),
         _ if !facts.has("plugin") => Ok(Look::NotYet("containerd doesn't answer".into())),
         status => bail!(
-            "containerd runs, but its CRI plugin is {}; mend {CONFIG} if need be, and restart it",
+            "containerd runs, but its CRI plugin is {}; fix {CONFIG} if need be, and restart it",
             if status.is_some() { "broken" } else { "disabled" }
         ),
     }

@@ -1,6 +1,6 @@
-//! What the later actions run: kubeadm's upgrade, the scripts that wipe, save and restore, and age.
+//! What the day-2 actions run: kubeadm's upgrade, the scripts that wipe, save and restore, and age.
 //!
-//! The scripts themselves run only on virtual machines. A snapshot here is a list of objects.
+//! The scripts themselves are tested in tests/shell. A snapshot here is a list of objects.
 
 use garboard_sdk::{
     Json, json,

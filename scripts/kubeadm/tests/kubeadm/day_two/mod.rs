@@ -1,4 +1,4 @@
-//! Upgrades, and the actions of a cluster's later days, on a whole cluster that `apply` made.
+//! Upgrades and the other day-2 actions, on a whole cluster that `apply` made.
 
 mod backups;
 mod released;
@@ -31,7 +31,7 @@ fn cluster(names: &[&str]) -> Bed {
     fake::machine::install(&mut bed);
     fake::kubeadm::install(&mut bed);
     fake::network::install(&mut bed);
-    fake::later::install(&mut bed);
+    fake::day_two::install(&mut bed);
     bed.apply().ok();
     bed
 }

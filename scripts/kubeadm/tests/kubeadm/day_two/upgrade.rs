@@ -175,7 +175,7 @@ fn the_real_kubeadm_takes_an_upgrades_configs() {
                 ["patches", "addon/kube-proxy", "upgradeManifests"].iter().all(|part| config.contains(part))
             );
             assert_eq!(crate::bootstrap::real_kubeadm::validate(version, config), Ok(()), "{config}");
-            crate::fake::later::upgrade(call)
+            crate::fake::day_two::upgrade(call)
         });
         assert_eq!(milestones(&bed.apply().ok(), &["kubeadm upgrade"]).len(), 2);
     }

@@ -114,6 +114,16 @@ impl Guest {
         Ok(())
     }
 
+    /// For a field that has nothing on the heap.
+    pub fn set<T: 'static, V: Copy>(
+        &mut self,
+        handle: &Handle<T>,
+        field: fn(&mut T) -> &mut V,
+        new: V,
+    ) -> Result<()> {
+        self.edit(handle, |value| *field(value) = new)
+    }
+
     pub fn replace<T: 'static, V: Weight>(
         &mut self,
         handle: &Handle<T>,

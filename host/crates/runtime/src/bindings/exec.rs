@@ -63,28 +63,21 @@ impl wit::HostCommand for Guest {
         self.open_command(Place::Node(node), argv, intent)
     }
 
-    async fn sudo(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |command| command.sudo = true)
-    }
-
-    async fn env(&mut self, this: This, name: String, value: Value) -> Result<()> {
-        self.append(&this, |command| &mut command.env, (name, value.into()))
-    }
-
-    async fn stdin(&mut self, this: This, value: Value) -> Result<()> {
-        self.replace(&this, |command| &mut command.stdin, Some(value.into()))
-    }
-
-    async fn cwd(&mut self, this: This, path: String) -> Result<()> {
-        self.replace(&this, |command| &mut command.cwd, Some(path))
-    }
-
-    async fn timeout(&mut self, this: This, milliseconds: u64) -> Result<()> {
-        self.edit(&this, |command| command.timeout = Some(Duration::from_millis(milliseconds)))
-    }
-
-    async fn check(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |command| command.check = true)
+    setters! {
+        Command;
+        sudo() => set(sudo, true);
+        env(name: String, value: Value) => append(env, (name, value.into()));
+        stdin(value: Value) => replace(stdin, Some(value.into()));
+        cwd(path: String) => replace(cwd, Some(path));
+        timeout(milliseconds: u64) => set(timeout, Some(Duration::from_millis(milliseconds)));
+        check() => set(check, true);
+        capture_secret() => set(capture, Capture::Secret);
+        show_output() => set(show_output, true);
+        scratch_file(variable: String, content: Value) => append(scratch_files, (variable, content.into()));
+        label(text: String) => replace(label, Some(text));
+        owes(follow_up: String) => append(owes, follow_up);
+        settles(follow_up: String) => append(settles, follow_up);
+        ends_connection() => set(ends_connection, true);
     }
 
     async fn capture(&mut self, this: This) -> Result<()> {
@@ -94,34 +87,6 @@ impl wit::HostCommand for Guest {
                 command.capture = Capture::Whole;
             }
         })
-    }
-
-    async fn capture_secret(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |command| command.capture = Capture::Secret)
-    }
-
-    async fn show_output(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |command| command.show_output = true)
-    }
-
-    async fn scratch_file(&mut self, this: This, variable: String, content: Value) -> Result<()> {
-        self.append(&this, |command| &mut command.scratch_files, (variable, content.into()))
-    }
-
-    async fn label(&mut self, this: This, text: String) -> Result<()> {
-        self.replace(&this, |command| &mut command.label, Some(text))
-    }
-
-    async fn owes(&mut self, this: This, follow_up: String) -> Result<()> {
-        self.append(&this, |command| &mut command.owes, follow_up)
-    }
-
-    async fn settles(&mut self, this: This, follow_up: String) -> Result<()> {
-        self.append(&this, |command| &mut command.settles, follow_up)
-    }
-
-    async fn ends_connection(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |command| command.ends_connection = true)
     }
 
     async fn run(&mut self, this: This) -> Answer<wit::Output> {

@@ -57,32 +57,15 @@ impl wit::HostFile for Guest {
         self.open(path.len(), File { node: None, path, ..File::default() })
     }
 
-    async fn sudo(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |file| file.sudo = true)
-    }
-
-    async fn mode(&mut self, this: This, bits: u32) -> Result<()> {
-        self.edit(&this, |file| file.attributes.mode = Some(bits))
-    }
-
-    async fn owner(&mut self, this: This, user: String) -> Result<()> {
-        self.replace(&this, |file| &mut file.attributes.owner, Some(user))
-    }
-
-    async fn group(&mut self, this: This, group: String) -> Result<()> {
-        self.replace(&this, |file| &mut file.attributes.group, Some(group))
-    }
-
-    async fn owes(&mut self, this: This, follow_up: String) -> Result<()> {
-        self.append(&this, |file| &mut file.owes, follow_up)
-    }
-
-    async fn hide_diff(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |file| file.hide_diff = true)
-    }
-
-    async fn show_diff(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |file| file.show_diff = true)
+    setters! {
+        File;
+        sudo() => set(sudo, true);
+        mode(bits: u32) => set(attributes.mode, Some(bits));
+        owner(user: String) => replace(attributes.owner, Some(user));
+        group(group: String) => replace(attributes.group, Some(group));
+        owes(follow_up: String) => append(owes, follow_up);
+        hide_diff() => set(hide_diff, true);
+        show_diff() => set(show_diff, true);
     }
 
     async fn stat(&mut self, this: This) -> Answer<Option<wit::Metadata>> {

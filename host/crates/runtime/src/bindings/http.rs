@@ -45,48 +45,20 @@ impl wit::HostRequest for Guest {
         )
     }
 
-    async fn header(&mut self, this: This, name: String, value: Value) -> Result<()> {
-        self.append(&this, |request| &mut request.headers, (name, value.into()))
-    }
-
-    async fn body(&mut self, this: This, value: Value) -> Result<()> {
-        self.replace(&this, |request| &mut request.body, Some(value.into()))
-    }
-
-    async fn via(&mut self, this: This, node: String) -> Result<()> {
-        self.replace(&this, |request| &mut request.route, Route::Node(node))
-    }
-
-    async fn via_pod(&mut self, this: This, namespace: String, pod: String) -> Result<()> {
-        self.replace(&this, |request| &mut request.route, Route::Pod { namespace, pod })
-    }
-
-    async fn timeout(&mut self, this: This, milliseconds: u64) -> Result<()> {
-        self.edit(&this, |request| request.timeout = Some(Duration::from_millis(milliseconds)))
-    }
-
-    async fn follow_redirects(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |request| request.follow_redirects = true)
-    }
-
-    async fn trust(&mut self, this: This, certificates: Value) -> Result<()> {
-        self.replace(&this, |request| &mut request.trust, Some(certificates.into()))
-    }
-
-    async fn insecure(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |request| request.insecure = true)
-    }
-
-    async fn client_certificate(&mut self, this: This, certificate: Value, key: Value) -> Result<()> {
-        self.replace(&this, |request| &mut request.client_certificate, Some((certificate.into(), key.into())))
-    }
-
-    async fn capture_secret(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |request| request.capture_secret = true)
-    }
-
-    async fn discard_body(&mut self, this: This) -> Result<()> {
-        self.edit(&this, |request| request.discard_body = true)
+    setters! {
+        Request;
+        header(name: String, value: Value) => append(headers, (name, value.into()));
+        body(value: Value) => replace(body, Some(value.into()));
+        via(node: String) => replace(route, Route::Node(node));
+        via_pod(namespace: String, pod: String) => replace(route, Route::Pod { namespace, pod });
+        timeout(milliseconds: u64) => set(timeout, Some(Duration::from_millis(milliseconds)));
+        follow_redirects() => set(follow_redirects, true);
+        trust(certificates: Value) => replace(trust, Some(certificates.into()));
+        insecure() => set(insecure, true);
+        client_certificate(certificate: Value, key: Value)
+            => replace(client_certificate, Some((certificate.into(), key.into())));
+        capture_secret() => set(capture_secret, true);
+        discard_body() => set(discard_body, true);
     }
 
     async fn send(&mut self, this: This) -> Answer<wit::Response> {

@@ -42,8 +42,9 @@ impl wit::HostPod for Guest {
         self.open(namespace.len() + name.len(), Pod { namespace, name, container: None })
     }
 
-    async fn container(&mut self, this: Handle<Pod>, name: String) -> Result<()> {
-        self.replace(&this, |pod| &mut pod.container, Some(name))
+    setters! {
+        Pod;
+        container(name: String) => replace(container, Some(name));
     }
 
     async fn evict(&mut self, this: Handle<Pod>) -> Answer<bool> {
@@ -76,24 +77,13 @@ impl wit::HostObjects for Guest {
         self.open(api_version.len() + kind.len(), Objects { api_version, kind, ..Objects::default() })
     }
 
-    async fn namespace(&mut self, this: Handle<Objects>, namespace: String) -> Result<()> {
-        self.replace(&this, |objects| &mut objects.namespace, Some(namespace))
-    }
-
-    async fn name(&mut self, this: Handle<Objects>, name: String) -> Result<()> {
-        self.replace(&this, |objects| &mut objects.name, Some(name))
-    }
-
-    async fn label_selector(&mut self, this: Handle<Objects>, selector: String) -> Result<()> {
-        self.replace(&this, |objects| &mut objects.label_selector, Some(selector))
-    }
-
-    async fn field_selector(&mut self, this: Handle<Objects>, selector: String) -> Result<()> {
-        self.replace(&this, |objects| &mut objects.field_selector, Some(selector))
-    }
-
-    async fn subresource(&mut self, this: Handle<Objects>, name: String) -> Result<()> {
-        self.replace(&this, |objects| &mut objects.subresource, Some(name))
+    setters! {
+        Objects;
+        namespace(namespace: String) => replace(namespace, Some(namespace));
+        name(name: String) => replace(name, Some(name));
+        label_selector(selector: String) => replace(label_selector, Some(selector));
+        field_selector(selector: String) => replace(field_selector, Some(selector));
+        subresource(name: String) => replace(subresource, Some(name));
     }
 
     async fn get(&mut self, this: Handle<Objects>) -> Answer<Option<String>> {
@@ -137,24 +127,12 @@ impl wit::HostManifests for Guest {
         self.open(file.weight(), Manifests { files: vec![file], ..Manifests::default() })
     }
 
-    async fn add(&mut self, this: Handle<Manifests>, name: String, text: Value) -> Result<()> {
-        self.append(
-            &this,
-            |manifests| &mut manifests.files,
-            ManifestFile { name: Some(name), text: text.into() },
-        )
-    }
-
-    async fn add_local(&mut self, this: Handle<Manifests>, path: String) -> Result<()> {
-        self.append(&this, |manifests| &mut manifests.local_paths, path)
-    }
-
-    async fn ignore_field(&mut self, this: Handle<Manifests>, field: String) -> Result<()> {
-        self.append(&this, |manifests| &mut manifests.ignored_fields, field)
-    }
-
-    async fn namespace(&mut self, this: Handle<Manifests>, namespace: String) -> Result<()> {
-        self.replace(&this, |manifests| &mut manifests.namespace, Some(namespace))
+    setters! {
+        Manifests;
+        add(name: String, text: Value) => append(files, ManifestFile { name: Some(name), text: text.into() });
+        add_local(path: String) => append(local_paths, path);
+        ignore_field(field: String) => append(ignored_fields, field);
+        namespace(namespace: String) => replace(namespace, Some(namespace));
     }
 
     async fn apply(&mut self, this: Handle<Manifests>) -> Answer<bool> {
@@ -179,12 +157,10 @@ impl wit::HostConnection for Guest {
         self.open_connection(value.weight(), Kubeconfig::Value(value))
     }
 
-    async fn via(&mut self, this: Handle<Connection>, node: String) -> Result<()> {
-        self.replace(&this, |connection| &mut connection.via, Some(node))
-    }
-
-    async fn server(&mut self, this: Handle<Connection>, url: String) -> Result<()> {
-        self.replace(&this, |connection| &mut connection.server, Some(url))
+    setters! {
+        Connection;
+        via(node: String) => replace(via, Some(node));
+        server(url: String) => replace(server, Some(url));
     }
 
     async fn publish(&mut self, this: Handle<Connection>) -> Answer<()> {

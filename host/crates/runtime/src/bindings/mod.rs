@@ -2,6 +2,19 @@
 //!
 //! A function's outer error is a trap, which ends the guest. Its inner error is the guest's to handle.
 
+/// A resource's methods that only fill in one of its fields. In each row, `=>` is followed by the
+/// method of `Guest` that does so: `set`, `replace` or `append`.
+macro_rules! setters {
+    (
+        $resource:ty;
+        $($name:ident($($argument:ident: $kind:ty),*) => $how:ident($($field:ident).+, $value:expr);)*
+    ) => {
+        $(async fn $name(&mut self, this: Handle<$resource> $(, $argument: $kind)*) -> Result<()> {
+            self.$how(&this, |resource| &mut resource $(.$field)+, $value)
+        })*
+    };
+}
+
 mod care;
 mod exec;
 mod files;

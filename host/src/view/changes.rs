@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use garboard_effect::Change;
+use indexmap::IndexSet;
 
 use super::{
     page::{Page, Tone},
@@ -11,8 +12,8 @@ use super::{
 
 #[derive(Default)]
 pub struct Changes {
-    /// Each different change, and its id.
-    ids: HashMap<Entry, usize>,
+    /// Each different change. Its index is its id.
+    entries: IndexSet<Entry>,
     /// The ids that each node's task made, in order. A stage that runs once has the empty name.
     made: HashMap<String, Vec<usize>>,
 }
@@ -28,25 +29,23 @@ struct Entry {
 impl Changes {
     pub fn add(&mut self, node: Option<&str>, change: Change) {
         let elsewhere = change.on.filter(|on| Some(on.as_str()) != node);
-        let fresh = self.ids.len();
-        let id =
-            *self.ids.entry(Entry { summary: change.summary, elsewhere, diff: change.diff }).or_insert(fresh);
+        let (id, _) =
+            self.entries.insert_full(Entry { summary: change.summary, elsewhere, diff: change.diff });
         self.made.entry(node.unwrap_or_default().to_owned()).or_default().push(id);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ids.is_empty()
+        self.entries.is_empty()
     }
 
     /// Each change's nodes, summary and diff.
     pub fn merged(&self) -> Vec<(String, String, Option<&str>)> {
-        let entries: HashMap<usize, &Entry> = self.ids.iter().map(|(entry, id)| (*id, entry)).collect();
         let mut tasks: Vec<_> = self.made.iter().collect();
         tasks.sort_unstable_by_key(|(node, _)| (numbered(node), *node));
         let sequences: Vec<&[usize]> = tasks.iter().map(|(_, ids)| ids.as_slice()).collect();
         let describe = |(id, sharers): (usize, Vec<usize>)| {
             let list = node_list(&sharers.iter().map(|task| tasks[*task].0).collect::<Vec<_>>(), usize::MAX);
-            let Entry { summary, elsewhere, diff } = entries[&id];
+            let Entry { summary, elsewhere, diff } = &self.entries[id];
             let elsewhere = elsewhere.as_ref().map(|node| format!(" (on {node})")).unwrap_or_default();
             (list, format!("{summary}{elsewhere}"), diff.as_deref())
         };

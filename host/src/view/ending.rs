@@ -1,8 +1,7 @@
 //! What a run ends with: a plan's changes, the failures, the counts, and the next command to type.
 
-use std::collections::HashMap;
-
 use garboard_effect::{Code, Error, Outcome, Summary, Task};
+use indexmap::IndexMap;
 
 use super::{
     changes::Changes,
@@ -27,7 +26,6 @@ pub struct Hints {
 
 #[derive(Default)]
 struct StageRecord {
-    name: String,
     planned: Changes,
     changed: Vec<String>,
     slowest: (u64, Option<String>),
@@ -37,8 +35,7 @@ struct StageRecord {
 pub struct Ending {
     hints: Hints,
     /// In the order of the pipeline, with a rolling group's batches together.
-    stages: Vec<StageRecord>,
-    by_name: HashMap<String, usize>,
+    stages: IndexMap<String, StageRecord>,
     deferred: Problems,
     problems: Problems,
 }
@@ -66,11 +63,7 @@ impl Ending {
     }
 
     fn record(&mut self, stage: &str) -> &mut StageRecord {
-        let index = *self.by_name.entry(stage.to_owned()).or_insert(self.stages.len());
-        if index == self.stages.len() {
-            self.stages.push(StageRecord { name: stage.to_owned(), ..StageRecord::default() });
-        }
-        &mut self.stages[index]
+        self.stages.entry(stage.to_owned()).or_default()
     }
 
     pub fn write_problems(&self, page: &mut Page) {
@@ -79,9 +72,9 @@ impl Ending {
 
     /// `output_shown` is for `exec`, whose success needs no words.
     pub fn write(&self, page: &mut Page, summary: &Summary, output_shown: bool) {
-        for stage in self.stages.iter().filter(|stage| !stage.planned.is_empty()) {
+        for (name, stage) in self.stages.iter().filter(|(_, stage)| !stage.planned.is_empty()) {
             page.blank();
-            page.led(0, (Tone::Notice, "Would change: "), Tone::Strong, &clean(&stage.name));
+            page.led(0, (Tone::Notice, "Would change: "), Tone::Strong, &clean(name));
             stage.planned.write(page);
         }
         self.deferred.write(page, false);
@@ -102,18 +95,15 @@ impl Ending {
     }
 
     fn write_lists(&self, page: &mut Page, summary: &Summary) {
-        let changed = self.stages.iter().filter(|stage| !stage.changed.is_empty());
+        let changed = self.stages.iter().filter(|(_, stage)| !stage.changed.is_empty());
         let title = if summary.plan { "to change" } else { "changed" };
-        write_list(page, title, changed.map(|stage| stage_on(&stage.name, &stage.changed, 4)).collect());
+        write_list(page, title, changed.map(|(name, stage)| stage_on(name, &stage.changed, 4)).collect());
         for (title, outcome) in
             [("failed", Outcome::Failed), ("unknown", Outcome::Unknown), ("waiting", Outcome::Waiting)]
         {
-            let mut stages: Vec<(&str, Vec<&String>)> = Vec::new();
+            let mut stages: IndexMap<&str, Vec<&String>> = IndexMap::new();
             for problem in self.problems.iter().filter(|problem| problem.outcome == outcome) {
-                match stages.iter_mut().find(|(stage, _)| *stage == problem.stage) {
-                    Some((_, nodes)) => nodes.extend(&problem.nodes),
-                    None => stages.push((&problem.stage, problem.nodes.iter().collect())),
-                }
+                stages.entry(problem.stage.as_str()).or_default().extend(&problem.nodes);
             }
             write_list(page, title, stages.iter().map(|(stage, nodes)| stage_on(stage, nodes, 4)).collect());
         }
@@ -121,16 +111,12 @@ impl Ending {
             write_list(page, "left out", vec![node_list(&summary.unreachable, usize::MAX) + ": unreachable"]);
         }
         let mut slow: Vec<_> =
-            self.stages.iter().filter(|stage| stage.slowest.0 >= SLOW_MILLISECONDS).collect();
-        slow.sort_by_key(|stage| std::cmp::Reverse(stage.slowest.0));
-        let describe = |stage: &&StageRecord| {
-            format!(
-                "{} ({})",
-                stage_on(&stage.name, stage.slowest.1.as_slice(), 1),
-                duration(stage.slowest.0)
-            )
+            self.stages.iter().filter(|(_, stage)| stage.slowest.0 >= SLOW_MILLISECONDS).collect();
+        slow.sort_by_key(|(_, stage)| std::cmp::Reverse(stage.slowest.0));
+        let describe = |(name, stage): (&String, &StageRecord)| {
+            format!("{} ({})", stage_on(name, stage.slowest.1.as_slice(), 1), duration(stage.slowest.0))
         };
-        write_list(page, "slowest", slow.iter().take(3).map(describe).collect());
+        write_list(page, "slowest", slow.into_iter().take(3).map(describe).collect());
     }
 
     fn next(&self, summary: &Summary) -> Option<(&'static str, String)> {

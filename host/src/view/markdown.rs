@@ -51,8 +51,8 @@ fn pieces(report: &Report, summary: &Summary) -> Vec<Piece> {
     section("Problems", problems(&report.problems, true));
     let left_out = stage_on("", &summary.unreachable, usize::MAX);
     section("Left out as unreachable", Vec::from_iter((!left_out.is_empty()).then(|| remark(&left_out))));
-    for stage in report.stages.iter().filter(|stage| !stage.changes.is_empty()) {
-        pieces.push(Piece::Text(format!("### Would change: {}\n\n", span(&stage.name))));
+    for (name, stage) in report.stages.iter().filter(|(_, stage)| !stage.changes.is_empty()) {
+        pieces.push(Piece::Text(format!("### Would change: {}\n\n", span(name))));
         let mut heading = String::new();
         for (nodes, summary, diff) in stage.changes.merged() {
             if nodes != heading {

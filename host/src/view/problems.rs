@@ -1,8 +1,7 @@
 //! Tasks that ended with an error, with one that many nodes share shown once.
 
-use std::collections::HashMap;
-
 use garboard_effect::{Code, Error, Outcome, Task};
+use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 use super::{
@@ -25,42 +24,32 @@ pub struct Problem {
     varies: bool,
 }
 
+/// By stage, outcome and likeness.
 #[derive(Default)]
-pub struct Problems {
-    all: Vec<Problem>,
-    by_likeness: HashMap<(String, Outcome, String), usize>,
-}
+pub struct Problems(IndexMap<(String, Outcome, String), Problem>);
 
 impl Problems {
     pub fn add(&mut self, task: Task, outcome: Outcome, error: Option<Error>) {
         let error = error.unwrap_or_else(|| Code::Failed.with("no reason was given"));
         let node = task.node.unwrap_or_default();
         let key = (task.stage.clone(), outcome, likeness(&error, &node));
-        let index = *self.by_likeness.entry(key).or_insert(self.all.len());
-        if let Some(problem) = self.all.get_mut(index) {
-            problem.varies |= problem.example.1 != error;
-            if numbered(&node) < numbered(&problem.example.0) {
-                problem.example = (node.clone(), error);
-            }
-            problem.nodes.push(node);
-        } else {
-            let nodes = vec![node.clone()];
-            self.all.push(Problem {
-                stage: task.stage,
-                outcome,
-                nodes,
-                example: (node, error),
-                varies: false,
-            });
+        let problem = self.0.entry(key).or_insert_with(|| {
+            let example = (node.clone(), error.clone());
+            Problem { stage: task.stage, outcome, nodes: Vec::new(), example, varies: false }
+        });
+        problem.varies |= problem.example.1 != error;
+        if numbered(&node) < numbered(&problem.example.0) {
+            problem.example = (node.clone(), error);
         }
+        problem.nodes.push(node);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Problem> {
-        self.all.iter()
+        self.0.values()
     }
 
     pub fn write(&self, page: &mut Page, with_output: bool) {
-        for (index, problem) in self.all.iter().enumerate() {
+        for (index, problem) in self.iter().enumerate() {
             page.blank();
             problem.write(page, with_output && index < IN_FULL);
         }

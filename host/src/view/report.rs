@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use garboard_effect::{Event, Outcome, Summary, Task};
+use indexmap::IndexMap;
 
 use super::{
     changes::Changes,
@@ -27,18 +28,16 @@ pub struct Report {
     pub recorded: bool,
     /// The first few, since a workflow can publish any number.
     pub(super) clusters: Vec<String>,
-    pub(super) stages: Vec<Stage>,
+    pub(super) stages: IndexMap<String, Stage>,
     pub(super) problems: Problems,
     pub(super) deferred: Problems,
     /// The nodes of each stage and text.
     pub(super) warnings: BTreeMap<(String, String), Vec<String>>,
-    by_name: HashMap<String, usize>,
     plan: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Stage {
-    pub name: String,
     pub changes: Changes,
     /// By node. A stage that runs once has the empty name.
     cases: HashMap<String, Case>,
@@ -100,11 +99,7 @@ impl Report {
     }
 
     fn stage(&mut self, name: &str) -> &mut Stage {
-        let index = *self.by_name.entry(name.to_owned()).or_insert(self.stages.len());
-        if index == self.stages.len() {
-            self.stages.push(Stage { name: name.to_owned(), ..Stage::default() });
-        }
-        &mut self.stages[index]
+        self.stages.entry(name.to_owned()).or_default()
     }
 
     fn case(&mut self, task: &Task) -> &mut Case {
@@ -128,16 +123,13 @@ impl Report {
 
     /// One for each stage, and one more if the run as a whole failed.
     pub fn suites(&self, summary: &Summary) -> Vec<Suite> {
-        let suite = |stage: &Stage| {
+        let suite = |(name, stage): (&String, &Stage)| {
             let mut cases: Vec<_> = stage.cases.iter().collect();
             cases.sort_unstable_by_key(|(node, _)| (numbered(node), *node));
-            Suite {
-                name: stage.name.clone(),
-                cases: cases.into_iter().map(|(_, case)| case.clone()).collect(),
-            }
+            Suite { name: name.clone(), cases: cases.into_iter().map(|(_, case)| case.clone()).collect() }
         };
         let mut suites: Vec<_> =
-            self.stages.iter().filter(|stage| !stage.cases.is_empty()).map(suite).collect();
+            self.stages.iter().filter(|(_, stage)| !stage.cases.is_empty()).map(suite).collect();
         let interruption = summary.interrupted.then(|| "it was interrupted".to_owned());
         if let Some(reason) = summary.error.as_ref().map(|error| error.message.clone()).or(interruption) {
             let case = Case { name: "the run".into(), verdict: Verdict::Failed(reason), ..Case::default() };

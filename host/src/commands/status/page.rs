@@ -1,10 +1,11 @@
 //! The status, for people.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use garboard_effect::Result;
 use garboard_shell::{EarlierResult, Recovered};
 use garboard_state::{Ending, Liveness, RunInfo};
+use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::Found;
@@ -104,8 +105,8 @@ fn write_nodes(page: &mut Page, Found { environment, status, seen, .. }: &Found)
     // What a node tells of a change says more than that the journal has no result.
     let noted: HashSet<_> =
         seen.values().flatten().flat_map(|seen| &seen.changes).map(|change| &change.id).collect();
-    let mut groups: BTreeMap<Vec<String>, (usize, Vec<&str>)> = BTreeMap::new();
-    for (place, name) in environment.nodes.iter().map(|node| node.name.as_str()).enumerate() {
+    let mut groups: IndexMap<Vec<String>, Vec<&str>> = IndexMap::new();
+    for name in environment.nodes.iter().map(|node| node.name.as_str()) {
         let standing = status.nodes.get(name);
         let mut lines = vec![match standing.and_then(|standing| standing.last.as_ref()) {
             None => "no recent stage".into(),
@@ -121,15 +122,13 @@ fn write_nodes(page: &mut Page, Found { environment, status, seen, .. }: &Found)
         let unfinished = unfinished.filter(|change| !noted.contains(&change.id));
         lines.extend(unfinished.map(|change| format!("no result in the journal: {}", change.change.summary)));
         lines.extend(seen.get(name).into_iter().flat_map(remarks));
-        groups.entry(lines).or_insert((place, Vec::new())).1.push(name);
+        groups.entry(lines).or_default().push(name);
     }
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_key(|(_, (place, _))| *place);
     if !groups.is_empty() {
         page.blank();
         page.line(0, Tone::Strong, "Nodes");
     }
-    for (lines, (_, nodes)) in groups {
+    for (lines, nodes) in groups {
         page.line(2, Tone::Info, &node_list(&nodes, usize::MAX));
         page.line(6, Tone::Plain, &lines.join("\n"));
     }

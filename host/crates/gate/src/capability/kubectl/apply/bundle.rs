@@ -1,10 +1,9 @@
 //! All the objects of one call: read, checked, permitted and put in order before any is applied.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use garboard_effect::{Code, ManifestFile, Manifests, Objects, Permission, Result, Value};
+use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 use super::ignored::Ignored;
@@ -189,15 +188,12 @@ async fn locate_all(guest: &Guest, manifests: &mut [Manifest], defined: &Kinds) 
 
 /// An object that is given twice gets the fields of both.
 fn without_repeats(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
-    let (mut kept, mut positions) = (Vec::<Manifest>::new(), HashMap::new());
+    let mut kept = IndexMap::<String, Manifest>::new();
     for manifest in manifests {
-        let first = match positions.entry(manifest.identity()) {
-            Entry::Occupied(position) => &mut kept[*position.get()],
-            Entry::Vacant(position) => {
-                position.insert(kept.len());
-                kept.push(manifest);
-                continue;
-            }
+        let identity = manifest.identity();
+        let Some(first) = kept.get_mut(&identity) else {
+            kept.insert(identity, manifest);
+            continue;
         };
         let (mut object, again) = (api::parse(first.text.as_bytes())?, api::parse(manifest.text.as_bytes())?);
         if let Some(pointer) = combine(&mut object, again) {
@@ -213,7 +209,7 @@ fn without_repeats(manifests: Vec<Manifest>) -> Result<Vec<Manifest>> {
         first.is_secret_text |= manifest.is_secret_text;
         first.holds_secrets |= manifest.holds_secrets;
     }
-    Ok(kept)
+    Ok(kept.into_values().collect())
 }
 
 /// Gives a field in which the two contradict each other, if there is one.

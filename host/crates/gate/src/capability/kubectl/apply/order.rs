@@ -1,6 +1,7 @@
 //! The order in which kinds are applied.
 
 use garboard_effect::Objects;
+use indexmap::IndexSet;
 use serde_json::Value as Json;
 
 /// The objects of one tier don't need each other, so they are applied side by side.
@@ -21,7 +22,7 @@ pub enum Tier {
 
 #[derive(Default)]
 pub struct Order {
-    custom_kinds: Vec<(String, String)>,
+    custom_kinds: IndexSet<(String, String)>,
 }
 
 impl Order {
@@ -47,13 +48,7 @@ impl Order {
                 _,
             ) => Tier::Settings,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Tier::Interceptors,
-            (group, kind) => {
-                let known = self.custom_kinds.iter().position(|it| it.0 == group && it.1 == kind);
-                Tier::Custom(known.unwrap_or_else(|| {
-                    self.custom_kinds.push((group.to_owned(), kind.to_owned()));
-                    self.custom_kinds.len() - 1
-                }))
-            }
+            (group, kind) => Tier::Custom(self.custom_kinds.insert_full((group.into(), kind.into())).0),
         }
     }
 }

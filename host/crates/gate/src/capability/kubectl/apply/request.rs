@@ -135,10 +135,8 @@ impl Target<'_> {
         let api_version = wanted["apiVersion"].as_str().unwrap_or_default();
         let Some(live) = live else { return self.try_out(self.apply_request(wanted)?).await };
         let can_tell = !ownership::entries(live).is_empty() && ownership.is_spelt_in(api_version);
-        if can_tell
-            && !self.guest.run.world.has_recording()
-            && merged(live, wanted, ownership.owners()) == *live
-        {
+        let expected = merged(live, wanted, ownership.owners());
+        if can_tell && !self.guest.run.world.has_recording() && expected == *live {
             return Ok(live.clone());
         }
         let applied = match ownership.needs_handover {
@@ -147,16 +145,14 @@ impl Target<'_> {
         };
         // A dry run can't hand fields over and then apply, so the result of both is tried as an update.
         let mut both = match applied {
-            Ok(_) if !ownership.emptied.is_empty() => merged(live, wanted, ownership.owners()),
+            Ok(_) if !ownership.emptied.is_empty() => expected,
             Ok(applied) if ownership.needs_handover => ownership.pruned(&applied, self.manager),
             Err(error) if error.message.contains("convert CR to an invalid group/version") => {
                 ownership.respell(api_version);
-                merged(live, wanted, ownership.owners())
+                expected
             }
             // The fields that are to go may be what it objects to.
-            Err(error) if ownership.needs_handover && !error.message.contains(conceal::MALFORMED) => {
-                merged(live, wanted, ownership.owners())
-            }
+            Err(error) if ownership.needs_handover && !error.message.contains(conceal::MALFORMED) => expected,
             other => return other,
         };
         remove(&mut both, "/metadata", &["managedFields"]);

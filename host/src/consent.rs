@@ -41,19 +41,11 @@ impl Consent for Operator {
 /// The line that the operator types, trimmed. It is empty if the input ends.
 pub async fn ask(question: &str) -> String {
     view::print_to_stderr(question);
-    let _line = EndOfLine;
+    // Leaves the prompt's line, also if Ctrl-C cuts the question short.
+    scopeguard::defer! { view::print_to_stderr("\n"); }
     match tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await {
         Ok(Some(Ok(line))) => line.trim().to_owned(),
         _ => String::new(),
-    }
-}
-
-/// Leaves the prompt's line, also if Ctrl-C cuts the question short.
-struct EndOfLine;
-
-impl Drop for EndOfLine {
-    fn drop(&mut self) {
-        view::print_to_stderr("\n");
     }
 }
 

@@ -34,7 +34,9 @@ impl Deadline {
 
     /// The time that `wait` takes doesn't count, unless it fails: a loop of failures must end.
     pub async fn excusing<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
-        let (started, _waiting) = (Instant::now(), Waiting::start(self));
+        let started = Instant::now();
+        self.0.send_modify(|clock| clock.waiting += 1);
+        scopeguard::defer! { self.0.send_modify(|clock| clock.waiting -= 1); }
         let outcome = wait.await?;
         self.0.send_modify(|clock| {
             let (from, to) =
@@ -59,21 +61,6 @@ impl Deadline {
                 _ = changes.changed() => {}
             }
         }
-    }
-}
-
-struct Waiting<'a>(&'a Deadline);
-
-impl<'a> Waiting<'a> {
-    fn start(deadline: &'a Deadline) -> Self {
-        deadline.0.send_modify(|clock| clock.waiting += 1);
-        Self(deadline)
-    }
-}
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        self.0.0.send_modify(|clock| clock.waiting -= 1);
     }
 }
 

@@ -152,7 +152,14 @@ impl Holder {
         if self.slots.gate.is_plan() || self.try_take(node) {
             return Ok(());
         }
-        let _waiting = Waiting::start(self);
+        *self.slots.state.lock().waiting.entry(self.id).or_default() += 1;
+        // The wait also ends if this future is dropped, as it is when a guest times out.
+        scopeguard::defer! {
+            let mut state = self.slots.state.lock();
+            if let Some(count @ 2..) = state.waiting.remove(&self.id) {
+                state.waiting.insert(self.id, count - 1);
+            }
+        }
         loop {
             let changed = self.slots.changed.notified();
             match self.slots.ask(self.id, node) {
@@ -236,23 +243,4 @@ impl Drop for Holder {
 
 fn left_alone(node: &str) -> Error {
     Code::Stopped.with(format!("{node} is left alone, as a disrupted node has failed"))
-}
-
-/// Marks a holder as waiting until this is dropped, as it is when a guest times out.
-struct Waiting<'a>(&'a Holder);
-
-impl<'a> Waiting<'a> {
-    fn start(holder: &'a Holder) -> Self {
-        *holder.slots.state.lock().waiting.entry(holder.id).or_default() += 1;
-        Self(holder)
-    }
-}
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        let mut state = self.0.slots.state.lock();
-        if let Some(count @ 2..) = state.waiting.remove(&self.0.id) {
-            state.waiting.insert(self.0.id, count - 1);
-        }
-    }
 }

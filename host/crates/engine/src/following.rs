@@ -46,7 +46,7 @@ impl Following<'_> {
             if !lent.contains_key(&member.id) {
                 lent.insert(
                     &member.id,
-                    self.lister.request(member, APPLY, self.chosen, Some(self.action)).await?,
+                    self.lister.ask(member, APPLY, self.chosen, Some(self.action)).await?,
                 );
             }
             followed.push(member.part(placement));
@@ -67,7 +67,7 @@ impl Following<'_> {
 
     /// Whether `apply` has another kind of stage by this name: one runs once, and the other on nodes.
     async fn is_namesake(&self, target: &Step) -> bool {
-        let applied = self.lister.ask(&target.member, APPLY, self.chosen).await.unwrap_or_default();
+        let applied = self.lister.ask(&target.member, APPLY, self.chosen, None).await.unwrap_or_default();
         applied.iter().any(|step| step.name == target.name && step.runs_once() != target.runs_once())
     }
 
@@ -103,8 +103,7 @@ impl Following<'_> {
             let (None, Some(target)) = (find(names), find(elsewhere)) else { continue };
             if !in_apply.contains_key(&member.id) {
                 let following = (action == APPLY).then_some(APPLY);
-                in_apply
-                    .insert(&member.id, self.lister.request(member, APPLY, self.chosen, following).await?);
+                in_apply.insert(&member.id, self.lister.ask(member, APPLY, self.chosen, following).await?);
             }
             let is_in_apply = in_apply[&member.id].iter().any(|it| it.name == *name);
             let owner = target.split('/').next().unwrap_or_default();

@@ -33,7 +33,7 @@ impl Lister<'_> {
     pub async fn steps(&self, action: &str, chosen: Option<&[String]>) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         for member in self.members {
-            steps.extend(self.ask(member, action, chosen).await?);
+            steps.extend(self.ask(member, action, chosen, None).await?);
         }
         if steps.is_empty() && action != APPLY {
             let offered = self.actions();
@@ -61,7 +61,7 @@ impl Lister<'_> {
                 let chosen =
                     offer(member, other).is_some_and(|offer| offer.needs_nodes).then_some(&sample[..]);
                 // An action that these settings don't allow has no stages to name.
-                steps.extend(self.ask(member, other, chosen).await.unwrap_or_default());
+                steps.extend(self.ask(member, other, chosen, None).await.unwrap_or_default());
             }
         }
         steps
@@ -72,17 +72,8 @@ impl Lister<'_> {
         offers.map(|offer| offer.name.as_str()).filter(|name| *name != ANY_ACTION).chain([APPLY]).collect()
     }
 
-    pub async fn ask(
-        &self,
-        member: &Arc<Member>,
-        action: &str,
-        chosen: Option<&[String]>,
-    ) -> Result<Vec<Step>> {
-        self.request(member, action, chosen, None).await
-    }
-
     /// With `following`, it asks for the stages that may follow their targets into that action.
-    pub async fn request(
+    pub async fn ask(
         &self,
         member: &Arc<Member>,
         action: &str,

@@ -1,6 +1,5 @@
 //! The routes and users by which a node may be reached, and the order in which they are tried.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use crate::builtin::Client;
 use crate::failure::{Failure, Kind};
 use crate::last_user::LastUser;
 use crate::probe;
+use crate::registry::Registry;
 use crate::shared::{Attempt, Shared};
 use crate::system::{Invocation, Master};
 use crate::target::Target;
@@ -45,7 +45,7 @@ pub struct Candidates {
     proven: Mutex<Option<Candidate>>,
     /// `None` unless there are several users.
     last_user: Option<LastUser>,
-    invocations: Mutex<HashMap<Candidate, Invocation>>,
+    invocations: Registry<Candidate, Invocation>,
 }
 
 /// Each attempt that failed, and why.
@@ -78,7 +78,7 @@ impl Candidates {
             order: Mutex::new(or_unset(&ssh.jump).into_iter().flat_map(with_users).collect()),
             proven: Mutex::default(),
             last_user,
-            invocations: Mutex::default(),
+            invocations: Registry::default(),
         }
     }
 
@@ -105,20 +105,16 @@ impl Candidates {
         Ok(Attempt { shared: self.shared.clone(), target, hint, ask })
     }
 
-    pub fn invocation(&self, candidate: &Candidate, target: &Target) -> Result<Invocation, Failure> {
-        let mut invocations = self.invocations.lock();
-        if let Some(invocation) = invocations.get(candidate) {
-            return Ok(invocation.clone());
-        }
-        let invocation =
-            Invocation::new(&self.ssh, target, candidate.route.as_deref(), &self.shared.known_hosts)?;
-        Ok(invocations.entry(candidate.clone()).or_insert(invocation).clone())
+    pub fn invocation(&self, candidate: &Candidate, target: &Target) -> Result<Arc<Invocation>, Failure> {
+        let make =
+            || Invocation::new(&self.ssh, target, candidate.route.as_deref(), &self.shared.known_hosts);
+        self.invocations.try_get(candidate.clone(), make)
     }
 
     pub fn openssh_args(&self) -> Result<Vec<String>> {
         let first = self.order().into_iter().next().unwrap_or_default();
         let invocation = self.resolve(&first).and_then(|target| self.invocation(&first, &target));
-        invocation.map(|invocation| invocation.args).map_err(|failure| self.fatal(&failure))
+        invocation.map(|invocation| invocation.args.clone()).map_err(|failure| self.fatal(&failure))
     }
 
     /// Whether to go straight to the system's `ssh`.

@@ -1,6 +1,6 @@
 //! What all of a run's connections share, whichever client makes them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use crate::failure::{Failure, Kind};
 use crate::known_hosts::KnownHosts;
 use crate::passwords::Passwords;
 use crate::prompt::Prompts;
+use crate::registry::Registry;
 use crate::startups::Startups;
 use crate::target::Target;
 
@@ -43,7 +44,7 @@ pub struct Shared {
     pub shown: Mutex<HashSet<String>>,
     /// Where the user that worked is kept between runs.
     pub cache: Mutex<Option<PathBuf>>,
-    configs: Mutex<HashMap<Option<PathBuf>, Arc<Config>>>,
+    configs: Registry<Option<PathBuf>, Config>,
 }
 
 impl Shared {
@@ -64,13 +65,7 @@ impl Shared {
     }
 
     pub fn config(&self, path: &Option<PathBuf>) -> Result<Arc<Config>, Failure> {
-        let mut configs = self.configs.lock();
-        if let Some(config) = configs.get(path) {
-            return Ok(config.clone());
-        }
-        let config = Arc::new(Config::load(path.as_deref())?);
-        configs.insert(path.clone(), config.clone());
-        Ok(config)
+        self.configs.try_get(path.clone(), || Config::load(path.as_deref()))
     }
 
     /// A password or passphrase, without the line end that its file or program may have left on it.

@@ -110,7 +110,8 @@ impl SshLink {
                 offer => return Ok((target.trust.clone(), offer?)),
             }
         }
-        let (name, key) = system::offered_key(attempt, &candidates.invocation(candidate, target)?).await?;
+        let invocation = candidates.invocation(candidate, target)?;
+        let (name, key) = system::offered_key(attempt, &invocation).await?;
         Ok((Trust { name, ..target.trust.clone() }, key.into()))
     }
 }

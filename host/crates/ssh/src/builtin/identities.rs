@@ -1,24 +1,22 @@
 //! The keys and certificates to offer, from files and from the agent.
 
-use std::collections::HashMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use russh::keys::agent::AgentIdentity;
 use russh::keys::{Algorithm, Certificate, PrivateKey, PublicKey, decode_secret_key};
 
 use crate::failure::{Failure, Kind};
 use crate::prompt;
+use crate::registry::Registry;
 use crate::shared::Attempt;
 use crate::target::Login;
 
 const MAX_BYTES: u64 = 1 << 20;
 
 /// Each key is read once, and unlocked once, for all nodes.
-#[derive(Default)]
-pub struct KeyFiles(Mutex<HashMap<PathBuf, Arc<KeyFile>>>);
+pub type KeyFiles = Registry<PathBuf, KeyFile>;
 
 pub struct KeyFile {
     pub path: PathBuf,
@@ -47,18 +45,6 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 
 fn is_security_key(key: &PublicKey) -> bool {
     matches!(key.algorithm(), Algorithm::SkEd25519 | Algorithm::SkEcdsaSha2NistP256)
-}
-
-impl KeyFiles {
-    fn get(&self, path: &Path) -> io::Result<Arc<KeyFile>> {
-        let mut files = self.0.lock();
-        if let Some(file) = files.get(path) {
-            return Ok(file.clone());
-        }
-        let file = Arc::new(KeyFile::load(path)?);
-        files.insert(path.into(), file.clone());
-        Ok(file)
-    }
 }
 
 impl KeyFile {
@@ -170,7 +156,7 @@ impl Identities {
         }
         let (mut certified, mut plain, mut usual) = (Vec::new(), Vec::new(), Vec::new());
         for path in &login.keys {
-            let file = match key_files.get(path) {
+            let file = match key_files.try_get(path.clone(), || KeyFile::load(path)) {
                 Ok(file) => file,
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound && login.default_keys => continue,
                 Err(cause) => {

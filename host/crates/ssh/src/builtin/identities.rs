@@ -21,7 +21,7 @@ pub type KeyFiles = Registry<PathBuf, KeyFile>;
 pub struct KeyFile {
     pub path: PathBuf,
     /// Unknown for an encrypted PEM key with no .pub beside it.
-    public: Option<PublicKey>,
+    pub public: Option<PublicKey>,
     /// Whether OpenSSH can sign with it where we can't.
     foreign: bool,
     /// `None` unless we can sign with it.
@@ -128,7 +128,7 @@ impl KeyFile {
 
 /// One thing to offer to the server.
 pub enum Identity {
-    File { file: Arc<KeyFile>, public: Option<PublicKey>, certificate: Option<Box<Certificate>> },
+    File { file: Arc<KeyFile>, certificate: Option<Box<Certificate>> },
     Agent(Box<AgentIdentity>),
 }
 
@@ -177,7 +177,6 @@ impl Identities {
             let by_agent = file.unlocked().is_none() && !held_keys.is_empty();
             let from_file = |certificate: Option<Certificate>| Identity::File {
                 file: file.clone(),
-                public: file.public.clone(),
                 certificate: certificate.map(Box::new),
             };
             if by_agent {

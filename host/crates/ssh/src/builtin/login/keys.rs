@@ -43,21 +43,16 @@ impl Login<'_> {
         if target.trust.is_too_short(key) {
             return Err(Kind::Login.because(format!("{name} is shorter than RequiredRSASize")));
         }
-        let hashes = match key.algorithm().is_rsa() {
-            true => {
-                vec![self.server.handle.best_supported_rsa_hash().await?.flatten(), Some(HashAlg::Sha256)]
-            }
-            false => Vec::new(),
-        };
         let is_allowed = |algorithm: Algorithm| {
             let name = if certified { algorithm.to_certificate_type() } else { algorithm.to_string() };
             allows(target.login.signatures.as_deref(), &name, true)
         };
-        let allowed = match hashes.is_empty() {
-            true => is_allowed(key.algorithm()).then_some(None),
-            false => {
-                hashes.into_iter().find(|hash| hash.is_some() && is_allowed(Algorithm::Rsa { hash: *hash }))
-            }
+        let allowed = if key.algorithm().is_rsa() {
+            let best = self.server.handle.best_supported_rsa_hash().await?.flatten();
+            let mut hashes = [best, Some(HashAlg::Sha256)].into_iter();
+            hashes.find(|hash| hash.is_some() && is_allowed(Algorithm::Rsa { hash: *hash }))
+        } else {
+            is_allowed(key.algorithm()).then_some(None)
         };
         allowed.ok_or_else(|| Kind::Login.because(format!("PubkeyAcceptedAlgorithms rules {name} out")))
     }
@@ -89,7 +84,6 @@ impl Login<'_> {
     pub(super) async fn offer_from_file(
         &mut self,
         file: &KeyFile,
-        public: Option<PublicKey>,
         certificate: Option<Certificate>,
     ) -> Result<bool, Failure> {
         let user = &self.attempt.target.user;
@@ -99,7 +93,7 @@ impl Login<'_> {
             file.path.display()
         );
         // No passphrase is asked for a key that the server would refuse anyway.
-        if let Some(public) = public.filter(|_| file.unlocked().is_none()) {
+        if let Some(public) = file.public.clone().filter(|_| file.unlocked().is_none()) {
             let hash = self.hash_for(&public, certificate.is_some(), &name).await?;
             let handle = &mut self.server.handle;
             let answer = match certificate.clone() {

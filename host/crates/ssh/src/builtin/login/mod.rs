@@ -132,8 +132,8 @@ impl Login<'_> {
             let Some(next) = steps.iter().position(usable) else { return Ok(false) };
             let done = match steps.remove(next) {
                 Step::Key(Identity::Agent(identity)) => self.offer_from_agent(*identity).await,
-                Step::Key(Identity::File { file, public, certificate }) => {
-                    self.offer_from_file(&file, public, certificate.map(|boxed| *boxed)).await
+                Step::Key(Identity::File { file, certificate }) => {
+                    self.offer_from_file(&file, certificate.map(|boxed| *boxed)).await
                 }
                 Step::Password(method) => self.offer_password(method).await,
             };

@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::api::{Api, AttachParams, Portforwarder};
 use kube::client::Body;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, ReadBuf, ReadHalf};
 use url::form_urlencoded::byte_serialize;
 
 use super::{Cluster, PATH_LIMIT};
@@ -169,13 +169,15 @@ impl Dialer for PodDialer {
         let mut forwarder = opened.map_err(|error| unreachable(&explain(error).message))?;
         let ends = forwarder.take_stream(port).zip(forwarder.take_error(port));
         let (stream, failure) = ends.ok_or_else(|| unreachable("the API server gave no stream"))?;
-        Ok(Box::new(Forwarded { stream, failure: failure.boxed().fuse(), forwarder }))
+        let (stream, writer) = tokio::io::split(stream);
+        let reader = Forwarded { stream, failure: failure.boxed().fuse(), forwarder };
+        Ok(Box::new(tokio::io::join(reader, writer)))
     }
 }
 
-/// A forwarded port. The kubelet reports a failure on a stream of its own; here it fails the next read.
+/// What a forwarded port sends. The kubelet reports a failure on a stream of its own; here it fails the next read.
 struct Forwarded {
-    stream: DuplexStream,
+    stream: ReadHalf<DuplexStream>,
     failure: Fuse<BoxFuture<'static, Option<String>>>,
     forwarder: Portforwarder,
 }
@@ -198,19 +200,5 @@ impl AsyncRead for Forwarded {
             return Poll::Ready(Err(io::Error::new(kind, message)));
         }
         read
-    }
-}
-
-impl AsyncWrite for Forwarded {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

@@ -10,17 +10,11 @@ use crate::scalar::Scalar;
 use crate::tree::{Builder, Tree};
 
 pub struct Stream<'a> {
-    text: &'a str,
-    at: Position,
-    is_json: bool,
-    complaint: Option<Problem>,
-}
-
-/// What follows the last JSON value.
-pub struct Rest<'a> {
+    /// What follows the last JSON value that was read.
     pub text: &'a str,
-    pub line: u64,
-    /// Why it isn't JSON, if it starts as JSON does.
+    pub at: Position,
+    is_json: bool,
+    /// Why `text` isn't JSON, if it starts as JSON does.
     pub complaint: Option<Problem>,
 }
 
@@ -52,10 +46,6 @@ impl<'a> Stream<'a> {
             None => self.text = "",
         }
         Ok(None)
-    }
-
-    pub fn rest(self) -> Rest<'a> {
-        Rest { text: self.text, line: self.at.line, complaint: self.complaint }
     }
 
     fn complain(&self, error: &serde_json::Error) -> Option<Problem> {

@@ -49,8 +49,8 @@ pub fn read(text: &[u8], is_secret: bool, mut each: impl FnMut(Document) -> Resu
         give(tree)?;
     }
     // What isn't JSON is YAML. If it is neither, and looks like JSON, that parser's complaint is the useful one.
-    let json::Rest { text, line, mut complaint } = json.rest();
-    for (text, line) in split::documents(text, line) {
+    let json::Stream { text, at, mut complaint, .. } = json;
+    for (text, line) in split::documents(text, at.line) {
         let complaint = complaint.take();
         let trees = yaml::parse(text, line, &mut builder)
             .map_err(|problem| explain(complaint.filter(|_| problem.is_syntax()).unwrap_or(problem)))?;

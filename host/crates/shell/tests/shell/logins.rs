@@ -72,7 +72,7 @@ async fn a_login_that_is_refused_says_why() {
 }
 
 async fn works_as_root(shell: &str, sudoers: &[&str]) {
-    works_as_root_on(account(shell, sudoers)).await;
+    patiently(works_as_root_on(account(shell, sudoers))).await;
 }
 
 /// Binary data passes both ways as root, and a change survives a cut connection.
@@ -100,51 +100,52 @@ pub async fn works_as_root_on(bed: SshNodes) {
 
 #[tokio::test]
 async fn sudo_from_fish_needs_root() {
-    patiently(works_as_root(
-        "/usr/bin/fish",
-        &["Defaults env_reset, secure_path=\"/usr/bin:/bin\", umask=077", FREELY],
-    ))
-    .await;
+    works_as_root("/usr/bin/fish", &["Defaults env_reset, secure_path=\"/usr/bin:/bin\", umask=077", FREELY])
+        .await;
 }
 
 #[tokio::test]
 async fn sudo_with_a_password_from_tcsh_needs_root() {
-    patiently(works_as_root("/usr/bin/tcsh", &["Defaults lecture=always, use_pty", BY_PASSWORD])).await;
+    works_as_root("/usr/bin/tcsh", &["Defaults lecture=always, use_pty", BY_PASSWORD]).await;
 }
 
 #[tokio::test]
 async fn sudo_with_requiretty_needs_root() {
-    patiently(works_as_root("/bin/bash", &["Defaults requiretty, !use_pty", FREELY])).await;
+    works_as_root("/bin/bash", &["Defaults requiretty, !use_pty", FREELY]).await;
 }
 
 #[tokio::test]
 async fn sudo_with_requiretty_use_pty_and_a_password_needs_root() {
-    patiently(works_as_root("/bin/sh", &["Defaults requiretty, use_pty, lecture=always", BY_PASSWORD])).await;
+    works_as_root("/bin/sh", &["Defaults requiretty, use_pty, lecture=always", BY_PASSWORD]).await;
 }
 
 #[tokio::test]
 async fn sudo_with_log_output_needs_root() {
-    patiently(works_as_root("/bin/sh", &["Defaults log_output, iolog_dir=/run/sudo/io", BY_PASSWORD])).await;
+    works_as_root("/bin/sh", &["Defaults log_output, iolog_dir=/run/sudo/io", BY_PASSWORD]).await;
 }
 
 #[tokio::test]
 async fn sudo_refusals_name_their_cause_needs_root() {
     let (asks, forbids) =
         (account("/bin/sh", &[BY_PASSWORD]), account("/bin/sh", &["bed-ops ALL=(ALL) /bin/ls"]));
-    for (bed, password, cause) in [
-        (&asks, None, "set ssh.sudo_password"),
-        (&asks, Some("wrong"), "refused the password"),
-        (&forbids, Some(PASSWORD), "not allowed"),
-    ] {
-        let error = login(bed, "run", password).observe(&root("true")).await.unwrap_err();
-        assert!(error.code == Code::Denied && error.message.contains(cause), "{error}");
-    }
+    is_denied(&asks, None, "set ssh.sudo_password").await;
+    is_denied(&asks, Some("wrong"), "refused the password").await;
+    is_denied(&forbids, Some(PASSWORD), "not allowed").await;
+}
+
+pub async fn is_denied(bed: &SshNodes, password: Option<&'static str>, cause: &str) {
+    let error = login(bed, "run", password).observe(&root("true")).await.unwrap_err();
+    assert!(error.code == Code::Denied && error.message.contains(cause), "{error}");
 }
 
 #[tokio::test]
 async fn a_wrong_sudo_password_is_tried_once_needs_root() {
+    tries_a_wrong_password_once(|sudoers| account("/bin/sh", sudoers)).await;
+}
+
+pub async fn tries_a_wrong_password_once(with_sudoers: fn(&[&str]) -> SshNodes) {
     for tries in ["Defaults passwd_tries=1", "Defaults passwd_tries=3"] {
-        let bed = account("/bin/sh", &[tries, BY_PASSWORD]);
+        let bed = with_sudoers(&[tries, BY_PASSWORD]);
         let node = login(&bed, "run", Some("wrong"));
         for _ in 0..2 {
             let error = node.observe(&root("true")).await.unwrap_err();

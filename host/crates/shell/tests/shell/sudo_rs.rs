@@ -3,9 +3,10 @@
 use std::process::Command;
 
 use garboard_bed::sshd::{SshNodes, output_of};
-use garboard_effect::Code;
 
-use crate::logins::{BY_PASSWORD, FREELY, PASSWORD, account, login, root, works_as_root_on};
+use crate::logins::{
+    BY_PASSWORD, FREELY, PASSWORD, account, is_denied, tries_a_wrong_password_once, works_as_root_on,
+};
 use crate::machine::patiently;
 
 /// The mounts exist only in the node's own namespace, as does all of /run/sudo.
@@ -40,23 +41,11 @@ async fn it_takes_a_password_needs_root() {
 #[tokio::test]
 async fn its_refusals_name_their_cause_needs_root() {
     let (asks, forbids) = (with_sudo_rs(&[BY_PASSWORD]), with_sudo_rs(&["bed-ops ALL=(ALL) /bin/ls"]));
-    for (bed, password, cause) in
-        [(&asks, None, "set ssh.sudo_password"), (&forbids, Some(PASSWORD), "may not run /bin/sh")]
-    {
-        let error = login(bed, "run", password).observe(&root("true")).await.unwrap_err();
-        assert!(error.code == Code::Denied && error.message.contains(cause), "{error}");
-    }
+    is_denied(&asks, None, "set ssh.sudo_password").await;
+    is_denied(&forbids, Some(PASSWORD), "may not run /bin/sh").await;
 }
 
 #[tokio::test]
 async fn a_wrong_password_is_tried_once_needs_root() {
-    for tries in ["Defaults passwd_tries=1", "Defaults passwd_tries=3"] {
-        let bed = with_sudo_rs(&[tries, BY_PASSWORD]);
-        let node = login(&bed, "run", Some("wrong"));
-        for _ in 0..2 {
-            let error = node.observe(&root("true")).await.unwrap_err();
-            assert!(error.message.contains("refused the password"), "{tries}: {error}");
-        }
-        assert_eq!(bed.node("node").log().matches("Starting session").count(), 2, "{tries}");
-    }
+    tries_a_wrong_password_once(with_sudo_rs).await;
 }

@@ -81,16 +81,8 @@ async fn a_write_keeps_the_mode_and_goes_through_symlinks(machine: Machine) {
     assert_eq!(about().mode() & 0o7777, 0o600);
 
     let stranger = Attributes { owner: Some("no-such-user".into()), ..Attributes::default() };
-    assert!(
-        write(&node, false, "link", &stranger, b"three").await.unwrap_err().message.contains("no-such-user")
-    );
-    assert!(
-        write(&node, false, "real", &mode(0o644), b"")
-            .await
-            .unwrap_err()
-            .message
-            .contains("not a regular file")
-    );
+    assert_fails(write(&node, false, "link", &stranger, b"three").await, "no-such-user");
+    assert_fails(write(&node, false, "real", &mode(0o644), b"").await, "not a regular file");
     assert_eq!((machine.read("link").as_str(), names(&machine.at("real"))), ("two", vec!["file".into()]));
 }
 
@@ -185,11 +177,5 @@ async fn large_files_are_streamed(machine: Machine) {
     }
     let missing = node.download("none", false, File::create(machine.at("back")).unwrap()).await;
     assert_eq!(missing.unwrap_err().code, Code::NotFound);
-    assert!(
-        write(&node, false, "new", &mode(0o644), &every_byte(1000))
-            .await
-            .unwrap_err()
-            .message
-            .contains("regular")
-    );
+    assert_fails(write(&node, false, "new", &mode(0o644), &every_byte(1000)).await, "regular");
 }

@@ -199,7 +199,7 @@ async fn owners_permissions_mounts_and_a_full_disk_needs_root() {
     let setup = "mkdir -p -m 700 private 'a b/small' 'c d/bound' kept && touch kept/file && \
                  mount -n -t tmpfs -o size=64k tmpfs 'a b/small' && mount -n --bind kept 'c d/bound'";
     assert_eq!(node.observe(&root(setup)).await.unwrap().status, 0);
-    assert!(node.look("private/none", false, WHOLE).await.unwrap_err().message.contains("Permission denied"));
+    assert_fails(node.look("private/none", false, WHOLE).await, "Permission denied");
     assert!(node.entries("private", false).await.is_err() && node.resolve("private/x", false).await.is_err());
 
     let owned =
@@ -216,7 +216,7 @@ async fn owners_permissions_mounts_and_a_full_disk_needs_root() {
     assert_eq!(node.entries("a b/small", true).await.unwrap().unwrap(), ["file"]);
 
     let removal = edit_as(&node, true, "c d", &Attributes::default(), Edit::Remove { recursive: true }).await;
-    assert!(removal.unwrap_err().message.contains("mount point"));
+    assert_fails(removal, "mount point");
     assert!(bed.node("node").home().join("kept/file").exists());
 }
 

@@ -180,6 +180,12 @@ pub fn note(id: &str) -> Note {
     Note { id: id.into(), summary: format!("summary of {id}"), ..Note::default() }
 }
 
+#[track_caller]
+pub fn assert_fails<T: std::fmt::Debug>(outcome: Result<T>, words: &str) {
+    let error = outcome.unwrap_err();
+    assert!(error.message.contains(words), "{error}");
+}
+
 pub fn names(dir: &Path) -> Vec<String> {
     let mut names: Vec<_> =
         dir.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();

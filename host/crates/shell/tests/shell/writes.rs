@@ -158,7 +158,7 @@ async fn a_file_of_proc_takes_a_value(site: Site) {
     site.write(&path, "1000\n").await.unwrap();
     assert_eq!(site.sh(&format!("cat {path}")).await, "1000\n");
     assert_eq!(site.node.look(&path, false, WHOLE).await.unwrap().unwrap().metadata.size, 5);
-    assert!(site.write(&path, "nonsense\n").await.unwrap_err().message.contains("Invalid argument"));
+    assert_fails(site.write(&path, "nonsense\n").await, "Invalid argument");
 }
 
 async fn a_running_program_is_replaced(site: Site) {
@@ -208,22 +208,20 @@ async fn a_mounted_file_is_written_needs_root(site: Site) {
         assert_eq!(site.sh("cat source").await, "xxx");
     }
     site.sh("mount -n -o remount,ro,bind hosts").await;
-    assert!(site.write("hosts", "new").await.unwrap_err().message.contains("Read-only"));
+    assert_fails(site.write("hosts", "new").await, "Read-only");
 }
 
 async fn a_full_disk_is_named_and_spoils_nothing_needs_root(site: Site) {
     site.sh("mkdir small; mount -n -t tmpfs -o size=64k tmpfs small; echo old >small/file; ln small/file small/other
         mount -n -t tmpfs -o size=1m tmpfs \"$GARBOARD_NOTES\"")
         .await;
-    let error = site.write("small/file", &"x".repeat(100_000)).await.unwrap_err();
-    assert!(error.message.contains("No space"), "{error}");
+    assert_fails(site.write("small/file", &"x".repeat(100_000)).await, "No space");
     assert_eq!(site.sh("cat small/file").await, "old\n");
 
     // The draft takes the last of the room, so that the node can't even store why it failed.
     let path = format!("{}/file", site.bed.node("node").notes().display());
     site.sh("mount -n -o remount,size=64k \"$GARBOARD_NOTES\"").await;
-    let error = site.write(&path, &"x".repeat(100_000)).await.unwrap_err();
-    assert!(error.message.contains("disk is full"), "{error}");
+    assert_fails(site.write(&path, &"x".repeat(100_000)).await, "disk is full");
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 use std::fs;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use garboard_effect::Code;
+use garboard_effect::{Code, Error};
 use garboard_net::{Cluster, Kubeconfig, Source};
 use serde_json::{Value, json};
 
@@ -9,6 +9,10 @@ use crate::support::{api_server, assert_fails, inline, kubeconfig, plugin, trust
 
 fn nowhere() -> Value {
     json!({ "server": "https://inner.test", "insecure-skip-tls-verify": true })
+}
+
+async fn is_refused(source: Source, code: Code, words: &str) -> Error {
+    assert_fails(Cluster::connect(source).await, code, words)
 }
 
 #[tokio::test]
@@ -61,11 +65,11 @@ async fn a_guests_kubeconfig_can_do_nothing_on_this_machine() {
         ("client-certificate", json!({ "client-certificate": marker })),
     ];
     for (key, user) in users {
-        assert_fails(Cluster::connect(inline(kubeconfig(nowhere(), user))).await, Code::Denied, key);
+        is_refused(inline(kubeconfig(nowhere(), user)), Code::Denied, key).await;
     }
     for key in ["certificate-authority", "proxy-url"] {
         let text = kubeconfig(json!({ "server": "https://inner.test", key: marker }), json!({}));
-        assert_fails(Cluster::connect(inline(text)).await, Code::Denied, key);
+        is_refused(inline(text), Code::Denied, key).await;
     }
     assert!(!marker.exists());
 }
@@ -90,26 +94,18 @@ async fn a_broken_kubeconfig_is_explained_and_never_quoted() {
         (with_server("hunter2"), "not a URL"),
     ];
     for (text, words) in cases {
-        assert_fails(Cluster::connect(inline(&text)).await, Code::Invalid, words);
-        let error = assert_fails(Cluster::connect(trusted(&folder, &text)).await, Code::Invalid, words);
+        is_refused(inline(&text), Code::Invalid, words).await;
+        let error = is_refused(trusted(&folder, &text), Code::Invalid, words).await;
         assert!(error.message.contains(folder.path().to_str().unwrap()), "{error}");
     }
 
     let other = Source { context: Some("prod".into()), ..trusted(&folder, with_user(json!({}))) };
-    assert_fails(
-        Cluster::connect(other).await,
-        Code::Invalid,
-        "no context \"prod\"; set `context` to one of: only",
-    );
+    is_refused(other, Code::Invalid, "no context \"prod\"; set `context` to one of: only").await;
     let absent = Source { kubeconfig: Kubeconfig::Trusted(folder.path().join("absent")), ..inline("") };
-    assert_fails(Cluster::connect(absent).await, Code::Invalid, "No such file");
+    is_refused(absent, Code::Invalid, "No such file").await;
     for (script, words) in
         [("echo hunter2; echo log in >&2; exit 3", ": log in"), ("echo hunter2", "no usable")]
     {
-        assert_fails(
-            Cluster::connect(trusted(&folder, with_user(plugin(script)))).await,
-            Code::Failed,
-            words,
-        );
+        is_refused(trusted(&folder, with_user(plugin(script))), Code::Failed, words).await;
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use futures::future::join_all;
 use garboard_bed::http_server::{HttpServer, Reply};
+use garboard_bed::sshd::output_of;
 use garboard_bed::tools;
 use garboard_effect::Code;
 use garboard_net::Cluster;
@@ -66,9 +67,7 @@ fn signed_in(issuer: &HttpServer, id_token: &str, refresh_token: &str) -> Value 
 fn kubectl(folder: &TempDir, line: &str) -> String {
     let mut command = Command::new(tools::find("kubectl").unwrap());
     command.env_clear().env("HOME", folder.path()).env("KUBECONFIG", folder.path().join("kubeconfig"));
-    let output = command.args(line.split(' ')).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    output_of(command.args(line.split(' '))).unwrap()
 }
 
 #[tokio::test]

@@ -18,18 +18,18 @@ fn trusting(pem: &str, server: &HttpServer, host: &str) -> Exchange {
     Exchange { trust: Some(pem.into()), dialer: Some(Arc::new(Tunnel::default())), ..get(&url) }
 }
 
+async fn is_unreachable(exchange: Exchange, words: &str) {
+    assert_fails(send(exchange).await, Code::Unreachable, words);
+}
+
 #[tokio::test]
 async fn a_server_must_be_trusted_and_hold_the_name() {
     let (authority, stranger) = (Authority::new().unwrap(), Authority::new().unwrap());
     let server = serve(&authority.server().unwrap(), None);
     let untrusted = "not signed by a trusted authority";
-    assert_fails(send(get(&server.url("/"))).await, Code::Unreachable, untrusted);
-    assert_fails(send(trusting(&stranger.pem(), &server, INNER_NAME)).await, Code::Unreachable, untrusted);
-    assert_fails(
-        send(trusting(&authority.pem(), &server, "other.test")).await,
-        Code::Unreachable,
-        "other.test",
-    );
+    is_unreachable(get(&server.url("/")), untrusted).await;
+    is_unreachable(trusting(&stranger.pem(), &server, INNER_NAME), untrusted).await;
+    is_unreachable(trusting(&authority.pem(), &server, "other.test"), "other.test").await;
     assert_eq!(server.requests(), []);
 
     let as_saved_on_windows =
@@ -55,16 +55,8 @@ async fn a_self_signed_certificate_from_openssl_can_be_trusted() {
     let (own, twin) = (make(), make());
     let server = serve(&own, None);
     assert_eq!(send(trusting(&own.certificate, &server, "self.test")).await.unwrap().body, b"safe");
-    assert_fails(
-        send(trusting(&own.certificate, &server, "other.test")).await,
-        Code::Unreachable,
-        "other.test",
-    );
-    assert_fails(
-        send(trusting(&twin.certificate, &server, "self.test")).await,
-        Code::Unreachable,
-        "self-signed",
-    );
+    is_unreachable(trusting(&own.certificate, &server, "other.test"), "other.test").await;
+    is_unreachable(trusting(&twin.certificate, &server, "self.test"), "self-signed").await;
 }
 
 #[tokio::test]
@@ -79,7 +71,7 @@ async fn a_client_certificate_is_presented_and_its_refusal_is_unreachable() {
         (authority.client("me", "us").unwrap(), Authority::new().unwrap().client("me", "us").unwrap());
 
     assert_eq!(presenting(own.clone()).await.unwrap().body, b"safe");
-    assert_fails(send(plain.clone()).await, Code::Unreachable, "wants a client certificate");
+    is_unreachable(plain.clone(), "wants a client certificate").await;
     assert_fails(presenting(stranger.clone()).await, Code::Unreachable, "wants a client certificate");
     assert_fails(
         presenting(Identity { key: stranger.key, ..own.clone() }).await,

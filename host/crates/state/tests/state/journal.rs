@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use futures::future::join_all;
 use garboard_effect::{Change, Code, Event};
-use garboard_state::{KEPT_RUNS, Record, new_run_id};
+use garboard_state::{KEPT_RUNS, Record, Run, new_run_id};
 use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 
 use crate::fixture::*;
@@ -19,6 +19,13 @@ on_both!(
     pruning_keeps_the_newest_and_the_unresolved,
     an_id_is_used_once,
 );
+
+async fn ended_with_unfinished(fixture: &Fixture, summary: &str) -> Run {
+    let run = begin(&fixture.storage).await;
+    intend(&run, summary).await.unwrap();
+    end(&run).await;
+    run
+}
 
 async fn records_keep_their_order_and_no_diffs(fixture: Fixture) {
     let run = begin(&fixture.storage).await;
@@ -70,9 +77,7 @@ async fn an_intent_stays_unfinished_until_some_run_resolves_it(fixture: Fixture)
 }
 
 async fn a_torn_last_line_is_reported_and_left_alone(fixture: Fixture) {
-    let old = begin(&fixture.storage).await;
-    intend(&old, "whole").await.unwrap();
-    end(&old).await;
+    let old = ended_with_unfinished(&fixture, "whole").await;
     let mut bytes = fs::read(fixture.journal_path(old.id())).unwrap();
     bytes.truncate(bytes.len() - 9);
     fs::write(fixture.journal_path(old.id()), &bytes).unwrap();
@@ -85,9 +90,7 @@ async fn a_torn_last_line_is_reported_and_left_alone(fixture: Fixture) {
 }
 
 async fn damage_or_a_newer_format_stops_a_run_and_changes_nothing(fixture: Fixture) {
-    let old = begin(&fixture.storage).await;
-    intend(&old, "left").await.unwrap();
-    end(&old).await;
+    let old = ended_with_unfinished(&fixture, "left").await;
     let path = fixture.journal_path(old.id());
     let good = fs::read_to_string(&path).unwrap();
     for (from, to, line, cause) in
@@ -109,9 +112,7 @@ async fn damage_or_a_newer_format_stops_a_run_and_changes_nothing(fixture: Fixtu
 }
 
 async fn an_edited_journal_reads_the_same(fixture: Fixture) {
-    let run = begin(&fixture.storage).await;
-    intend(&run, "left").await.unwrap();
-    end(&run).await;
+    let run = ended_with_unfinished(&fixture, "left").await;
     let (path, clean) = (fixture.journal_path(run.id()), fixture.storage.journal(run.id()).await.unwrap());
     let later_event = r#"{"format":1,"at":"2030-01-01T00:00:00Z","record":{"event":{"event":"novel"}}}"#;
     let text = fs::read_to_string(&path).unwrap().trim_end().replace('\n', "\r\n\r\n");
@@ -120,9 +121,7 @@ async fn an_edited_journal_reads_the_same(fixture: Fixture) {
 }
 
 async fn pruning_keeps_the_newest_and_the_unresolved(fixture: Fixture) {
-    let oldest = begin(&fixture.storage).await;
-    intend(&oldest, "left").await.unwrap();
-    end(&oldest).await;
+    let oldest = ended_with_unfinished(&fixture, "left").await;
     let mut ids: Vec<_> = (0..KEPT_RUNS + 20).map(|_| new_run_id()).collect();
     ids.iter().for_each(|id| fs::write(fixture.journal_path(id), "").unwrap());
     fs::write(fixture.path("journal/000 notes.txt"), "mine").unwrap();

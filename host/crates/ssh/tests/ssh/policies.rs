@@ -4,9 +4,9 @@ use std::fs;
 
 use garboard_bed::sshd::{Spec, keygen};
 use garboard_effect::Code;
-use garboard_environment::{Ssh, Transport};
+use garboard_environment::Ssh;
 
-use crate::rig::{Rig, TRANSPORTS, public, run, ssh_keygen};
+use crate::rig::{Rig, TRANSPORTS, builtin, public, run, ssh_keygen};
 
 /// The options that Fedora's and RHEL's policy sets, with shorter lists.
 const POLICY: &str = "Ciphers aes256-gcm@openssh.com,chacha20-poly1305@openssh.com,aes256-ctr
@@ -21,10 +21,6 @@ RequiredRSASize 2048
 GSSAPIKeyExchange no
 GSSAPIAuthentication yes
 ForwardX11Trusted yes";
-
-fn builtin(ssh: Ssh) -> Ssh {
-    Ssh { transport: Some(Transport::Builtin), ..ssh }
-}
 
 #[tokio::test]
 async fn a_stock_crypto_policy_is_built_in_and_honoured() {

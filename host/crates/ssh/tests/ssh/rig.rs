@@ -140,6 +140,10 @@ impl Rig {
     }
 }
 
+pub fn builtin(ssh: Ssh) -> Ssh {
+    Ssh { transport: Some(Transport::Builtin), ..ssh }
+}
+
 pub fn list(items: &[&str]) -> Vec<String> {
     items.iter().map(ToString::to_string).collect()
 }

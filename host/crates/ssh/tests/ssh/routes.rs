@@ -10,7 +10,7 @@ use garboard_effect::Code;
 use garboard_environment::Ssh;
 use tokio::net::TcpListener;
 
-use crate::rig::{Rig, TRANSPORTS, eventually, list, run};
+use crate::rig::{Rig, TRANSPORTS, builtin, eventually, list, run};
 
 #[tokio::test]
 async fn nodes_behind_a_chain_share_its_connections() {
@@ -89,7 +89,7 @@ async fn wait_outlasts_a_boot_but_not_its_limit() {
     rig.refuses("a", &brief, Code::Unreachable, &["after waiting 300ms", "refused"]).await;
     rig.notes.lock().unwrap().clear();
     let boot = async {
-        eventually(|| rig.notes.lock().unwrap().iter().any(|note| note.contains("waiting up to"))).await;
+        eventually(|| rig.has_noted("waiting up to")).await;
         rig.node("a").start().unwrap();
     };
     let patient = Ssh { wait: Some(Duration::from_secs(120)), ..rig.with("") };
@@ -128,7 +128,6 @@ async fn ipv6_and_a_slow_link_work() {
 #[tokio::test]
 async fn each_offered_algorithm_works_and_ssh_config_narrows_them() {
     let rig = Rig::new([Spec::new("a").config("LogLevel DEBUG1")]);
-    let builtin = |config: &str| Ssh { transport: Some(TRANSPORTS[0]), ..rig.with(config) };
     for (option, name) in [
         ("", "aes128-gcm@openssh.com"),
         ("Ciphers -aes128*", "aes256-gcm@openssh.com"),
@@ -138,7 +137,7 @@ async fn each_offered_algorithm_works_and_ssh_config_narrows_them() {
         ("KexAlgorithms diffie-hellman-group14-sha256", "algorithm: diffie-hellman-group14-sha256"),
     ] {
         assert!(!rig.node("a").log().contains(name));
-        rig.reaches("a", &builtin(option)).await;
+        rig.reaches("a", &builtin(rig.with(option))).await;
         assert!(rig.node("a").log().contains(name), "{name}");
     }
 }

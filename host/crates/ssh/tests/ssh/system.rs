@@ -7,11 +7,7 @@ use garboard_bed::sshd::{Spec, output_of};
 use garboard_effect::Code;
 use garboard_environment::{HostKeys, Ssh, Transport};
 
-use crate::rig::{Rig, eventually, public, read};
-
-fn builtin(ssh: Ssh) -> Ssh {
-    Ssh { transport: Some(Transport::Builtin), ..ssh }
-}
+use crate::rig::{Rig, builtin, eventually, public, read};
 
 #[tokio::test]
 async fn an_option_that_is_not_built_in_hands_the_node_over() {

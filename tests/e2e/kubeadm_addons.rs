@@ -114,7 +114,7 @@ fn a_chart_is_installed_left_alone_and_upgraded_even_after_an_interruption() {
     );
     project.write("wrapper", wrapper);
     fs::set_permissions(project.path("wrapper"), Permissions::from_mode(0o755)).unwrap();
-    project.write("garboard.yaml", project.read("garboard.yaml").replace(&format!("{helm:?}"), "./wrapper"));
+    project.edit(&format!("{helm:?}"), "./wrapper");
     project.write("chart/templates/hook.yaml", ENDLESS_HOOK);
     let running = project.spawn(&["apply", "--only", "addons"]);
     wait_until(|| server.get(&["-n", "addons", "job", "endless"]).is_ok(), || "no hook".into());

@@ -93,9 +93,9 @@ fn an_early_step_is_warned_of_and_a_misspelt_group_ends_the_run() {
     let project = local_project();
     let early =
         "steps: [{ name: early, nodes: worker, run: 'true' }, { name: slip, nodes: wroker, run: 'true' }, {";
-    project.write("garboard.yaml", project.read("garboard.yaml").replace("steps: [{", early));
+    project.edit("steps: [{", early);
     project.run(&["apply"]).exits(1).says("there is no node or group `wroker`");
-    project.write("garboard.yaml", project.read("garboard.yaml") + "groups: [wroker]\n");
+    project.append("groups: [wroker]\n");
     project.run(&["apply"]).exits(0).says("machines/early ran on no node").never_says("none of its");
 }
 
@@ -114,8 +114,7 @@ fn it_is_not_read_after_a_failure() {
 #[test]
 fn consent_is_asked_for_the_nodes_that_it_brings() {
     let project = local_project();
-    project
-        .write("garboard.yaml", project.read("garboard.yaml").replace("greet,", "greet, destructive: true,"));
+    project.edit("greet,", "greet, destructive: true,");
     project.run(&["apply"]).exits(4).says("site/greet on wk-2");
     assert!(project.has("made") && !project.has("greeted"));
 }

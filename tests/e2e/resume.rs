@@ -172,9 +172,7 @@ fn a_change_that_ends_the_connection_succeeds_and_the_run_waits_for_the_node() {
 fn ctrl_c_lets_the_change_end_with_either_transport() {
     for transport in ["builtin", "system"] {
         let site = Site::new(&["n1"], "", SLOW);
-        let file = site.project.read("garboard.yaml");
-        site.project
-            .write("garboard.yaml", file.replace("ssh: {", &format!("ssh: {{ transport: {transport},")));
+        site.project.edit("ssh: {", &format!("ssh: {{ transport: {transport},"));
         let mut running = site.under_way("n1", &["apply"]);
         running.press_ctrl_c();
         running.wait_for_output("Ctrl-C again leaves at once");

@@ -43,7 +43,7 @@ fn an_unreachable_node_fails_the_run_unless_it_is_skipped() {
     let gone =
         format!("nodes:\n  gone: {{ address: 127.0.0.1, ssh: {{ port: {port}, config: ssh_config }} }}\n");
     project.write("ssh_config", "");
-    project.write("garboard.yaml", project.read("garboard.yaml").replacen("nodes:\n", &gone, 1));
+    project.edit("nodes:\n", &gone);
 
     project.run(&["apply"]).exits(1).says("gone").says("refused");
     let skipped = project.run(&["apply", "--skip-unreachable", "--json"]).exits(0).counts([1, 0, 0]);

@@ -99,12 +99,6 @@ impl Site {
         self.git(folder, &["commit", "--message=Change"]);
     }
 
-    fn edit(&self, old: &str, new: &str) {
-        let text = self.0.read("garboard.yaml");
-        assert!(text.contains(old), "{old}");
-        self.0.write("garboard.yaml", text.replace(old, new));
-    }
-
     fn spawn(&self, arguments: &[&str]) -> Running {
         let talosctl = tools::find("talosctl").unwrap();
         let (tools, path) = (talosctl.parent().unwrap().display(), std::env::var("PATH").unwrap());
@@ -181,13 +175,13 @@ fn it_goes_from_no_machines_to_a_cluster_and_then_leaves_it_alone() {
 
     site.0.write("template/more.tf", "resource \"terraform_data\" \"pool\" {}");
     site.commit("template");
-    site.edit("patches: []", "patches: ['machine: { env: { PRICE: $five } }']");
+    site.0.edit("patches: []", "patches: ['machine: { env: { PRICE: $five } }']");
     site.run(&["apply"]).exits(0).says("terraform_data.pool");
     assert_eq!(site.log(), ["apply-config 127.0.0.11 auto", "apply-config 127.0.0.21 auto"]);
     assert_eq!(site.0.read("nodes/127.0.0.21/boots"), "boot\nboot\n");
     assert!(site.0.read("nodes/127.0.0.21/config").contains("PRICE: $five"));
 
-    site.edit("id: 121", "id: 122");
+    site.0.edit("id: 121", "id: 122");
     let doomed = "this is destructive: replace terraform_data.node";
     site.run(&["plan"]).exits(0).says("must be replaced").says(doomed);
     site.run(&["apply"]).exits(4).says(doomed);
@@ -222,7 +216,7 @@ fn kills_lose_neither_the_state_nor_the_secrets_and_repeat_nothing() {
     site.run(&apply).exits(1).counts([0, 0, 1]).says("these nodes are configured: cp-1, wk-1");
     site.0.write("machines/talsecret.sops.yaml", secrets);
 
-    site.edit("id: 1, name: lab", "id: 2, name: lab");
+    site.0.edit("id: 1, name: lab", "id: 2, name: lab");
     site.run(&apply)
         .exits(1)
         .counts([0, 0, 1])
@@ -240,14 +234,14 @@ fn kills_lose_neither_the_state_nor_the_secrets_and_repeat_nothing() {
 fn all_that_is_missing_or_invalid_comes_in_one_report_before_any_change() {
     let site = Site::new();
     fs::remove_file(site.0.path("token")).unwrap();
-    site.edit("patches: []", "patches: ['@absent.yaml']");
+    site.0.edit("patches: []", "patches: ['@absent.yaml']");
     site.0.write("machines/terraform/terraform.tfvars", "\u{feff}# old\r\nnodes = {\r\n  image = 1\r\n}\r\n");
     let run = site.0.run(&["apply", "--json"]).exits(1).counts([0, 0, 1]).says("no program talhelper");
     run.says("proxmox").says("machines/absent.yaml does not exist").says("terraform.tfvars also sets nodes;");
 
-    site.edit("id: 121", "id: 99");
-    site.edit("vlan: 20", "vlan: 4095");
-    site.edit("127.0.0.11", "127.0.1.11");
+    site.0.edit("id: 121", "id: 99");
+    site.0.edit("vlan: 20", "vlan: 4095");
+    site.0.edit("127.0.0.11", "127.0.1.11");
     let run = site.run(&["apply"]).exits(2).says("wk-1: the VM id 99").says("the VLAN 4095");
     run.says("cp-1: 127.0.1.11 is not a host's address");
     assert_eq!(site.files().len(), 1);

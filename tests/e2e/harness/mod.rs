@@ -72,6 +72,19 @@ impl Project {
         }
     }
 
+    /// Replaces text in garboard.yaml, which must hold it.
+    #[track_caller]
+    pub fn edit(&self, old: &str, new: &str) {
+        let file = self.read("garboard.yaml");
+        assert!(file.contains(old), "{old} is not in\n{file}");
+        self.write("garboard.yaml", file.replace(old, new));
+    }
+
+    /// Adds text to the end of garboard.yaml.
+    pub fn append(&self, text: &str) {
+        self.write("garboard.yaml", self.read("garboard.yaml") + text);
+    }
+
     pub fn has(&self, relative: &str) -> bool {
         self.path(relative).exists()
     }

@@ -5,7 +5,7 @@ use std::{fs, io::Read};
 use garboard_bed::sshd::Spec;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{SUDOER, edit, set_steps, site};
+use super::{SUDOER, set_steps, site};
 use crate::harness::{Site, wait_until};
 
 fn enrolling(spec: Spec, options: &str) -> Site {
@@ -35,7 +35,7 @@ fn a_command_is_waited_for_though_its_watcher_was_killed_or_its_node_renamed() {
         let site = enrolling(Spec::new("n1"), "");
         site.under_way("n1", &["apply"]).kill();
         if is_renamed {
-            edit(&site, "  n1: {}", "  n2: { address: n1 }")
+            site.project.edit("  n1: {}", "  n2: { address: n1 }")
         } else {
             kill_watcher(&site)
         }

@@ -4,7 +4,7 @@ use std::fs;
 
 use garboard_bed::sshd::Spec;
 
-use super::{edit, set_steps, site};
+use super::{set_steps, site};
 use crate::harness::Site;
 
 const PLANES: [&str; 3] = ["cp-1", "cp-2", "cp-3"];
@@ -48,9 +48,9 @@ fn a_restart_that_a_killed_run_left_running_counts_against_the_limit() {
         let site = planes(RESTART);
         site.under_way("cp-2", &["apply"]).kill();
         assert_eq!(site.project.status()["nodes"][1]["disrupted"], "steps/config");
-        edit(&site, "content: one", "content: two");
+        site.project.edit("content: one", "content: two");
         if rename {
-            edit(&site, "name: config", "name: settings");
+            site.project.edit("name: config", "name: settings");
         }
         let colleague = site.colleague("garboard.yaml");
         let mut next = if is_colleague { &colleague } else { &site.project }.spawn(arguments);
@@ -106,7 +106,7 @@ fn no_other_is_disrupted_until_that_node_is_finished_or_dropped() {
 fn a_node_whose_restart_failed_goes_first_and_holds_up_no_narrower_run() {
     let site = planes(&RESTART.replace("UNTIL_GO", "test -e go || exit 1"));
     site.project.run(&["apply"]).exits(1);
-    edit(&site, "content: one", "content: two");
+    site.project.edit("content: one", "content: two");
     site.project.run(&["apply"]).exits(1);
     assert_eq!(turns(&site), "cp-1 cp-2 cp-2");
     site.project.run(&["apply", "--nodes", "cp-1"]).exits(0);
@@ -141,7 +141,7 @@ fn a_restart_that_failed_with_nobody_watching_holds_the_others_up() {
     site.under_way("cp-2", &["apply"]).kill();
     site.write("cp-2", "broken", "");
     site.go("cp-2");
-    edit(&site, "content: one", "content: two");
+    site.project.edit("content: one", "content: two");
     for _ in 0..2 {
         site.project.run(&["apply", "--nodes", "cp-1"]).exits(4).says("may still be down");
     }
@@ -155,7 +155,7 @@ fn an_earlier_stage_does_not_disrupt_others_while_a_later_one_has_a_node_down() 
     let site =
         planes(&RESTART.replace("UNTIL_GO", "test -e go || exit 1").replace("[", &format!("[{first}")));
     site.project.run(&["apply"]).exits(1);
-    edit(&site, "path: first, content: one", "path: first, content: two");
+    site.project.edit("path: first, content: one", "path: first, content: two");
     site.go("cp-2");
     site.project.run(&["apply"]).exits(4).says("may still be down");
     site.project.run(&["apply", "--nodes", "cp-2"]).exits(0);
@@ -167,8 +167,8 @@ fn an_earlier_stage_does_not_disrupt_others_while_a_later_one_has_a_node_down() 
 fn that_node_goes_first_after_a_part_of_its_group_a_rename_or_a_destructive_step() {
     let between: [fn(&Site); 3] = [
         |site| drop(site.project.run(&["apply", "--only", "work", "--nodes", "cp-2"]).exits(0)),
-        |site| edit(site, "  cp-2: {}", "  cp-b: { address: cp-2 }"),
-        |site| edit(site, "steps: [", "steps: [{ name: format, destructive: true, run: ':' }, "),
+        |site| site.project.edit("  cp-2: {}", "  cp-b: { address: cp-2 }"),
+        |site| site.project.edit("steps: [", "steps: [{ name: format, destructive: true, run: ':' }, "),
     ];
     for between in between {
         let site = stopped_part_way();
@@ -182,7 +182,7 @@ fn that_node_goes_first_after_a_part_of_its_group_a_rename_or_a_destructive_step
 fn a_stage_that_takes_one_node_at_a_time_waits_too() {
     let site = planes(&RESTART.replace("disruptive: true", "concurrency: 1"));
     site.under_way("cp-2", &["apply"]).kill();
-    edit(&site, "content: one", "content: two");
+    site.project.edit("content: one", "content: two");
     let mut next = site.project.spawn(&["apply"]);
     next.wait_for_output("cp-2: waiting for a change");
     site.go("cp-2");
@@ -201,10 +201,7 @@ fn a_batch_that_asks_for_more_places_than_are_left_is_refused() {
     - { disrupt: { request: /node/name } }
     - { exec: 'touch ../../n3/home/turn; UNTIL_GO' }";
     let site = Site::new(&["n1", "n2", "n3"], "disruption: { workers: 2 }", stages);
-    site.project.write(
-        "garboard.yaml",
-        site.project.read("garboard.yaml") + "      rolling: [{ group: roll, batch: 2 }]\n",
-    );
+    site.project.append("      rolling: [{ group: roll, batch: 2 }]\n");
     site.write("n1", "turn", "");
     site.under_way("n1", &["apply", "--nodes", "n1"]).kill();
     fs::remove_file(site.path("n3", "turn")).unwrap();

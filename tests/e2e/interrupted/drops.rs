@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use garboard_bed::{relay::Relay, sshd::Spec};
 
-use super::{edit, set_steps, site};
+use super::{set_steps, site};
 
 fn sweep(spec: Spec, top: &str, options: &str) {
     let site = site([spec]);
@@ -15,7 +15,7 @@ fn sweep(spec: Spec, top: &str, options: &str) {
     );
     set_steps(&site, top, &steps);
     let password = if top.contains("secrets") { ", sudo_password: { secret: sudo }" } else { "" };
-    edit(&site, "ssh: {", &format!("ssh: {{ port: {}{password},", relay.port()));
+    site.project.edit("ssh: {", &format!("ssh: {{ port: {}{password},", relay.port()));
     let mut ledger = String::new();
     for cut in 1.. {
         site.project.write("conf", format!("{cut}\n"));

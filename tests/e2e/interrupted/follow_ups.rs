@@ -4,7 +4,7 @@ use std::fs;
 
 use garboard_bed::sshd::Spec;
 
-use super::{SUDOER, edit, set_steps, site};
+use super::{SUDOER, set_steps, site};
 use crate::harness::{Finished, Site};
 
 /// The file is written, and its `then` has failed. It would now succeed.
@@ -91,7 +91,7 @@ const RENAMES: [(&str, &str); 3] = [
 fn after_a_rename_the_apply_waits_and_names_the_command_that_runs_it() {
     for (old, new) in RENAMES {
         let site = owing(Spec::new("n1"), false);
-        edit(&site, old, new);
+        site.project.edit(old, new);
         let refusal = site.project.run(&["apply"]).exits(4).says("steps/config is still owed");
         assert_eq!(site.project.status()["next"], "garboard plan");
         site.project.run(&["plan", "--check"]).exits(4).says("garboard drop steps/config");
@@ -108,7 +108,7 @@ fn or_drops_it() {
     let moved = (", then:", " }, { name: other, file: { path: conf, content: x }, then:");
     for (old, new) in RENAMES.into_iter().chain([gone, moved]) {
         let site = owing(Spec::new("n1"), false);
-        edit(&site, old, new);
+        site.project.edit(old, new);
         obey(&site, &site.project.run(&["apply"]).exits(4), "give it up");
         site.project.run(&["apply"]).exits(0);
         assert_eq!(site.read("n1", "ledger"), "");
@@ -122,7 +122,7 @@ fn a_secret_that_is_typed_to_drop_or_reassign_stays_out_of_the_journal() {
     site.project.write("first.txt", secrets[0]);
     site.project.write("second.txt", secrets[1]);
     let declared = "secrets: { first: { file: first.txt }, second: { command: [cat, second.txt] } }";
-    site.project.write("garboard.yaml", format!("{}\n{declared}\n", site.project.read("garboard.yaml")));
+    site.project.append(&format!("\n{declared}\n"));
     let name = format!("steps/{}", secrets.join("-"));
     site.project.run(&["reassign", "steps/config", "--to", &name]).exits(0);
     site.project.run(&["drop", &name]).exits(0);

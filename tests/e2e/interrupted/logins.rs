@@ -2,12 +2,12 @@
 
 use garboard_bed::sshd::Spec;
 
-use super::{SUDOER, edit, set_steps, site};
+use super::{SUDOER, set_steps, site};
 use crate::harness::Site;
 
 fn as_user(site: &Site, user: &str, state: &str) {
     set_steps(site, state, "{ steps: [{ name: look, run: exit 1, unless: ':' }] }");
-    edit(site, "ssh: {", &format!("ssh: {{ user: {user},"));
+    site.project.edit("ssh: {", &format!("ssh: {{ user: {user},"));
 }
 
 fn with_ops() -> Site {
@@ -67,7 +67,7 @@ fn a_login_with_no_home_keeps_its_follow_ups_needs_root() {
     site.project.run(&["apply"]).exits(2).says("no home");
 
     site.write("n1", "has-home", "");
-    edit(&site, "state: { node: n1 }", "");
+    site.project.edit("state: { node: n1 }", "");
     site.project.run(&["apply"]).exits(0);
     assert_eq!(site.read("n1", "ledger"), "\n");
 }
@@ -82,7 +82,7 @@ fn left_by_ops(then: &str) -> Site {
     );
     set_steps(&site, "", &format!("{{ steps: [{step}] }}"));
     site.under_way("n1", &["apply"]).kill();
-    edit(&site, "ssh: {", "ssh: { user: root,");
+    site.project.edit("ssh: {", "ssh: { user: root,");
     site
 }
 

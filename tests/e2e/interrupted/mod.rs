@@ -22,9 +22,3 @@ fn set_steps(site: &Site, top: &str, settings: &str) {
         format!("  - {{ use: builtin:steps, with: {} }}\n", settings.replace("UNTIL_GO", UNTIL_GO));
     site.project.set_workflows(&format!("{}{top}", nodes_of(&site.bed)), &[workflow]);
 }
-
-fn edit(site: &Site, old: &str, new: &str) {
-    let file = site.project.read("garboard.yaml");
-    assert!(file.contains(old), "{old} is not in\n{file}");
-    site.project.write("garboard.yaml", file.replace(old, new));
-}

@@ -122,7 +122,7 @@ fn log_and_status_hide_what_the_run_that_wrote_the_journal_did_not_know() {
     project.write("token.txt", TOKEN);
     project.run(&["exec", "--", "echo", TOKEN]).exits(0);
     project.run(&["apply"]).exits(1).says(TOKEN);
-    project.write("garboard.yaml", project.read("garboard.yaml") + DECLARED);
+    project.append(DECLARED);
     project.run(&["log"]).exits(0).says("[secret token]").never_says(TOKEN);
     project.run(&["status", "--json"]).exits(0).says("[secret token]").never_says(&TOKEN[..12]);
 }

@@ -61,9 +61,8 @@ fn any_modules_stage_follows_its_target() {
     let site = site("");
     site.set("", "- { name: own, nodes: a, calls: [{ exec: echo own >>log }] }");
     let base = workflow("base", "", &[("one", "action: [apply, again]")]).replace("\n- ", "\n  - ");
-    let environment =
-        site.project.read("garboard.yaml").replace("    allow:", "    before: base/one\n    allow:");
-    site.project.write("garboard.yaml", environment + &base);
+    site.project.edit("    allow:", "    before: base/one\n    allow:");
+    site.project.append(&base);
     site.project.run(&["run", "again"]).exits(0);
     assert_eq!(site.read("a", "log"), "own\none\n");
 }

@@ -1,13 +1,13 @@
 //! Files, on real sshd nodes, on the local node and in the operator's folders.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
 use garboard_bed::sshd::{Spec, SshNodes, output_of};
 
-use crate::harness::{Project, nodes_of};
+use crate::harness::{Project, mode_of, nodes_of, put, put_with_mode};
 
 /// `AT` stands for where the files are, and `CHANGES` for whether this is the first run.
 const CONVERGE: &str = r#"
@@ -68,19 +68,13 @@ const CONVERGE: &str = r#"
     - { write: fresh/, content: x, AT, fails: invalid, saying: names a folder }
 "#;
 
-fn mode(path: impl AsRef<Path>) -> u32 {
-    fs::metadata(path).unwrap().mode() & 0o7777
-}
-
 fn large() -> Vec<u8> {
     (0..3_000_000u32).map(|number| (number % 251) as u8).collect()
 }
 
 fn converges(project: &Project, top: &str, at: &str, home: &Path) {
     for name in ["kept-mode", "only-mode", "same", "target", "doomed", "tree/inner/file", "kept/file"] {
-        fs::create_dir_all(home.join(name).parent().unwrap()).unwrap();
-        fs::write(home.join(name), "old").unwrap();
-        fs::set_permissions(home.join(name), Permissions::from_mode(0o640)).unwrap();
+        put_with_mode(home.join(name), 0o640, "old");
     }
     let links = [("through", "target"), ("dangling", "later"), ("moved", "target"), ("to-kept", "kept")];
     for (link, target) in
@@ -114,9 +108,9 @@ fn converges(project: &Project, top: &str, at: &str, home: &Path) {
     ];
     for (name, content, bits) in files {
         assert!(fs::read(home.join(name)).is_ok_and(|found| found == content), "{name} has other content");
-        assert_eq!(mode(home.join(name)), bits, "{name}");
+        assert_eq!(mode_of(home.join(name)), bits, "{name}");
     }
-    assert_eq!(mode(home.join("made/inner")), 0o710);
+    assert_eq!(mode_of(home.join("made/inner")), 0o710);
     for (link, target) in [("through", "target"), ("current", "new/deep"), ("moved", "empty")] {
         assert_eq!(fs::read_link(home.join(link)).unwrap(), Path::new(target));
     }
@@ -163,7 +157,7 @@ fn a_download_streams_what_is_too_large_to_read() {
     let project = Project::with_puppet(&format!("{}limits: {{ output: 1MiB }}", nodes_of(&bed)), stages);
     project.play(&["apply"]).counts([1, 0, 0]);
     assert!(fs::read(project.path("backups/snapshot")).unwrap() == large());
-    assert_eq!(mode(project.path("backups/snapshot")), 0o600);
+    assert_eq!(mode_of(project.path("backups/snapshot")), 0o600);
     assert_eq!(fs::read_dir(project.path("backups")).unwrap().count(), 1);
 }
 
@@ -237,7 +231,7 @@ fn copies_pass_through_the_real_age_and_damage_is_refused() {
     assert!(!home.join("opened").exists());
     project.play(&["run", "reset", "--yes"]);
     assert!(fs::read(home.join("opened")).unwrap() == content && !home.join("none").exists());
-    assert_eq!(fs::metadata(home.join("opened")).unwrap().mode() & 0o777, 0o600);
+    assert_eq!(mode_of(home.join("opened")), 0o600);
 }
 
 #[test]
@@ -286,9 +280,8 @@ fn a_plan_says_where_links_lead() {
     for at in ["node: n1", "local: true"] {
         let project = Project::with_puppet(&nodes_of(&bed), &stages.replace("AT", at));
         let home = if at == "node: n1" { bed.node("n1").home() } else { project.path("") };
-        fs::create_dir(home.join("real")).unwrap();
-        fs::write(home.join("real/old"), "old").unwrap();
-        fs::write(home.join("real/file"), "old").unwrap();
+        put(home.join("real/old"), "old");
+        put(home.join("real/file"), "old");
         for (link, target) in [("through", "real/file"), ("dangling", "real/later"), ("folder", "real")] {
             symlink(target, home.join(link)).unwrap();
         }

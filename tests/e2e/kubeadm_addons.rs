@@ -1,16 +1,15 @@
 //! The stages of `builtin:kubeadm` that need only the API, against a real server and the real Helm.
 //! The nodes' SSH port is one of ours that never answers, so no stage could run anything as a node.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use garboard_bed::{api_server::ApiServer, tools};
 use serde_json::json;
 
-use crate::harness::{Finished, Project, wait_until};
+use crate::harness::{Finished, Project, put_with_mode, wait_until};
 
 const TOKEN: &str = "correct-horse-battery";
 
@@ -112,8 +111,7 @@ fn a_chart_is_installed_left_alone_and_upgraded_even_after_an_interruption() {
     let wrapper = format!(
         "#!/bin/sh\n[ \"$1\" = upgrade ] && [ -e chart/templates/hook.yaml ] && echo $$ >helm.pid\nexec {helm:?} \"$@\"\n"
     );
-    project.write("wrapper", wrapper);
-    fs::set_permissions(project.path("wrapper"), Permissions::from_mode(0o755)).unwrap();
+    put_with_mode(project.path("wrapper"), 0o755, wrapper);
     project.edit(&format!("{helm:?}"), "./wrapper");
     project.write("chart/templates/hook.yaml", ENDLESS_HOOK);
     let running = project.spawn(&["apply", "--only", "addons"]);

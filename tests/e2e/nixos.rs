@@ -2,7 +2,7 @@
 //!
 //! The stages that use systemd never run here: tests/cluster has those.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
 use garboard_bed::{
     sshd::{Spec, SshNodes, output_of},
@@ -10,7 +10,7 @@ use garboard_bed::{
 };
 use serde_json::json;
 
-use crate::harness::{Finished, Project, ROOT, Running};
+use crate::harness::{Finished, Project, ROOT, Running, put_with_mode};
 
 const APPLY: [&str; 4] =
     ["apply", "--json", "--only", "programs,evaluate,rebuild-control-planes,rebuild-workers"];
@@ -38,12 +38,8 @@ impl Site {
             "#!/bin/sh\ncase $2 in {links}) {0} \"$HOME$2\" | sed \"s|^$HOME/||\" ;; *) exec {0} \"$@\" ;; esac\n",
             real.display()
         );
-        for (name, script) in
-            [("node-bin/readlink", &*readlink), ("node-bin/systemctl", "#!/bin/sh\nexit 3\n")]
-        {
-            project.write(name, script);
-            fs::set_permissions(project.path(name), fs::Permissions::from_mode(0o755)).unwrap();
-        }
+        put_with_mode(project.path("node-bin/readlink"), 0o755, readlink);
+        put_with_mode(project.path("node-bin/systemctl"), 0o755, "#!/bin/sh\nexit 3\n");
         let node =
             |name| Spec::new(name).path(&format!("{}:/usr/bin:/bin", project.path("node-bin").display()));
         let bed =

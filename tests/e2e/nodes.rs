@@ -7,7 +7,7 @@ use garboard_bed::sshd::{Spec, SshNodes, output_of};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::harness::{Project, tunnelling_node, tunnels};
+use crate::harness::{Project, mode_of, tunnelling_node, tunnels};
 
 /// A command, a small file with an odd name, and a file large enough for a channel of its own.
 const JOB: [&str; 3] = [
@@ -46,7 +46,7 @@ fn assert_done(bed: &SshNodes, name: &str) {
     assert_eq!(fs::read_to_string(home.join("log")).unwrap(), "it's $é!\n", "{name}");
     let small = home.join("-a b/it's $é!");
     assert_eq!(fs::read_to_string(&small).unwrap(), "text\n", "{name}");
-    assert_eq!(small.metadata().unwrap().mode() & 0o7777, 0o640, "{name}");
+    assert_eq!(mode_of(small), 0o640, "{name}");
     assert!(fs::read(home.join("large")).unwrap() == large(), "{name}");
 }
 

@@ -1,6 +1,6 @@
 //! What a pipe and a program get from a run, and its exit status.
 
-use crate::harness::{Project, Running};
+use crate::harness::{Project, Running, put_with_mode};
 
 const MOTD: &str = r#"{ name: motd, nodes: n1, file: { path: motd, content: "hello\nworld\n" } }"#;
 
@@ -41,9 +41,7 @@ fn a_plan_shows_diffs_and_commands() {
 fn a_failure_shows_its_stage_node_command_status_and_output() {
     let steps = [MOTD, "{ name: enrol, nodes: n1, run: ./enrol }", "{ name: later, run: touch later }"];
     let project = Project::with_steps(&["n1"], &steps);
-    project.write("enrol", "#!/bin/sh\necho 'no token' >&2\nexit 3\n");
-    std::fs::set_permissions(project.path("enrol"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
-        .unwrap();
+    put_with_mode(project.path("enrol"), 0o755, "#!/bin/sh\necho 'no token' >&2\nexit 3\n");
     insta::assert_snapshot!(project.run(&["apply"]).exits(1).steady());
     assert!(!project.has("later"));
 }

@@ -1,14 +1,12 @@
 //! A plan runs the guest, shows what would change, and changes nothing.
 
-use std::{fs, os::unix::fs::PermissionsExt};
-
 use garboard_bed::{
     api_server::ApiServer,
     http_server::{HttpServer, Reply},
 };
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Finished, Project, Running, Site};
+use crate::harness::{Finished, Project, Running, Site, put_with_mode};
 
 fn changes(run: &Finished) -> Vec<String> {
     run.events("change").iter().map(|change| change["summary"].as_str().unwrap().to_owned()).collect()
@@ -37,8 +35,7 @@ fn drifted(top: &str, stages: &str) -> Site {
     for node in ["n1", "n2"] {
         site.write(node, "app.conf", "port 80\nlog info\n");
         site.write(node, "old/file", "old\n");
-        site.write(node, "key", "same\n");
-        fs::set_permissions(site.path(node, "key"), fs::Permissions::from_mode(0o644)).unwrap();
+        put_with_mode(site.path(node, "key"), 0o644, "same\n");
     }
     site
 }

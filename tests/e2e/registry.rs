@@ -4,7 +4,6 @@ use std::{
     fs,
     io::{self, BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
-    os::unix::fs::PermissionsExt,
     thread,
 };
 
@@ -16,7 +15,7 @@ use garboard_bed::{
 };
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Finished, Project, Running};
+use crate::harness::{Finished, Project, Running, put_with_mode};
 
 /// Each project fetches for itself, and shares only compiled code.
 fn run(project: &Project, variables: &[(&str, &str)], arguments: &[&str]) -> Finished {
@@ -136,11 +135,8 @@ fn dockers_stored_credentials_are_used() {
     with(json!({ "credHelpers": { &host: "bed" } }));
     inspect().exits(2).says("helper that").says("can't be run");
     let answer = json!({ "Username": USER, "Secret": PASSWORD });
-    project.write(
-        "docker/docker-credential-bed",
-        format!("#!/bin/sh\ntest \"$(cat)\" = {host} && echo '{answer}'\n"),
-    );
-    fs::set_permissions(folder.join("docker-credential-bed"), fs::Permissions::from_mode(0o755)).unwrap();
+    let helper = format!("#!/bin/sh\ntest \"$(cat)\" = {host} && echo '{answer}'\n");
+    put_with_mode(folder.join("docker-credential-bed"), 0o755, helper);
     inspect().exits(0);
 
     with(json!({ "auths": { &host: {} }, "credsStore": "bed" }));

@@ -1,12 +1,12 @@
 //! `builtin:talos` with the real OpenTofu, sops, git, Helm and API server. talhelper and the nodes are
 //! stand-ins, whose secrets and configs the real talosctl makes and validates.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{collections::BTreeMap, fs, process::Command};
 
 use garboard_bed::{api_server::ApiServer, sshd::output_of, tools};
 use rustix::process::Signal;
 
-use crate::harness::{Finished, Project, ROOT, Running};
+use crate::harness::{Finished, Project, ROOT, Running, mode_of};
 
 const TOKEN: &str = "ops@pve!garboard=correct-horse-battery";
 
@@ -124,9 +124,7 @@ impl Site {
     fn files(&self) -> BTreeMap<String, (u32, Vec<u8>)> {
         let listed =
             output_of(Command::new("find").arg(self.0.path("machines")).args(["-type", "f"])).unwrap();
-        let read =
-            |path: &Path| (fs::metadata(path).unwrap().permissions().mode() & 0o777, fs::read(path).unwrap());
-        listed.lines().map(|path| (path.into(), read(path.as_ref()))).collect()
+        listed.lines().map(|path| (path.into(), (mode_of(path), fs::read(path).unwrap()))).collect()
     }
 }
 

@@ -4,13 +4,12 @@ use std::{fs, os::unix::fs::symlink, path::Path};
 
 use garboard_bed::sshd::SshNodes;
 
-use crate::harness::{HERE, Project, nodes_of};
+use crate::harness::{HERE, Project, nodes_of, put};
 
 /// In `home`, only `open` is granted. `at` makes a call's path one of that machine.
 fn stays_inside(project: &Project, home: &Path, top: &str, allow: &str, at: &str) {
     for folder in ["open", "open-too", "private"] {
-        fs::create_dir(home.join(folder)).unwrap();
-        fs::write(home.join(folder).join("file"), folder).unwrap();
+        put(home.join(folder).join("file"), folder);
     }
     symlink("../private", home.join("open/to-folder")).unwrap();
     symlink(home.join("private/file"), home.join("open/to-file")).unwrap();

@@ -1,6 +1,6 @@
 //! From an empty cluster to delivery, with the host killed on the way.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};
+use std::{fs, path::PathBuf, process::Command};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use garboard_bed::{
@@ -14,7 +14,7 @@ use super::{
     forgejo::TOKEN,
     site::{PASSWORD, Site, fed, path},
 };
-use crate::harness::Running;
+use crate::harness::{Running, mode_of};
 
 const OPENBAO: [&str; 4] = ["apply", "--json", "--only", "openbao"];
 const WEBHOOK: [&str; 4] = ["apply", "--json", "--only", "webhook"];
@@ -67,7 +67,7 @@ fn openbao_keeps_its_keys(site: &Site, volume: &std::path::Path) -> [String; 2] 
     site.project.write("keys/openbao.yaml", &foreign);
     site.run(&OPENBAO).exits(1).says("decrypt keys/openbao.yaml");
     assert_eq!(site.project.read("keys/openbao.yaml"), foreign);
-    assert_eq!(fs::metadata(volume.join("init/output")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(mode_of(volume.join("init/output")), 0o600);
     fs::remove_file(site.project.path("keys/openbao.yaml")).unwrap();
 
     let secrets = [&state()["root"], &state()["keys"][0]].map(|text| text.as_str().unwrap().to_owned());

@@ -15,7 +15,7 @@ use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
 use super::site::{fed, git};
-use crate::harness::wait_until;
+use crate::harness::{put, wait_until};
 
 pub const TOKEN: &str = "3f9c1b7e5a2d4c6f8e0b9a7d5c3e1f2a4b6c8d0e";
 
@@ -229,9 +229,7 @@ impl Forgejo {
             git(folder.path(), &["switch", "-q", branch]);
         }
         for (path, content) in files {
-            let path = folder.path().join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, content).unwrap();
+            put(folder.path().join(path), content);
         }
         git(folder.path(), &["add", "."]);
         git(folder.path(), &["commit", "-qm", "Edit"]);

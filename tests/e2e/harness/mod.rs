@@ -1,5 +1,6 @@
 //! A temporary project, and ways to run garboard in it.
 
+mod files;
 mod finished;
 mod puppet;
 mod running;
@@ -15,6 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use files::{chmod, mode_of, put, put_with_mode};
 pub use finished::Finished;
 pub use puppet::{HERE, fits, nodes_of, puppet};
 pub use running::Running;
@@ -59,9 +61,7 @@ impl Project {
     }
 
     pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
-        let path = self.path(relative);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
+        put(self.path(relative), content);
     }
 
     #[track_caller]

@@ -10,7 +10,7 @@ use std::{
 use garboard_bed::sshd::SshNodes;
 use serde_json::Value as Json;
 
-use super::{Project, Running, UNTIL_GO, nodes_of, wait_until};
+use super::{Project, Running, UNTIL_GO, nodes_of, put, wait_until};
 
 pub struct Site {
     pub project: Project,
@@ -47,9 +47,7 @@ impl Site {
     }
 
     pub fn write(&self, node: &str, relative: &str, content: &str) {
-        let path = self.path(node, relative);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
+        put(self.path(node, relative), content);
     }
 
     /// Starts garboard, and returns once `node` has reached an `UNTIL_GO`.

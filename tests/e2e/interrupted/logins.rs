@@ -3,7 +3,7 @@
 use garboard_bed::sshd::Spec;
 
 use super::{SUDOER, set_steps, site};
-use crate::harness::Site;
+use crate::harness::{Site, chmod};
 
 fn as_user(site: &Site, user: &str, state: &str) {
     set_steps(site, state, "{ steps: [{ name: look, run: exit 1, unless: ':' }] }");
@@ -17,12 +17,11 @@ fn with_ops() -> Site {
 #[test]
 fn roots_state_is_not_left_for_a_second_once_another_user_logs_in_needs_root() {
     // An earlier release closed the folder, so that only sudo can tell what is in it.
-    for mode in ["711", "700"] {
+    for mode in [0o711, 0o700] {
         let site = with_ops();
         as_user(&site, "root", "state: { node: n1 }");
         site.project.run(&["apply"]).exits(0);
-        let folder = site.notes("n1").join("_state");
-        assert!(std::process::Command::new("chmod").arg(mode).arg(folder).status().unwrap().success());
+        chmod(site.notes("n1").join("_state"), mode);
         as_user(&site, "ops", "state: { node: n1 }");
         for command in ["apply", "status"] {
             site.project.run(&[command]).exits(2).says("root has it in").says("sudo: true");

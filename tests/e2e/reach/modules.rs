@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    fs,
     sync::{Arc, Mutex, OnceLock},
 };
 
@@ -13,7 +12,7 @@ use garboard_bed::{
 };
 use serde_json::json;
 
-use crate::harness::{Finished, Project, Running};
+use crate::harness::{Finished, Project, Running, put};
 
 fn push(project: &Project, module: &str, reference: &str) -> [String; 2] {
     let pushed = project.run(&["push", "--json", module, reference]).exits(0).lines().remove(0);
@@ -102,8 +101,7 @@ fn a_registry_whose_v2_is_open_gets_the_credentials_when_it_asks() {
         let reference = format!("oci://{host}/site:1");
         project.run(&["push", &puppet(), &reference]).exits(2).says("docker login");
         let config = json!({ "auths": { &host: { "username": "ops", "password": "100%41" } } });
-        fs::create_dir(project.home().join(".docker")).unwrap();
-        fs::write(project.home().join(".docker/config.json"), config.to_string()).unwrap();
+        put(project.home().join(".docker/config.json"), config.to_string());
         push(&project, &puppet(), &reference);
         plan(&project, &format!("use: '{reference}'")).exits(0).says("hello");
     }

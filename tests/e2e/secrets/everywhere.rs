@@ -3,7 +3,6 @@
 use std::{
     fs,
     hash::{DefaultHasher, Hash, Hasher},
-    os::unix::fs::PermissionsExt,
     path::Path,
     process::Command,
 };
@@ -19,7 +18,7 @@ use garboard_bed::{
 use serde_json::json;
 
 use super::search::{files_with, piece_in};
-use crate::harness::{Finished, Project, puppet};
+use crate::harness::{Finished, Project, chmod, puppet, put_with_mode};
 
 const STEPS: &str = r#"
   - use: builtin:steps
@@ -112,12 +111,6 @@ impl Planted {
     }
 }
 
-fn put(path: &Path, mode: u32, content: &str) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, content).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
-}
-
 #[test]
 fn nothing_private_gets_out() {
     let (bed, cluster, project) =
@@ -145,18 +138,18 @@ fn nothing_private_gets_out() {
         (home.join("downloaded"), 0o600, "a <downloaded>\nb\n"),
         (home.join("public"), 0o644, "a <file secret>\nb <program secret>\nc <inventory>\n"),
     ] {
-        put(&path, mode, &planted.fill(content));
+        put_with_mode(path, mode, planted.fill(content));
     }
     let pem = || Authority::new().unwrap().server().unwrap().key;
     project.write("tls.key", planted.key("uploaded key", pem()));
     let encoded = planted.key("encoded key", STANDARD.encode(pem())[..200].to_owned());
-    put(&home.join("keys/kubeconfig"), 0o644, &format!("data: {encoded}\n"));
+    put_with_mode(home.join("keys/kubeconfig"), 0o644, format!("data: {encoded}\n"));
     let age = output_of(&mut Command::new(tools::find("age-keygen").unwrap())).unwrap();
-    put(&home.join("keys/age"), 0o644, &planted.key("age key", age + "\n"));
+    put_with_mode(home.join("keys/age"), 0o644, planted.key("age key", age + "\n"));
     output_of(Command::new("ssh-keygen").args(["-qN", "", "-t", "ed25519", "-f"]).arg(home.join("keys/ssh")))
         .unwrap();
     fs::remove_file(home.join("keys/ssh.pub")).unwrap();
-    fs::set_permissions(home.join("keys/ssh"), fs::Permissions::from_mode(0o644)).unwrap();
+    chmod(home.join("keys/ssh"), 0o644);
     planted.key("ssh key", fs::read_to_string(home.join("keys/ssh")).unwrap());
 
     cluster.kubectl(&["create", "namespace", "planted"]).unwrap();

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    os::unix::fs::PermissionsExt,
     process::{Command, Stdio},
 };
 
@@ -12,7 +11,7 @@ use garboard_bed::tools;
 
 use super::search::{files_with, piece_in};
 use super::{DECLARED, TOKEN};
-use crate::harness::{HERE, Project, Running, Site, nodes_of};
+use crate::harness::{HERE, Project, Running, Site, mode_of, nodes_of, put_with_mode};
 
 const FOUND: [&str; 3] = ["Ou7pUt3cAp9xQ2wE", "F1leC4pT8zRk5mNb", "Re5pOn2sE7vYt4Lq"];
 
@@ -47,9 +46,8 @@ fn a_handle_delivers_its_text_and_no_argv_output_or_record_holds_it() {
     let project = Project::new("");
     let (shell, traces) =
         (project.path("traced-shell"), ["node.trace", "host.trace"].map(|name| project.path(name)));
-    fs::write(&shell, format!("#!/bin/sh\nexec {} {} /bin/sh \"$@\"\n", strace(), traces[0].display()))
-        .unwrap();
-    fs::set_permissions(&shell, fs::Permissions::from_mode(0o755)).unwrap();
+    let script = format!("#!/bin/sh\nexec {} {} /bin/sh \"$@\"\n", strace(), traces[0].display());
+    put_with_mode(&shell, 0o755, script);
     let site =
         Site { project, bed: SshNodes::start([Spec::new("n1").shell(shell.to_str().unwrap())]).unwrap() };
     let (project, server) = (&site.project, HttpServer::start(|_| Reply::ok(FOUND[2])).unwrap());
@@ -76,7 +74,7 @@ fn a_handle_delivers_its_text_and_no_argv_output_or_record_holds_it() {
     for file in ["by-stdin", "by-env", "by-scratch", "by-file"] {
         assert_eq!(site.read("n1", file), TOKEN, "{file}");
     }
-    assert_eq!(fs::metadata(site.path("n1", "by-file")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(mode_of(site.path("n1", "by-file")), 0o600);
     assert_eq!((project.read("by-program"), site.read("n1", "captured")), (TOKEN.into(), FOUND.join("+")));
     let put = server.requests().into_iter().find(|request| request.method == "PUT").unwrap();
     assert_eq!((put.header("x-token"), &put.body[..]), (Some(TOKEN), TOKEN.as_bytes()));

@@ -1,13 +1,7 @@
 //! Private files: their modes on a node, who may see them, and plans against a recording of them.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
-
 use super::{DECLARED, TOKEN};
-use crate::harness::{Project, Site};
-
-fn chmod(path: &Path, mode: u32) {
-    fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
-}
+use crate::harness::{Project, Site, chmod, mode_of, put_with_mode};
 
 #[test]
 fn a_secret_or_a_private_source_is_closed_to_others_unless_a_mode_is_given() {
@@ -29,15 +23,14 @@ fn a_secret_or_a_private_source_is_closed_to_others_unless_a_mode_is_given() {
     {
         site.project.write(name, content);
     }
-    chmod(&site.project.path("private.txt"), 0o600);
+    chmod(site.project.path("private.txt"), 0o600);
     for (name, mode, content) in
         [("over", 0o644, ""), ("same", 0o644, TOKEN), ("group", 0o640, ""), ("script", 0o755, "")]
     {
-        site.write("n1", name, content);
-        chmod(&site.path("n1", name), mode);
+        put_with_mode(site.path("n1", name), mode, content);
     }
     site.project.play(&["apply"]).says("update same (mode 0644 -> 0600)");
-    let mode = |name| format!("{:o}", site.path("n1", name).metadata().unwrap().permissions().mode() & 0o777);
+    let mode = |name| format!("{:o}", mode_of(site.path("n1", name)));
     assert_eq!(
         ["over", "same", "group", "told", "new", "script", "key", "public"].map(mode),
         ["600", "600", "640", "644", "600", "700", "600", "644"]
@@ -51,8 +44,7 @@ fn show_private_is_for_a_person_and_shows_no_declared_secret() {
     let site = Site::new(&["n1"], DECLARED, stages);
     let project = &site.project;
     project.write("token.txt", TOKEN);
-    site.write("n1", "conf", &format!("password=Older1\n{TOKEN}\n"));
-    chmod(&site.path("n1", "conf"), 0o600);
+    put_with_mode(site.path("n1", "conf"), 0o600, format!("password=Older1\n{TOKEN}\n"));
     project.run(&["plan"]).exits(0).says("update conf (content not shown)").never_says("Older1");
     let plan = project.run(&["plan", "--show-private"]).exits(0).hides(project, &[TOKEN]);
     plan.says("-password=Older1").says("+password=Newer1").says("-[secret token]");
@@ -99,8 +91,7 @@ fn a_plan_against_a_recording_tells_whether_a_private_file_would_change() {
         ("copied", "Pin7"),
     ];
     for (name, content) in files {
-        site.write("n1", name, content);
-        chmod(&site.path("n1", name), 0o600);
+        put_with_mode(site.path("n1", name), 0o600, content);
     }
     site.write("n1", "public", "password=Pin3\n");
     project.run(&["--json", "record", "-o", "recording"]).exits(0).counts([1, 6, 0]);

@@ -1,8 +1,7 @@
 //! What a step gives away in passing stays private.
 
-use std::{fs, os::unix::fs::PermissionsExt};
-
 use super::{rewrite, site, steps};
+use crate::harness::{mode_of, put_with_mode};
 
 #[test]
 fn stages_hides_a_password_in_a_summary() {
@@ -37,14 +36,13 @@ fn a_source_is_closed_only_if_it_holds_a_secret() {
     ];
     site.project.write("short", "admin");
     let all = files.map(|(name, content, _)| {
-        site.project.write(name, content);
-        fs::set_permissions(site.project.path(name), fs::Permissions::from_mode(0o644)).unwrap();
+        put_with_mode(site.project.path(name), 0o644, content);
         format!("{{ name: {name}, nodes: a, file: {{ path: {name}, source: {name} }} }}")
     });
     let secrets = "secrets: { token: { file: token }, short: { file: short } }";
     rewrite(&site, &format!("{secrets}\n{}", steps(&all.each_ref().map(String::as_str))));
     site.project.run(&["apply"]).exits(0);
     for (name, _, mode) in files {
-        assert_eq!(fs::metadata(site.path("a", name)).unwrap().permissions().mode() & 0o777, mode, "{name}");
+        assert_eq!(mode_of(site.path("a", name)), mode, "{name}");
     }
 }

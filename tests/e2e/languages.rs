@@ -4,13 +4,9 @@ use std::{fs, process::Command};
 
 use garboard_bed::tools;
 
-use crate::harness::{Finished, Project, ROOT, Running, built};
+use crate::harness::{Project, ROOT, Running, built};
 
 const APPLY: [&str; 4] = ["apply", "-f", "My Greeter/garboard.yaml", "--json"];
-
-fn run(project: &Project, arguments: &[&str]) -> Finished {
-    Running::start(project.with_toolchains(project.command(arguments))).finish_building()
-}
 
 fn started(language: &str) -> Project {
     let project = Project::new("");
@@ -24,10 +20,10 @@ fn started(language: &str) -> Project {
 /// Python's is the tutorial.
 fn works_from_nothing(language: &str) -> Project {
     let project = started(language);
-    let first = run(&project, &APPLY).exits(0).says("building ");
+    let first = project.run_building(&APPLY).exits(0).says("building ");
     assert_eq!(first.tasks("changed"), ["my-greeter/greet here"]);
     assert!(project.read("My Greeter/out/greeting.txt").starts_with("hello from "));
-    run(&project, &APPLY).exits(0).counts([0, 1, 0]).never_says("building ");
+    project.run_building(&APPLY).exits(0).counts([0, 1, 0]).never_says("building ");
     project.run(&["test", "My Greeter"]).exits(0).says("1 passed");
     project
 }
@@ -57,16 +53,16 @@ fn a_new_c_module_works_and_is_built_again_when_its_source_changes() {
 
     project.write(file, format!("{source}\nnonsense\n"));
     project.run(&recording).exits(2).says("runs no compiler");
-    run(&project, &APPLY).exits(2).says("it did not build").says("module.c:");
-    run(&project, &["build", "My Greeter"]).exits(2).says("module.c:");
+    project.run_building(&APPLY).exits(2).says("it did not build").says("module.c:");
+    project.run_building(&["build", "My Greeter"]).exits(2).says("module.c:");
     project.run(&["inspect", "My Greeter/module.wasm"]).exits(0);
 
     project.write(file, source.replace(" from ", " to "));
-    run(&project, &APPLY).exits(0).counts([1, 0, 0]);
+    project.run_building(&APPLY).exits(0).counts([1, 0, 0]);
     assert!(project.read("My Greeter/out/greeting.txt").starts_with("hello to "));
     for changed in ["My Greeter/src/target/names.h", "My Greeter/module.wasm"] {
         project.write(changed, "");
-        run(&project, &APPLY).exits(0).says("building ");
+        project.run_building(&APPLY).exits(0).says("building ");
     }
 }
 

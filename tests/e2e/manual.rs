@@ -3,7 +3,7 @@
 use garboard_runtime::builtin_names;
 use wit_bindgen_core::wit_parser::Resolve;
 
-use crate::harness::{Project, ROOT, Running, assert_current};
+use crate::harness::{Project, ROOT, assert_current};
 
 #[test]
 fn each_bundled_workflow_has_its_settings_reference() {
@@ -23,9 +23,7 @@ fn the_readmes_picture_is_of_a_real_plan() {
     ];
     let project = Project::with_steps(&["cp-1", "wk-1", "wk-2"], &steps);
     project.write("chrony.conf", "pool pool.ntp.org iburst\nmakestep 1 3\n");
-    let mut command = project.command(&["plan"]);
-    command.env("CLICOLOR_FORCE", "1");
-    let plan = Running::start(command).finish().exits(0).steady();
+    let plan = project.run_with(&[("CLICOLOR_FORCE", "1")], &["plan"]).exits(0).steady();
     // Before this, the nodes report in any order.
     let start = plan[..plan.find("Would change").unwrap()].rfind('\n').unwrap();
     let screen = format!("$ garboard plan{}", plan[start..].replace(" in TIME", ""));

@@ -154,10 +154,7 @@ fn shells_complete_commands_and_flags() {
 
 #[test]
 fn help_fits_a_narrow_screen() {
-    let project = empty();
-    let mut command = project.command(&["--help"]);
-    command.env("COLUMNS", "80");
-    insta::assert_snapshot!(output_of(&mut command).unwrap());
+    insta::assert_snapshot!(empty().run_with(&[("COLUMNS", "80")], &["--help"]).exits(0).stdout.trim());
 }
 
 #[test]

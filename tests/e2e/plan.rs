@@ -6,7 +6,7 @@ use garboard_bed::{
 };
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Finished, Project, Running, Site, put_with_mode};
+use crate::harness::{Finished, Project, Site, put_with_mode};
 
 fn changes(run: &Finished) -> Vec<String> {
     run.events("change").iter().map(|change| change["summary"].as_str().unwrap().to_owned()).collect()
@@ -77,9 +77,8 @@ fn check_exits_3_on_drift_and_0_once_converged() {
     let plan = plan.says("remove old (with all that is in it)").says("echo restarted >> ledger");
     plan.says("Next, to make these changes: garboard apply").never_says("\x1b");
 
-    let mut coloured = site.project.command(&["plan"]);
-    coloured.env("CLICOLOR_FORCE", "1");
-    Running::start(coloured).finish().exits(0).says("\x1b[31mport 80").says("\x1b[32mport 443");
+    let coloured = site.project.run_with(&[("CLICOLOR_FORCE", "1")], &["plan"]).exits(0);
+    coloured.says("\x1b[31mport 80").says("\x1b[32mport 443");
 
     site.project.run(&["apply"]).exits(0);
     site.project.run(&["plan", "--check", "--json"]).exits(0).counts([0, 4, 0]);

@@ -12,7 +12,7 @@ use garboard_bed::{
 };
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Finished, HERE, Project, Running, nodes_of};
+use crate::harness::{Finished, HERE, Project, nodes_of};
 
 const TOP: &str =
     "secrets: { token: { env: TOKEN }, pin: { file: pin.txt }, key: { command: [cat, key.txt] } }
@@ -77,16 +77,12 @@ const OTHERS: [&str; 8] = [
 ];
 
 fn with_token(project: &Project, token: &str, arguments: &[&str]) -> Finished {
-    let mut command = project.command(&[&["--json"], arguments].concat());
-    command.env("TOKEN", token);
-    Running::start(command).finish().exits(0)
+    project.run_with(&[("TOKEN", token)], &[&["--json"], arguments].concat()).exits(0)
 }
 
 /// With no program to find, and no secret.
 fn against(project: &Project, folder: &str, more: &[&str]) -> Finished {
-    let mut command = project.command(&[&["--json", "plan", "--against", folder], more].concat());
-    command.env("PATH", "");
-    Running::start(command).finish()
+    project.run_with(&[("PATH", "")], &[&["--json", "plan", "--against", folder], more].concat())
 }
 
 /// A plan's changes and outcomes, in an order that doesn't depend on speed.

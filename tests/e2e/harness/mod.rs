@@ -102,7 +102,14 @@ impl Project {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Finished {
-        self.spawn(arguments).finish()
+        self.run_with(&[], arguments)
+    }
+
+    /// With these variables too.
+    pub fn run_with(&self, variables: &[(&str, &str)], arguments: &[&str]) -> Finished {
+        let mut command = self.command(arguments);
+        command.envs(variables.iter().copied());
+        Running::start(command).finish()
     }
 
     fn isolate(&self, command: &mut Command) {

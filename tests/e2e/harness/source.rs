@@ -8,7 +8,7 @@ use std::{
 
 use garboard_bed::{sshd::output_of, tools};
 
-use super::{Project, Running};
+use super::{Finished, Project, Running};
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
@@ -29,6 +29,12 @@ impl Project {
         // Rust modules share their compiled dependencies, and each still gets its own `target`.
         command.env("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-modules"));
         command
+    }
+
+    /// Runs garboard with the compilers, and with the patience that they need.
+    #[track_caller]
+    pub fn run_building(&self, arguments: &[&str]) -> Finished {
+        Running::start(self.with_toolchains(self.command(arguments))).finish_building()
     }
 }
 
@@ -57,8 +63,7 @@ pub fn built(folder: &str) -> PathBuf {
     ]);
     output_of(find.arg("-delete").current_dir(&copy)).unwrap();
     output_of(Command::new("cp").arg("-R").arg(format!("{ROOT}/{folder}/.")).arg(&copy)).unwrap();
-    let command = project.with_toolchains(project.command(&["inspect", "--build", copy.to_str().unwrap()]));
-    Running::start(command).finish_building().exits(0);
+    project.run_building(&["inspect", "--build", copy.to_str().unwrap()]).exits(0);
     copy.join("module.wasm")
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use garboard_bed::sshd::{Server, Spec, SshNodes, openssh_10, output_of};
 
-use crate::harness::{Project, Running, Site, Terminal, UNTIL_GO, nodes_of};
+use crate::harness::{Project, Site, Terminal, UNTIL_GO, nodes_of};
 
 #[test]
 fn an_inventorys_proxy_command_is_the_route() {
@@ -79,9 +79,7 @@ fn applies_a_file(bed: &SshNodes, transport: &str, path: &str) {
         bed.node("a").user(),
     ));
     for counts in [[1, 0, 0], [0, 1, 0]] {
-        let mut command = project.command(&["apply", "--json"]);
-        command.env("PATH", path);
-        Running::start(command).finish().exits(0).counts(counts);
+        project.run_with(&[("PATH", path)], &["apply", "--json"]).exits(0).counts(counts);
     }
     assert_eq!(fs::read_to_string(bed.node("a").home().join("copy")).unwrap(), transport);
 }

@@ -12,7 +12,7 @@ use garboard_bed::{
 };
 use serde_json::json;
 
-use crate::harness::{Finished, Project, Running, put};
+use crate::harness::{Finished, Project, put};
 
 fn push(project: &Project, module: &str, reference: &str) -> [String; 2] {
     let pushed = project.run(&["push", "--json", module, reference]).exits(0).lines().remove(0);
@@ -128,7 +128,7 @@ fn is_built_again(
         "garboard.yaml",
         format!("name: lab\nworkflows: [{{ use: ./my module, sha256: {} }}]", "ab".repeat(32)),
     );
-    let plan = || Running::start(project.with_toolchains(project.command(&["plan"]))).finish_building();
+    let plan = || project.run_building(&["plan"]);
     project.write(library, text);
     plan().says("building ").says("is pinned");
     plan().never_says("building ");

@@ -2,7 +2,7 @@
 
 use garboard_bed::http_server::{HttpServer, Reply};
 
-use crate::harness::{Project, Running};
+use crate::harness::Project;
 
 #[test]
 fn a_redirected_change_is_never_turned_into_a_look() {
@@ -38,10 +38,9 @@ fn no_proxy_holds_for_requests_and_registries() {
     let both = format!("0.0.0.0:{} 0.0.0.0:{registry}", site.port());
     for (no_proxy, proxied) in [("*", 0), (&both, 0), ("0.0.0.0:1", 2)] {
         let proxy = HttpServer::start(|_| Reply::status(403, "")).unwrap();
+        let variables = [("ALL_PROXY", &*proxy.url("")), ("NO_PROXY", ""), ("no_proxy", no_proxy)];
         for arguments in [&["plan"][..], &["inspect", &reference]] {
-            let mut command = project.command(arguments);
-            command.env("ALL_PROXY", proxy.url("")).env("NO_PROXY", "").env("no_proxy", no_proxy);
-            Running::start(command).finish();
+            project.run_with(&variables, arguments);
         }
         assert_eq!(proxy.connections(), proxied, "{no_proxy}");
     }

@@ -5,14 +5,13 @@ use std::process::Command;
 use garboard_bed::{sshd::output_of, tools};
 
 use super::TOKEN;
-use crate::harness::{Finished, Project, Running};
+use crate::harness::{Finished, Project};
 
 fn apply(project: &Project, variables: &[(&str, &str)]) -> Finished {
-    let mut command = project.command(&["--json", "-vv", "apply"]);
     let sops = tools::find("sops").unwrap();
     let path = format!("{}:{}", sops.parent().unwrap().display(), std::env::var("PATH").unwrap());
-    command.env("PATH", path).envs(variables.iter().copied());
-    Running::start(command).finish().as_expected().exits(0)
+    let variables = [&[("PATH", path.as_str())], variables].concat();
+    project.run_with(&variables, &["--json", "-vv", "apply"]).as_expected().exits(0)
 }
 
 /// Leaves `sealed.yaml`, and the key that opens it in `age.key`.

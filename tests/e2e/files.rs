@@ -3,9 +3,8 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
-use std::process::Command;
 
-use garboard_bed::sshd::{Spec, SshNodes, output_of};
+use garboard_bed::sshd::{Spec, SshNodes};
 
 use crate::harness::{Project, mode_of, nodes_of, put, put_with_mode};
 
@@ -199,11 +198,8 @@ fn copies_pass_through_the_real_age_and_damage_is_refused() {
     let content = b"the cluster's keys\n".repeat(50_000);
     fs::write(home.join("plain"), &content).unwrap();
     let project = Project::new("");
-    let keygen = |arguments: &[&str]| {
-        output_of(Command::new("age-keygen").args(arguments).current_dir(project.path(""))).unwrap()
-    };
-    keygen(&["-o", "key"]);
-    keygen(&["-o", "other"]);
+    let recipient = project.age_key("key");
+    project.age_key("other");
     let stages = r#"
 - name: seal
   nodes: n1
@@ -221,7 +217,7 @@ fn copies_pass_through_the_real_age_and_damage_is_refused() {
     - { upload: none, from: sealed, through: [{ program: [age, -d, -i, other], intent: observe }], fails: exited, saying: no identity }
     - { upload: none, from: cut, through: [{ program: [age, -d, -i, key], intent: observe }], fails: exited }
 "#;
-    project.set_puppet(&nodes_of(&bed), &stages.replace("RECIPIENT", keygen(&["-y", "key"]).trim()));
+    project.set_puppet(&nodes_of(&bed), &stages.replace("RECIPIENT", &recipient));
     project.play(&["apply"]);
     let sealed = fs::read(project.path("sealed")).unwrap();
     assert!(sealed.starts_with(b"age-encryption.org/v1\n") && !project.has("none"));
@@ -247,9 +243,7 @@ fn a_write_on_this_machine_changes_only_the_content() {
     - { write: files/shared/new, content: new, local: true, gives: true }
 "#;
     let project = Project::with_puppet("", stages);
-    let sh = |script: &str| {
-        output_of(Command::new("sh").args(["-ec", script]).current_dir(project.path(""))).unwrap()
-    };
+    let sh = |script: &str| project.sh(script);
     sh("mkdir -p files/shared files/closed; cd files; for file in acl linked xattr shared/plain closed/own; do
         echo old >$file; done; chmod 600 acl; setfacl -m u:daemon:rw acl; setfattr -n user.origin -v site xattr
         chown daemon:bin xattr || true; ln linked other-name; chmod 555 closed

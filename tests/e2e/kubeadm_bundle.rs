@@ -1,10 +1,9 @@
 //! The action `bundle`, with the real curl, skopeo, kubeadm and a registry, all on loopback.
 
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use garboard_bed::http_server::{HttpServer, Reply};
-use garboard_bed::{registry::Registry, sshd::output_of, tools};
+use garboard_bed::{registry::Registry, tools};
 use serde_json::{Value as Json, json};
 
 use crate::harness::Project;
@@ -20,12 +19,6 @@ const IMAGES: [&str; 7] = [
 ];
 /// Of `a program`.
 const DIGEST: &str = "d69ea8cda2433733c1ce02de65da8f48e6a3dbba6bb18876a2062908e54ef7cb";
-
-fn sh(project: &Project, script: &str) -> String {
-    let mut command = Command::new("sh");
-    output_of(command.args(["-ec", script]).current_dir(project.path("")).env("HOME", project.home()))
-        .unwrap()
-}
 
 #[test]
 fn programs_and_images_are_fetched_checked_and_not_fetched_again() {
@@ -52,19 +45,19 @@ workflows:
         "../home/.config/containers/registries.conf",
         format!("[[registry]]\nlocation = '{host}'\ninsecure = true\n"),
     );
-    sh(&project, "tar -cf layer.tar garboard.yaml");
+    project.sh("tar -cf layer.tar garboard.yaml");
     for image in IMAGES {
-        sh(&project, &format!("skopeo copy --quiet tarball:layer.tar docker://{host}/k8s/{image}"));
+        project.sh(&format!("skopeo copy --quiet tarball:layer.tar docker://{host}/k8s/{image}"));
     }
 
     project.run(&["plan", "bundle"]).exits(0).says("/k8s/etcd:3.5.21-0").says("containernetworking-plugins");
     assert!(!project.has("bundle"));
     project.run(&["run", "bundle"]).exits(1).says("kubelet doesn't have the SHA-256");
-    assert_eq!(sh(&project, "ls bundle/amd64/bin"), "kubeadm");
+    assert_eq!(project.sh("ls bundle/amd64/bin"), "kubeadm");
     IS_TAMPERED.store(false, Relaxed);
     project.run(&["run", "bundle"]).exits(0);
-    assert_eq!(sh(&project, "cd bundle/amd64 && sha256sum --check SHA256SUMS").lines().count(), 10);
-    let index: Json = sh(&project, "tar -xOf bundle/amd64/images/*pause* index.json").parse().unwrap();
+    assert_eq!(project.sh("cd bundle/amd64 && sha256sum --check SHA256SUMS").lines().count(), 10);
+    let index: Json = project.sh("tar -xOf bundle/amd64/images/*pause* index.json").parse().unwrap();
     assert_eq!(
         index["manifests"][0]["annotations"]["org.opencontainers.image.ref.name"],
         format!("{host}/k8s/pause:3.10")

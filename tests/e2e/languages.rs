@@ -1,6 +1,6 @@
 //! `new`, `build` and `use: ./DIR` in each language, the example modules, and the tutorial.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use garboard_bed::tools;
 
@@ -130,15 +130,9 @@ fn the_tutorial_works_as_it_is_written() {
     for (kind, text) in blocks {
         match kind {
             "sh" => {
-                let garboard = project.with_toolchains(project.command(&[]));
-                let mut shell = Command::new("sh");
-                shell.envs(garboard.get_envs().filter_map(|(name, value)| Some((name, value?))));
                 let script = format!("garboard() {{ \"$0\" \"$@\"; }}\nexec 2>&1\n{text}");
-                let output = shell
-                    .args(["-c", &script])
-                    .arg(garboard.get_program())
-                    .current_dir(project.path(folder))
-                    .output();
+                let mut shell = project.with_toolchains(project.shell(&script));
+                let output = shell.current_dir(project.path(folder)).output();
                 printed = String::from_utf8(output.unwrap().stdout).unwrap();
                 folder = "greeter";
             }

@@ -1,11 +1,9 @@
 //! `init`, `config`, `schema`, the examples, and what a shell needs.
 
-use std::{path::Path, process::Command};
-
-use garboard_bed::{guests, sshd::output_of};
+use garboard_bed::guests;
 use serde_json::{Value as Json, json};
 
-use crate::harness::Project;
+use crate::harness::{Project, ROOT};
 
 fn empty() -> Project {
     let project = Project::new("");
@@ -20,8 +18,7 @@ fn config(project: &Project, arguments: &[&str]) -> Json {
 /// A copy of examples/environments, with its modules built.
 fn examples() -> Project {
     let project = empty();
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/environments/.");
-    output_of(Command::new("cp").arg("-R").arg(source).arg(project.path(""))).unwrap();
+    project.tool("cp", &["-R", &format!("{ROOT}/examples/environments/."), "."]);
     for name in ["site-cni", "site-workloads"] {
         std::fs::copy(guests::package(name).unwrap(), project.path(name.replace('-', "_") + ".wasm"))
             .unwrap();
@@ -141,11 +138,7 @@ fn shells_complete_commands_and_flags() {
     for shell in ["bash", "zsh", "fish"] {
         project.write(shell, project.run(&["completions", shell]).exits(0).stdout);
     }
-    let ask = |shell: &str, line: &str| {
-        let mut command = Command::new(shell);
-        output_of(command.args(["-c", line]).current_dir(project.path("")).env("HOME", project.home()))
-            .unwrap()
-    };
+    let ask = |shell: &str, line: &str| project.tool(shell, &["-c", line]);
     let bash = ". ./bash; COMP_WORDS=(garboard apply --skip-u); COMP_CWORD=2; _garboard garboard --skip-u apply; echo $COMPREPLY";
     assert_eq!(ask("bash", bash).trim(), "--skip-unreachable");
     assert!(ask("fish", "source fish; complete -C 'garboard unl'").starts_with("unlock"));

@@ -82,18 +82,8 @@ fn the_examples_commands_work() {
             lines.filter(|line| line.starts_with("garboard ")).partition(|line| line.contains("--against"));
         assert_eq!((plans.len(), others.len()), (1, 2));
         let run = |line: &str| {
-            let garboard = project.command(&[]);
-            let mut shell = Command::new("/bin/sh");
-            shell
-                .arg("-c")
-                .arg(format!("garboard() {{ \"$0\" \"$@\"; }}; {line}"))
-                .arg(garboard.get_program());
-            shell.env_clear().envs(garboard.get_envs().filter_map(|(name, value)| Some((name, value?))));
+            let mut shell = project.shell(&format!("garboard() {{ \"$0\" \"$@\"; }}; {line}"));
             shell.envs(["RUNNER_TEMP", "CI_PROJECT_DIR"].map(|name| (name, project.path(""))));
-            shell
-                .current_dir(project.path(""))
-                .stdout(std::process::Stdio::piped())
-                .stderr(std::process::Stdio::piped());
             Running::start(shell).finish().exits(0);
         };
         site("merged");

@@ -1,9 +1,9 @@
 //! `builtin:talos` with the real OpenTofu, sops, git, Helm and API server. talhelper and the nodes are
 //! stand-ins, whose secrets and configs the real talosctl makes and validates.
 
-use std::{collections::BTreeMap, fs, process::Command};
+use std::{collections::BTreeMap, fs};
 
-use garboard_bed::{api_server::ApiServer, sshd::output_of, tools};
+use garboard_bed::{api_server::ApiServer, tools};
 use rustix::process::Signal;
 
 use crate::harness::{Finished, Project, ROOT, Running, mode_of};
@@ -73,25 +73,14 @@ impl Site {
             "{ apiVersion: v1, kind: ConfigMap, metadata: { name: talos-cilium }, data: { port: '{{ .Values.k8sServicePort }}' } }",
         );
         project.write("nodes/log", "");
-        let keygen = |flag| {
-            let mut command = Command::new(tools::find("age-keygen").unwrap());
-            output_of(command.arg(flag).arg(project.path("age.key"))).unwrap()
-        };
-        keygen("-o");
         let text = ENVIRONMENT.replace("TEMPLATE", project.path("template").to_str().unwrap());
-        project.write("garboard.yaml", text.replace("RECIPIENT", keygen("-y").trim()));
+        project.write("garboard.yaml", text.replace("RECIPIENT", &project.age_key("age.key")));
         site
     }
 
     fn git(&self, folder: &str, words: &[&str]) -> String {
-        let mut command = Command::new("git");
-        command.env("HOME", self.0.home()).args([
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.com",
-        ]);
-        output_of(command.current_dir(self.0.path(folder)).args(words)).unwrap()
+        let options = ["-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"];
+        self.0.tool("git", &[&options[..], words].concat())
     }
 
     fn commit(&self, folder: &str) {
@@ -122,8 +111,7 @@ impl Site {
 
     /// Each file of the cluster's folder, with its mode.
     fn files(&self) -> BTreeMap<String, (u32, Vec<u8>)> {
-        let listed =
-            output_of(Command::new("find").arg(self.0.path("machines")).args(["-type", "f"])).unwrap();
+        let listed = self.0.tool("find", &[self.0.path("machines").to_str().unwrap(), "-type", "f"]);
         listed.lines().map(|path| (path.into(), (mode_of(path), fs::read(path).unwrap()))).collect()
     }
 }

@@ -15,7 +15,7 @@ use std::{
 use garboard_bed::sshd::{Spec, SshNodes};
 
 use self::faults::{Fault, Kind, kill_watchers, tear};
-use crate::harness::{Project, Site};
+use crate::harness::{GARBOARD, Project, Site};
 
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 /// How long each service's commands take, in seconds. The next run still finds the slow ones running.
@@ -220,12 +220,9 @@ impl Chaos {
 }
 
 fn apply(project: &Project) -> Command {
-    let usual = project.command(&["apply", "--json"]);
-    let program = env::var_os("GARBOARD_CHAOS_BINARY").unwrap_or_else(|| usual.get_program().into());
-    let mut command = Command::new(fs::canonicalize(program).unwrap());
-    command.args(usual.get_args()).current_dir(project.path("")).env_clear();
-    command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let program = env::var_os("GARBOARD_CHAOS_BINARY").unwrap_or_else(|| GARBOARD.into());
+    let mut command = project.program(fs::canonicalize(program).unwrap());
+    command.args(["apply", "--json"]).stderr(Stdio::null());
     command
 }
 

@@ -89,10 +89,7 @@ impl Site {
 
     /// Makes NAME.key, and gives its settings.
     pub fn key(&self, name: &str) -> Json {
-        let keygen = || Command::new(tools::find("age-keygen").unwrap());
-        let key = text_of(&mut keygen(), "");
-        self.project.write(&format!("{name}.key"), &key);
-        json!({ "recipient": text_of(keygen().arg("-y"), &key).trim(), "key": { "secret": name } })
+        json!({ "recipient": self.project.age_key(&format!("{name}.key")), "key": { "secret": name } })
     }
 
     pub fn decrypt(&self, key: &str, file: &str) -> Json {

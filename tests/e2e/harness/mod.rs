@@ -10,6 +10,7 @@ mod terminal;
 mod tunnels;
 
 use std::{
+    ffi::OsStr,
     fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -18,6 +19,7 @@ use std::{
 
 pub use files::{chmod, mode_of, put, put_with_mode};
 pub use finished::Finished;
+use garboard_bed::{sshd::output_of, tools};
 pub use puppet::{HERE, fits, nodes_of, puppet};
 pub use running::Running;
 pub use site::Site;
@@ -25,6 +27,8 @@ pub use source::{ROOT, assert_current, built};
 use tempfile::TempDir;
 pub use terminal::Terminal;
 pub use tunnels::{tunnelling_node, tunnels};
+
+pub const GARBOARD: &str = env!("CARGO_BIN_EXE_garboard");
 
 /// Generous, since a loaded machine may have a module to compile.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -91,10 +95,41 @@ impl Project {
 
     /// Garboard with nothing of the tester's environment but its PATH, to adjust before [`Running::start`].
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_garboard"));
-        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = self.program(GARBOARD);
+        command.args(arguments);
+        command
+    }
+
+    /// Any program, in the surroundings that garboard gets.
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         self.isolate(&mut command);
         command
+    }
+
+    /// A script in which `"$0"` is garboard.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut shell = self.program("/bin/sh");
+        shell.args(["-c", script, GARBOARD]);
+        shell
+    }
+
+    /// The trimmed output of a real program, which must succeed.
+    #[track_caller]
+    pub fn tool(&self, name: &str, arguments: &[&str]) -> String {
+        output_of(self.program(tools::find(name).unwrap()).args(arguments)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.tool("sh", &["-ec", script])
+    }
+
+    /// Makes an age key in this file, and gives its recipient.
+    pub fn age_key(&self, file: &str) -> String {
+        self.tool("age-keygen", &["-o", file]);
+        self.tool("age-keygen", &["-y", file])
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Running {

@@ -46,23 +46,10 @@ pub fn built(folder: &str) -> PathBuf {
     let lock = fs::File::create(copy.join(".lock")).unwrap();
     lock.lock().unwrap();
     // A file that has left the checkout must leave the copy.
-    let mut find = Command::new("find");
-    find.args([
-        ".",
-        "-type",
-        "f",
-        "!",
-        "-path",
-        "./.*",
-        "!",
-        "-path",
-        "./node_modules/*",
-        "!",
-        "-name",
-        "module.wasm",
-    ]);
-    output_of(find.arg("-delete").current_dir(&copy)).unwrap();
-    output_of(Command::new("cp").arg("-R").arg(format!("{ROOT}/{folder}/.")).arg(&copy)).unwrap();
+    let script = r#"find . -type f ! -path './.*' ! -path './node_modules/*' ! -name module.wasm -delete
+        cp -R "$0/." ."#;
+    output_of(Command::new("sh").args(["-ec", script, &format!("{ROOT}/{folder}")]).current_dir(&copy))
+        .unwrap();
     project.run_building(&["inspect", "--build", copy.to_str().unwrap()]).exits(0);
     copy.join("module.wasm")
 }

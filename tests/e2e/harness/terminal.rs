@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Project, wait_until};
+use super::{GARBOARD, Project, wait_until};
 
 /// Its server is ended when it is dropped.
 pub struct Terminal {
@@ -18,7 +18,7 @@ impl Terminal {
         let terminal = Self { folder: tempfile::tempdir().unwrap() };
         let mut command = terminal.tmux();
         project.isolate(&mut command);
-        command.env("GARBOARD", env!("CARGO_BIN_EXE_garboard"));
+        command.env("GARBOARD", GARBOARD);
         command.args([
             "new-session",
             "-d",

@@ -1,15 +1,10 @@
 //! Limits of the operator's machine.
 
-use std::process::{Command, Stdio};
-
 use crate::harness::{Finished, Project, Running};
 
 fn under_ulimit(project: &Project, limit: &str, arguments: &[&str]) -> Finished {
-    let (garboard, mut shell) = (project.command(arguments), Command::new("sh"));
-    shell.args(["-c", &format!("ulimit {limit} && exec \"$@\""), "sh"]);
-    shell.arg(garboard.get_program()).args(arguments).current_dir(project.path("")).env_clear();
-    shell.envs(garboard.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut shell = project.shell(&format!("ulimit {limit} && exec \"$0\" \"$@\""));
+    shell.args(arguments);
     Running::start(shell).finish()
 }
 

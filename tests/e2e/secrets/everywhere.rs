@@ -4,7 +4,6 @@ use std::{
     fs,
     hash::{DefaultHasher, Hash, Hasher},
     path::Path,
-    process::Command,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -12,8 +11,7 @@ use garboard_bed::{
     api_server::ApiServer,
     certificates::Authority,
     http_server::{HttpServer, Reply},
-    sshd::{SshNodes, output_of},
-    tools,
+    sshd::SshNodes,
 };
 use serde_json::json;
 
@@ -144,10 +142,9 @@ fn nothing_private_gets_out() {
     project.write("tls.key", planted.key("uploaded key", pem()));
     let encoded = planted.key("encoded key", STANDARD.encode(pem())[..200].to_owned());
     put_with_mode(home.join("keys/kubeconfig"), 0o644, format!("data: {encoded}\n"));
-    let age = output_of(&mut Command::new(tools::find("age-keygen").unwrap())).unwrap();
+    let age = project.tool("age-keygen", &[]);
     put_with_mode(home.join("keys/age"), 0o644, planted.key("age key", age + "\n"));
-    output_of(Command::new("ssh-keygen").args(["-qN", "", "-t", "ed25519", "-f"]).arg(home.join("keys/ssh")))
-        .unwrap();
+    project.tool("ssh-keygen", &["-qN", "", "-t", "ed25519", "-f", home.join("keys/ssh").to_str().unwrap()]);
     fs::remove_file(home.join("keys/ssh.pub")).unwrap();
     chmod(home.join("keys/ssh"), 0o644);
     planted.key("ssh key", fs::read_to_string(home.join("keys/ssh")).unwrap());
@@ -190,7 +187,7 @@ secrets: {{ token: {{ file: file.txt }}, password: {{ command: [cat, program.txt
     assert_eq!(steps(&replay, "unchanged"), ["puppet/objects -", "steps/unchanged n1"], "{replay}");
     assert_eq!(steps(&replay, "changed"), steps(&live, "changed"), "{replay}");
     let recording = project.read("out/recording/recording.json");
-    let digest = output_of(Command::new("sha256sum").arg(home.join("was-hashed"))).unwrap();
+    let digest = project.tool("sha256sum", &[home.join("was-hashed").to_str().unwrap()]);
     assert!(!recording.contains(&digest[..64]));
     assert!(recording.contains("site-tls") && recording.contains(r#""automountServiceAccountToken": false"#));
 

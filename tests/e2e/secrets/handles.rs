@@ -1,9 +1,6 @@
 //! What a module can do with a handle, and what is left to see afterwards.
 
-use std::{
-    fs,
-    process::{Command, Stdio},
-};
+use std::fs;
 
 use garboard_bed::http_server::{HttpServer, Reply};
 use garboard_bed::sshd::{Spec, SshNodes};
@@ -58,13 +55,7 @@ fn a_handle_delivers_its_text_and_no_argv_output_or_record_holds_it() {
     let secrets = [TOKEN, FOUND[0], FOUND[1], FOUND[2]];
 
     project.run(&["-vv", "plan"]).exits(0).says("T=[secret token]").hides(project, &secrets);
-    let plain = project.command(&[]);
-    let mut traced = Command::new("/bin/sh");
-    traced
-        .args(["-c", &format!("exec {} host.trace \"$0\" --json -vv apply", strace())])
-        .arg(plain.get_program());
-    traced.env_clear().envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    traced.current_dir(project.path("")).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let traced = project.shell(&format!("exec {} host.trace \"$0\" --json -vv apply", strace()));
     let run = Running::start(traced).finish().as_expected().exits(0).hides(project, &secrets);
     for traced in ["reading a secret", "checked a permission", "a change", "[secret token]"] {
         assert!(run.stderr.contains(traced), "{run}");

@@ -1,8 +1,5 @@
 //! Merging into a document that the module can't read.
 
-use std::process::Command;
-
-use garboard_bed::tools;
 use serde_json::{Value as Json, json};
 
 use super::{DECLARED, TOKEN};
@@ -38,9 +35,8 @@ fn kubectl_reads_a_merged_kubeconfig_and_no_plan_or_recording_shows_it() {
     project.run(&["--json", "apply"]).as_expected().exits(0).never_says("hunter").counts([1, 0, 0]);
     project.run(&["--json", "apply"]).exits(0).counts([0, 1, 0]);
 
-    let mut view = Command::new(tools::find("kubectl").unwrap());
-    view.args(["config", "view", "--raw", "-o", "json", "--kubeconfig"]).arg(project.path("mine"));
-    let viewed: Json = serde_json::from_slice(&view.output().unwrap().stdout).unwrap();
+    let view = project.tool("kubectl", &["config", "view", "--raw", "-o", "json", "--kubeconfig", "mine"]);
+    let viewed: Json = serde_json::from_str(&view).unwrap();
     assert!(viewed["users"][0]["user"]["client-key-data"].as_str().unwrap().starts_with("WnE3eEsybVZ3"));
     assert_eq!(viewed["users"][1], theirs);
 }

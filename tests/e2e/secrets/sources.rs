@@ -1,8 +1,6 @@
 //! Where declared secrets come from, and when.
 
-use std::process::Command;
-
-use garboard_bed::{sshd::output_of, tools};
+use garboard_bed::tools;
 
 use super::TOKEN;
 use crate::harness::{Finished, Project};
@@ -16,13 +14,8 @@ fn apply(project: &Project, variables: &[(&str, &str)]) -> Finished {
 
 /// Leaves `sealed.yaml`, and the key that opens it in `age.key`.
 fn seal_with_sops(project: &Project, document: &str) {
-    let run = |program, arguments: &[&str]| {
-        let mut command = Command::new(tools::find(program).unwrap());
-        output_of(command.args(arguments).current_dir(project.path(""))).unwrap()
-    };
-    run("age-keygen", &["-o", "age.key"]);
     project.write("sealed.yaml", document);
-    run("sops", &["--encrypt", "--in-place", "--age", &run("age-keygen", &["-y", "age.key"]), "sealed.yaml"]);
+    project.tool("sops", &["--encrypt", "--in-place", "--age", &project.age_key("age.key"), "sealed.yaml"]);
 }
 
 #[test]

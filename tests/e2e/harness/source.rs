@@ -1,9 +1,11 @@
 //! Modules that garboard builds from source, and files of the checkout that tests make.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::{Arc, Mutex, Once},
 };
 
 use garboard_bed::{sshd::output_of, tools};
@@ -38,20 +40,31 @@ impl Project {
     }
 }
 
+/// Does the work of this name once in this process. Whoever else needs it meanwhile waits.
+fn once(name: &str, work: impl FnOnce()) {
+    static DONE: Mutex<BTreeMap<String, Arc<Once>>> = Mutex::new(BTreeMap::new());
+    let done = DONE.lock().unwrap().entry(name.to_owned()).or_insert_with(|| Arc::new(Once::new())).clone();
+    // After a failure, each test tries for itself, and so shows the cause.
+    done.call_once_force(|_| work());
+}
+
 /// The .wasm file of a source folder of the checkout. A copy is kept, and built again only once it differs.
 pub fn built(folder: &str) -> PathBuf {
-    let (project, copy) =
-        (Project::new(""), Path::new(env!("CARGO_TARGET_TMPDIR")).join("modules").join(folder));
-    fs::create_dir_all(&copy).unwrap();
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("modules").join(folder);
+    once(folder, || build(folder, &copy));
+    copy.join("module.wasm")
+}
+
+fn build(folder: &str, copy: &Path) {
+    fs::create_dir_all(copy).unwrap();
     let lock = fs::File::create(copy.join(".lock")).unwrap();
     lock.lock().unwrap();
     // A file that has left the checkout must leave the copy.
     let script = r#"find . -type f ! -path './.*' ! -path './node_modules/*' ! -name module.wasm -delete
         cp -R "$0/." ."#;
-    output_of(Command::new("sh").args(["-ec", script, &format!("{ROOT}/{folder}")]).current_dir(&copy))
+    output_of(Command::new("sh").args(["-ec", script, &format!("{ROOT}/{folder}")]).current_dir(copy))
         .unwrap();
-    project.run_building(&["inspect", "--build", copy.to_str().unwrap()]).exits(0);
-    copy.join("module.wasm")
+    Project::new("").run_building(&["inspect", "--build", copy.to_str().unwrap()]).exits(0);
 }
 
 /// `make docs` writes the file again.

@@ -20,6 +20,7 @@ use std::{
 pub use files::{chmod, mode_of, put, put_with_mode};
 pub use finished::Finished;
 use garboard_bed::{sshd::output_of, tools};
+use garboard_runtime::builtin_names;
 pub use puppet::{HERE, fits, nodes_of, puppet};
 pub use running::Running;
 pub use site::Site;
@@ -95,6 +96,9 @@ impl Project {
 
     /// Garboard with nothing of the tester's environment but its PATH, to adjust before [`Running::start`].
     pub fn command(&self, arguments: &[&str]) -> Command {
+        let environment = fs::read_to_string(self.path("garboard.yaml")).unwrap_or_default();
+        let bundled = builtin_names().into_iter().map(|name| format!("builtin:{name}"));
+        bundled.filter(|module| environment.contains(module)).for_each(|module| source::compile(&module));
         let mut command = self.program(GARBOARD);
         command.args(arguments);
         command

@@ -4,7 +4,7 @@
 use garboard_bed::{guests, sshd::SshNodes};
 use serde_json::{Value as Json, json};
 
-use super::{Finished, Project};
+use super::{Finished, Project, source::compile};
 
 /// The `nodes` of an environment with only this machine, named `here`.
 pub const HERE: &str = "nodes:\n  here: { local: true }\n";
@@ -18,9 +18,11 @@ pub fn nodes_of(bed: &SshNodes) -> String {
 /// One entry of `workflows`. `keys` are its other keys, one a line, such as `allow: requested`.
 /// `stages` is a YAML list with any indentation.
 pub fn puppet(keys: &[&str], stages: &str) -> String {
+    let module = guests::build("puppet").unwrap();
+    compile(module.to_str().unwrap());
     let keys: String = keys.iter().map(|key| format!("    {key}\n")).collect();
     let stages: String = stages.lines().map(|line| format!("        {line}\n")).collect();
-    format!("  - use: {}\n{keys}    with:\n      stages:\n{stages}", json!(guests::build("puppet").unwrap()))
+    format!("  - use: {}\n{keys}    with:\n      stages:\n{stages}", json!(module))
 }
 
 impl Project {

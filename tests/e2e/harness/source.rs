@@ -48,6 +48,12 @@ fn once(name: &str, work: impl FnOnce()) {
     done.call_once_force(|_| work());
 }
 
+/// Fills the shared cache. Garboard doesn't wait for another process that is compiling the same module, so
+/// tests that start together would each compile it.
+pub(super) fn compile(module: &str) {
+    once(module, || drop(Project::new("").run(&["inspect", module]).exits(0)));
+}
+
 /// The .wasm file of a source folder of the checkout. A copy is kept, and built again only once it differs.
 pub fn built(folder: &str) -> PathBuf {
     let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("modules").join(folder);

@@ -1,15 +1,15 @@
 //! `make demo`, with this build of the binary.
 
-use std::path::Path;
-
 use garboard_demo::Options;
+
+use crate::harness::{CACHE, GARBOARD};
 
 #[test]
 fn every_claim_of_the_demo_is_true() {
     let options = Options {
-        garboard: env!("CARGO_BIN_EXE_garboard").into(),
+        garboard: GARBOARD.into(),
         modules: None,
-        cache: Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("garboard-cache")),
+        cache: Some(CACHE.into()),
         stop: Default::default(),
     };
     let mut story = Vec::new();

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use garboard_bed::sshd::output_of;
 use serde_json::{Value, json};
 
-use crate::harness::{Project, built};
+use crate::harness::{CACHE, Project, built};
 
 fn module() -> PathBuf {
     built("guest-sdk/go/tests/module")
@@ -72,11 +72,9 @@ fn go_vet_passes() {
     for module in [module(), built("tests/conformance/go"), built("examples/modules/registry-mirror")] {
         let mut vet = Project::new("").with_toolchains(Command::new("go"));
         vet.args(["vet", "-trimpath", ".", "garboard", "garboard/internal/..."]);
-        vet.current_dir(module.parent().unwrap()).envs([
-            ("GOOS", "wasip1"),
-            ("GOARCH", "wasm"),
-            ("GOWORK", "off"),
-        ]);
-        output_of(vet.env("GOCACHE", garboard_bed::tools::cache().join("toolchains/go/build"))).unwrap();
+        vet.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("GOWORK", "off")]);
+        // Garboard's builds have compiled Go's standard library there.
+        vet.env("GOCACHE", format!("{CACHE}/toolchains/go/build"));
+        output_of(vet.current_dir(module.parent().unwrap())).unwrap();
     }
 }

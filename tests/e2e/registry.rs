@@ -15,11 +15,11 @@ use garboard_bed::{
 };
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Finished, Project, Running, put_with_mode};
+use crate::harness::{CACHE, Finished, Project, Running, put_with_mode};
 
 /// Each project fetches for itself, and shares only compiled code.
 fn run(project: &Project, variables: &[(&str, &str)], arguments: &[&str]) -> Finished {
-    let compiled = format!("{}/garboard-cache/compiled", env!("CARGO_TARGET_TMPDIR"));
+    let compiled = format!("{CACHE}/compiled");
     fs::create_dir_all(&compiled).unwrap();
     fs::create_dir_all(project.path("cache")).unwrap();
     let _ = std::os::unix::fs::symlink(compiled, project.path("cache/compiled"));

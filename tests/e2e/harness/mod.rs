@@ -31,6 +31,9 @@ pub use tunnels::{tunnelling_node, tunnels};
 
 pub const GARBOARD: &str = env!("CARGO_BIN_EXE_garboard");
 
+/// The one `GARBOARD_CACHE` of all projects.
+pub const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/garboard-cache");
+
 /// Generous, since a loaded machine may have a module to compile.
 const PATIENCE: Duration = Duration::from_secs(240);
 
@@ -155,7 +158,7 @@ impl Project {
         command.current_dir(self.path("")).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", self.home());
         command.env("GARBOARD_NOTES", self.root.path().join("notes"));
-        command.env("GARBOARD_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("garboard-cache"));
+        command.env("GARBOARD_CACHE", CACHE);
     }
 }
 

@@ -28,18 +28,20 @@ pub fn package(name: &str) -> Result<PathBuf> {
     once(name, || rust(name))
 }
 
-/// Builds once in this process, and never beside another process's build.
+/// Builds once in this process, and never beside another build.
 fn once(name: &str, build: impl FnOnce() -> Result<PathBuf>) -> Result<PathBuf> {
     static BUILT: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
-    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(path) = built.get(name) {
+    let built = || BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    // A module that is ready doesn't wait for another's build.
+    if let Some(path) = built().get(name) {
         return Ok(path.clone());
     }
     fs::create_dir_all(folder())?;
     let lock = File::create(folder().join("lock"))?;
     lock.lock()?;
-    let path = build().with_context(|| format!("build the module {name}"))?;
-    built.insert(name.to_owned(), path.clone());
+    let meanwhile = built().get(name).cloned();
+    let path = meanwhile.map_or_else(build, Ok).with_context(|| format!("build the module {name}"))?;
+    built().insert(name.to_owned(), path.clone());
     Ok(path)
 }
 

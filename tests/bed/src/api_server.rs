@@ -9,9 +9,9 @@ use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use serde_json::{Value, json};
@@ -19,9 +19,6 @@ use serde_json::{Value, json};
 use crate::certificates::{Authority, crypto};
 use crate::daemons::Daemons;
 use crate::tools;
-
-const PATIENCE: Duration = Duration::from_secs(180);
-const POLL: Duration = Duration::from_millis(50);
 
 /// It stops when dropped, and when this process dies.
 pub struct ApiServer {
@@ -73,7 +70,7 @@ impl ApiServer {
              --initial-advertise-peer-urls={peer_url} --initial-cluster=bed={peer_url}"
         );
         server.daemons.start("etcd", etcd_flags.split_whitespace())?;
-        server.wait_until(|_| TcpStream::connect(("127.0.0.1", etcd)).is_ok())?;
+        server.daemons.wait_until("etcd", |_| TcpStream::connect(("127.0.0.1", etcd)).is_ok())?;
 
         // Without controllers, nothing would make the service accounts or lift the taints that these plugins bring.
         let wants_accounts = flags.contains(&"--enable-admission-plugins=ServiceAccount");
@@ -93,7 +90,9 @@ impl ApiServer {
             .daemons
             .start("kube-apiserver", server_flags.split_whitespace().chain(flags.iter().copied()))?;
         for path in ["/readyz", "/api/v1/namespaces/default"] {
-            server.wait_until(|server| server.answers_ok(path).unwrap_or(false))?;
+            let is_ready =
+                |_: &Daemons| answers_ok(&server.authority, port, &server.token, path).unwrap_or(false);
+            server.daemons.wait_until("kube-apiserver", is_ready)?;
         }
         Ok(server)
     }
@@ -108,33 +107,6 @@ impl ApiServer {
             ("kubeconfig", self.kubeconfig.clone()),
         ];
         files.into_iter().try_for_each(|(name, text)| Ok(fs::write(self.daemons.folder().join(name), text)?))
-    }
-
-    fn wait_until(&mut self, ready: impl Fn(&Self) -> bool) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
-        while !ready(self) {
-            self.daemons.check()?;
-            if Instant::now() > deadline {
-                bail!("not ready after {PATIENCE:?}:\n{}", self.daemons.log_tail("kube-apiserver"));
-            }
-            std::thread::sleep(POLL);
-        }
-        self.daemons.check()
-    }
-
-    fn answers_ok(&self, path: &str) -> Result<bool> {
-        let config = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions()?;
-        let config = config.with_root_certificates(self.authority.roots()?).with_no_client_auth();
-        let socket = TcpStream::connect(("127.0.0.1", self.port))?;
-        socket.set_read_timeout(Some(Duration::from_secs(10)))?;
-        let mut stream =
-            StreamOwned::new(ClientConnection::new(Arc::new(config), "localhost".try_into()?)?, socket);
-        stream.write_all(
-            format!("GET {path} HTTP/1.0\r\nAuthorization: Bearer {}\r\n\r\n", self.token).as_bytes(),
-        )?;
-        let mut status = [0; 12];
-        stream.read_exact(&mut status)?;
-        Ok(status.ends_with(b" 200"))
     }
 
     pub fn port(&self) -> u16 {
@@ -225,4 +197,17 @@ users:
             json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name }, "status": status });
         self.kubectl_with_input(&["create", "--validate=false", "-f", "-"], &node.to_string()).map(drop)
     }
+}
+
+fn answers_ok(authority: &Authority, port: u16, token: &str, path: &str) -> Result<bool> {
+    let config = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions()?;
+    let config = config.with_root_certificates(authority.roots()?).with_no_client_auth();
+    let socket = TcpStream::connect(("127.0.0.1", port))?;
+    socket.set_read_timeout(Some(Duration::from_secs(10)))?;
+    let mut stream =
+        StreamOwned::new(ClientConnection::new(Arc::new(config), "localhost".try_into()?)?, socket);
+    stream.write_all(format!("GET {path} HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n").as_bytes())?;
+    let mut status = [0; 12];
+    stream.read_exact(&mut status)?;
+    Ok(status.ends_with(b" 200"))
 }

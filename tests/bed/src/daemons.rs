@@ -6,10 +6,14 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::tools;
+
+const PATIENCE: Duration = Duration::from_secs(180);
+const POLL: Duration = Duration::from_millis(50);
 
 /// Reads process ids until its input ends, which it also does when the owner is killed.
 const WATCHDOG: &str = r#"
@@ -52,8 +56,19 @@ impl Daemons {
         Ok(())
     }
 
+    /// Waits for the program `name` to be ready, and fails if any has ended.
+    pub fn wait_until(&mut self, name: &str, is_ready: impl Fn(&Self) -> bool) -> Result<()> {
+        let started = Instant::now();
+        while !is_ready(self) {
+            self.check()?;
+            ensure!(started.elapsed() < PATIENCE, "{name} did not start:\n{}", self.log_tail(name));
+            std::thread::sleep(POLL);
+        }
+        self.check()
+    }
+
     /// Fails, with the end of its log, if a program has ended.
-    pub fn check(&mut self) -> Result<()> {
+    fn check(&mut self) -> Result<()> {
         for (name, child) in &mut self.running {
             if let Some(status) = child.try_wait()? {
                 let name = *name;

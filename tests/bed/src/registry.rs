@@ -3,9 +3,8 @@
 use std::fs;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
 use crate::certificates::Identity;
@@ -16,7 +15,6 @@ pub const PASSWORD: &str = "open-sesame";
 /// Of the password, by bcrypt.
 const HASH: &str = "$2b$04$AaC6F/lS8Qihb8zbyJ6sB.f8Jeyltn7Nc9tC8do4ce0nUZ72WyVW2";
 const PROGRAM: &str = "docker-registry";
-const PATIENCE: Duration = Duration::from_secs(120);
 
 /// It stops when dropped, and when this process dies.
 pub struct Registry {
@@ -55,16 +53,7 @@ impl Registry {
         }
         fs::write(folder.join("config.yml"), config.to_string())?;
         daemons.start(PROGRAM, ["serve", "config.yml"])?;
-        let started = Instant::now();
-        while !daemons.log_tail(PROGRAM).contains("listening on") {
-            daemons.check()?;
-            ensure!(
-                started.elapsed() < PATIENCE,
-                "the registry did not start:\n{}",
-                daemons.log_tail(PROGRAM)
-            );
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        daemons.wait_until(PROGRAM, |daemons| daemons.log_tail(PROGRAM).contains("listening on"))?;
         Ok(Self { daemons, port })
     }
 

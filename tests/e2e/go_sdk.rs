@@ -12,15 +12,9 @@ fn module() -> PathBuf {
 }
 
 fn project(with: &Value) -> Project {
-    let environment = json!({
-        "name": "lab",
-        "nodes": { "here": { "local": true } },
-        "secrets": { "token": { "file": "token" } },
-        "workflows": [{ "use": module(), "allow": "requested", "with": with, "limits": { "memory": "48MiB" } }],
-    });
-    let project = Project::new(&environment.to_string());
-    project.write("token", "open \"sesame\"");
-    project
+    let workflow =
+        json!({ "use": module(), "allow": "requested", "with": with, "limits": { "memory": "48MiB" } });
+    Project::with_workflow(&workflow, "open \"sesame\"")
 }
 
 #[test]

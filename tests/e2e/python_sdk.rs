@@ -8,15 +8,8 @@ fn project(kinds: Json) -> Project {
     let token = json!({ "secret": "token" });
     let with =
         json!({ "site": "", "open": "", "mutual": "", "namespace": "", "token": token, "kinds": kinds });
-    let environment = json!({
-        "name": "lab",
-        "nodes": { "here": { "local": true } },
-        "secrets": { "token": { "file": "token" } },
-        "workflows": [{ "use": built("tests/conformance/python"), "allow": "requested", "with": with }],
-    });
-    let project = Project::new(&environment.to_string());
-    project.write("token", "open sesame");
-    project
+    let workflow = json!({ "use": built("tests/conformance/python"), "allow": "requested", "with": with });
+    Project::with_workflow(&workflow, "open sesame")
 }
 
 fn run(project: &Project, stage: &str) -> Finished {

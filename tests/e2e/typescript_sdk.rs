@@ -5,15 +5,8 @@ use serde_json::{Value as Json, json};
 use crate::harness::{Project, built};
 
 fn project(with: &Json) -> Project {
-    let environment = json!({
-        "name": "lab",
-        "nodes": { "here": { "local": true } },
-        "secrets": { "token": { "file": "token" } },
-        "workflows": [{ "use": built("guest-sdk/typescript/tests"), "allow": "requested", "with": with }],
-    });
-    let project = Project::new(&environment.to_string());
-    project.write("token", "open sesame");
-    project
+    let workflow = json!({ "use": built("guest-sdk/typescript/tests"), "allow": "requested", "with": with });
+    Project::with_workflow(&workflow, "open sesame")
 }
 
 #[test]

@@ -23,6 +23,7 @@ use garboard_bed::{sshd::output_of, tools};
 use garboard_runtime::builtin_names;
 pub use puppet::{HERE, fits, nodes_of, puppet};
 pub use running::Running;
+use serde_json::Value as Json;
 pub use site::Site;
 pub use source::{ROOT, assert_current, built};
 use tempfile::TempDir;
@@ -58,6 +59,14 @@ impl Project {
         Self::new(&format!(
             "name: lab\nnodes:\n{nodes}workflows:\n  - use: builtin:steps\n    with:\n      steps:\n{steps}"
         ))
+    }
+
+    /// An environment named `lab` with this workflow, the local node `here`, and this text as the secret `token`.
+    pub fn with_workflow(workflow: &Json, token: &str) -> Self {
+        let top = format!("name: lab\n{HERE}secrets: {{ token: {{ file: token }} }}");
+        let project = Self::new(&format!("{top}\nworkflows: [{workflow}]\n"));
+        project.write("token", token);
+        project
     }
 
     pub fn home(&self) -> PathBuf {

@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, fs, path::Path};
 
 use garboard_bed::{
     api_server::ApiServer,
-    certificates::Authority,
     guests,
     http_server::{HttpServer, Reply, Request},
     sshd::{Spec, SshNodes},
@@ -68,10 +67,9 @@ fn assert_same(file: &str, found: &str) {
 /// `crash_site` is part of the place that the language gives for a crash.
 pub fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
     let bed = SshNodes::start([Spec::new("n1"), Spec::new("closed").config("PermitOpen none")]).unwrap();
-    let (authority, site) = (Authority::new().unwrap(), HttpServer::start(answer).unwrap());
-    let tls =
-        |clients| HttpServer::start_tls(&authority.server().unwrap(), clients, |_| Reply::ok("")).unwrap();
-    let (open, mutual, namespace) = (tls(None), tls(Some(&authority)), format!("conformance-{language}"));
+    let (project, site) = (Project::new(""), HttpServer::start(answer).unwrap());
+    let ([open, mutual], namespace) =
+        (project.tls_servers("local", [""; 2]), format!("conformance-{language}"));
     let worker = json!({ "cluster_address": "10.0.0.1", "groups": ["worker"], "labels": { "disk": "ssd" }, "vars": { "rack": 7 } });
     let mut environment = json!({
         "name": "lab",
@@ -83,17 +81,13 @@ pub fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
             "namespace": namespace, "token": { "secret": "token" },
         } }],
     });
-    let project = Project::new(&environment.to_string());
-    let client = authority.client("tester", "testers").unwrap();
+    project.write("garboard.yaml", environment.to_string());
     project.write("token", TOKEN);
     project.write("local/kubeconfig", ApiServer::shared().kubeconfig());
     project.write(
         "local/manifests/b.yaml",
         "{ apiVersion: v1, kind: ConfigMap, metadata: { name: b, labels: { of: b } }, data: { colour: green } }",
     );
-    project.write("local/ca.pem", authority.pem());
-    project.write("local/client.pem", client.certificate);
-    project.write("local/client.key", client.key);
 
     let run = |arguments: &[&str]| project.run(&[arguments, &["--json"]].concat()).never_says(TOKEN);
     let runs = [

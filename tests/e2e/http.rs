@@ -3,7 +3,7 @@
 use std::sync::Barrier;
 
 use garboard_bed::certificates::Authority;
-use garboard_bed::http_server::{HttpServer, Reply, Request};
+use garboard_bed::http_server::{HttpServer, Reply};
 use garboard_bed::sshd::{Spec, SshNodes};
 
 use crate::harness::{Project, nodes_of, tunnelling_node, tunnels};
@@ -92,9 +92,8 @@ fn every_option_holds_through_a_node() {
 
 #[test]
 fn tls_is_verified_unless_a_request_says_otherwise() {
-    let (authority, hello) = (Authority::new().unwrap(), |_: &Request| Reply::ok("hello"));
-    let open = HttpServer::start_tls(&authority.server().unwrap(), None, hello).unwrap();
-    let mutual = HttpServer::start_tls(&authority.server().unwrap(), Some(&authority), hello).unwrap();
+    let project = Project::new("");
+    let [open, mutual] = project.tls_servers(".", ["hello"; 2]);
     let bed = SshNodes::start([Spec::new("n1"), Spec::new("closed").config("PermitOpen none")]).unwrap();
     let stages = r#"
 - name: tls
@@ -114,12 +113,8 @@ fn tls_is_verified_unless_a_request_says_otherwise() {
     - { http: MUTUAL, trust: { result: ca }, client_certificate: [{ result: client }, { result: key }], gives: { body: hello } }
 "#;
     let stages = stages.replace("OPEN", &open.url("/")).replace("MUTUAL", &mutual.url("/"));
-    let project = Project::with_puppet(&nodes_of(&bed), &stages);
-    let client = authority.client("tester", "testers").unwrap();
-    project.write("ca.pem", authority.pem());
+    project.set_puppet(&nodes_of(&bed), &stages);
     project.write("other.pem", Authority::new().unwrap().pem());
-    project.write("client.pem", client.certificate);
-    project.write("client.key", client.key);
     let served = project.play(&["apply"]).counts([0, 1, 0]).result("open");
     // The server's certificate names 127.0.0.1 as an address, and the authority's doesn't.
     assert!(served["certificate"].as_str().unwrap().contains("87047f000001"), "{served}");

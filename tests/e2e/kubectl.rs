@@ -1,20 +1,16 @@
 //! The Kubernetes API of a real server, checked with the real kubectl.
 
 use std::fs;
-use std::net::Ipv4Addr;
-use std::time::Duration;
 
 use garboard_bed::api_server::ApiServer;
 use garboard_bed::relay::Relay;
 use garboard_bed::sshd::SshNodes;
 use serde_json::json;
 
-use crate::harness::{Project, fits, nodes_of, tunnelling_node, tunnels};
+use crate::harness::{Project, fits, nodes_of, other_address, shared_cluster, tunnelling_node, tunnels};
 
 fn with_kubeconfig(stages: &str) -> Project {
-    let project = Project::with_puppet("kubernetes: { kubeconfig: kubeconfig }", stages);
-    project.write("kubeconfig", ApiServer::shared().kubeconfig());
-    project
+    Project::with_puppet(&shared_cluster(), stages)
 }
 
 fn kubectl(line: &str) -> String {
@@ -224,10 +220,8 @@ fn an_eviction_waits_for_its_budget() {
 
 /// A port of the API server that only this test uses, and a kubeconfig for it.
 fn private_port() -> (Relay, String) {
-    let server = ApiServer::shared();
-    let relay = Relay::start((Ipv4Addr::LOCALHOST, server.port()).into(), Duration::ZERO).unwrap();
-    let kubeconfig = server.kubeconfig().replace(&server.url(), &format!("https://{}", relay.socket_addr()));
-    (relay, kubeconfig)
+    let (server, (relay, url)) = (ApiServer::shared(), other_address());
+    (relay, server.kubeconfig().replace(&server.url(), &url))
 }
 
 #[track_caller]

@@ -5,7 +5,7 @@ use std::fs;
 use garboard_bed::api_server::ApiServer;
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Project, puppet};
+use crate::harness::{Project, puppet, shared_cluster};
 
 /// A project whose one step applies the folder `manifests`, with more keys for the step.
 fn project(namespace: &str, keys: &str) -> Project {
@@ -139,8 +139,7 @@ fn local_manifests_need_the_permission_to_read_them() {
     let stages = "- { name: a, calls: [{ apply: '', local: [a.yaml], fails: denied, saying: a.yaml }] }";
     let project = Project::new("");
     let workflow = puppet(&["allow: { kubectl: ['*'] }"], stages);
-    project.set_workflows("kubernetes: { kubeconfig: kubeconfig }", &[workflow]);
-    project.write("kubeconfig", ApiServer::shared().kubeconfig());
+    project.set_workflows(&shared_cluster(), &[workflow]);
     project.write("a.yaml", config_map("unread", "a"));
     project.play(&["apply"]);
 }

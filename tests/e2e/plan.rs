@@ -6,7 +6,7 @@ use garboard_bed::{
 };
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Finished, Project, Site, put_with_mode};
+use crate::harness::{Finished, Project, Site, put_with_mode, shared_cluster};
 
 fn changes(run: &Finished) -> Vec<String> {
     run.events("change").iter().map(|change| change["summary"].as_str().unwrap().to_owned()).collect()
@@ -200,7 +200,7 @@ fn cluster(namespace: &str, calls: &str) -> Project {
 /// `MAP` stands for a ConfigMap's type, and `NS` for the namespace.
 fn set_calls(project: &Project, namespace: &str, calls: &str) {
     let calls = calls.replace("MAP", "apiVersion: v1, kind: ConfigMap").replace("NS", namespace);
-    let top = format!("kubernetes: {{ kubeconfig: {} }}", json!(ApiServer::shared().kubeconfig_path()));
+    let top = shared_cluster();
     project.set_puppet(&top, &format!("- name: objects\n  calls:{}", calls.replace('\n', "\n    ")));
 }
 

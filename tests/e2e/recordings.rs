@@ -4,15 +4,13 @@ use std::{fs, process::Command};
 
 use garboard_bed::{
     api_server::ApiServer,
-    certificates::Authority,
     guests,
     http_server::{HttpServer, Reply},
-    relay::Relay,
     sshd::{SshNodes, output_of},
 };
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Finished, HERE, Project, nodes_of};
+use crate::harness::{Finished, HERE, Project, nodes_of, other_address};
 
 const TOP: &str =
     "secrets: { token: { env: TOKEN }, pin: { file: pin.txt }, key: { command: [cat, key.txt] } }
@@ -110,7 +108,7 @@ for text in map(str.encode, sys.argv[1:]):
 #[test]
 fn a_recording_holds_no_secret_and_gives_the_live_plan_without_any_server() {
     let (bed, cluster) = (SshNodes::with_nodes(["one", "two"]).unwrap(), ApiServer::shared());
-    let relay = Relay::start(([127, 0, 0, 1], cluster.port()).into(), std::time::Duration::ZERO).unwrap();
+    let (relay, through_relay) = other_address();
     let site = HttpServer::start(|request| match request.header("authorization") {
         Some(header) => Reply::ok(header).header("X-Seen", header),
         None => Reply::ok("for-your-eyes-only"),
@@ -130,7 +128,6 @@ fn a_recording_holds_no_secret_and_gives_the_live_plan_without_any_server() {
     let (project, top, stages) =
         (Project::new(""), format!("{}{TOP}", nodes_of(&bed)), STAGES.replace("SITE", &site.url("")));
     let set = |motd: &str| project.set_puppet(&top, &stages.replace("MOTD", motd));
-    let through_relay = format!("https://127.0.0.1:{}", relay.port());
     project.write("kubeconfig", cluster.kubeconfig().replace(&cluster.url(), &through_relay));
     project.write("pin.txt", "q7Zx\n");
     project.write("key.txt", "the-key-of-the-state");
@@ -215,10 +212,8 @@ fn an_earlier_secret_is_hidden_wherever_it_was_seen_and_so_is_a_hidden_file() {
 
 #[test]
 fn requests_that_differ_only_in_their_tls_options_keep_their_own_answers() {
-    let authority = Authority::new().unwrap();
-    let server = authority.server().unwrap();
-    let open = HttpServer::start_tls(&server, None, |_| Reply::ok("open")).unwrap();
-    let mutual = HttpServer::start_tls(&server, Some(&authority), |_| Reply::ok("mutual")).unwrap();
+    let project = Project::new("");
+    let [open, mutual] = project.tls_servers(".", ["open", "mutual"]);
     let stages = r#"
 - name: tls
   calls:
@@ -232,11 +227,7 @@ fn requests_that_differ_only_in_their_tls_options_keep_their_own_answers() {
     - { http: MUTUAL, insecure: true, client_certificate: [{ result: client }, { result: key }], gives: { body: mutual } }
 "#;
     let stages = stages.replace("OPEN", &open.url("/")).replace("MUTUAL", &mutual.url("/"));
-    let (project, client) =
-        (Project::with_puppet("", &stages), authority.client("tester", "testers").unwrap());
-    project.write("ca.pem", authority.pem());
-    project.write("client.pem", client.certificate);
-    project.write("client.key", client.key);
+    project.set_puppet("", &stages);
     project.run(&["record", "-o", "recording"]).exits(0);
 
     drop((open, mutual));

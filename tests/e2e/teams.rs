@@ -3,9 +3,9 @@
 use std::{fs, path::PathBuf};
 
 use garboard_bed::api_server::ApiServer;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
-use crate::harness::Site;
+use crate::harness::{Site, shared_cluster};
 
 const LOCAL: &str = "state: local\n";
 const ON_NODE: &str = "state: { node: n1 }\n";
@@ -57,8 +57,7 @@ fn a_second_run_exits_4_and_a_dead_one_is_taken_over() {
 
 #[test]
 fn unlock_fences_a_live_run_out_of_nodes_the_cluster_and_the_state() {
-    let server = ApiServer::shared();
-    let cluster = format!("kubernetes: {{ kubeconfig: {} }}", json!(server.kubeconfig_path()));
+    let (server, cluster) = (ApiServer::shared(), shared_cluster());
     let late_calls = [
         "{ write: late, content: x }",
         "{ apply: { apiVersion: v1, kind: Namespace, metadata: { name: teams-fenced } } }",

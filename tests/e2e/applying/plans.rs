@@ -4,6 +4,7 @@ use garboard_bed::api_server::ApiServer;
 
 use super::order::{DEFINITION, THING};
 use super::{Lab, changes, deployment, settings, summaries};
+use crate::harness::{Project, shared_cluster};
 
 const NAMESPACE: &str = "{ apiVersion: v1, kind: Namespace, metadata: { name: NS } }";
 
@@ -129,7 +130,5 @@ fn a_wait_for_the_deletion_of_a_misspelt_kind_fails() {
     - { wait_for: v1/ConfigMop, name: absent, until: deleted, fails: not-found, saying: no kind ConfigMop }
     - { wait_for: v1/ConfigMap, name: absent, until: deleted }
 ";
-    let lab = Lab::without_namespace("default");
-    lab.project.set_puppet("kubernetes: { kubeconfig: kubeconfig }", stages);
-    lab.project.play(&["apply"]);
+    Project::with_puppet(&shared_cluster(), stages).play(&["apply"]);
 }

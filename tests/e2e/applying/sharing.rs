@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Lab, settings};
+use crate::harness::{Project, shared_cluster};
 
 const BARE: &str = "{ apiVersion: v1, kind: Namespace, metadata: { name: NS } }";
 const LABELLED: &str = "{ apiVersion: v1, kind: Namespace, metadata: { name: NS, labels: { team: a } } }";
@@ -63,9 +64,8 @@ fn a_stage_that_applies_an_object_again_replaces_it_in_a_plan_too() {
     - { apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: twice }, data: { a: one, b: two } } }
     - { apply: { apiVersion: v1, kind: ConfigMap, metadata: { name: twice }, data: { a: one } }, gives: true }
 ";
-    let lab = Lab::without_namespace("default");
-    lab.project.set_puppet("kubernetes: { kubeconfig: kubeconfig }", stages);
+    let project = Project::with_puppet(&shared_cluster(), stages);
     for command in ["plan", "apply"] {
-        lab.project.play(&[command]).says("-  b: two");
+        project.play(&[command]).says("-  b: two");
     }
 }

@@ -3,7 +3,7 @@
 use garboard_bed::api_server::ApiServer;
 use garboard_bed::http_server::{HttpServer, Reply};
 
-use crate::harness::{HERE, Project};
+use crate::harness::{HERE, Project, shared_cluster};
 
 #[test]
 fn by_a_redirect_or_a_url_that_only_looks_granted() {
@@ -40,7 +40,6 @@ fn into_another_namespace() {
     for namespace in ["inside", "inside-too"] {
         server.kubectl(&["create", "namespace", namespace]).unwrap();
     }
-    project.write("kubeconfig", server.kubeconfig());
     let calls = "
 - { apply: { apiVersion: v1, kind: List, items: [{ MAP: a } }, { MAP: b, namespace: inside-too } }] }, namespace: inside, OUTSIDE }
 - { apply: { kind: List, items: [{ MAP: a } }, { kind: List, items: [{ MAP: b, namespace: inside-too } }] }] }, namespace: inside, OUTSIDE }
@@ -60,7 +59,7 @@ fn into_another_namespace() {
     let calls = calls
         .replace("MAP", "apiVersion: v1, kind: ConfigMap, metadata: { name")
         .replace("OUTSIDE", "fails: denied, saying: the namespace inside-too");
-    project.attempt("kubernetes: { kubeconfig: kubeconfig }", "kubectl: [inside]", &calls);
+    project.attempt(&shared_cluster(), "kubectl: [inside]", &calls);
     for namespace in ["inside", "inside-too"] {
         assert_eq!(server.get(&["-n", namespace, "configmaps"]).unwrap()["items"], serde_json::json!([]));
     }

@@ -7,7 +7,7 @@ use garboard_bed::api_server::ApiServer;
 use garboard_bed::guests;
 use garboard_bed::http_server::{HttpServer, Reply};
 
-use crate::harness::{Finished, Project, puppet};
+use crate::harness::{Finished, Project, puppet, shared_cluster};
 
 const NODES: &str = "nodes:\n  cp-1: { local: true }\n  wk-1: { local: true, groups: [worker] }\n";
 
@@ -140,10 +140,9 @@ fn http_grants_url_prefixes() {
 #[test]
 fn kubectl_and_cluster_kinds_grant_namespaces_and_kinds() {
     let (server, project) = (ApiServer::shared(), Project::new(""));
-    project.write("kubeconfig", server.kubeconfig());
     let hint = |calls, allow, object: &str| {
         let exists = || server.get(&["-n", "granted", object]).is_ok();
-        is_fixed(&project, "kubernetes: { kubeconfig: kubeconfig }", calls, allow, exists);
+        is_fixed(&project, &shared_cluster(), calls, allow, exists);
     };
     let calls = "{ apply: { apiVersion: v1, kind: Namespace, metadata: { name: granted } } }";
     hint(calls, ["kubectl: ['*']", r#"kubectl: ["*"], cluster_kinds: [Namespace]"#], "namespace/granted");

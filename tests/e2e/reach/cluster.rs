@@ -1,15 +1,12 @@
 //! One cluster for a run, whatever happens to the kubeconfig meanwhile, and its name in the output.
 
-use std::time::Duration;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use garboard_bed::api_server::ApiServer;
 use garboard_bed::http_server::{HttpServer, Reply};
-use garboard_bed::relay::Relay;
 use garboard_bed::tools;
 use serde_json::{Value as Json, json};
 
-use crate::harness::{HERE, Project, UNTIL_GO};
+use crate::harness::{HERE, Project, UNTIL_GO, other_address};
 
 const OURS: &str = "kubernetes: { kubeconfig: kubeconfig }";
 
@@ -29,13 +26,6 @@ fn kubeconfig(contexts: &[(&str, &str, &str)]) -> String {
         "users": list("user", &|_, _, token| json!({ "token": token })),
     });
     file.to_string()
-}
-
-/// Another address of the API server, which counts its connections.
-fn other_address() -> (Relay, String) {
-    let relay = Relay::start(([127, 0, 0, 1], ApiServer::shared().port()).into(), Duration::ZERO).unwrap();
-    let url = format!("https://{}", relay.socket_addr());
-    (relay, url)
 }
 
 #[test]

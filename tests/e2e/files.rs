@@ -279,14 +279,11 @@ fn a_plan_says_where_links_lead() {
         for (link, target) in [("through", "real/file"), ("dangling", "real/later"), ("folder", "real")] {
             symlink(target, home.join(link)).unwrap();
         }
-        let (lines, home) = (project.run(&["plan", "--json"]).exits(0).lines(), home.canonicalize().unwrap());
-        let changes = lines.iter().filter(|line| line["event"] == "change");
-        let led_to: Vec<_> = changes
-            .map(|change| change["summary"].as_str().unwrap().split_once(", through a link to "))
-            .map(|halves| {
-                halves.map(|(_, real)| Path::new(real).strip_prefix(&home).unwrap().to_str().unwrap())
-            })
-            .collect();
+        let (changes, home) =
+            (project.run(&["plan", "--json"]).exits(0).changes(), home.canonicalize().unwrap());
+        let real = changes.iter().map(|change| Some(Path::new(change.split_once(", through a link to ")?.1)));
+        let led_to: Vec<_> =
+            real.map(|real| real.map(|real| real.strip_prefix(&home).unwrap().to_str().unwrap())).collect();
         let expected =
             [Some("real/file"), Some("real/later"), Some("real/new"), Some("real/old"), None, None];
         assert_eq!(led_to, expected, "{at}");

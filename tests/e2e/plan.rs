@@ -8,10 +8,6 @@ use serde_json::{Value as Json, json};
 
 use crate::harness::{Finished, Project, Site, put_with_mode, shared_cluster};
 
-fn changes(run: &Finished) -> Vec<String> {
-    run.events("change").iter().map(|change| change["summary"].as_str().unwrap().to_owned()).collect()
-}
-
 const FILES: &str = r#"
 - name: files
   nodes: all
@@ -55,7 +51,7 @@ fn a_plan_changes_nothing_and_foretells_the_apply() {
         assert_eq!(server.requests().iter().map(|request| &request.method).collect::<Vec<_>>(), ["GET"]);
 
         let sorted = |run: &Finished| {
-            let mut changes = changes(run);
+            let mut changes = run.changes();
             changes.sort();
             changes
         };
@@ -95,7 +91,7 @@ fn a_change_of_owner_is_shown() {
     let site = Site::new(&["n1"], "", stages);
     site.write("n1", "file", "same");
     let expected = format!("update file (owner {} -> 12345)", site.bed.node("n1").user());
-    assert_eq!(changes(&site.project.play(&["plan"])), [expected]);
+    assert_eq!(site.project.play(&["plan"]).changes(), [expected]);
 }
 
 /// Each `gives` must hold in the plan, and then for real.
@@ -232,7 +228,7 @@ fn kubernetes_diffs_come_from_a_dry_run_and_later_reads_see_them() {
     assert_eq!(maps("plan-diffs"), before);
     assert_eq!(ApiServer::shared().get(&["services", "-n", "plan-diffs"]).unwrap()["items"], json!([]));
 
-    assert_eq!(changes(&project.play(&["apply"])), changes(&plan));
+    assert_eq!(project.play(&["apply"]).changes(), plan.changes());
     project.run(&["plan", "--check"]).exits(0);
 }
 
@@ -255,7 +251,7 @@ fn changes_to_one_object_build_on_each_other() {
 - { get: v1/ConfigMap, namespace: NS, name: kept, gives: { data: { a: null, c: made } } }";
     let project = cluster("plan-twice", calls);
     let plan = project.play(&["plan"]).counts([1, 0, 0]);
-    assert_eq!(changes(&project.play(&["apply"])), changes(&plan));
+    assert_eq!(project.play(&["apply"]).changes(), plan.changes());
 }
 
 #[test]
@@ -274,7 +270,7 @@ fn a_patch_that_a_plan_cannot_work_out_makes_later_reads_unknown() {
 - { get: v1/ConfigMap, namespace: NS, name: added, fails: withheld }
 - { list: v1/ConfigMap, namespace: NS, fails: withheld }";
     let plan = cluster("plan-blurred", calls).play(&["plan"]);
-    assert_eq!(changes(&plan), ["create ConfigMap plan-blurred/added", "patch ConfigMap plan-blurred/added"]);
+    assert_eq!(plan.changes(), ["create ConfigMap plan-blurred/added", "patch ConfigMap plan-blurred/added"]);
 }
 
 #[test]
@@ -299,7 +295,7 @@ fn an_object_is_planned_although_its_namespace_and_definition_are_only_planned()
 - { get: v1/ConfigMap, namespace: NS-new, name: inside, gives: { data: { a: b } } }
 - { list: plan.example.com/v1/Widget, namespace: NS-new, gives: [{ size: 3 }] }";
     let project = cluster("plan-kinds", calls);
-    assert_eq!(changes(&project.play(&["plan"]).counts([1, 0, 0])).len(), 4);
+    assert_eq!(project.play(&["plan"]).counts([1, 0, 0]).changes().len(), 4);
     project.run(&["plan"]).exits(0).says("Widget plan-kinds-new/w").says("+size: 3");
     for object in ["namespace/plan-kinds-new", "crd/widgets.plan.example.com"] {
         assert_eq!(ApiServer::shared().kubectl(&["get", object, "--ignore-not-found"]).unwrap(), "");

@@ -166,8 +166,7 @@ fn a_recording_holds_no_secret_and_gives_the_live_plan_without_any_server() {
 - { name: peek, calls: [{ reveal: { secret: token } }] }"#;
     project.set_puppet(&top, proposed);
     let plan = against(&project, "converged", &[]).exits(0).says("the recording lacks the result of `uname`");
-    let summaries: Vec<_> =
-        plan.events("change").iter().map(|change| change["summary"].to_string()).collect();
+    let summaries = plan.changes();
     let expected = ["./enrol", "update motd", "write unseen", "apply DaemonSet"];
     assert!(
         summaries.len() == 4 && summaries.iter().zip(expected).all(|(found, part)| found.contains(part)),

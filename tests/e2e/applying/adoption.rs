@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::order::{DEFINITION, THING};
-use super::{Lab, deployment, settings, summaries};
+use super::{Lab, deployment, settings};
 
 const FORGET_OWNERS: &str = r#"--type=merge -p {"metadata":{"managedFields":[{}]}}"#;
 
@@ -62,7 +62,7 @@ fn what_the_server_added_to_a_pod_or_a_job_stays() {
 ---
 { apiVersion: v1, kind: Service, metadata: { name: a }, spec: { ports: [{ port: 80, protocol: '' }] } }";
     lab.kubectl_with("apply -f -", objects);
-    let changes = summaries(&lab.converge_to(objects));
+    let changes = lab.converge_to(objects).changes();
     assert!(changes.len() == 3 && changes.iter().all(|change| change.starts_with("adopt")), "{changes:?}");
     assert!(lab.get("pod a")["metadata"]["annotations"]["kubernetes.io/limit-ranger"].is_string());
 }

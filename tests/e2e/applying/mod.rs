@@ -73,7 +73,7 @@ impl Lab {
     fn converge(&self) -> Finished {
         let plan = self.project.run(&["plan", "--json"]).exits(0);
         let apply = self.project.run(&["apply", "--json"]).exits(0);
-        assert_eq!(changes(&plan), changes(&apply), "{plan}\n{apply}");
+        assert_eq!(with_diffs(&plan), with_diffs(&apply), "{plan}\n{apply}");
         self.project.run(&["plan", "--check"]).exits(0);
         apply
     }
@@ -86,13 +86,9 @@ impl Lab {
 }
 
 /// Each summary with its diff.
-fn changes(run: &Finished) -> Vec<(String, String)> {
+fn with_diffs(run: &Finished) -> Vec<(String, String)> {
     let text = |json: &Json| json.as_str().unwrap_or_default().to_owned();
     run.events("change").iter().map(|change| (text(&change["summary"]), text(&change["diff"]))).collect()
-}
-
-fn summaries(run: &Finished) -> Vec<String> {
-    changes(run).into_iter().map(|(summary, _)| summary).collect()
 }
 
 fn settings(data: &str) -> String {

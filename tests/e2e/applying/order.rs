@@ -2,7 +2,8 @@
 
 use garboard_bed::api_server::ApiServer;
 
-use super::{Lab, deployment, settings, summaries};
+use super::{Lab, deployment, settings};
+use crate::harness::Finished;
 
 pub const DEFINITION: &str = "
 apiVersion: apiextensions.k8s.io/v1
@@ -41,8 +42,9 @@ webhooks:
     lab.write("manifests/app.yaml", &[THING, &deployment("", ""), &settings("a: one")].join("\n---\n"));
     lab.write("manifests/definition.yaml", DEFINITION);
     lab.write("manifests/namespace.yaml", "{ apiVersion: v1, kind: Namespace, metadata: { name: NS } }");
-    let kinds =
-        |run| Vec::from_iter(summaries(&run).iter().map(|it| it.split(' ').nth(1).unwrap().to_owned()));
+    let kinds = |run: Finished| {
+        Vec::from_iter(run.changes().iter().map(|it| it.split(' ').nth(1).unwrap().to_owned()))
+    };
     let expected = [
         "CustomResourceDefinition",
         "Namespace",
@@ -108,10 +110,10 @@ fn many_objects_are_found_among_many_more_and_without_the_right_to_list() {
     let others = Vec::from_iter((0..40).map(|number| named(format!("a{number}"))));
     lab.kubectl_with("create --validate=false -f -", &others.join("\n---\n"));
     let ours = ["a", "b", "c", "d"].map(|name| named(name.into())).join("\n---\n");
-    assert_eq!(summaries(&lab.converge_to(&ours)).len(), 4);
+    assert_eq!(lab.converge_to(&ours).changes().len(), 4);
 
     lab.kubectl("create role writer --verb=get,patch,create --resource=configmaps");
     lab.kubectl("create rolebinding writer --role=writer --user=writer");
     lab.project.write("kubeconfig", ApiServer::shared().kubeconfig_for("writer", "nobody").unwrap());
-    assert_eq!(summaries(&lab.converge_to(&ours.replacen("one", "two", 1))), ["update ConfigMap crowded/a"]);
+    assert_eq!(lab.converge_to(&ours.replacen("one", "two", 1)).changes(), ["update ConfigMap crowded/a"]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Lab, deployment, settings, summaries};
+use super::{Lab, deployment, settings};
 
 #[test]
 fn kubectls_fields_are_adopted_also_when_nothing_differs() {
@@ -10,7 +10,7 @@ fn kubectls_fields_are_adopted_also_when_nothing_differs() {
     lab.kubectl_with("apply -f -", &settings("a: one, b: two"));
     lab.kubectl("label configmap settings theirs=stays");
     let adoption = lab.converge_to(&settings("a: one, b: two"));
-    assert_eq!(summaries(&adoption), ["adopt ConfigMap adopted/settings from kubectl-client-side-apply"]);
+    assert_eq!(adoption.changes(), ["adopt ConfigMap adopted/settings from kubectl-client-side-apply"]);
     assert_eq!(lab.managers("configmap settings"), ["garboard:site", "kubectl-label"]);
 
     lab.converge_to(&settings("a: one")).says("-  b: two");
@@ -163,7 +163,7 @@ fn an_object_that_is_being_deleted_is_waited_for_and_made_again() {
     let mut running = lab.project.spawn(&["apply", "--json"]);
     running.wait_for_output("finalizers example.com/hold");
     lab.kubectl(r#"patch configmap settings --type=merge -p {"metadata":{"finalizers":null}}"#);
-    assert_eq!(summaries(&running.finish().exits(0)), ["create ConfigMap going/settings"]);
+    assert_eq!(running.finish().exits(0).changes(), ["create ConfigMap going/settings"]);
     assert_eq!(lab.get("configmap settings")["metadata"]["deletionTimestamp"], json!(null));
 }
 

@@ -3,7 +3,7 @@
 use garboard_bed::api_server::ApiServer;
 
 use super::order::{DEFINITION, THING};
-use super::{Lab, changes, deployment, settings, summaries};
+use super::{Lab, deployment, settings, with_diffs};
 use crate::harness::{Project, shared_cluster};
 
 const NAMESPACE: &str = "{ apiVersion: v1, kind: Namespace, metadata: { name: NS } }";
@@ -34,8 +34,8 @@ fn objects_that_need_planned_ones_are_all_listed() {
 
     lab.write("app.yaml", &objects.join("\n---\n"));
     let plan = lab.project.run(&["plan", "--json"]).counts([1, 0, 0]);
-    assert_eq!(summaries(&plan).len(), 5);
-    assert_eq!(summaries(&plan), summaries(&lab.project.run(&["apply", "--json"]).exits(0)));
+    assert_eq!(plan.changes().len(), 5);
+    assert_eq!(plan.changes(), lab.project.run(&["apply", "--json"]).exits(0).changes());
 }
 
 #[test]
@@ -97,9 +97,9 @@ fn one_line_of_a_large_object_has_its_diff() {
     let lab = Lab::new("large");
     let lines: String = (0..30_000).map(|number| format!("line {number}\\n")).collect();
     let created = lab.converge_to(&settings(&format!("text: \"{lines}\"")));
-    assert!(changes(&created)[0].1.ends_with("more lines, past the 256 KiB that a diff shows\n"));
+    assert!(with_diffs(&created)[0].1.ends_with("more lines, past the 256 KiB that a diff shows\n"));
     let edited = lab.converge_to(&settings(&format!("text: \"{}\"", lines.replace("line 20000", "edited"))));
-    let diff = &changes(&edited)[0].1;
+    let diff = &with_diffs(&edited)[0].1;
     let changed: Vec<_> = diff.lines().filter(|line| line.starts_with(['+', '-'])).collect();
     assert_eq!(changed, ["-    line 20000", "+    edited"]);
 }

@@ -55,6 +55,11 @@ impl Finished {
         self.lines().into_iter().filter(|event| event["event"] == kind).collect()
     }
 
+    /// The summary of each change, in order.
+    pub fn changes(&self) -> Vec<String> {
+        self.events("change").iter().map(|change| change["summary"].as_str().unwrap().to_owned()).collect()
+    }
+
     /// The only summary, which must be the last line.
     #[track_caller]
     pub fn summary(&self) -> Json {

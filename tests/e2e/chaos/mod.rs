@@ -12,10 +12,10 @@ use std::{
     time::Duration,
 };
 
-use garboard_bed::sshd::{Spec, SshNodes};
+use garboard_bed::sshd::Spec;
 
 use self::faults::{Fault, Kind, kill_watchers, tear};
-use crate::harness::{GARBOARD, Project, Site};
+use crate::harness::{GARBOARD, Project, Site, sudoer};
 
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 /// How long each service's commands take, in seconds. The next run still finds the slow ones running.
@@ -94,11 +94,7 @@ struct Chaos {
 impl Chaos {
     /// With `sudo`, the login is a user's and the changes are root's.
     fn new(sudo: bool) -> Self {
-        let spec = |name| match sudo {
-            true => Spec::new(name).account("ops", "/bin/sh", None, &["ops ALL=(ALL) NOPASSWD: ALL"]),
-            false => Spec::new(name),
-        };
-        let site = Site { project: Project::new(""), bed: SshNodes::start(NODES.map(spec)).unwrap() };
+        let site = Site::start(NODES.map(|name| if sudo { sudoer(name) } else { Spec::new(name) }));
         Self { site, sudo, tally: Tally::default(), unwatched: Vec::new(), transcript: String::new() }
     }
 

@@ -26,7 +26,7 @@ pub use puppet::{HERE, fits, nodes_of, puppet};
 pub use running::Running;
 use serde_json::Value as Json;
 pub use servers::{other_address, shared_cluster};
-pub use site::Site;
+pub use site::{Site, sudoer};
 pub use source::{ROOT, assert_current, built};
 use tempfile::TempDir;
 pub use terminal::Terminal;

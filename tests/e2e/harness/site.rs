@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use garboard_bed::sshd::SshNodes;
+use garboard_bed::sshd::{Spec, SshNodes};
 use serde_json::Value as Json;
 
 use super::{Project, Running, UNTIL_GO, nodes_of, put, wait_until};
@@ -17,10 +17,20 @@ pub struct Site {
     pub bed: SshNodes,
 }
 
+/// A node whose login, `ops`, may do anything by sudo. It needs root.
+pub fn sudoer(name: &str) -> Spec {
+    Spec::new(name).account("ops", "/bin/sh", None, &["ops ALL=(ALL) NOPASSWD: ALL"])
+}
+
 impl Site {
+    /// With an empty environment file.
+    pub fn start(specs: impl IntoIterator<Item = Spec>) -> Self {
+        Self { project: Project::new(""), bed: SshNodes::start(specs).unwrap() }
+    }
+
     /// `top` has more top-level keys. In `stages`, `UNTIL_GO` stands for that line of shell.
     pub fn new(nodes: &[&str], top: &str, stages: &str) -> Self {
-        let site = Self { project: Project::new(""), bed: SshNodes::with_nodes(nodes).unwrap() };
+        let site = Self::start(nodes.iter().copied().map(Spec::new));
         site.set(top, stages);
         site
     }

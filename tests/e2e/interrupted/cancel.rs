@@ -5,11 +5,11 @@ use std::{fs, io::Read};
 use garboard_bed::sshd::Spec;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{SUDOER, set_steps, site};
-use crate::harness::{Site, wait_until};
+use super::set_steps;
+use crate::harness::{Site, sudoer, wait_until};
 
 fn enrolling(spec: Spec, options: &str) -> Site {
-    let site = site([spec]);
+    let site = Site::start([spec]);
     let run = "echo $PPID > watcher; echo $$ > pid; echo began >> ledger; UNTIL_GO; touch done";
     set_steps(
         &site,
@@ -75,8 +75,7 @@ fn cancel_ends_a_change_that_a_run_waits_for() {
 
 #[test]
 fn cancel_ends_one_of_roots_needs_root() {
-    let spec = Spec::new("n1").account("ops", "/bin/sh", None, &[SUDOER]);
-    cancel_frees_the_run_that_waits(&enrolling(spec, "sudo: true"));
+    cancel_frees_the_run_that_waits(&enrolling(sudoer("n1"), "sudo: true"));
 }
 
 #[test]
@@ -110,7 +109,7 @@ fn ctrl_c_ends_the_commands_of_an_exec() {
 #[test]
 fn the_lease_is_renewed_while_the_reader_of_stdout_pauses() {
     // More nodes than Garboard has threads, each with more to say than it holds back.
-    let site = site(["n1", "n2", "n3", "n4", "n5", "n6"].map(Spec::new));
+    let site = Site::start(["n1", "n2", "n3", "n4", "n5", "n6"].map(Spec::new));
     set_steps(&site, "", "{ steps: [] }");
     let mut child = site.project.command(&["exec", "--", "seq 60000"]).spawn().unwrap();
     let renewed = || {

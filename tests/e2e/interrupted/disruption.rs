@@ -4,14 +4,14 @@ use std::fs;
 
 use garboard_bed::sshd::Spec;
 
-use super::{set_steps, site};
+use super::set_steps;
 use crate::harness::Site;
 
 const PLANES: [&str; 3] = ["cp-1", "cp-2", "cp-3"];
 
 /// Each node's `down` and `up` go in one ledger. Only cp-2 takes any time, until it is let go.
 fn planes(settings: &str) -> Site {
-    let site = site(PLANES.map(|name| Spec::new(name).env("NAME", name)));
+    let site = Site::start(PLANES.map(|name| Spec::new(name).env("NAME", name)));
     let ledger = site.bed.dir().join("ledger");
     let note = |word| format!("echo {word} $NAME >> {}", ledger.display());
     set_steps(&site, "", &settings.replace("DOWN", &note("down")).replace("UP", &note("up")));
@@ -122,7 +122,7 @@ fn a_control_plane_that_does_not_answer_counts_against_the_limit() {
 
 #[test]
 fn the_wait_for_an_earlier_change_is_no_steps_time() {
-    let site = site([Spec::new("n1")]);
+    let site = Site::start([Spec::new("n1")]);
     let steps = "{ steps: [{ name: quick, timeout: 1s, file: { path: a, content: x } }, \
                  { name: slow, run: 'UNTIL_GO', unless: test -e go }] }";
     set_steps(&site, "", steps);

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use garboard_bed::{relay::Relay, sshd::Spec};
 
-use super::{set_steps, site};
+use super::set_steps;
+use crate::harness::Site;
 
 fn sweep(spec: Spec, top: &str, options: &str) {
-    let site = site([spec]);
+    let site = Site::start([spec]);
     let relay = Relay::start(site.bed.node("n1").socket_addr(), Duration::ZERO).unwrap();
     let steps = format!(
         "{{ steps: [{{ name: config, file: {{ path: conf, source: conf }}, then: cat conf >> ledger, {options} }}, \

@@ -4,12 +4,12 @@ use std::fs;
 
 use garboard_bed::sshd::Spec;
 
-use super::{SUDOER, set_steps, site};
-use crate::harness::{Finished, Site};
+use super::set_steps;
+use crate::harness::{Finished, Site, sudoer};
 
 /// The file is written, and its `then` has failed. It would now succeed.
 fn owing(spec: Spec, sudo: bool) -> Site {
-    let site = site([spec]);
+    let site = Site::start([spec]);
     let steps = format!(
         "{{ steps: [{{ name: config, sudo: {sudo}, file: {{ path: conf, content: x }}, \
          then: 'test -e fixed && echo restarted >> ledger' }}] }}"
@@ -54,7 +54,7 @@ fn a_torn_note_is_still_owed() {
 
 #[test]
 fn so_is_one_of_roots_needs_root() {
-    let site = owing(Spec::new("n1").account("ops", "/bin/sh", None, &[SUDOER]), true);
+    let site = owing(sudoer("n1"), true);
     tear(&site, |_| Vec::new());
     runs_it_once(&site);
 }
@@ -66,7 +66,7 @@ fn the_note_is_synced_before_the_file_changes() {
     fs::write(bin.path().join("script"), sync).unwrap();
     let install = std::process::Command::new("install").args(["script", "sync"]).current_dir(&bin).status();
     assert!(install.unwrap().success());
-    let site = site([Spec::new("n1").path(&format!("{}:/usr/bin:/bin", bin.path().display()))]);
+    let site = Site::start([Spec::new("n1").path(&format!("{}:/usr/bin:/bin", bin.path().display()))]);
     site.write("n1", "conf", "old");
     set_steps(&site, "", "{ steps: [{ name: config, file: { path: conf, content: new }, then: ':' }] }");
     site.project.run(&["apply"]).exits(0);

@@ -2,23 +2,19 @@
 
 use garboard_bed::sshd::Spec;
 
-use super::{SUDOER, set_steps, site};
-use crate::harness::{Site, chmod};
+use super::set_steps;
+use crate::harness::{Site, chmod, sudoer};
 
 fn as_user(site: &Site, user: &str, state: &str) {
     set_steps(site, state, "{ steps: [{ name: look, run: exit 1, unless: ':' }] }");
     site.project.edit("ssh: {", &format!("ssh: {{ user: {user},"));
 }
 
-fn with_ops() -> Site {
-    site([Spec::new("n1").account("ops", "/bin/sh", None, &[SUDOER])])
-}
-
 #[test]
 fn roots_state_is_not_left_for_a_second_once_another_user_logs_in_needs_root() {
     // An earlier release closed the folder, so that only sudo can tell what is in it.
     for mode in [0o711, 0o700] {
-        let site = with_ops();
+        let site = Site::start([sudoer("n1")]);
         as_user(&site, "root", "state: { node: n1 }");
         site.project.run(&["apply"]).exits(0);
         chmod(site.notes("n1").join("_state"), mode);
@@ -34,7 +30,7 @@ fn roots_state_is_not_left_for_a_second_once_another_user_logs_in_needs_root() {
 
 #[test]
 fn nor_is_a_users_needs_root() {
-    let site = with_ops();
+    let site = Site::start([sudoer("n1")]);
     as_user(&site, "ops", "state: { node: n1 }");
     site.project.run(&["apply"]).exits(0);
     for (user, state) in [("root", "state: { node: n1 }"), ("ops", "state: { node: n1, sudo: true }")] {
@@ -46,7 +42,7 @@ fn nor_is_a_users_needs_root() {
 #[test]
 fn nor_is_one_in_a_home_that_the_next_login_does_not_know_needs_root() {
     let spec = Spec::new("n1").account("ops", "/bin/sh", None, &[]);
-    let site = site([spec.rc("[ ! -d other ] || export HOME=$PWD/other")]);
+    let site = Site::start([spec.rc("[ ! -d other ] || export HOME=$PWD/other")]);
     as_user(&site, "ops", "state: { node: n1 }");
     site.project.run(&["apply"]).exits(0);
     site.project.run(&["exec", "--", "mkdir other"]).exits(0);
@@ -56,7 +52,7 @@ fn nor_is_one_in_a_home_that_the_next_login_does_not_know_needs_root() {
 #[test]
 fn a_login_with_no_home_keeps_its_follow_ups_needs_root() {
     let spec = Spec::new("n1").account("ops", "/bin/sh", None, &[]);
-    let site = site([spec.rc("[ -e has-home ] || export HOME=/nonexistent")]);
+    let site = Site::start([spec.rc("[ -e has-home ] || export HOME=/nonexistent")]);
     let step =
         "{ name: config, file: { path: conf, content: x }, then: 'test -e has-home && echo >> ledger' }";
     set_steps(&site, "", &format!("{{ steps: [{step}] }}"));
@@ -73,7 +69,7 @@ fn a_login_with_no_home_keeps_its_follow_ups_needs_root() {
 
 /// A user's run is killed in the `then` of a file that root's login would write too.
 fn left_by_ops(then: &str) -> Site {
-    let site = with_ops();
+    let site = Site::start([sudoer("n1")]);
     let home = site.path("n1", "");
     let step = format!(
         "{{ name: config, file: {{ path: {}conf, content: x }}, then: 'cd; {then}' }}",
@@ -109,7 +105,7 @@ fn and_its_follow_up_is_not_lost_needs_root() {
 
 #[test]
 fn a_login_that_has_dropped_its_follow_up_leaves_no_flag_needs_root() {
-    let site = with_ops();
+    let site = Site::start([sudoer("n1")]);
     set_steps(&site, "", "{ steps: [{ name: config, file: { path: conf, content: x }, then: exit 1 }] }");
     let flags = || std::fs::read_dir(site.notes("n1")).unwrap().count();
     site.project.run(&["apply"]).exits(1);

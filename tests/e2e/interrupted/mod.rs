@@ -6,15 +6,7 @@ mod drops;
 mod follow_ups;
 mod logins;
 
-use garboard_bed::sshd::{Spec, SshNodes};
-
-use crate::harness::{Project, Site, UNTIL_GO, nodes_of};
-
-const SUDOER: &str = "ops ALL=(ALL) NOPASSWD: ALL";
-
-fn site(specs: impl IntoIterator<Item = Spec>) -> Site {
-    Site { project: Project::new(""), bed: SshNodes::start(specs).unwrap() }
-}
+use crate::harness::{Site, UNTIL_GO, nodes_of};
 
 /// `settings` are those of `builtin:steps`, as one line. `UNTIL_GO` stands for that line of shell.
 fn set_steps(site: &Site, top: &str, settings: &str) {

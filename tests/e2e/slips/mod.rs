@@ -7,13 +7,13 @@ mod placement;
 mod private;
 mod shell;
 
-use garboard_bed::sshd::SshNodes;
+use garboard_bed::sshd::Spec;
 
-use crate::harness::{Project, Site};
+use crate::harness::Site;
 
 /// Real sshd nodes: `a` in the group `rocky`, and `b`. What `rest` holds starts on line 4.
 fn site(rest: &str) -> Site {
-    let site = Site { project: Project::new(""), bed: SshNodes::with_nodes(["a", "b"]).unwrap() };
+    let site = Site::start(["a", "b"].map(Spec::new));
     rewrite(&site, rest);
     site
 }

@@ -3,7 +3,6 @@
 
 use std::fs;
 use std::net::TcpListener;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use garboard_bed::{api_server::ApiServer, tools};
@@ -116,8 +115,7 @@ fn a_chart_is_installed_left_alone_and_upgraded_even_after_an_interruption() {
     project.write("chart/templates/hook.yaml", ENDLESS_HOOK);
     let running = project.spawn(&["apply", "--only", "addons"]);
     wait_until(|| server.get(&["-n", "addons", "job", "endless"]).is_ok(), || "no hook".into());
-    let killed = Command::new("sh").args(["-c", "kill -9 \"$0\"", project.read("helm.pid").trim()]).status();
-    assert!(killed.unwrap().success());
+    project.sh("kill -9 $(cat helm.pid)");
     running.finish().exits(1);
 
     fs::remove_file(project.path("chart/templates/hook.yaml")).unwrap();

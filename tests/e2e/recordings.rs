@@ -1,12 +1,12 @@
 //! Recording real servers, and planning against that once they are gone.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use garboard_bed::{
     api_server::ApiServer,
     guests,
     http_server::{HttpServer, Reply},
-    sshd::{SshNodes, output_of},
+    sshd::SshNodes,
 };
 use serde_json::{Value as Json, json};
 
@@ -93,16 +93,13 @@ fn findings(plan: &Finished) -> Vec<String> {
 }
 
 /// Each secret and its common encodings, as another implementation spells them.
-fn spellings(secrets: &[&str]) -> Vec<String> {
+fn spellings(project: &Project, secrets: &[&str]) -> Vec<String> {
     const SPELL: &str = "import base64, hashlib, sys, urllib.parse as url
 for text in map(str.encode, sys.argv[1:]):
     for form in text.decode(), base64.b64encode(text).decode().rstrip('='), text.hex(), url.quote(text, safe=''), hashlib.sha256(text).hexdigest():
         print(form)";
-    output_of(Command::new("python3").args(["-c", SPELL]).args(secrets))
-        .unwrap()
-        .lines()
-        .map(str::to_owned)
-        .collect()
+    let spelt = project.tool("python3", &[&["-c", SPELL], secrets].concat());
+    spelt.lines().map(str::to_owned).collect()
 }
 
 #[test]
@@ -142,7 +139,7 @@ fn a_recording_holds_no_secret_and_gives_the_live_plan_without_any_server() {
     with_token(&project, NEW, &["record", "-o", "rotated"]);
 
     let kept = fs::read_to_string(bed.node("one").home().join("kept")).unwrap();
-    let secrets = spellings(&[&[OLD, NEW, &kept, cluster.token()], &OTHERS[..]].concat());
+    let secrets = spellings(&project, &[&[OLD, NEW, &kept, cluster.token()], &OTHERS[..]].concat());
     for folder in ["converged", "rotated"] {
         assert_eq!(fs::read_dir(project.path(folder)).unwrap().count(), 1);
         let text = project.read(&format!("{folder}/recording.json"));
@@ -198,7 +195,7 @@ fn an_earlier_secret_is_hidden_wherever_it_was_seen_and_so_is_a_hidden_file() {
     project.write("same", "private words");
     let live = with_token(&project, NEW, &["record", "-o", "recording"]).counts([1, 2, 0]);
     let text = project.read("recording/recording.json");
-    for secret in spellings(&["hunter", "former words", "private words"]) {
+    for secret in spellings(&project, &["hunter", "former words", "private words"]) {
         assert!(!text.contains(&secret), "{secret} in {text}");
     }
     let plan = against(&project, "recording", &[]).exits(0).says("lacks the content of ./same");

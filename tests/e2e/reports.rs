@@ -1,8 +1,8 @@
 //! JUnit files, Markdown plans, and the examples for CI.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, path::Path};
 
-use garboard_bed::{guests, sshd::output_of};
+use garboard_bed::guests;
 
 use crate::harness::{HERE, Project, Running, puppet};
 
@@ -13,8 +13,7 @@ fn cases(project: &Project, file: &str) -> Vec<String> {
     const LIST: &str = "import sys, xml.etree.ElementTree as tree
 for case in tree.parse(sys.argv[1]).iter('testcase'):
     print(case.get('name'), *(f'{e.tag}: {e.get(\"message\")}' for e in case if e.get('message')), sep=' | ')";
-    let listed = output_of(Command::new("python3").args(["-c", LIST]).arg(project.path(file))).unwrap();
-    listed.lines().map(str::to_owned).collect()
+    project.tool("python3", &["-c", LIST, file]).lines().map(str::to_owned).collect()
 }
 
 #[test]

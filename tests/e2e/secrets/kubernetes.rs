@@ -5,7 +5,7 @@ use garboard_bed::api_server::ApiServer;
 use serde_json::json;
 
 use super::{DECLARED, TOKEN};
-use crate::harness::Project;
+use crate::harness::{Project, shared_cluster};
 
 /// What the cluster holds before Garboard runs.
 const OLD: &str = "O1dDa7aXk3Wq9ZtR5u";
@@ -16,9 +16,8 @@ fn project(namespace: &str, stages: &str) -> Project {
     server.kubectl(&["create", "namespace", namespace]).unwrap();
     let old = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "old" }, "stringData": { "key": OLD } });
     server.kubectl_with_input(&["apply", "-n", namespace, "-f", "-"], &old.to_string()).unwrap();
-    let top = format!("{DECLARED}kubernetes: {{ kubeconfig: kubeconfig }}");
+    let top = format!("{DECLARED}{}", shared_cluster());
     let project = Project::with_puppet(&top, &stages.replace("IN", &format!("namespace: {namespace}")));
-    project.write("kubeconfig", server.kubeconfig());
     project.write("token.txt", TOKEN);
     project
 }

@@ -103,7 +103,9 @@ impl Bed {
 pub(super) fn conclude(ended: Ended<FromHandlers>) -> (World, Outcome) {
     let log = std::mem::take(&mut *ended.answers.log.lock());
     let Log { panic, listing, stages, calls, reports, round_trips, api_requests, .. } = log;
-    panic.map(resume_unwind);
+    if let Some(panic) = panic {
+        resume_unwind(panic);
+    }
     assert!(
         !ended.is_endless,
         "the run was ended after {MOST_CALLS} calls; does it wait for what never comes?"

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use garboard_sdk::prelude::*;
 
-use crate::address;
+use crate::{address, sh};
 
 #[derive(Clone, Copy)]
 pub struct Patience {

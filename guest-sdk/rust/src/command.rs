@@ -2,21 +2,26 @@
 
 use std::time::Duration;
 
+use garboard_calls::{self as calls, Capture, Intent, Place};
 use serde::de::DeserializeOwned;
 
 use crate::{
     Code, Output, Result, Secret, Value,
-    sys::{self, Capture, CommandSpec, Intent, Opener, Place},
+    sys::{self, Opener, to_call},
 };
 
 /// A command that has not run yet. [`Node::observe`](crate::Node::observe) and its like make one.
 #[derive(Debug, Clone)]
 #[must_use = "a command does nothing until it is run"]
-pub struct Command(pub(crate) CommandSpec);
+pub struct Command(pub(crate) calls::Command, pub(crate) Opener);
 
 impl Command {
     pub(crate) fn new(place: Place, open: Opener, intent: Intent) -> Self {
-        Self(CommandSpec::new(place, open, intent))
+        Self(calls::Command { place, intent, ..Default::default() }, open)
+    }
+
+    fn name(&self) -> String {
+        self.0.label.clone().unwrap_or_else(|| self.0.argv.join(" "))
     }
 
     /// Adds an argument.
@@ -43,13 +48,13 @@ impl Command {
 
     /// Sets a variable, to text or a secret.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.0.env.push((name.into(), value.into()));
+        self.0.env.push((name.into(), to_call(value)));
         self
     }
 
     /// Gives it input, which is otherwise empty.
     pub fn stdin(mut self, value: impl Into<Value>) -> Self {
-        self.0.stdin = Some(value.into());
+        self.0.stdin = Some(to_call(value));
         self
     }
 
@@ -88,7 +93,7 @@ impl Command {
     /// A 0600 file that lives as long as the command, with its path in this variable. An argument
     /// that is exactly `{{VARIABLE}}` becomes the path too. It works in a plan's observations.
     pub fn scratch_file(mut self, variable: impl Into<String>, content: impl Into<Value>) -> Self {
-        self.0.scratch_files.push((variable.into(), content.into()));
+        self.0.scratch_files.push((variable.into(), to_call(content)));
         self
     }
 
@@ -169,11 +174,11 @@ impl Command {
     /// Starts it, checked, and returns. A stage doesn't end until its jobs have.
     pub fn start(mut self) -> Job {
         self.0.check = true;
-        Job { job: sys::start_command(&self.0), name: self.0.name() }
+        Job { job: sys::start_command(&self), name: self.name() }
     }
 
     fn run_as_set(self) -> Result<Output> {
-        Ok(Output::new(self.0.name(), sys::run_command(&self.0)?))
+        Ok(Output::new(self.name(), sys::run_command(&self)?))
     }
 }
 
@@ -193,9 +198,9 @@ impl Job {
 
 /// Runs commands side by side, in one round trip, each as [`Command::output`] does.
 pub fn run_all(commands: impl IntoIterator<Item = Command>) -> Vec<Result<Output>> {
-    let specs: Vec<_> = commands.into_iter().map(|command| command.capture().0).collect();
-    let results = sys::run_commands(&specs);
-    specs.iter().zip(results).map(|(spec, result)| Ok(Output::new(spec.name(), result?))).collect()
+    let commands: Vec<_> = commands.into_iter().map(Command::capture).collect();
+    let results = sys::run_commands(&commands);
+    commands.iter().zip(results).map(|(command, result)| Ok(Output::new(command.name(), result?))).collect()
 }
 
 /// Like [`run_all`] for a fixed list, failing unless every command exited, with any status.

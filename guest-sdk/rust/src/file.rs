@@ -1,28 +1,8 @@
 //! Files on nodes, and in granted folders of the operator's machine.
 
-use crate::{
-    Code, Command, Context, Mode, Result, Secret, Value,
-    sys::{self, FileSpec},
-};
+use garboard_calls as calls;
 
-/// In a test it is the simulated disk's own.
-#[cfg(not(target_arch = "wasm32"))]
-pub use garboard_effect::FileKind;
-
-/// What stands at a path.
-#[cfg(target_arch = "wasm32")]
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FileKind {
-    /// A regular file.
-    File,
-    /// A folder.
-    Directory,
-    /// A symbolic link.
-    Symlink,
-    /// A device, socket or pipe.
-    Other,
-}
+use crate::{Code, Command, Context, FileKind, Mode, Result, Secret, Value, sys};
 
 /// What [`File::stat`] finds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,11 +28,11 @@ pub struct Metadata {
 /// returns whether anything did. In a plan, later reads see the planned content.
 #[derive(Debug, Clone)]
 #[must_use = "this only names a path"]
-pub struct File(pub(crate) FileSpec);
+pub struct File(pub(crate) calls::File);
 
 impl File {
     pub(crate) fn new(node: Option<String>, path: String) -> Self {
-        Self(FileSpec { node, path, ..FileSpec::default() })
+        Self(calls::File { node, path, ..Default::default() })
     }
 
     /// A path on the operator's machine, relative to the environment file.
@@ -79,19 +59,19 @@ impl File {
     /// Unless set, a file keeps its mode, and a new one gets 0o644. One that gets a secret or a
     /// private source is closed to others.
     pub fn mode(mut self, mode: impl Into<Mode>) -> Self {
-        self.0.mode = Some(mode.into().0);
+        self.0.attributes.mode = Some(mode.into().0);
         self
     }
 
     /// Unless set, a file keeps its owner.
     pub fn owner(mut self, user: impl Into<String>) -> Self {
-        self.0.owner = Some(user.into());
+        self.0.attributes.owner = Some(user.into());
         self
     }
 
     /// Unless set, a file keeps its group.
     pub fn group(mut self, group: impl Into<String>) -> Self {
-        self.0.group = Some(group.into());
+        self.0.attributes.group = Some(group.into());
         self
     }
 
@@ -167,7 +147,7 @@ impl File {
 
     /// Replaces the content, atomically wherever it can, making missing folders above it.
     pub fn write(&self, content: impl Into<Value>) -> Result<bool> {
-        sys::write(&self.0, &content.into())
+        sys::write(&self.0, &sys::to_call(content))
     }
 
     /// Like `write`, with the host streaming the content from the operator's machine.
@@ -183,13 +163,13 @@ impl File {
     /// Uploads what a program of [`process::observe`](crate::process::observe) makes of the local file,
     /// from its stdin to its stdout. A plan runs the program too. A new file gets 0o600.
     pub fn upload_through(&self, local_path: &str, program: &Command) -> Result<bool> {
-        sys::upload_through(&self.0, local_path, &program.0)
+        sys::upload_through(&self.0, local_path, program)
     }
 
     /// Saves what such a program makes of the file. The file's own content gets no name on the
     /// operator's disk. It is always a change.
     pub fn download_through(&self, local_path: &str, program: &Command) -> Result<bool> {
-        sys::download_through(&self.0, local_path, &program.0)
+        sys::download_through(&self.0, local_path, program)
     }
 
     /// Makes the path a folder.
@@ -221,6 +201,6 @@ pub fn read_all(files: impl IntoIterator<Item = File>) -> Result<Vec<Option<Vec<
 /// Writes different files side by side, so that unchanged ones cost one round trip in all.
 /// Returns whether each changed. All are tried, and the first error is the result.
 pub fn write_all(writes: impl IntoIterator<Item = (File, impl Into<Value>)>) -> Result<Vec<bool>> {
-    let writes: Vec<_> = writes.into_iter().map(|(file, content)| (file.0, content.into())).collect();
+    let writes: Vec<_> = writes.into_iter().map(|(file, content)| (file.0, sys::to_call(content))).collect();
     sys::write_all(&writes).into_iter().collect()
 }

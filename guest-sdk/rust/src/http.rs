@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use garboard_calls::{self as calls, Intent, Route};
 use serde::de::DeserializeOwned;
 
 use crate::{
     Code, Context, Json, Look, Node, Result, Secret, Value, ensure,
-    sys::{self, Intent, RawResponse, RequestSpec},
+    sys::{self, from_call, to_call},
 };
 
 /// A GET, which only looks.
@@ -16,29 +17,33 @@ pub fn get(url: impl Into<String>) -> Request {
 
 /// A request that only looks, and so is sent in a plan too.
 pub fn observe(method: &str, url: impl Into<String>) -> Request {
-    Request(RequestSpec { method: method.into(), url: url.into(), ..RequestSpec::default() })
+    Request(calls::Request { intent: Intent::Observe, ..change(method, url).0 })
 }
 
 /// A request that changes something. A plan withholds it.
 pub fn change(method: &str, url: impl Into<String>) -> Request {
-    Request(RequestSpec { intent: Intent::Change, ..observe(method, url).0 })
+    Request(calls::Request { method: method.into(), url: url.into(), ..Default::default() })
 }
 
 /// A request that has not been sent yet.
 #[derive(Debug, Clone)]
 #[must_use = "a request does nothing until it is sent"]
-pub struct Request(RequestSpec);
+pub struct Request(calls::Request);
 
 impl Request {
+    fn name(&self) -> String {
+        format!("{} {}", self.0.method, self.0.url)
+    }
+
     /// Adds a header, as text or a secret.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.0.headers.push((name.into(), value.into()));
+        self.0.headers.push((name.into(), to_call(value)));
         self
     }
 
     /// Sets the body.
     pub fn body(mut self, body: impl Into<Value>) -> Self {
-        self.0.body = Some(body.into());
+        self.0.body = Some(to_call(body));
         self
     }
 
@@ -49,13 +54,13 @@ impl Request {
 
     /// Dials from this node, through its SSH connection.
     pub fn via(mut self, node: &Node) -> Self {
-        self.0.via = Some(node.name.clone());
+        self.0.route = Route::Node(node.name.clone());
         self
     }
 
     /// Dials the URL's port inside this pod, by port-forward.
     pub fn via_pod(mut self, namespace: impl Into<String>, pod: impl Into<String>) -> Self {
-        self.0.via_pod = Some((namespace.into(), pod.into()));
+        self.0.route = Route::Pod { namespace: namespace.into(), pod: pod.into() };
         self
     }
 
@@ -73,7 +78,7 @@ impl Request {
 
     /// Trusts these PEM certificates in place of the system's.
     pub fn trust(mut self, certificates: impl Into<Value>) -> Self {
-        self.0.trust = Some(certificates.into());
+        self.0.trust = Some(to_call(certificates));
         self
     }
 
@@ -85,7 +90,7 @@ impl Request {
 
     /// Presents this PEM certificate.
     pub fn client_certificate(mut self, certificate: impl Into<Value>, key: impl Into<Value>) -> Self {
-        self.0.client_certificate = Some((certificate.into(), key.into()));
+        self.0.client_certificate = Some((to_call(certificate), to_call(key)));
         self
     }
 
@@ -103,12 +108,12 @@ impl Request {
 
     /// Sends it, and waits for the response.
     pub fn send(self) -> Result<Response> {
-        Ok(Response { raw: sys::send(&self.0)?, name: self.0.name() })
+        Ok(Response { raw: sys::send(&self.0)?, name: self.name() })
     }
 
     /// Sends it and returns, so that requests run side by side.
     pub fn start(self) -> Exchange {
-        Exchange { exchange: sys::start_request(&self.0), name: self.0.name() }
+        Exchange { exchange: sys::start_request(&self.0), name: self.name() }
     }
 
     /// One look for [`wait`](crate::wait()): done if the status passes. Any other status, or no
@@ -140,7 +145,7 @@ impl Exchange {
 #[derive(Debug, Clone)]
 pub struct Response {
     name: String,
-    raw: RawResponse,
+    raw: calls::Response,
 }
 
 impl Response {
@@ -188,7 +193,7 @@ impl Response {
 
     /// The body, whatever the status.
     pub fn bytes(&self) -> Result<Vec<u8>> {
-        self.known()?.body.clone().into_bytes()
+        from_call(self.known()?.body.clone()).into_bytes()
     }
 
     /// The body as text, whatever the status.
@@ -204,10 +209,10 @@ impl Response {
 
     /// The body, if it was captured as a secret. A status outside 2xx is an error.
     pub fn secret(&self) -> Result<Secret> {
-        self.check()?.known()?.body.clone().into_secret()
+        from_call(self.check()?.known()?.body.clone()).into_secret()
     }
 
-    fn known(&self) -> Result<&RawResponse> {
+    fn known(&self) -> Result<&calls::Response> {
         ensure!(!self.raw.withheld, Code::Withheld, "the answer to {} is known after apply", self.name);
         Ok(&self.raw)
     }

@@ -4,16 +4,17 @@
 
 use std::time::Duration;
 
+use garboard_calls::{self as calls, Intent, Kubeconfig, ManifestFile, Place};
 use serde::de::DeserializeOwned;
 
 use crate::{
     Code, Command, Context, File, FileKind, Json, Node, Result, Value, ensure,
-    sys::{self, ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec, Place, PodSpec},
+    sys::{self, to_call},
 };
 
 /// All objects of a kind, such as `apps/v1` and `Deployment`, until narrowed.
 pub fn objects(api_version: &str, kind: &str) -> Objects {
-    Objects(ObjectsSpec { api_version: api_version.into(), kind: kind.into(), ..ObjectsSpec::default() })
+    Objects(calls::Objects { api_version: api_version.into(), kind: kind.into(), ..Default::default() })
 }
 
 /// This node's Node.
@@ -24,7 +25,7 @@ pub fn node(node: &Node) -> Objects {
 /// One object, or all of a kind that match.
 #[derive(Debug, Clone)]
 #[must_use = "this only names objects"]
-pub struct Objects(ObjectsSpec);
+pub struct Objects(calls::Objects);
 
 impl Objects {
     /// Unless set, `default` for a named object, and every namespace for a list.
@@ -41,13 +42,13 @@ impl Objects {
 
     /// Such as `app=web,tier!=db`.
     pub fn labels(mut self, selector: impl Into<String>) -> Self {
-        self.0.labels = Some(selector.into());
+        self.0.label_selector = Some(selector.into());
         self
     }
 
     /// Such as `spec.nodeName=wk-1`.
     pub fn fields(mut self, selector: impl Into<String>) -> Self {
-        self.0.fields = Some(selector.into());
+        self.0.field_selector = Some(selector.into());
         self
     }
 
@@ -129,13 +130,8 @@ impl Objects {
 
 /// YAML or JSON: one object, a List, or several documents. It may be empty, if files are added.
 pub fn manifests(text: impl Into<Value>) -> Manifests {
-    Manifests(ManifestsSpec {
-        text: text.into(),
-        files: Vec::new(),
-        local_paths: Vec::new(),
-        namespace: None,
-        ignored_fields: Vec::new(),
-    })
+    let files = vec![ManifestFile { name: None, text: to_call(text) }];
+    Manifests(calls::Manifests { files, ..Default::default() })
 }
 
 /// Local files and folders, to apply in one call. See [`Manifests::add_local`].
@@ -174,12 +170,12 @@ pub fn apply(object: &Json) -> Result<bool> {
 /// Objects to apply on the server's side.
 #[derive(Debug, Clone)]
 #[must_use = "manifests do nothing until they are applied"]
-pub struct Manifests(ManifestsSpec);
+pub struct Manifests(calls::Manifests);
 
 impl Manifests {
     /// One more file, whose name appears in errors.
     pub fn add(mut self, name: impl Into<String>, text: impl Into<Value>) -> Self {
-        self.0.files.push((name.into(), text.into()));
+        self.0.files.push(ManifestFile { name: Some(name.into()), text: to_call(text) });
         self
     }
 
@@ -227,13 +223,13 @@ pub fn server_info(path: &str) -> Result<String> {
 
 /// One pod.
 pub fn pod(namespace: impl Into<String>, name: impl Into<String>) -> Pod {
-    Pod(PodSpec { namespace: namespace.into(), name: name.into(), container: None })
+    Pod(calls::Pod { namespace: namespace.into(), name: name.into(), container: None })
 }
 
 /// A pod, for what only pods can do.
 #[derive(Debug, Clone)]
 #[must_use = "this only names a pod"]
-pub struct Pod(PodSpec);
+pub struct Pod(calls::Pod);
 
 impl Pod {
     /// The container for logs and commands.
@@ -263,7 +259,8 @@ impl Pod {
     }
 
     fn command(&self, intent: Intent) -> Command {
-        Command::new(Place::Pod(self.0.clone()), sys::IN_POD, intent)
+        let calls::Pod { namespace, name: pod, container } = self.0.clone();
+        Command::new(Place::Pod { namespace, pod, container }, sys::IN_POD, intent)
     }
 }
 
@@ -271,18 +268,22 @@ impl Pod {
 /// hold its credentials inline.
 #[derive(Debug, Clone)]
 #[must_use = "a connection does nothing until it is published"]
-pub struct Connection(ConnectionSpec);
+pub struct Connection(calls::Connection);
 
 impl Connection {
     /// The host remembers where the file is, so later runs find the cluster too. A file on a node
     /// is used through that node.
     pub fn from_file(kubeconfig: File) -> Self {
-        Self(ConnectionSpec { kubeconfig: Kubeconfig::File(kubeconfig.0), via: None, server: None })
+        Self(calls::Connection { kubeconfig: Kubeconfig::File(kubeconfig.0), via: None, server: None })
     }
 
     /// Holds for this run only.
     pub fn from_value(kubeconfig: impl Into<Value>) -> Self {
-        Self(ConnectionSpec { kubeconfig: Kubeconfig::Value(kubeconfig.into()), via: None, server: None })
+        Self(calls::Connection {
+            kubeconfig: Kubeconfig::Value(to_call(kubeconfig)),
+            via: None,
+            server: None,
+        })
     }
 
     /// Dials the server from this node.

@@ -76,7 +76,8 @@ mod workflow;
 
 pub use command::{Command, Job, outputs, run_all};
 pub use error::{Code, Context, Error, Result, all_problems, unless_missing};
-pub use file::{File, FileKind, Metadata, read_all, write_all};
+pub use file::{File, Metadata, read_all, write_all};
+pub use garboard_calls::{ANY, FileKind, Permission};
 pub use node::{Node, Reach};
 pub use output::Output;
 pub use serde_json::{Value as Json, json};
@@ -86,7 +87,7 @@ pub use settings::{Mode, NoSettings, OneOrMany, TimeSpan};
 pub use sys::bindings;
 pub use value::{Secret, Value};
 pub use wait::{Look, Wait, millis, mins, secs, wait};
-pub use workflow::{ANY, Action, Permission, Stage, Workflow};
+pub use workflow::{Action, Stage, Workflow};
 
 /// What nearly every workflow needs.
 pub mod prelude {

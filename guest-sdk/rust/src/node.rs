@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use garboard_calls::{Intent, Place};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Command, File, Json, Result,
-    sys::{self, Intent, Place},
-};
+use crate::{Command, File, Json, Result, sys};
 
 /// How the host gets to a node.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

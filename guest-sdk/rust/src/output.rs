@@ -1,8 +1,9 @@
 //! What a command left behind.
 
+use garboard_calls::{Output as RawOutput, Value};
 use serde::de::DeserializeOwned;
 
-use crate::{Code, Context, Result, Secret, Value, ensure, json, sys::RawOutput};
+use crate::{Code, Context, Result, Secret, ensure, json, sys::from_call};
 
 /// The statuses that stand for a signal.
 pub(crate) const KILLED: std::ops::RangeInclusive<i32> = 129..=192;
@@ -89,7 +90,7 @@ impl Output {
 
     /// Stdout, if it was captured as a secret. A status other than 0 is an error.
     pub fn secret(&self) -> Result<Secret> {
-        self.check()?.known()?.stdout.clone().into_secret()
+        from_call(self.check()?.known()?.stdout.clone()).into_secret()
     }
 
     fn known(&self) -> Result<&RawOutput> {

@@ -1,10 +1,9 @@
 //! Listed programs on the operator's machine. They start in the environment file's folder, and
 //! have no `sudo` or follow-ups.
 
-use crate::{
-    Command,
-    sys::{self, Intent, Place},
-};
+use garboard_calls::{Intent, Place};
+
+use crate::{Command, sys};
 
 /// A program that only looks, and so runs in a plan too.
 pub fn observe(argv: impl IntoIterator<Item: AsRef<str>>) -> Command {

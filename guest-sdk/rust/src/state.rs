@@ -1,11 +1,9 @@
 //! What a workflow remembers. A plan's writes last only as long as the plan.
 
+use garboard_calls::Store as Scope;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{
-    Code, Context, Result, Secret, Value,
-    sys::{self, Scope},
-};
+use crate::{Code, Context, Result, Secret, Value, sys};
 
 /// This workflow's own keys, kept between runs. A secret needs the environment's `state_key`.
 pub fn durable() -> Store {

@@ -5,10 +5,10 @@ use std::{
     collections::{BTreeMap, HashMap},
 };
 
-use garboard_effect::{Event, Task};
+use garboard_effect::{Event, Request, Task};
 
 use super::StageRun;
-use crate::{Code, Json, Result, sys::RequestSpec, sys::lift_error};
+use crate::{Code, Json, Result, sys::lift_error};
 
 /// Captured and generated secrets that are shorter than this are too common a text to search for.
 pub const SHORTEST_SOUGHT: usize = 8;
@@ -38,7 +38,7 @@ pub struct Log {
     /// By a stage's own name. With whether it is the work of a follow-up that is cleared only afterwards.
     pub asking: HashMap<Task, (Asking, bool)>,
     /// The last that was sent, for the options that don't pass the gate.
-    pub request: RequestSpec,
+    pub request: Request,
     pub stages: Vec<StageRun>,
     pub calls: Vec<String>,
     pub reports: Vec<String>,

@@ -9,59 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 pub use self::{action::Action, stage::Stage};
-use crate::{Code, Json, Node, Result, ensure, json, run, settings};
+use crate::{ANY, Code, Json, Node, Permission, Result, ensure, json, run, settings};
 
 /// The `format` of the documents that the host and a module exchange.
 const FORMAT: u32 = 1;
-
-/// As a permission's entry, everything under its key. As an action's name, any action.
-pub const ANY: &str = "*";
-
-/// A key of the operator's `allow`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Permission {
-    /// Commands and files on these nodes or groups.
-    Exec,
-    /// The same as root.
-    Sudo,
-    /// If given, only these argv prefixes, each written as shell words.
-    Commands,
-    /// If given, only these folders on nodes.
-    Paths,
-    /// These namespaces.
-    Kubectl,
-    /// These kinds that have no namespace.
-    ClusterKinds,
-    /// These URL prefixes.
-    Http,
-    /// These programs on the operator's machine.
-    Process,
-    /// Reading these files and folders on the operator's machine.
-    Read,
-    /// Writing them.
-    Write,
-    /// The text of these secrets.
-    Reveal,
-}
-
-impl Permission {
-    pub(crate) fn key(self) -> &'static str {
-        match self {
-            Self::Exec => "exec",
-            Self::Sudo => "sudo",
-            Self::Commands => "commands",
-            Self::Paths => "paths",
-            Self::Kubectl => "kubectl",
-            Self::ClusterKinds => "cluster_kinds",
-            Self::Http => "http",
-            Self::Process => "process",
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Reveal => "reveal",
-        }
-    }
-}
 
 /// A module's name, permissions and actions. `S` is its settings: their schema is derived from the
 /// type, with its doc comments, and refuses unknown keys.
@@ -117,7 +68,7 @@ impl<S: DeserializeOwned + JsonSchema> Workflow<S> {
     pub fn describe(&self) -> Json {
         let mut permissions = BTreeMap::<_, Vec<_>>::new();
         for (permission, want) in &self.wants {
-            permissions.entry(permission.key()).or_default().push(want);
+            permissions.entry(permission.to_string()).or_default().push(want);
         }
         json!({
             "format": FORMAT,

@@ -7,16 +7,8 @@ use serde_json::Value as Json;
 
 use crate::{
     Command, Connection, File, FileChange, Intent, KubeChange, Metadata, Node, Objects, Output, Pod, Request,
-    Response, Result, Secret, SecretOp, Value,
+    Response, Result, Secret, SecretOp, Store, Value,
 };
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Store {
-    Durable,
-    ThisRun,
-    /// `None` is the calling workflow's own.
-    Outputs(Option<String>),
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Report {

@@ -1,24 +1,21 @@
-use garboard_effect::{self as effect, FileChange};
+use garboard_calls::{self as calls, File, FileChange, Value};
 
-use super::{ask, lower_value};
+use super::ask;
 use crate::{
-    Metadata, Result, Secret, Value,
-    sys::{CommandSpec, FileSpec},
+    Command, Metadata, Result, Secret,
     testing::instance::{self, Asking},
 };
 
-pub(super) fn lower_file(spec: &FileSpec) -> effect::File {
+pub(super) fn checked(spec: &File) -> File {
     instance::refuse_secrets("a path", &spec.path);
     spec.node.iter().for_each(|node| instance::count_round_trip(node));
-    let FileSpec { node, path, sudo, mode, owner, group, owes, hide_diff, show_diff } = spec.clone();
-    let attributes = effect::Attributes { mode, owner, group };
-    effect::File { node, path, sudo, attributes, owes, hide_diff, show_diff, filter: None }
+    spec.clone()
 }
 
-pub fn stat(spec: &FileSpec) -> Result<Option<Metadata>> {
-    let file = lower_file(spec);
+pub fn stat(spec: &File) -> Result<Option<Metadata>> {
+    let file = checked(spec);
     Ok(ask!(host => host.stat(&file))?.map(
-        |effect::Metadata { kind, size, mode, owner, group, target, .. }| Metadata {
+        |calls::Metadata { kind, size, mode, owner, group, target, .. }| Metadata {
             kind,
             size,
             mode,
@@ -29,27 +26,27 @@ pub fn stat(spec: &FileSpec) -> Result<Option<Metadata>> {
     ))
 }
 
-pub fn read(spec: &FileSpec) -> Result<Option<Vec<u8>>> {
-    let file = lower_file(spec);
+pub fn read(spec: &File) -> Result<Option<Vec<u8>>> {
+    let file = checked(spec);
     ask!(host => host.read(&file))
 }
 
-pub fn read_secret(spec: &FileSpec) -> Result<Option<Secret>> {
-    let file = lower_file(spec);
+pub fn read_secret(spec: &File) -> Result<Option<Secret>> {
+    let file = checked(spec);
     Ok(ask!(host => host.read_secret(&file))?.map(|secret| Secret { handle: secret.0 }))
 }
 
-pub fn sha256(spec: &FileSpec) -> Result<Option<String>> {
-    let file = lower_file(spec);
+pub fn sha256(spec: &File) -> Result<Option<String>> {
+    let file = checked(spec);
     ask!(host => host.sha256(&file))
 }
 
-pub fn entries(spec: &FileSpec) -> Result<Option<Vec<String>>> {
-    let file = lower_file(spec);
+pub fn entries(spec: &File) -> Result<Option<Vec<String>>> {
+    let file = checked(spec);
     ask!(host => host.entries(&file))
 }
 
-fn change(spec: &FileSpec, change: FileChange, filter: Option<&CommandSpec>) -> Result<bool> {
+fn change(spec: &File, change: FileChange, filter: Option<&Command>) -> Result<bool> {
     let (path, remark) = (&spec.path, if spec.hide_diff { " (no diff)" } else { "" });
     let what = match &change {
         FileChange::Download { local_path } => format!("write {local_path}"),
@@ -60,46 +57,46 @@ fn change(spec: &FileSpec, change: FileChange, filter: Option<&CommandSpec>) -> 
         _ => format!("write {path}{remark}"),
     };
     instance::begin(Asking::Change { what, label: None });
-    let file = effect::File { filter: filter.map(super::exec::lower).map(Box::new), ..lower_file(spec) };
+    let file = File { filter: filter.map(super::exec::checked).map(Box::new), ..checked(spec) };
     ask!(host => host.change_file(&file, change))
 }
 
-pub fn write(spec: &FileSpec, content: &Value) -> Result<bool> {
-    change(spec, FileChange::Write(lower_value(content)), None)
+pub fn write(spec: &File, content: &Value) -> Result<bool> {
+    change(spec, FileChange::Write(content.clone()), None)
 }
 
-pub fn upload(spec: &FileSpec, local_path: &str) -> Result<bool> {
+pub fn upload(spec: &File, local_path: &str) -> Result<bool> {
     change(spec, FileChange::Upload { local_path: local_path.into() }, None)
 }
 
-pub fn download(spec: &FileSpec, local_path: &str) -> Result<bool> {
+pub fn download(spec: &File, local_path: &str) -> Result<bool> {
     change(spec, FileChange::Download { local_path: local_path.into() }, None)
 }
 
-pub fn upload_through(spec: &FileSpec, local_path: &str, program: &CommandSpec) -> Result<bool> {
+pub fn upload_through(spec: &File, local_path: &str, program: &Command) -> Result<bool> {
     change(spec, FileChange::Upload { local_path: local_path.into() }, Some(program))
 }
 
-pub fn download_through(spec: &FileSpec, local_path: &str, program: &CommandSpec) -> Result<bool> {
+pub fn download_through(spec: &File, local_path: &str, program: &Command) -> Result<bool> {
     change(spec, FileChange::Download { local_path: local_path.into() }, Some(program))
 }
 
-pub fn make_directory(spec: &FileSpec) -> Result<bool> {
+pub fn make_directory(spec: &File) -> Result<bool> {
     change(spec, FileChange::MakeDirectory, None)
 }
 
-pub fn link(spec: &FileSpec, target: &str) -> Result<bool> {
+pub fn link(spec: &File, target: &str) -> Result<bool> {
     change(spec, FileChange::Link { target: target.into() }, None)
 }
 
-pub fn remove(spec: &FileSpec, recursive: bool) -> Result<bool> {
+pub fn remove(spec: &File, recursive: bool) -> Result<bool> {
     change(spec, FileChange::Remove { recursive }, None)
 }
 
-pub fn read_all(specs: &[FileSpec]) -> Vec<Result<Option<Vec<u8>>>> {
+pub fn read_all(specs: &[File]) -> Vec<Result<Option<Vec<u8>>>> {
     instance::batch(specs, read)
 }
 
-pub fn write_all(writes: &[(FileSpec, Value)]) -> Vec<Result<bool>> {
+pub fn write_all(writes: &[(File, Value)]) -> Vec<Result<bool>> {
     instance::batch(writes, |(spec, content)| write(spec, content))
 }

@@ -1,11 +1,9 @@
 use std::time::Duration;
 
-use garboard_effect::{self as effect, KubeChange, ManifestFile};
+use garboard_calls::{Connection, Intent, KubeChange, Kubeconfig, Manifests, Objects, Pod};
 
-use super::{files::lower_file, lower_value};
 use crate::{
     Json, Result,
-    sys::{ConnectionSpec, Intent, Kubeconfig, ManifestsSpec, ObjectsSpec, PodSpec},
     testing::instance::{self, Asking},
 };
 
@@ -14,12 +12,6 @@ macro_rules! ask {
         instance::with_log(|log| log.api_requests += 1);
         super::ask!($($call)*)
     }};
-}
-
-fn lower(spec: &ObjectsSpec) -> effect::Objects {
-    let ObjectsSpec { api_version, kind, namespace, name, labels, fields, subresource } = spec.clone();
-    let (label_selector, field_selector) = (labels, fields);
-    effect::Objects { api_version, kind, namespace, name, label_selector, field_selector, subresource }
 }
 
 fn change(verb: &'static str, change: KubeChange) -> Result<bool> {
@@ -31,49 +23,45 @@ fn change(verb: &'static str, change: KubeChange) -> Result<bool> {
     ask!(host => host.kube_change(change))
 }
 
-pub fn get_object(spec: &ObjectsSpec) -> Result<Option<String>> {
-    let objects = lower(spec);
+pub fn get_object(spec: &Objects) -> Result<Option<String>> {
+    let objects = spec.clone();
     Ok(ask!(host => host.kube_get(&objects))?.as_ref().map(Json::to_string))
 }
 
-pub fn list_objects(spec: &ObjectsSpec) -> Result<Vec<String>> {
-    let objects = lower(spec);
+pub fn list_objects(spec: &Objects) -> Result<Vec<String>> {
+    let objects = spec.clone();
     Ok(ask!(host => host.kube_list(&objects))?.iter().map(Json::to_string).collect())
 }
 
-pub fn patch_object(spec: &ObjectsSpec, style: &str, patch: &str) -> Result<bool> {
-    change("patch", KubeChange::Patch { objects: lower(spec), style: style.into(), patch: patch.parse()? })
+pub fn patch_object(spec: &Objects, style: &str, patch: &str) -> Result<bool> {
+    change("patch", KubeChange::Patch { objects: spec.clone(), style: style.into(), patch: patch.parse()? })
 }
 
-pub fn delete_object(spec: &ObjectsSpec) -> Result<bool> {
-    change("delete", KubeChange::Delete(lower(spec)))
+pub fn delete_object(spec: &Objects) -> Result<bool> {
+    change("delete", KubeChange::Delete(spec.clone()))
 }
 
-pub fn wait_objects(spec: &ObjectsSpec, until: &str, timeout: Duration) -> Result<()> {
-    let (objects, until) = (lower(spec), until.to_owned());
+pub fn wait_objects(spec: &Objects, until: &str, timeout: Duration) -> Result<()> {
+    let (objects, until) = (spec.clone(), until.to_owned());
     ask!(host => host.kube_wait(&objects, &until, timeout))
 }
 
-pub fn apply_manifests(spec: &ManifestsSpec) -> Result<bool> {
-    let ManifestsSpec { text, files, local_paths, namespace, ignored_fields } = spec.clone();
-    let texts = [(None, text)].into_iter().chain(files.into_iter().map(|(name, text)| (Some(name), text)));
-    let files = texts.map(|(name, text)| ManifestFile { name, text: lower_value(&text) }).collect();
-    change("apply", KubeChange::Apply(effect::Manifests { files, namespace, ignored_fields, local_paths }))
+pub fn apply_manifests(spec: &Manifests) -> Result<bool> {
+    change("apply", KubeChange::Apply(spec.clone()))
 }
 
 pub fn create_object(object: &str, intent: Intent) -> Result<String> {
     let object = object.parse()?;
     instance::begin(Asking::Objects { verb: "create", name: None });
-    Ok(ask!(host => host.kube_create(object, intent.into()))?.to_string())
+    Ok(ask!(host => host.kube_create(object, intent))?.to_string())
 }
 
-pub fn evict(spec: &PodSpec) -> Result<bool> {
+pub fn evict(spec: &Pod) -> Result<bool> {
     change("evict", KubeChange::Evict { namespace: spec.namespace.clone(), pod: spec.name.clone() })
 }
 
-pub fn logs(spec: &PodSpec, last_lines: u32) -> Result<String> {
-    let PodSpec { namespace, name, container } = spec.clone();
-    let pod = effect::Pod { namespace, name, container };
+pub fn logs(spec: &Pod, last_lines: u32) -> Result<String> {
+    let pod = spec.clone();
     ask!(host => host.kube_logs(&pod, last_lines))
 }
 
@@ -82,11 +70,10 @@ pub fn server_info(path: &str) -> Result<String> {
     ask!(host => host.kube_server_info(&path))
 }
 
-pub fn publish(spec: &ConnectionSpec) -> Result<()> {
-    let kubeconfig = match &spec.kubeconfig {
-        Kubeconfig::File(file) => effect::Kubeconfig::File(lower_file(file)),
-        Kubeconfig::Value(value) => effect::Kubeconfig::Value(lower_value(value)),
-    };
-    let connection = effect::Connection { kubeconfig, via: spec.via.clone(), server: spec.server.clone() };
+pub fn publish(spec: &Connection) -> Result<()> {
+    if let Kubeconfig::File(file) = &spec.kubeconfig {
+        super::files::checked(file);
+    }
+    let connection = spec.clone();
     ask!(host => host.kube_publish(connection))
 }

@@ -1,4 +1,4 @@
-//! Host calls in a test: each goes to the real gate. This only translates, and tells the kit what is asked.
+//! Host calls in a test: each goes to the real gate. This only passes them on, and tells the kit what is asked.
 
 mod exec;
 mod files;
@@ -9,8 +9,7 @@ mod small;
 use garboard_effect as effect;
 
 pub use self::{exec::*, files::*, http::*, kubectl::*, small::*};
-use super::Intent;
-use crate::{Code, Error, Secret, Value};
+use crate::{Code, Error};
 
 /// Waits for the gate's answer to an expression that uses `host`. What it names is moved there.
 macro_rules! ask {
@@ -27,35 +26,4 @@ pub fn lift_error(effect::Error { code, message, details }: effect::Error) -> Er
 
 pub fn lower_error(Error { code, message, details }: Error) -> effect::Error {
     effect::Error { code: effect::Code::parse(code.as_str()), message, details }
-}
-
-impl From<Intent> for effect::Intent {
-    fn from(intent: Intent) -> Self {
-        match intent {
-            Intent::Observe => Self::Observe,
-            Intent::Change => Self::Change,
-        }
-    }
-}
-
-fn lower_secret(secret: &Secret) -> effect::Secret {
-    effect::Secret(secret.handle.clone())
-}
-
-fn lower_value(value: &Value) -> effect::Value {
-    match value {
-        Value::Plain(bytes) => effect::Value::Plain(bytes.clone()),
-        Value::Secret(secret) => effect::Value::Secret(lower_secret(secret)),
-    }
-}
-
-fn lower_values(values: &[(String, Value)]) -> Vec<(String, effect::Value)> {
-    values.iter().map(|(name, value)| (name.clone(), lower_value(value))).collect()
-}
-
-fn lift_value(value: effect::Value) -> Value {
-    match value {
-        effect::Value::Plain(bytes) => Value::Plain(bytes),
-        effect::Value::Secret(secret) => Value::Secret(Secret { handle: secret.0 }),
-    }
 }

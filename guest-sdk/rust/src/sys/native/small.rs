@@ -4,47 +4,47 @@ use std::{future::ready, time::Duration};
 
 use garboard_effect::{Report, SecretOp, Store, Wait};
 
-use super::{ask, lift_value, lower_secret, lower_value};
-use crate::{Result, Secret, Value, json, sys::Scope, testing::instance};
+use super::ask;
+use crate::{
+    Result, Secret, Value, json,
+    sys::{from_call, to_call},
+    testing::instance,
+};
 
-fn open(scope: &Scope) -> Store {
-    match scope {
-        Scope::Durable => Store::Durable,
-        Scope::ThisRun => Store::ThisRun,
-        Scope::Outputs(workflow) => Store::Outputs(workflow.clone()),
-    }
+fn lower_secret(secret: &Secret) -> garboard_calls::Secret {
+    garboard_calls::Secret(secret.handle.clone())
 }
 
-fn lower_stored(scope: &Scope, value: Option<&Value>) -> Option<garboard_effect::Value> {
-    if let (Scope::Durable | Scope::Outputs(_), Some(Value::Plain(bytes))) = (scope, value) {
+fn lower_stored(scope: &Store, value: Option<&Value>) -> Option<garboard_effect::Value> {
+    if let (Store::Durable | Store::Outputs(_), Some(Value::Plain(bytes))) = (scope, value) {
         instance::refuse_secrets("a plain state key", &String::from_utf8_lossy(bytes));
     }
-    value.map(lower_value)
+    value.map(to_call)
 }
 
-pub fn get_key(scope: &Scope, key: &str) -> Result<Option<Value>> {
-    let (store, key) = (open(scope), key.to_owned());
-    Ok(ask!(host => host.state_get(&store, &key))?.map(lift_value))
+pub fn get_key(scope: &Store, key: &str) -> Result<Option<Value>> {
+    let (store, key) = (scope.clone(), key.to_owned());
+    Ok(ask!(host => host.state_get(&store, &key))?.map(from_call))
 }
 
-pub fn set_key(scope: &Scope, key: &str, value: Option<&Value>) -> Result<()> {
-    let (store, key, value) = (open(scope), key.to_owned(), lower_stored(scope, value));
+pub fn set_key(scope: &Store, key: &str, value: Option<&Value>) -> Result<()> {
+    let (store, key, value) = (scope.clone(), key.to_owned(), lower_stored(scope, value));
     ask!(host => host.state_set(&store, &key, value))
 }
 
-pub fn swap_key(scope: &Scope, key: &str, expected: Option<&[u8]>, value: Option<&Value>) -> Result<bool> {
+pub fn swap_key(scope: &Store, key: &str, expected: Option<&[u8]>, value: Option<&Value>) -> Result<bool> {
     let (store, key, old, new) =
-        (open(scope), key.to_owned(), expected.map(Vec::from), lower_stored(scope, value));
+        (scope.clone(), key.to_owned(), expected.map(Vec::from), lower_stored(scope, value));
     ask!(host => host.state_swap(&store, &key, old, new))
 }
 
-pub fn keys(scope: &Scope, prefix: &str) -> Result<Vec<String>> {
-    let (store, prefix) = (open(scope), prefix.to_owned());
+pub fn keys(scope: &Store, prefix: &str) -> Result<Vec<String>> {
+    let (store, prefix) = (scope.clone(), prefix.to_owned());
     ask!(host => host.state_keys(&store, &prefix))
 }
 
 fn derive(op: SecretOp) -> Result<Value> {
-    ask!(host => host.derive(op)).map(lift_value)
+    ask!(host => host.derive(op)).map(from_call)
 }
 
 pub fn generate(bytes: u32, encoding: &str) -> Result<Secret> {
@@ -55,11 +55,11 @@ pub fn generate(bytes: u32, encoding: &str) -> Result<Secret> {
 }
 
 pub fn join(parts: &[Value]) -> Result<Value> {
-    derive(SecretOp::Join(parts.iter().map(lower_value).collect()))
+    derive(SecretOp::Join(parts.iter().map(to_call).collect()))
 }
 
 pub fn transform(input: &Value, how: &str) -> Result<Value> {
-    derive(SecretOp::Transform { input: lower_value(input), how: how.into() })
+    derive(SecretOp::Transform { input: to_call(input), how: how.into() })
 }
 
 pub fn fill(document: &str) -> Result<Value> {
@@ -67,7 +67,7 @@ pub fn fill(document: &str) -> Result<Value> {
 }
 
 pub fn merge(document: &Value, patch: &str) -> Result<Value> {
-    derive(SecretOp::Merge { document: lower_value(document), patch: patch.parse()? })
+    derive(SecretOp::Merge { document: to_call(document), patch: patch.parse()? })
 }
 
 pub fn check(secret: &Secret) -> Result<()> {

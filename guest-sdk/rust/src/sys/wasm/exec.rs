@@ -1,22 +1,22 @@
+use garboard_calls::{self as calls, Capture, Output, Place};
+
 use super::{
-    lift, lift_value, lower_value,
+    lift, lift_value, lower_intent, lower_value,
     wit::{exec, process, types},
 };
-use crate::{
-    Result,
-    sys::{Capture, CommandSpec, Place, RawOutput, milliseconds},
-};
+use crate::{Command, Result, sys::milliseconds};
 
 pub type Job = exec::Job;
-pub type Opener = fn(&CommandSpec) -> exec::Command;
+/// Chosen with the place. A `match` on the place would make every module import all three.
+pub type Opener = fn(&calls::Command) -> exec::Command;
 
 pub const ON_NODE: Opener = |spec| {
     let Place::Node(node) = &spec.place else { unreachable!() };
-    exec::Command::new(node, &spec.argv, spec.intent.into())
+    exec::Command::new(node, &spec.argv, lower_intent(spec.intent))
 };
 
 pub const ON_OPERATOR: Opener = |spec| {
-    let command = process::program(&spec.argv, spec.intent.into());
+    let command = process::program(&spec.argv, lower_intent(spec.intent));
     if spec.with_kubeconfig {
         process::with_kubeconfig(&command);
     }
@@ -25,12 +25,13 @@ pub const ON_OPERATOR: Opener = |spec| {
 };
 
 pub const IN_POD: Opener = |spec| {
-    let Place::Pod(pod) = &spec.place else { unreachable!() };
-    super::kubectl::open_pod(pod).command(&spec.argv, spec.intent.into())
+    let Place::Pod { namespace, pod: name, container } = spec.place.clone() else { unreachable!() };
+    let pod = super::kubectl::open_pod(&calls::Pod { namespace, name, container });
+    pod.command(&spec.argv, lower_intent(spec.intent))
 };
 
-pub(super) fn open(spec: &CommandSpec) -> exec::Command {
-    let command = (spec.open)(spec);
+pub(super) fn open(Command(spec, opener): &Command) -> exec::Command {
+    let command = opener(spec);
     flags!(command, spec: sudo, check, show_output, ends_connection);
     spec.env.iter().for_each(|(name, value)| command.env(name, &lower_value(value)));
     spec.stdin.iter().for_each(|value| command.stdin(&lower_value(value)));
@@ -48,24 +49,24 @@ pub(super) fn open(spec: &CommandSpec) -> exec::Command {
     command
 }
 
-fn lift_output(result: Result<exec::Output, types::Error>) -> Result<RawOutput> {
+fn lift_output(result: Result<exec::Output, types::Error>) -> Result<Output> {
     let exec::Output { status, stdout, stderr, withheld } = lift(result)?;
-    Ok(RawOutput { status, stdout: lift_value(stdout), stderr, withheld })
+    Ok(Output { status, stdout: lift_value(stdout), stderr, withheld })
 }
 
-pub fn run_command(spec: &CommandSpec) -> Result<RawOutput> {
+pub fn run_command(spec: &Command) -> Result<Output> {
     lift_output(open(spec).run())
 }
 
-pub fn start_command(spec: &CommandSpec) -> Job {
+pub fn start_command(spec: &Command) -> Job {
     open(spec).start()
 }
 
-pub fn wait_command(job: Job) -> Result<RawOutput> {
+pub fn wait_command(job: Job) -> Result<Output> {
     lift_output(job.wait())
 }
 
-pub fn run_commands(specs: &[CommandSpec]) -> Vec<Result<RawOutput>> {
+pub fn run_commands(specs: &[Command]) -> Vec<Result<Output>> {
     let commands: Vec<_> = specs.iter().map(open).collect();
     exec::run_all(&commands.iter().collect::<Vec<_>>()).into_iter().map(lift_output).collect()
 }

@@ -15,10 +15,11 @@ mod http;
 mod kubectl;
 mod small;
 
+use garboard_calls::{self as calls, Intent, Value};
+
 use self::bindings::garboard::workflow::{self as wit, types};
 pub use self::{exec::*, files::*, http::*, kubectl::*, small::*};
-use super::Intent;
-use crate::{Code, Error, Secret, Value};
+use crate::{Code, Error, Secret};
 
 #[allow(unsafe_code, missing_docs, clippy::all)]
 pub mod bindings {
@@ -47,12 +48,10 @@ impl From<Error> for types::Error {
     }
 }
 
-impl From<Intent> for types::Intent {
-    fn from(intent: Intent) -> Self {
-        match intent {
-            Intent::Observe => Self::Observe,
-            Intent::Change => Self::Change,
-        }
+fn lower_intent(intent: Intent) -> types::Intent {
+    match intent {
+        Intent::Observe => types::Intent::Observe,
+        Intent::Change => types::Intent::Change,
     }
 }
 
@@ -67,13 +66,13 @@ fn lift_secret(secret: types::Secret) -> Secret {
 fn lower_value(value: &Value) -> types::Value {
     match value {
         Value::Plain(bytes) => types::Value::Plain(bytes.clone()),
-        Value::Secret(secret) => types::Value::Secret(lower_secret(secret)),
+        Value::Secret(secret) => types::Value::Secret(types::Secret { handle: secret.0.clone() }),
     }
 }
 
 fn lift_value(value: types::Value) -> Value {
     match value {
         types::Value::Plain(bytes) => Value::Plain(bytes),
-        types::Value::Secret(secret) => Value::Secret(lift_secret(secret)),
+        types::Value::Secret(secret) => Value::Secret(calls::Secret(secret.handle)),
     }
 }

@@ -2,37 +2,47 @@
 
 use std::time::Duration;
 
+use garboard_calls::Store;
+
 pub use super::wit::report::{note, progress, step, table, warn};
 use super::{
-    lift, lift_secret, lift_value, lower_secret, lower_value,
-    wit::{self, care, inventory, report, secrets, state},
+    lift, lift_secret, lower_secret,
+    wit::{self, care, inventory, report, secrets, state, types},
 };
 use crate::{
     Result, Secret, Value,
-    sys::{Scope, milliseconds},
+    sys::{from_call, milliseconds, to_call},
 };
 
-fn open(scope: &Scope) -> state::Store {
+fn lower_value(value: &Value) -> types::Value {
+    super::lower_value(&to_call(value))
+}
+
+fn lift_value(value: types::Value) -> Value {
+    from_call(super::lift_value(value))
+}
+
+fn open(scope: &Store) -> state::Store {
     match scope {
-        Scope::Durable => state::Store::durable(),
-        Scope::ThisRun => state::Store::this_run(),
-        Scope::Outputs(workflow) => state::Store::outputs(workflow.as_deref()),
+        Store::Durable => state::Store::durable(),
+        Store::ThisRun => state::Store::this_run(),
+        Store::Outputs(workflow) => state::Store::outputs(workflow.as_deref()),
     }
 }
 
-pub fn get_key(scope: &Scope, key: &str) -> Result<Option<Value>> {
+pub fn get_key(scope: &Store, key: &str) -> Result<Option<Value>> {
     Ok(lift(open(scope).get(key))?.map(lift_value))
 }
 
-pub fn set_key(scope: &Scope, key: &str, value: Option<&Value>) -> Result<()> {
+pub fn set_key(scope: &Store, key: &str, value: Option<&Value>) -> Result<()> {
     lift(open(scope).set(key, value.map(lower_value).as_ref()))
 }
 
-pub fn swap_key(scope: &Scope, key: &str, expected: Option<&[u8]>, value: Option<&Value>) -> Result<bool> {
+pub fn swap_key(scope: &Store, key: &str, expected: Option<&[u8]>, value: Option<&Value>) -> Result<bool> {
     lift(open(scope).swap(key, expected, value.map(lower_value).as_ref()))
 }
 
-pub fn keys(scope: &Scope, prefix: &str) -> Result<Vec<String>> {
+pub fn keys(scope: &Store, prefix: &str) -> Result<Vec<String>> {
     lift(open(scope).keys(prefix))
 }
 

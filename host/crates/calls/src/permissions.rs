@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// The entry that grants everything under its key.
+/// As a permission's entry, everything under its key. As an action's name, any action.
 pub const ANY: &str = "*";
 
+/// A key of the operator's `allow`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Permission {
@@ -26,8 +27,9 @@ pub enum Permission {
     Http,
     /// These programs on the operator's machine.
     Process,
-    /// These files and folders on the operator's machine.
+    /// Reading these files and folders on the operator's machine.
     Read,
+    /// Writing them.
     Write,
     /// The text of these secrets.
     Reveal,

@@ -1,4 +1,4 @@
-//! Bytes, secrets, and how a secret stands in JSON.
+//! Bytes and secrets: how they stand in JSON, where they are stored, and what can be made of them.
 
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +44,14 @@ impl From<&str> for Value {
     fn from(text: &str) -> Self {
         Self::Plain(text.into())
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Store {
+    Durable,
+    ThisRun,
+    /// `None` is the calling workflow's own.
+    Outputs(Option<String>),
 }
 
 #[derive(Debug, Clone, PartialEq)]

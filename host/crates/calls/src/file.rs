@@ -36,12 +36,14 @@ pub enum FileChange {
     Remove { recursive: bool },
 }
 
+/// What stands at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FileKind {
     File,
     Directory,
     Symlink,
+    /// A device, socket or pipe.
     Other,
 }
 

@@ -179,7 +179,7 @@ fn refuse_other_signs_of_life(first: &Node, settings: &Settings) -> Result<()> {
         let url = address::url(&host, port);
         ensure!(
             health::api(first, &url, settings.patience().probe)? != Look::Done(()),
-            "every control plane is blank, but an API server answers at {url}; \
+            "every control plane is unconfigured, but an API server answers at {url}; \
              add one of its control planes to the inventory, or choose another endpoint"
         );
     }

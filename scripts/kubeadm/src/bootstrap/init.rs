@@ -31,7 +31,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         _ => return Ok(()),
     };
     let before = Traces::of(node)?;
-    ensure!(is_resumed || before.is_unconfigured(), "{} is no longer blank; apply again", node.name);
+    ensure!(is_resumed || before.is_unconfigured(), "{} is no longer unconfigured; apply again", node.name);
     let advice = format!("The next apply carries this init on. {}", traces::remedy(node));
     let explain = |error| kubelet::explain(node, &advice, error);
     if is_resumed && is_complete(node, &before, settings)? {

@@ -110,7 +110,7 @@ pub fn wipe_external_etcd(settings: &Settings) -> Result<()> {
     for node in &all {
         ensure!(
             run::is_plan() || Traces::of(node)?.is_unconfigured(),
-            "{} is not blank, so etcd keeps its keys",
+            "{} has not been wiped, so etcd keeps its keys",
             node.name
         );
     }

@@ -210,7 +210,7 @@ pub fn wake_worker(node: &Node, settings: &Settings) -> Result<()> {
     let object = kubectl::node(node).get()?.unwrap_or_default();
     let mut conditions = items(&object["status"]["conditions"]).to_vec();
     if let Some(ready) = conditions.iter_mut().find(|it| it["type"] == "Ready" && it["status"] == "True") {
-        merge(ready, &json!({ "status": "Unknown", "reason": "Wiped", "message": "The node is blank." }));
+        merge(ready, &json!({ "status": "Unknown", "reason": "Wiped", "message": "The node was wiped." }));
         kubectl::node(node)
             .subresource("status")
             .merge_patch(&json!({ "status": { "conditions": conditions } }))?;

@@ -14,8 +14,9 @@ pki=$etc/pki
 # The manifest that names etcd's folder goes before the data does, so a link keeps the name meanwhile.
 # It goes last, and so also shows that a wipe was cut off.
 reminder="$root"/var/lib/garboard-wiping
-is_resumed=false
-[ ! -L "$reminder" ] || { is_resumed=true && ETCD_DATA=$(readlink "$reminder"); }
+[ ! -L "$reminder" ] || ETCD_DATA=$(readlink "$reminder")
+# It stands from before the CA's file goes until the trust store has been rebuilt.
+untrusting="$root"/var/lib/garboard-untrusting
 
 # The operator's other files in /etc/kubernetes stay, as do other container tools' networks.
 paths() {
@@ -128,8 +129,11 @@ for family in -4 -6; do ip "$family" route flush proto 171 2>/dev/null || :; don
 done
 
 refuse_mounts "$(paths | mounts)"
-had_ca=$(paths | grep -xF "$TRUSTED_CA") || :
+[ ! -e "$TRUSTED_CA" ] || touch "$untrusting"
 paths | while read -r path; do [ "$path" = "$reminder" ] || rm -rf "$path"; done
-if [ -n "$had_ca" ] || { $is_resumed && has "${UPDATE_TRUST%% *}"; }; then $UPDATE_TRUST; fi
+if [ -e "$untrusting" ]; then
+    $UPDATE_TRUST
+    rm "$untrusting"
+fi
 systemctl daemon-reload
 rm "$reminder"

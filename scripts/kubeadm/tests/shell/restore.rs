@@ -10,7 +10,9 @@ const SHARED_KEYS: [&str; 4] = ["ca.crt", "ca.key", "etcd/ca.key", "sa.key"];
 const OWN_KEYS: [&str; 3] = ["apiserver.crt", "apiserver-etcd-client.key", "etcd/peer.key"];
 
 fn with_functions(root: &Root, script: &str, arguments: &[&str]) -> Result<String, String> {
-    root.run(&[include_str!("../../../lib/cluster/src/static_pod.sh"), script].concat(), arguments, &[])
+    // In place of the builtin. A cut ends the script, which would otherwise wait for ever.
+    let kill = "kill() { end-process \"$@\" && return; [ $? = 1 ] || exit 137; return 1; }\n";
+    root.run(&[kill, include_str!("../../../lib/cluster/src/static_pod.sh"), script].concat(), arguments, &[])
 }
 
 /// A control plane whose etcd has moved on since the backup that lies ready on it.
@@ -25,6 +27,11 @@ fn backed_up() -> Root {
     let arguments = [vec!["etcd", &folder, "backup.tar", "etcd", "etcdutl", &pki], save].concat();
     assert_eq!(with_functions(&root, sh!("../../src/maintain/backup.sh"), &arguments).unwrap(), "");
     root.write("/var/lib/etcd/member/db", "live");
+    // No real process can have such an id.
+    root.write(
+        "/stubs/tasks",
+        "etcd 5000001 RUNNING\nkube-apiserver 5000002 RUNNING\nshop 5000003 RUNNING\n",
+    );
     root.write("/var/lib/etcd/member.before-restore/db", "from an earlier restore");
     root
 }
@@ -69,11 +76,12 @@ fn the_snapshot_and_the_shared_keys_come_back_and_the_live_data_is_kept_beside()
     root.assert_order(&[
         "--data-dir /var/lib/etcd/garboard-restored --bump-revision 1000000000 --mark-compacted",
         "systemctl stop kubelet",
-        "==kube-apiserver",
-        "==etcd",
+        "end-process 5000002",
+        "end-process 5000001",
         "mv member member.before-restore",
         "mv garboard-restored/member member",
     ]);
+    assert_eq!(root.read("/stubs/tasks").unwrap(), "shop 5000003 RUNNING\n");
 }
 
 #[test]

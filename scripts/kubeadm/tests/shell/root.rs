@@ -1,5 +1,6 @@
 //! A scratch root. Three things keep a script inside it: the script takes every path from its caller; PATH holds
-//! only readers and stub.sh, which refuses any other path; and a test that is root runs it as nobody.
+//! only readers and stub.sh, which refuses an argument with any other path; and a test that is root runs it as nobody.
+//! The stub doesn't see redirections or the shell's builtins, so read a script's before you run it here.
 
 use std::{
     collections::BTreeMap,
@@ -16,8 +17,7 @@ use std::{
 const READERS: &str = "awk cat cut date grep readlink sed sort";
 /// The stub passes these on to the real program.
 const FILE_TOOLS: &str = "cp ln mkdir mv rm rmdir tar touch";
-const FAKES: &str =
-    "ctr ip ip6tables-save iptables-restore iptables-save kubeadm pgrep sleep systemctl umount update-trust";
+const FAKES: &str = "ctr end-process ip ip6tables-save iptables-restore iptables-save kubeadm pgrep sleep systemctl umount update-trust";
 const NOBODY: u32 = 65534;
 
 pub struct Root {
@@ -52,7 +52,7 @@ impl Root {
         }
         UnixListener::bind(at("root/run/socket")).unwrap();
         let root = Self { _folder: folder, scratch, cut_after: 1000, failing: "nothing" };
-        for name in ["containers", "rules", "vip", "kubelet"] {
+        for name in ["containers", "tasks", "rules", "vip", "kubelet"] {
             root.write(&format!("/stubs/{name}"), "");
         }
         root

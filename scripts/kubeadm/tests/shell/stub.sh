@@ -6,7 +6,10 @@ name=${0##*/} state=${ROOT:?}/stubs tools=${SCRATCH:?}/tools
 
 case "$name $*" in
     'ctr '*' containers list --quiet') exec cat "$state/containers" ;;
-    'ctr '*' tasks list' | 'ip6tables-save '* | 'sleep '*) exit ;;
+    'ctr '*' containers list --quiet '*) printf '%s\n' "$@" | sed -n 's/.*==//p' && exit ;;
+    'ctr '*' tasks list') exec cat "$state/tasks" ;;
+    'end-process -0 '*) exec grep -q " $2 " "$state/tasks" ;;
+    'ip6tables-save '* | 'sleep '*) exit ;;
     'ctr '*' snapshot restore --help') echo --bump-revision && exit ;;
     'iptables-save '*) exec cat "$state/rules" ;;
     'ip -o address show to '*) exec cat "$state/vip" ;;
@@ -16,7 +19,7 @@ esac
 
 for path in "$PWD" "$@"; do
     case $path in
-        *..*) ;;
+        *..* | -*=/*) ;;
         "$ROOT" | "$ROOT"/* | [!/]*) continue ;;
     esac
     echo "$name $*" >>"$SCRATCH/escapes"
@@ -32,7 +35,13 @@ case "$name $*" in $FAIL) exit 1 ;; esac
 
 case "$name $*" in
     'systemctl stop kubelet') : >"$state/kubelet" ;;
-    'kubeadm reset '*) : >"$state/containers" ;;
+    'kubeadm reset '*)
+        # Like kubeadm, it only warns of containers that stay, and empties its folders all the same.
+        [ -e "$state/stuck" ] || : >"$state/containers"
+        etc=$ROOT/etc/kubernetes
+        "$tools/rm" -rf "$ROOT"/var/lib/kubelet/* "$etc"/manifests/* "$etc"/pki/etcd/* "$etc"/*.conf
+        ;;
+    'end-process '*) others=$(sed "/ $1 /d" "$state/tasks") && echo "$others" >"$state/tasks" ;;
     'iptables-restore '*) cat >"$state/undone" && : >"$state/rules" ;;
     'ip link delete '*) "$tools/rm" "$ROOT/sys/class/net/$3" ;;
     'ip address delete '*) : >"$state/vip" ;;

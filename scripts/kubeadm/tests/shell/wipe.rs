@@ -22,7 +22,7 @@ const KUBERNETES: [&str; 14] = [
     "/var/log/pods/one/0.log",
 ];
 
-const THE_OPERATORS: [&str; 9] = [
+const THE_OPERATORS: [&str; 8] = [
     "/data/etcd/lost+found/1",
     "/data/etcd/own-snapshot.db",
     "/etc/cni/net.d/87-podman.conflist",
@@ -31,7 +31,6 @@ const THE_OPERATORS: [&str; 9] = [
     "/etc/kubernetes/pki/encryption.yaml",
     "/sys/class/net/eth0",
     "/usr/local/share/ca-certificates/site.crt",
-    "/var/lib/kubelet/lost+found/1",
 ];
 
 const RULES: &str = "*filter
@@ -110,7 +109,7 @@ fn only_what_is_kubernetes_goes_and_in_a_safe_order() {
         "ip link delete cni0",
         "ip address delete 192.0.2.100/32 dev eth0",
         "rm -rf /data/etcd/member",
-        "rm -rf /etc/kubernetes/kubelet.conf",
+        "rm -rf /etc/kubernetes/pki/ca.key",
         "update-trust",
         "systemctl daemon-reload",
     ]);
@@ -151,13 +150,22 @@ fn mounts_that_are_unknown_are_not_taken_for_none() {
 }
 
 #[test]
-fn containers_that_stay_keep_their_data() {
+fn etcd_keeps_its_data_while_containers_stay() {
+    let root = member();
+    root.write("/stubs/stuck", "");
+    assert!(run(&root, "wipe").unwrap_err().contains("could not remove these containers"));
+    assert_eq!(root.log().iter().filter(|line| line.starts_with("kubeadm reset")).count(), 5);
+    assert!(root.read("/data/etcd/member/db").is_some());
+}
+
+#[test]
+fn a_second_try_leaves_a_trust_store_alone_that_never_had_our_ca() {
     let mut root = member();
-    root.failing = "kubeadm reset *";
+    std::fs::remove_file(root.at(TRUSTED_CA)).unwrap();
+    root.failing = "umount *";
     run(&root, "wipe").unwrap_err();
-    assert!(
-        root.read("/data/etcd/member/db").is_some() && root.read("/var/lib/kubelet/config.yaml").is_some()
-    );
+    root.failing = "update-trust *";
+    run(&root, "wipe").unwrap();
 }
 
 #[test]

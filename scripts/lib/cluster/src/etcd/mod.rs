@@ -142,7 +142,7 @@ impl Etcd {
                 // A failed join left it, and it has never held data or a vote.
                 (true, false) if member.is_learner && !is_started => self.remove(&member)?,
                 (true, false) => bail!(
-                    "{0} is blank, but etcd still has a member for it. If its data is gone for good, run \
+                    "{0} is unconfigured, but etcd still has a member for it. If its data is gone for good, run \
                      `garboard run rejoin --nodes {0}`",
                     node.name
                 ),

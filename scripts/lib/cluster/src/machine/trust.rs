@@ -17,7 +17,7 @@ pub fn converge(node: &Node, seen: Option<&str>, wanted: Option<&str>) -> Result
         node.run_if_owed(FOLLOW_UP, node.change(update_trust.split(' ')).sudo())?;
     } else if seen.is_some() {
         // One command, so that no cut can leave the CA trusted with its file gone.
-        let command = node.change_sh(&format!(r#"rm -f "$1" && {update_trust}"#)).arg(trusted_ca).sudo();
+        let command = node.change_sh(sh!("untrust.sh")).arg(trusted_ca).args(update_trust.split(' ')).sudo();
         command.label("stop trusting the cluster's CA").settles(FOLLOW_UP).run()?;
     }
     Ok(())

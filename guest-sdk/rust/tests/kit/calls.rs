@@ -178,3 +178,44 @@ fn manifests_come_from_a_folder_by_name_as_people_save_them() {
     assert_eq!(outcome.reports, ["note: site/a.json []", r#"note: site/b.YML {"b":1}"#]);
     assert_eq!(outcome.failure().code, Code::Invalid);
 }
+
+#[test]
+fn an_apply_keeps_a_custom_kinds_lists_and_keys_as_they_are() {
+    fn spec() -> Json {
+        json!({ "volumes": ["a", "b"], "conditions": [{ "if": 1 }, { "if": 2 }], "$ref": "x" })
+    }
+    let mut bed = bed!(each("a", |_| {
+        kubectl::apply(
+            &json!({ "apiVersion": "example.com/v1", "kind": "Thing", "metadata": { "name": "t" }, "spec": spec() }),
+        )
+    }));
+    bed.sweep("apply");
+    assert_eq!(bed.world.cluster.get("Thing", "default", "t").unwrap()["spec"], spec());
+}
+
+#[test]
+fn a_stale_patch_conflicts_and_a_budget_holds_only_the_running_pods_that_it_selects() {
+    let mut bed = bed!(each("a", |_| {
+        let stale = json!({ "metadata": { "resourceVersion": "0", "labels": { "a": "b" } } });
+        let patched = kubectl::objects("v1", "Pod").name("held").merge_patch(&stale);
+        assert_eq!(patched.unwrap_err().code, Code::Conflict);
+        assert_eq!(kubectl::pod("default", "held").evict().unwrap_err().code, Code::Busy);
+        Ok(kubectl::pod("default", "other").evict()? && kubectl::pod("default", "ended").evict()?)
+    }));
+    for (name, app, phase) in
+        [("held", "db", "Running"), ("other", "web", "Running"), ("ended", "db", "Failed")]
+    {
+        let metadata = json!({ "name": name, "labels": { "app": app } });
+        bed.world
+            .cluster
+            .insert(json!({ "kind": "Pod", "metadata": metadata, "status": { "phase": phase } }));
+    }
+    let selector = json!({ "matchExpressions": [{ "key": "app", "operator": "NotIn", "values": ["web"] }] });
+    bed.world.cluster.insert(json!({
+        "kind": "PodDisruptionBudget",
+        "metadata": { "name": "db" },
+        "spec": { "selector": selector },
+        "status": { "disruptionsAllowed": 0 },
+    }));
+    assert_eq!(bed.apply().ok().changed(), ["evict Pod default/other", "evict Pod default/ended"]);
+}

@@ -2,14 +2,15 @@
 
 use serde_json::{Value as Json, json};
 
-/// The keys by which the common lists of built-in kinds are merged.
-fn merge_key(list: &str) -> Option<&'static str> {
-    match list {
+/// The keys by which the common lists of built-in kinds are merged. A list whose items lack it is another kind's.
+fn merge_key(name: &str, list: &Json) -> Option<&'static str> {
+    let key = match name {
         "containers" | "initContainers" | "env" | "volumes" | "imagePullSecrets" => Some("name"),
         "volumeMounts" => Some("mountPath"),
         "conditions" => Some("type"),
         _ => None,
-    }
+    };
+    key.filter(|key| list.as_array().is_some_and(|items| items.iter().all(|item| !item[key].is_null())))
 }
 
 /// A strategic merge patch: like a JSON merge patch, but it merges the items of the lists that have a key.
@@ -19,8 +20,9 @@ pub fn strategic(target: &mut Json, patch: &Json) {
         *target = json!({});
     }
     let Json::Object(target) = target else { return };
-    for (name, new) in fields.iter().filter(|(name, _)| !name.starts_with('$')) {
-        match (merge_key(name), target.get_mut(name), new) {
+    let directives = ["$patch", "$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/"];
+    for (name, new) in fields.iter().filter(|(name, _)| !directives.iter().any(|it| name.starts_with(it))) {
+        match (merge_key(name, new), target.get_mut(name), new) {
             (_, _, Json::Null) => drop(target.remove(name)),
             (Some(key), Some(Json::Array(items)), Json::Array(new_items)) => {
                 for new in new_items {
@@ -43,7 +45,8 @@ pub fn prune(object: &mut Json, before: &Json, now: &Json) {
         let Some(field) = fields.get_mut(name) else { continue };
         let now = &now[name];
         prune(field, before, now);
-        if let (Some(key), Json::Array(items)) = (merge_key(name), &mut *field) {
+        let mut has_others = field.as_object().is_some_and(|fields| !fields.is_empty());
+        if let (Some(key), Json::Array(items)) = (merge_key(name, field), &mut *field) {
             let find = |list: &Json, item: &Json| {
                 list.as_array()?.iter().find(|other| other[key] == item[key]).cloned()
             };
@@ -54,8 +57,9 @@ pub fn prune(object: &mut Json, before: &Json, now: &Json) {
                 }
                 (before, _) => before.is_none(),
             });
+            has_others = !items.is_empty();
         }
-        if now.is_null() && field.as_object().is_none_or(serde_json::Map::is_empty) {
+        if now.is_null() && !has_others {
             fields.remove(name);
         }
     }

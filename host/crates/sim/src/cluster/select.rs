@@ -6,6 +6,22 @@ pub fn by_labels(selector: &str, object: &Json) -> bool {
     matches(selector, |key| object["metadata"]["labels"][key].as_str().map(str::to_owned))
 }
 
+/// By a LabelSelector. One that is empty or left out takes every object.
+pub fn by_selector(selector: &Json, object: &Json) -> bool {
+    let label = |key: &str| &object["metadata"]["labels"][key];
+    let holds = |term: &Json| {
+        let found = label(super::text(&term["key"]));
+        let is_met = term["values"]
+            .as_array()
+            .filter(|it| !it.is_empty())
+            .map_or(!found.is_null(), |it| it.contains(found));
+        is_met == matches!(super::text(&term["operator"]), "In" | "Exists")
+    };
+    let mut labels = selector["matchLabels"].as_object().into_iter().flatten();
+    labels.all(|(key, value)| label(key) == value)
+        && selector["matchExpressions"].as_array().into_iter().flatten().all(holds)
+}
+
 pub fn by_fields(selector: &str, object: &Json) -> bool {
     matches(selector, |path| {
         Some(match path.split('.').fold(object, |json, key| &json[key]) {

@@ -107,7 +107,13 @@ impl Server<'_> {
             .get(&key)
             .map(|old| with_ids(&key, old))
             .ok_or_else(|| missing(plural, name));
+        let (expected, stored) = (&call.body["metadata"]["resourceVersion"], old.as_ref().ok());
+        let is_stale = |old: &Json| expected.is_string() && old["metadata"]["resourceVersion"] != *expected;
         let mut reply = match (call.request.method, subresource) {
+            _ if stored.is_some_and(is_stale) => {
+                return Err(refusal(409, format!("{plural} \"{name}\" has been modified")));
+            }
+            ("PUT", "") => self.store(&key, with_status(call.body.clone(), &old?), call)?,
             ("GET", _) if name.is_empty() => return Ok(self.list(&key, call)),
             ("POST", _) if name.is_empty() => self.create(resource, namespace, call)?,
             ("PATCH", "") if call.request.content_type.contains("apply") => {
@@ -228,14 +234,14 @@ impl Server<'_> {
         Ok(stored)
     }
 
-    /// A budget refuses while its `status.disruptionsAllowed` is 0.
+    /// A budget refuses while its `status.disruptionsAllowed` is 0, but only for a pod that runs.
     fn refusal_by_budget(&self, pod: Option<&Json>) -> Option<Json> {
-        let metadata = &pod?["metadata"];
+        let pod =
+            pod.filter(|pod| !matches!(text(&pod["status"]["phase"]), "Pending" | "Succeeded" | "Failed"))?;
         let budget = self.cluster.all("PodDisruptionBudget").find(|budget| {
-            let mut labels = budget["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
-            budget["metadata"]["namespace"] == metadata["namespace"]
+            budget["metadata"]["namespace"] == pod["metadata"]["namespace"]
                 && self.shown(Json::clone(budget))["status"]["disruptionsAllowed"] == 0
-                && labels.all(|(key, value)| text(&metadata["labels"][key]) == text(value))
+                && select::by_selector(&budget["spec"]["selector"], pod)
         })?;
         let message = format!("The disruption budget {} allows none", text(&budget["metadata"]["name"]));
         let mut status =

@@ -7,7 +7,7 @@ use garboard_cluster::{address::Own, control_plane::vip, prelude::*};
 use super::{
     arguments::{self, V1BETA3},
     cluster_config, patches,
-    traces::Traces,
+    traces::{KUBE_VIP, Traces},
 };
 use crate::Settings;
 
@@ -93,5 +93,5 @@ pub fn api_endpoint(own: &Own, settings: &Settings) -> Json {
 /// reached the API through this very address.
 pub fn converge_vip(node: &Node, traces: &Traces, kubeconfig: &str, settings: &Settings) -> Result<()> {
     let port = settings.kubeadm.api_port;
-    vip::converge(node, settings.vip.as_ref(), traces.text(vip::MANIFEST), kubeconfig, port)
+    vip::converge(node, settings.vip.as_ref(), KUBE_VIP, traces.text(KUBE_VIP), kubeconfig, port)
 }

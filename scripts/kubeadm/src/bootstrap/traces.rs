@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use garboard_cluster::{control_plane::vip, distribution, prelude::*};
+use garboard_cluster::{distribution, prelude::*};
 
 use super::records;
 use crate::settings::{self, kubeadm::Component};
@@ -15,6 +15,7 @@ pub const SCHEDULER_CONF: &str = "/etc/kubernetes/scheduler.conf";
 pub const CA: &str = "/etc/kubernetes/pki/ca.crt";
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+pub const KUBE_VIP: &str = "/etc/kubernetes/manifests/kube-vip.yaml";
 
 /// These hold keys or data, and so are never read.
 const PRIVATE: [&str; 7] = [
@@ -37,7 +38,7 @@ impl Traces {
     /// One round trip.
     pub fn of(node: &Node) -> Result<Self> {
         let mut paths = Vec::from(Component::ALL.map(Component::manifest));
-        let others = [CA, KUBELET_CONFIG, KUBELET_FLAGS, distribution::of(node).trusted_ca, vip::MANIFEST];
+        let others = [CA, KUBELET_CONFIG, KUBELET_FLAGS, distribution::of(node).trusted_ca, KUBE_VIP];
         paths.extend(others.into_iter().chain([records::CONTROL_PLANE, records::KUBELET]).map(String::from));
         let listing =
             node.observe_sh(sh!("traces.sh")).args(PRIVATE).sudo().label("look for kubeadm's files");

@@ -2,7 +2,6 @@
 
 use crate::prelude::*;
 
-pub const MANIFEST: &str = "/etc/kubernetes/manifests/kube-vip.yaml";
 const MARK: &str = "garboard/made-by";
 
 #[derive(Deserialize, JsonSchema)]
@@ -20,19 +19,19 @@ fn image() -> String {
     "ghcr.io/kube-vip/kube-vip:v1.0.0".into()
 }
 
-/// `existing` is what stands at [`MANIFEST`]. A kube-vip that others set up is left alone.
+/// `path` is in the kubelet's folder of static pods, and `existing` is what stands there. A kube-vip that others
+/// set up is left alone.
 pub fn converge(
     node: &Node,
     vip: Option<&Vip>,
+    path: &str,
     existing: Option<&str>,
     kubeconfig: &str,
     port: u16,
 ) -> Result<()> {
     let Some(vip) = vip else {
         if existing.is_some_and(|text| text.contains(MARK)) {
-            report::warn(format!(
-                "`vip` is unset, but {MANIFEST} stays, since nodes may still use its address"
-            ));
+            report::warn(format!("`vip` is unset, but {path} stays, since nodes may still use its address"));
         }
         return Ok(());
     };
@@ -40,7 +39,7 @@ pub fn converge(
         let is_address = |word: &str| word == vip.address;
         ensure!(
             theirs.split([' ', '"', '\'', '\r', '\n']).any(is_address),
-            "{MANIFEST} on {} was made by other means, and not for {}; remove it, or set its address",
+            "{path} on {} was made by other means, and not for {}; remove it, or set its address",
             node.name,
             vip.address
         );
@@ -56,7 +55,7 @@ pub fn converge(
     if existing == Some(&manifest) {
         return Ok(());
     }
-    node.file(MANIFEST).sudo().mode(0o600).show_diff().write(manifest).map(drop)
+    node.file(path).sudo().mode(0o600).show_diff().write(manifest).map(drop)
 }
 
 fn pod(vip: &Vip, interface: &str, kubeconfig: &str, port: u16) -> Json {

@@ -4,15 +4,7 @@ use std::collections::BTreeMap;
 
 use garboard_sdk::prelude::*;
 
-macro_rules! defaults {
-    ($($name:ident: $type:ty = $value:expr;)*) => {$(
-        fn $name() -> $type {
-            $value.into()
-        }
-    )*};
-}
-
-defaults! {
+garboard_cluster::defaults! {
     main_branch: String = "main";
     opaque: String = "Opaque";
     author: String = "Garboard";

@@ -47,24 +47,12 @@ pub struct Settings {
     pub retry_delay: TimeSpan,
 }
 
-fn yes() -> bool {
-    true
-}
-
-fn parallel() -> NonZeroU16 {
-    NonZeroU16::MIN.saturating_add(2)
-}
-
-fn timeout() -> TimeSpan {
-    mins(45).into()
-}
-
-fn retries() -> u32 {
-    2
-}
-
-fn retry_delay() -> TimeSpan {
-    secs(20).into()
+garboard_cluster::defaults! {
+    yes: bool = true;
+    parallel: NonZeroU16 = NonZeroU16::MIN.saturating_add(2);
+    timeout: TimeSpan = mins(45);
+    retries: u32 = 2_u32;
+    retry_delay: TimeSpan = secs(20);
 }
 
 pub fn check(settings: &Settings) -> Result<()> {

@@ -96,20 +96,11 @@ pub struct SubnetRoutes {
     pub routes: Vec<String>,
 }
 
-fn yes() -> bool {
-    true
-}
-
-fn interface() -> String {
-    "tailscale0".into()
-}
-
-fn tailnet() -> String {
-    "100.64.0.0/10".into()
-}
-
-fn timeout() -> TimeSpan {
-    mins(2).into()
+garboard_cluster::defaults! {
+    yes: bool = true;
+    interface: String = "tailscale0";
+    tailnet: String = "100.64.0.0/10";
+    timeout: TimeSpan = mins(2);
 }
 
 fn require(holds: bool, pointer: &str, otherwise: impl Into<String>) -> Result<()> {

@@ -135,33 +135,18 @@ pub enum Packages {
     Existing,
 }
 
-fn a_month() -> TimeSpan {
-    mins(30 * 24 * 60).into()
-}
-
-fn ready_timeout() -> TimeSpan {
-    mins(10).into()
-}
-
-fn pod_cidr() -> String {
-    "10.244.0.0/16".into()
-}
-
-fn service_cidr() -> String {
-    "10.96.0.0/12".into()
-}
-
-fn dns_domain() -> String {
-    "cluster.local".into()
+garboard_cluster::defaults! {
+    a_month: TimeSpan = mins(30 * 24 * 60);
+    ready_timeout: TimeSpan = mins(10);
+    pod_cidr: String = "10.244.0.0/16";
+    service_cidr: String = "10.96.0.0/12";
+    dns_domain: String = "cluster.local";
+    cri_socket: String = "unix:///run/containerd/containerd.sock";
 }
 
 /// As kubeadm's `networking`. A live cluster's own values win over these.
 pub fn default_networking() -> Json {
     json!({ "podSubnet": pod_cidr(), "serviceSubnet": service_cidr(), "dnsDomain": dns_domain() })
-}
-
-fn cri_socket() -> String {
-    "unix:///run/containerd/containerd.sock".into()
 }
 
 impl Settings {

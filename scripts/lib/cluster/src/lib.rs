@@ -9,6 +9,7 @@ pub mod bundle;
 pub mod certificate;
 pub mod cni;
 pub mod control_plane;
+mod defaults;
 pub mod discovery;
 pub mod distribution;
 pub mod documents;

@@ -1,5 +1,6 @@
 //! Refuses bad settings before anything connects.
 
+use garboard_cluster::problems::require;
 use garboard_sdk::{prelude::*, syntax};
 
 use crate::settings::{Age, OpenBao, Repository, Settings};
@@ -36,14 +37,10 @@ fn is_recipient(text: &str) -> bool {
     text.starts_with("age1") && text.len() >= 62 && is_plain
 }
 
-fn require(holds: bool, pointer: &str, message: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::in_settings(pointer, message)) }
-}
-
 /// The text is not quoted, since a mistaken one may be a key or hold a password.
 fn each<'a>((test, what): Rule, pointer: &str, texts: impl IntoIterator<Item = &'a String>) -> Result<()> {
     let key = pointer.trim_start_matches('/').replace('/', ".");
-    require(texts.into_iter().all(|text| test(text)), pointer, &format!("`{key}` needs {what}"))
+    require(texts.into_iter().all(|text| test(text)), pointer, format!("`{key}` needs {what}"))
 }
 
 fn age(pointer: &str, age: &Age) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU16;
 
+use garboard_cluster::problems::require;
 use garboard_sdk::{Reach, prelude::*};
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,12 +63,9 @@ pub fn check(settings: &Settings) -> Result<()> {
         () if flake.contains('#') => "leave out `#…`: each node takes its own name, or its `attribute`",
         () => "",
     };
-    if !problem.is_empty() {
-        return Err(Error::in_settings("/flake", format!("`{flake}` can't be the flake; {problem}")));
-    }
-    if settings.delete_generations.is_some() && !settings.collect_garbage {
-        return Err(Error::in_settings("/delete_generations", "this needs `collect_garbage: true` too"));
-    }
+    require(problem.is_empty(), "/flake", format!("`{flake}` can't be the flake; {problem}"))?;
+    let can_delete = settings.delete_generations.is_none() || settings.collect_garbage;
+    require(can_delete, "/delete_generations", "this needs `collect_garbage: true` too")?;
     if let Some(node) = inventory::nodes("all")?.iter().find(|node| node.reach != Reach::Ssh) {
         bail!("{} is not reached by SSH; leave it out with this workflow's `nodes`", node.name);
     }

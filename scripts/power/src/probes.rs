@@ -1,5 +1,6 @@
 //! The stage `probes`.
 
+use garboard_cluster::problems::Problems;
 use garboard_sdk::{prelude::*, syntax::url_fault};
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,17 +38,17 @@ impl Settings {
     }
 }
 
-/// Each with a pointer into the settings.
-pub fn problems(settings: &Settings) -> Result<Vec<(String, String)>> {
-    let fault = |url: &str| url_fault(&url.to_lowercase(), &["http", "https"]);
-    let bad = settings.urls().filter_map(|(index, url)| Some((format!("/probes/urls/{index}"), fault(url)?)));
-    let mut problems: Vec<_> = bad.collect();
-    if let Some(via) = settings.via.as_ref().filter(|_| !run::nodes_are_pending())
-        && inventory::nodes("all")?.iter().all(|node| node.name != *via)
-    {
-        problems.push(("/probes/via".into(), format!("there is no node `{via}` to probe from")));
+pub fn check(settings: &Settings, nodes: &[Node], problems: &mut Problems) {
+    for (index, url) in settings.urls() {
+        if let Some(fault) = url_fault(&url.to_lowercase(), &["http", "https"]) {
+            problems.add(&format!("/probes/urls/{index}"), fault);
+        }
     }
-    Ok(problems)
+    if let Some(via) = settings.via.as_ref().filter(|_| !run::nodes_are_pending())
+        && nodes.iter().all(|node| node.name != *via)
+    {
+        problems.add("/probes/via", format!("there is no node `{via}` to probe from"));
+    }
 }
 
 pub fn run(all: &crate::Settings) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The settings, and what is wrong with them whatever the cluster says.
 
+use garboard_cluster::problems::Problems;
 use garboard_sdk::prelude::*;
 
 use crate::probes;
@@ -111,24 +112,22 @@ impl Settings {
 }
 
 pub fn check(settings: &Settings) -> Result<()> {
-    let (nodes, mut problems) = (inventory::nodes("all")?, probes::problems(&settings.probes)?);
+    let (nodes, mut problems) = (inventory::nodes("all")?, Problems::default());
+    probes::check(&settings.probes, &nodes, &mut problems);
     for (index, selector) in settings.managed.iter().flatten().enumerate() {
         if !run::nodes_are_pending() && !nodes.iter().any(|node| node.matches(selector)) {
-            problems.push((
-                format!("/managed/{index}"),
-                format!("`{selector}` in `managed` is no node or group"),
-            ));
+            problems
+                .add(&format!("/managed/{index}"), format!("`{selector}` in `managed` is no node or group"));
         }
     }
     if settings.managed.as_ref().is_some_and(Vec::is_empty) {
-        problems.push(("/managed".into(), "`managed` is empty; list nodes, or leave it out for all".into()));
+        problems.add("/managed", "`managed` is empty; list nodes, or leave it out for all");
     }
     if !settings.snapshot.path.starts_with('/') || settings.snapshot.path.ends_with('/') {
-        problems.push(("/snapshot/path".into(), "the snapshot's `path` must be a file's whole path".into()));
+        problems.add("/snapshot/path", "the snapshot's `path` must be a file's whole path");
     }
     if settings.services.is_empty() {
-        problems.push(("/services".into(), "`services` is empty; name the kubelet's unit".into()));
+        problems.add("/services", "`services` is empty; name the kubelet's unit");
     }
-    let lines: Vec<_> = problems.iter().map(|(_, text)| text.as_str()).collect();
-    problems.first().map_or(Ok(()), |(at, _)| Err(Error::in_settings(at, lines.join("\n"))))
+    problems.into_result()
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr, num::NonZeroU16};
 
-use garboard_cluster::address;
+use garboard_cluster::{address, problems::require};
 use garboard_sdk::{apt::Key, prelude::*, syntax};
 use ipnet::IpNet;
 
@@ -101,10 +101,6 @@ garboard_cluster::defaults! {
     interface: String = "tailscale0";
     tailnet: String = "100.64.0.0/10";
     timeout: TimeSpan = mins(2);
-}
-
-fn require(holds: bool, pointer: &str, otherwise: impl Into<String>) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::in_settings(pointer, otherwise)) }
 }
 
 fn is_word(text: &str, longest: usize, marks: &str) -> bool {

@@ -2,6 +2,11 @@
 
 use garboard_sdk::prelude::*;
 
+/// For a check that stops at the first problem. `at` is a JSON pointer into the settings.
+pub fn require(holds: bool, at: &str, otherwise: impl Into<String>) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::in_settings(at, otherwise)) }
+}
+
 #[derive(Default)]
 pub struct Problems {
     first_at: Option<String>,

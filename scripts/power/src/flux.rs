@@ -2,7 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use garboard_sdk::{kubectl::Objects, prelude::*};
+use garboard_sdk::{json::text, kubectl::Objects, prelude::*};
 
 use crate::{Settings, api, survey::Survey};
 
@@ -23,18 +23,13 @@ const SOURCES: &str = "gitrepositories.source.toolkit.fluxcd.io";
 fn all(definition: &str) -> Result<Vec<(Objects, Json)>> {
     let definitions = kubectl::objects("apiextensions.k8s.io/v1", "CustomResourceDefinition");
     let Some(found) = definitions.name(definition).get()? else { return Ok(Vec::new()) };
-    let (spec, text) = (&found["spec"], |json: &Json| json.as_str().unwrap_or_default().to_owned());
-    let stored = spec["versions"].as_array().into_iter().flatten().find(|version| version["storage"] == true);
+    let spec = &found["spec"];
+    let stored = json::items(&spec["versions"]).iter().find(|version| version["storage"] == true);
     let version = text(&stored.with_context(|| format!("{definition} stores no version"))?["name"]);
-    let kind =
-        kubectl::objects(&format!("{}/{version}", text(&spec["group"])), &text(&spec["names"]["kind"]));
+    let kind = kubectl::objects(&format!("{}/{version}", text(&spec["group"])), text(&spec["names"]["kind"]));
     let named = |item: Json| {
-        (
-            kind.clone()
-                .namespace(text(&item["metadata"]["namespace"]))
-                .name(text(&item["metadata"]["name"])),
-            item,
-        )
+        let metadata = &item["metadata"];
+        (kind.clone().namespace(text(&metadata["namespace"])).name(text(&metadata["name"])), item)
     };
     Ok(kind.items()?.into_iter().map(named).collect())
 }

@@ -28,9 +28,8 @@ fn has_our_mark(object: &Json) -> bool {
 }
 
 pub fn takes_pods(object: &Json) -> bool {
-    let mut taints = object["spec"]["taints"].as_array().into_iter().flatten();
     object["spec"]["unschedulable"] != true
-        && taints.all(|taint| taint["effect"] == "PreferNoSchedule")
+        && json::items(&object["spec"]["taints"]).iter().all(|taint| taint["effect"] == "PreferNoSchedule")
         && json::condition(object, "Ready")["status"] == "True"
 }
 

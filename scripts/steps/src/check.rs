@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use garboard_sdk::{prelude::*, syntax::url_fault};
+use garboard_sdk::{prelude::*, syntax};
 
 use crate::settings::{Settings, Step, WantedFile, Work};
 
@@ -52,8 +52,7 @@ impl<'a> Order<'a> {
 }
 
 fn is_name(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+    syntax::is_word(text, "-_.")
 }
 
 fn is_variable(text: &str) -> bool {
@@ -128,7 +127,7 @@ fn file(file: &WantedFile) -> Verdict {
 }
 
 fn probe(step: &Step, url: &str) -> Verdict {
-    if let Some(fault) = url_fault(&url.to_lowercase(), &["http", "https"]) {
+    if let Some(fault) = syntax::url_fault(&url.to_lowercase(), &["http", "https"]) {
         return Err(("/probe".into(), fault));
     }
     let are_statuses =

@@ -79,9 +79,7 @@ fn config(node: &Node, own: &Own, settings: &Settings) -> Result<Vec<Json>> {
 pub fn skipped_phases(settings: &Settings) -> Result<Vec<String>> {
     let mut phases = settings.kubeadm.skip_phases.clone();
     let own = cluster_config::own_document(settings, INIT)?;
-    phases.extend(
-        own["skipPhases"].as_array().into_iter().flatten().filter_map(Json::as_str).map(String::from),
-    );
+    phases.extend(json::items(&own["skipPhases"]).iter().filter_map(Json::as_str).map(String::from));
     if cni::replaces_kube_proxy(settings.cni.as_ref())? {
         phases.push("addon/kube-proxy".into());
     }

@@ -27,7 +27,10 @@ pub fn ready(node: &Node, unit: &str, cni: Option<&Cni>, timeout: TimeSpan) -> R
         with_evidence(error, || {
             let pods =
                 kubectl::objects("v1", "Pod").fields(format!("spec.nodeName={}", node.kubernetes_name()));
-            [troubled_pods(pods.items()), kubelet(node, unit)].concat()
+            let mut lines = troubled_pods(pods.items());
+            let status = health::kubelet_status(node, unit);
+            lines.push(status.unwrap_or_else(|error| format!("the kubelet's status can't be read: {error}")));
+            lines
         })
     })
 }
@@ -100,9 +103,4 @@ fn troubled_pods(pods: Result<Vec<Json>>) -> Vec<String> {
         line
     };
     pods.iter().filter(is_troubled).take(MOST_SHOWN).map(describe).collect()
-}
-
-fn kubelet(node: &Node, unit: &str) -> Vec<String> {
-    let status = health::kubelet_status(node, unit);
-    vec![status.unwrap_or_else(|error| format!("the kubelet's status can't be read: {error}"))]
 }

@@ -1,8 +1,4 @@
-//! Digests, and words as a shell reads them.
-
-pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
-}
+//! Words as a shell reads them.
 
 /// Words as a person would type them in a shell.
 pub fn shell_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {

@@ -24,4 +24,5 @@ mod watcher;
 pub use follow_up::torn_name;
 pub use local::LocalLink;
 pub use node::NodeShell;
+pub use quote::sha256;
 pub use types::*;

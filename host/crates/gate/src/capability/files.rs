@@ -190,7 +190,7 @@ pub async fn sha256(guest: &Guest, file: &File) -> Result<Option<String>> {
 }
 
 pub fn digest_of(seen: &Seen) -> Option<String> {
-    seen.sha256.clone().or_else(|| seen.content.as_deref().map(crate::text::sha256))
+    seen.sha256.clone().or_else(|| seen.content.as_deref().map(garboard_shell::sha256))
 }
 
 pub fn not_known(target: &Target) -> garboard_effect::Error {

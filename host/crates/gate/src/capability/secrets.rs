@@ -45,7 +45,7 @@ pub async fn equal(guest: &Guest, a: &Secret, b: &Secret) -> Result<bool> {
         );
     }
     // Digests, so that the time taken says nothing of where two texts differ.
-    Ok(crate::text::sha256(&vault.text(a).await?) == crate::text::sha256(&vault.text(b).await?))
+    Ok(garboard_shell::sha256(&vault.text(a).await?) == garboard_shell::sha256(&vault.text(b).await?))
 }
 
 pub async fn reveal(guest: &Guest, secret: &Secret) -> Result<Vec<u8>> {

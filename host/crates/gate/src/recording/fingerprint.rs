@@ -49,7 +49,7 @@ impl Fingerprints {
     pub fn of_content(&self, path: &str, content: &[u8]) -> String {
         match super::marker::is_marker(content) {
             true => String::from_utf8_lossy(content).into_owned(),
-            false => self.of(path, &crate::text::sha256(content)),
+            false => self.of(path, &garboard_shell::sha256(content)),
         }
     }
 }

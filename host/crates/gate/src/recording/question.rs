@@ -182,7 +182,7 @@ pub fn outline(question: &Json) -> String {
 
 /// The digest of the others, which is the same for each node that is asked the same.
 pub fn substance(question: &Json) -> String {
-    crate::text::sha256(key(&fields(question, false)).as_bytes())
+    garboard_shell::sha256(key(&fields(question, false)).as_bytes())
 }
 
 fn fields(question: &Json, are_fixed: bool) -> Json {

@@ -69,7 +69,7 @@ impl World for Replay {
         };
         let content = content.map(|Bytes(content)| content);
         let unaltered = content.as_deref().filter(|content| !super::marker::has_marker(content));
-        let sha256 = sha256.or_else(|| unaltered.map(crate::text::sha256));
+        let sha256 = sha256.or_else(|| unaltered.map(garboard_shell::sha256));
         let needs_content = look.content_up_to.is_some_and(|limit| metadata.size <= limit);
         if metadata.kind == FileKind::File
             && (needs_content && content.is_none() || look.digest && !needs_content && sha256.is_none())

@@ -51,7 +51,7 @@ fn assign(guest: &Guest, manifests: &mut [Manifest], shared: &mut Shared) {
         let source =
             Source { stage: guest.task.stage.clone(), file: manifest.file.as_deref().map(String::from) };
         // A name from a secret's text stays out of the state.
-        let key = crate::text::sha256(format!("{} {}", guest.workflow.id, manifest.identity()).as_bytes());
+        let key = garboard_shell::sha256(format!("{} {}", guest.workflow.id, manifest.identity()).as_bytes());
         let applied = all.entry(key.clone()).or_insert_with(|| {
             let earlier = shared.objects.get(&key).filter(|_| !guest.has_every_stage);
             earlier.into_iter().flatten().map(|source| (source.clone(), None)).collect()

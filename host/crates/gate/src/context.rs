@@ -34,7 +34,7 @@ pub struct RunContext {
     first: Inventory,
     /// Takes the first one's place once a late inventory has been read.
     whole: OnceLock<Inventory>,
-    pub(crate) run_id: String,
+    pub run_id: String,
     pub(crate) vault: Arc<Vault>,
     pub(crate) machine: Arc<dyn OperatorMachine>,
     pub outlet: Outlet,
@@ -59,10 +59,6 @@ impl RunContext {
             vault,
             machine,
         })
-    }
-
-    pub fn run_id(&self) -> &str {
-        &self.run_id
     }
 
     fn inventory(&self) -> &Inventory {
@@ -104,9 +100,7 @@ impl RunContext {
     pub fn hide_credential(&self, text: &[u8]) {
         self.vault.redactor().add(text, Origin::KUBERNETES, Trust::Found);
     }
-}
 
-impl RunContext {
     pub fn redact(&self, text: &mut String) {
         self.vault.redactor().redact(text);
     }

@@ -77,7 +77,7 @@ impl Fleet {
             is_node: (name != OPERATOR).then(|| self.context.is_node()),
             environment: self.environment().name.clone(),
             node: name.to_owned(),
-            run: self.context.run_id().to_owned(),
+            run: self.context.run_id.clone(),
             sudo_password: settings.sudo_password.as_deref().map(|secret| self.context.secret(secret)),
         };
         let connection = Connection { shell: Arc::new(NodeShell::new(link.clone(), config)), link, ssh };

@@ -223,7 +223,7 @@ impl World for Live {
     }
 
     async fn cancel(&self, node: &str) -> Result<()> {
-        self.fleet.shell(node)?.cancel(Some(self.fleet.context.run_id())).await.map(drop)
+        self.fleet.shell(node)?.cancel(Some(self.fleet.context.run_id.as_str())).await.map(drop)
     }
 
     fn disconnect(&self, node: &str) {

@@ -43,14 +43,11 @@ pub fn document(report: &Report, summary: &Summary) -> String {
 
 fn pieces(report: &Report, summary: &Summary) -> Vec<Piece> {
     let mut pieces = Vec::new();
-    let mut section = |title: &str, blocks: Vec<String>| {
-        pieces.extend((!blocks.is_empty()).then(|| Piece::Text(format!("### {title}\n\n"))));
-        pieces.extend(blocks.into_iter().map(Piece::Text));
-    };
-    section("Error", summary.error.iter().map(|error| remark(&error.message)).collect());
-    section("Problems", problems(&report.problems, true));
+    add_section(&mut pieces, "Error", summary.error.iter().map(|error| remark(&error.message)).collect());
+    add_section(&mut pieces, "Problems", problems(&report.problems, true));
     let left_out = stage_on("", &summary.unreachable, usize::MAX);
-    section("Left out as unreachable", Vec::from_iter((!left_out.is_empty()).then(|| remark(&left_out))));
+    let left_out = (!left_out.is_empty()).then(|| remark(&left_out));
+    add_section(&mut pieces, "Left out as unreachable", Vec::from_iter(left_out));
     for (name, stage) in report.stages.iter().filter(|(_, stage)| !stage.changes.is_empty()) {
         pieces.push(Piece::Text(format!("### Would change: {}\n\n", span(name))));
         let mut heading = String::new();
@@ -68,14 +65,14 @@ fn pieces(report: &Report, summary: &Summary) -> Vec<Piece> {
     let warning = |((stage, text), nodes): (&(String, String), &Vec<String>)| {
         remark(format!("{}\n{text}", stage_on(stage, nodes, 4)).trim_start())
     };
-    for (title, blocks) in [
-        ("Not known yet", problems(&report.deferred, false)),
-        ("Warnings", report.warnings.iter().map(warning).collect()),
-    ] {
-        pieces.extend((!blocks.is_empty()).then(|| Piece::Text(format!("### {title}\n\n"))));
-        pieces.extend(blocks.into_iter().map(Piece::Text));
-    }
+    add_section(&mut pieces, "Not known yet", problems(&report.deferred, false));
+    add_section(&mut pieces, "Warnings", report.warnings.iter().map(warning).collect());
     pieces
+}
+
+fn add_section(pieces: &mut Vec<Piece>, title: &str, blocks: Vec<String>) {
+    pieces.extend((!blocks.is_empty()).then(|| Piece::Text(format!("### {title}\n\n"))));
+    pieces.extend(blocks.into_iter().map(Piece::Text));
 }
 
 /// Diffs give way first, so that every change is at least named.

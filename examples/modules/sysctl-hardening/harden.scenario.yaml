@@ -1,4 +1,4 @@
-name: it mends the file and the running kernel, each only where it differs
+name: it fixes the file and the running kernel, each only where it differs
 use: module.wasm
 with: { leave: [fs.suid_dumpable] }
 nodes:

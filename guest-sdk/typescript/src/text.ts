@@ -22,8 +22,8 @@ export function decodeExactly(bytes: Uint8Array): string | undefined {
 
 /** UTF-8 as text, with U+FFFD for each byte that is not. */
 export function decode(bytes: Uint8Array): string {
-  const mend = (found: string) => (found.length > 1 ? fromBinary(found) : "\ufffd");
-  return decodeExactly(bytes) ?? atob(bytes.toBase64()).replace(SEQUENCE, mend);
+  const repair = (found: string) => (found.length > 1 ? fromBinary(found) : "\ufffd");
+  return decodeExactly(bytes) ?? atob(bytes.toBase64()).replace(SEQUENCE, repair);
 }
 
 // These two keep whole lines: half a line could hold half a secret, which redaction would not know.

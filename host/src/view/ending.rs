@@ -133,7 +133,7 @@ impl Ending {
             Summary { plan: true, .. } => return None,
             Summary { interrupted: true, .. } => ("Next, to carry on: ", again),
             Summary { failed: 1.., .. } | Summary { error: Some(_), .. } => {
-                ("Next, once the cause is mended: ", again)
+                ("Next, once the cause is fixed: ", again)
             }
             Summary { waiting: 1.., .. } => ("Next, once that is settled: ", again),
             _ if !summary.unreachable.is_empty() => ("Next, once those nodes answer: ", again),

@@ -98,7 +98,7 @@ impl Apt {
     pub fn install(&self, packages: &[impl AsRef<str>]) -> Result<Output> {
         let was_interrupted = self.wait_for_lock()?;
         if was_interrupted {
-            // This fails if dependencies are missing, which apt then mends.
+            // This fails if dependencies are missing, which apt then fixes.
             self.command(["dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"])
                 .output()?;
         }

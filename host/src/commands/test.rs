@@ -98,9 +98,7 @@ impl Test {
                     .with(format!("--module {module}: {file} has no such workflow; give one that `id`")));
             }
         }
-        let loaded = modules::load_for_scenario(&site.environment, view::print_note)
-            .await
-            .map_err(|error| site.locate(error))?;
+        let loaded = modules::load_for_scenario(&site.environment, view::print_note).await?;
         let checking = move || Ok((site.scenario.name.clone(), garboard_scenario::check(&site, &loaded)?));
         tokio::task::spawn_blocking(checking)
             .await

@@ -115,6 +115,14 @@ impl Environment {
         Self::load_from(path, Some(nodes))
     }
 
+    /// From values that were read already, in the folder where their relative paths start. It follows no
+    /// `extends` or `inventory`.
+    pub fn from_tree(tree: Tree) -> Result<Self> {
+        let (mut problems, at) = (Problems::default(), tree.at.clone());
+        let root = layers::join(&[tree], &mut problems)?;
+        Self::build(&at.folder().join("garboard.yaml"), root, Some(Inventory::empty(&at)), None, problems)
+    }
+
     /// Runs the late inventory's command, and gives this environment with its nodes, or `None` if it has
     /// no late inventory. It blocks.
     ///

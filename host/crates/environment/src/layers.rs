@@ -15,7 +15,12 @@ const MAX_MEBIBYTES: usize = 8;
 /// One map, with its vars put in and its `nodes` by name; and the files that it extends.
 pub(crate) fn resolve(path: &Path, problems: &mut Problems) -> Result<(Tree, Vec<PathBuf>), Problem> {
     let (layers, bases) = read_chain(path, problems)?;
-    let written = merged_vars(&layers);
+    Ok((join(&layers, problems)?, bases))
+}
+
+/// The first layer lies over the others.
+pub(crate) fn join(layers: &[Tree], problems: &mut Problems) -> Result<Tree, Problem> {
+    let written = merged_vars(layers);
     let mut vars = Vars::new(&written, problems);
     // Vars go in before the files merge, so that a map from a var merges like any other.
     let layers = layers.iter().rev().map(|layer| vars.substitute(layer)).collect::<Result<Vec<_>, _>>()?;
@@ -38,7 +43,7 @@ pub(crate) fn resolve(path: &Path, problems: &mut Problems) -> Result<(Tree, Vec
         }
         merged.merge(&layer);
     }
-    Ok((merged, bases))
+    Ok(merged)
 }
 
 /// The file itself, then its base, and so on.

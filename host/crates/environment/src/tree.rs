@@ -48,7 +48,7 @@ impl Tree {
         Self { at: at.clone(), kind, is_blank: false }
     }
 
-    pub(crate) fn text(at: &Location, text: &str) -> Self {
+    pub fn text(at: &Location, text: &str) -> Self {
         Self::new(at, Kind::Text(text.into()))
     }
 
@@ -56,15 +56,15 @@ impl Tree {
         Self::new(at, Kind::Plain(text.into()))
     }
 
-    pub(crate) fn list(at: &Location, items: Vec<Self>) -> Self {
+    pub fn list(at: &Location, items: Vec<Self>) -> Self {
         Self::new(at, Kind::List(Arc::new(items)))
     }
 
-    pub(crate) fn map(at: &Location, map: Map) -> Self {
+    pub fn map(at: &Location, map: Map) -> Self {
         Self::new(at, Kind::Map(Arc::new(map)))
     }
 
-    pub(crate) fn map_of<'a>(at: &Location, pairs: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+    pub fn map_of<'a>(at: &Location, pairs: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
         Self::map(at, pairs.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect())
     }
 

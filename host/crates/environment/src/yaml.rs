@@ -24,9 +24,11 @@ pub(crate) enum Dialect {
 
 impl Tree {
     /// One file of at most this size, as it is, with no `extends` or vars. An empty file is null, and every error is `invalid`.
-    pub fn load(path: &Path, mebibytes: usize) -> garboard_effect::Result<Self> {
-        let mut problems = Problems::default();
-        match parse(Source::read(path, None)?.within(mebibytes)?, Dialect::Garboard, &mut problems) {
+    /// Its relative paths start in the absolute `folder`.
+    pub fn load(path: &Path, mebibytes: usize, folder: &Path) -> garboard_effect::Result<Self> {
+        let (mut source, mut problems) = (Source::read(path, None)?, Problems::default());
+        source.whole = Location::whole(&source.whole.file, folder);
+        match parse(source.within(mebibytes)?, Dialect::Garboard, &mut problems) {
             Ok(tree) => problems.finish().map(|_| tree),
             Err(problem) => Err(problems.end_with(problem)),
         }

@@ -32,7 +32,6 @@ pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
     let run = |trial: &Trial<_>, start: &World<()>| {
         let mut ended = trial.run(start)?;
         ended.failures.sort_by(|a, b| a.0.cmp(&b.0));
-        ended.failures.iter_mut().for_each(|(_, error)| *error = site.locate(error.clone()));
         Ok::<_, Error>(ended)
     };
     let unless_refused = |ended: Ended| match ended.failures.first().filter(|_| ended.is_refused) {

@@ -218,9 +218,8 @@ fn a_group_that_is_nearly_a_role_gets_a_warning() {
 #[test]
 fn any_yaml_file_loads_as_it_is_written() {
     let site = Site::new("extends: { var: no }").with("twice", "a: 1\na: 2");
-    let tree = Tree::load(&site.path("garboard.yaml"), 1).unwrap();
+    let load = |name| Tree::load(&site.path(name), 1, &site.path(""));
+    let tree = load("garboard.yaml").unwrap();
     assert_eq!(tree.to_json(), json!({ "extends": { "var": "no" } }));
-    assert!(
-        site.short(Tree::load(&site.path("twice"), 1).unwrap_err()).starts_with("twice:2:1: duplicate key")
-    );
+    assert!(site.short(load("twice").unwrap_err()).starts_with("twice:2:1: duplicate key"));
 }

@@ -20,6 +20,7 @@ pub(crate) use names::is_path;
 pub(crate) use place::refuse;
 use place::{Fields, text};
 use serde_json::Value as Json;
+use tempfile::TempDir;
 pub(crate) use things::{FileSpec, Files, Which};
 
 /// These mean what they do in an environment file.
@@ -65,6 +66,8 @@ pub struct Scenario {
     /// Absolute.
     pub(crate) folder: PathBuf,
     pub(crate) tree: Tree,
+    /// An empty folder, in which the relative paths of `tree` start, so that they name nothing real.
+    _empty_folder: TempDir,
     pub(crate) action: String,
     pub(crate) selection: Selection,
     /// Actions that set the scene.
@@ -107,9 +110,11 @@ pub(crate) struct Kubernetes {
 }
 
 impl Scenario {
-    /// Reads this one file, and runs nothing. Every error is `invalid`.
+    /// Reads this one file, and runs nothing. Every mistake in it is `invalid`.
     pub fn load(file: &Path) -> Result<Self> {
-        let tree = Tree::load(file, MOST_MEBIBYTES)?;
+        let empty = tempfile::tempdir().or_code(Code::Failed, "making a temporary folder")?;
+        let real_path = empty.path().canonicalize().or_code(Code::Failed, "making a temporary folder")?;
+        let tree = Tree::load(file, MOST_MEBIBYTES, &real_path)?;
         if tree.is_null() {
             return refuse(&tree.at, "the scenario is empty; start with `use: MODULE`");
         }
@@ -177,6 +182,7 @@ impl Scenario {
                 .transpose()?
                 .unwrap_or_default(),
             tree: tree.clone(),
+            _empty_folder: empty,
         };
         scenario.check_size()?;
         names.check_facts().map(|()| scenario)

@@ -38,7 +38,7 @@ fn the_scenarios_that_ship_pass() {
 
 #[test]
 fn a_python_module_needs_no_code_for_it() {
-    shipped("tests/guests/python", &guests::build("python").unwrap()).exits(0).says("recovers from 1 ");
+    shipped("tests/guests/python", &guests::build("python").unwrap()).exits(0).says("recovers from 2 ");
 }
 
 #[test]

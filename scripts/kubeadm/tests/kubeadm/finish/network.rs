@@ -150,7 +150,7 @@ fn a_node_must_be_ready_unless_there_is_no_network() {
     let mut bed = joined(&STAGES, json!({ "cni": "existing", "ready_timeout": "5s" }));
     let message = bed.apply().failure().message.clone();
     assert!(
-        message.contains("cni plugin not initialized") && message.contains("kubelet.service"),
+        message.contains("cni plugin not initialized") && message.contains("failed to run Kubelet"),
         "{message}"
     );
     bed.settings["cni"] = "none".into();

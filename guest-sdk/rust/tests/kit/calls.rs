@@ -196,9 +196,12 @@ fn an_apply_keeps_a_custom_kinds_lists_and_keys_as_they_are() {
 #[test]
 fn a_stale_patch_conflicts_and_a_budget_holds_only_the_running_pods_that_it_selects() {
     let mut bed = bed!(each("a", |_| {
-        let stale = json!({ "metadata": { "resourceVersion": "0", "labels": { "a": "b" } } });
-        let patched = kubectl::objects("v1", "Pod").name("held").merge_patch(&stale);
-        assert_eq!(patched.unwrap_err().code, Code::Conflict);
+        let patch = |version: &str| {
+            let patch = json!({ "metadata": { "resourceVersion": version } });
+            kubectl::objects("v1", "Pod").name("held").merge_patch(&patch)
+        };
+        assert_eq!(patch("2").unwrap_err().code, Code::Conflict);
+        assert!(!patch("")? && !patch("0")?);
         assert_eq!(kubectl::pod("default", "held").evict().unwrap_err().code, Code::Busy);
         Ok(kubectl::pod("default", "other").evict()? && kubectl::pod("default", "ended").evict()?)
     }));

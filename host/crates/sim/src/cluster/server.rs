@@ -108,7 +108,8 @@ impl Server<'_> {
             .map(|old| with_ids(&key, old))
             .ok_or_else(|| missing(plural, name));
         let (expected, stored) = (&call.body["metadata"]["resourceVersion"], old.as_ref().ok());
-        let is_stale = |old: &Json| expected.is_string() && old["metadata"]["resourceVersion"] != *expected;
+        let is_conditional = !matches!(text(expected), "" | "0");
+        let is_stale = |old: &Json| is_conditional && old["metadata"]["resourceVersion"] != *expected;
         let mut reply = match (call.request.method, subresource) {
             _ if stored.is_some_and(is_stale) => {
                 return Err(refusal(409, format!("{plural} \"{name}\" has been modified")));
@@ -193,6 +194,7 @@ impl Server<'_> {
         if let Some(old) = self.cluster.objects.get(key) {
             let generation = old["metadata"]["generation"].as_u64().unwrap_or(1);
             object["metadata"]["generation"] = (generation + u64::from(old["spec"] != object["spec"])).into();
+            object["metadata"]["resourceVersion"] = with_ids(key, old)["metadata"]["resourceVersion"].take();
         }
         if call.is_real() {
             let mut bare = object.clone();
@@ -236,8 +238,11 @@ impl Server<'_> {
 
     /// A budget refuses while its `status.disruptionsAllowed` is 0, but only for a pod that runs.
     fn refusal_by_budget(&self, pod: Option<&Json>) -> Option<Json> {
+        let pod = pod
+            .filter(|pod| pod["metadata"]["deletionTimestamp"].is_null())
+            .map(|pod| self.shown(pod.clone()));
         let pod =
-            pod.filter(|pod| !matches!(text(&pod["status"]["phase"]), "Pending" | "Succeeded" | "Failed"))?;
+            &pod.filter(|pod| !matches!(text(&pod["status"]["phase"]), "Pending" | "Succeeded" | "Failed"))?;
         let budget = self.cluster.all("PodDisruptionBudget").find(|budget| {
             budget["metadata"]["namespace"] == pod["metadata"]["namespace"]
                 && self.shown(Json::clone(budget))["status"]["disruptionsAllowed"] == 0

@@ -2,7 +2,7 @@
 
 use garboard_sim::{Fault, Made};
 
-use super::{Bed, Change, Outcome, answers::FromHandlers, run::conclude};
+use super::{Bed, Change, Outcome, World, answers::FromHandlers, run::conclude};
 
 #[track_caller]
 fn starting_with(start: &str) -> String {
@@ -50,7 +50,10 @@ impl Bed {
                 return Ok((first, Vec::new(), None));
             }
             let further = trial.second_run(&first, &self.exemptions)?;
-            let swept = further.is_empty().then(|| trial.sweep(&self.world, &first, &self.exemptions));
+            // Handlers stay on the test's thread, so the runs take turns.
+            let in_turn = |worlds: Vec<&World>| worlds.into_iter().map(|world| trial.run(world)).collect();
+            let swept =
+                further.is_empty().then(|| trial.sweep(&self.world, &first, &self.exemptions, 1, in_turn));
             Ok((first, further, swept.transpose()?))
         });
         let outcome = self.take(first).ok();

@@ -6,6 +6,7 @@ use std::time::Instant;
 use garboard_effect::{Code, Error, Module, Result};
 use garboard_engine::Selection;
 use garboard_sim::{Difference, MOST_CALLS, Trial, World};
+use rayon::prelude::*;
 
 use crate::answers::{Ended, FromScenario};
 use crate::findings::{Check, Fault, MOST_FAULTS, Outcome};
@@ -14,13 +15,15 @@ use crate::{Site, expected, scene};
 
 /// A sweep's work grows with the square of this.
 const MOST_SWEPT: usize = 500;
+/// Runs of a sweep. Each has its own copy of the world.
+const MOST_AT_ONCE: usize = 8;
 
 /// Takes a module for each workflow. It blocks, and must not be called from a task. Settings or an action that
 /// a module refuses are the error `invalid`, unless the scenario expects a failure.
 pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
     let (scenario, started) = (&site.scenario, Instant::now());
     let (expect, cast) = (&scenario.expect, || (modules.to_vec(), FromScenario::new(site)));
-    let trial = Trial {
+    let new_trial = || Trial {
         environment: &site.environment,
         secrets: &scenario.secrets,
         own_workflow: "",
@@ -29,6 +32,7 @@ pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
         has_consent: scenario.has_consent,
         cast: &cast,
     };
+    let trial = new_trial();
     let run = |trial: &Trial<_>, start: &World<()>| {
         let mut ended = trial.run(start)?;
         ended.failures.sort_by(|a, b| a.0.cmp(&b.0));
@@ -99,7 +103,10 @@ pub fn check(site: &Site, modules: &[Arc<dyn Module>]) -> Result<Vec<Check>> {
             Check::done("sweep", started, String::new(), vec![Fault::new(message)])
         }
         () => {
-            let swept = trial.sweep(&start, &first, exemptions)?;
+            let at_once = rayon::current_num_threads().min(MOST_AT_ONCE);
+            let swept = trial.sweep(&start, &first, exemptions, at_once, |worlds| {
+                worlds.into_par_iter().map(|world| new_trial().run(world)).collect()
+            })?;
             let mut faults = worded(swept.faults, "ends otherwise than after an undisturbed run");
             if !faults.is_empty() {
                 faults.insert(0, Fault::new(format!("killed {}, and run again:", swept.moment)));

@@ -102,26 +102,21 @@ impl<A: Answers> Trial<'_, A> {
 
     /// `first` is an undisturbed run from `start`. That is run once more, and halted after each effect, where
     /// a kill would leave the world as it then is. So each interruption costs only the run that follows it.
+    /// `run_from` makes those runs, one from each of up to `at_once` worlds, in order.
     pub fn sweep(
         &self,
         start: &World<A::Info>,
         first: &Ended<A>,
         exemptions: &Exemptions,
+        at_once: usize,
+        run_from: impl Fn(Vec<&World<A::Info>>) -> Result<Vec<Ended<A>>>,
     ) -> Result<Swept<A>> {
         let (wanted, end) = (count(&first.world, &first.changes), first.world.parts());
         let mut swept = Swept { interruptions: 0, moment: String::new(), faults: Vec::new() };
-        let mut is_done = false;
-        let again = self.perform(
-            start,
-            false,
-            Some(&mut |Checkpoint { world, changes, moment }| {
-                // Once its last change is made, a recurring action may note that it has finished.
-                let was_done = std::mem::replace(&mut is_done, changes.len() >= first.changes.len());
-                if exemptions.is_recurring && is_done && (was_done || world.parts() == end) {
-                    return Ok(ControlFlow::Continue(()));
-                }
+        let mut judge = |batch: Vec<Checkpoint<A::Info>>| {
+            let ends = run_from(batch.iter().map(|it| &it.world).collect())?;
+            for (Checkpoint { changes, moment, .. }, resumed) in batch.into_iter().zip(ends) {
                 (swept.interruptions, swept.moment) = (swept.interruptions + 1, moment);
-                let resumed = self.run(&world)?;
                 if resumed.has_succeeded() {
                     let made = count(&resumed.world, changes.iter().chain(&resumed.changes));
                     swept.faults.extend(exemptions.doubled(&wanted, &made).into_iter().map(Fault::MadeTwice));
@@ -130,9 +125,27 @@ impl<A: Answers> Trial<'_, A> {
                 } else {
                     swept.faults.push(Fault::Failed(Box::new(resumed)));
                 }
-                Ok(if swept.faults.is_empty() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-            }),
-        )?;
+                if !swept.faults.is_empty() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        };
+        let (mut batch, mut is_done) = (Vec::new(), false);
+        let mut visit = |checkpoint: Checkpoint<A::Info>| {
+            // Once its last change is made, a recurring action may note that it has finished.
+            let was_done = std::mem::replace(&mut is_done, checkpoint.changes.len() >= first.changes.len());
+            if !(exemptions.is_recurring && is_done && (was_done || checkpoint.world.parts() == end)) {
+                batch.push(checkpoint);
+            }
+            if batch.len() < at_once {
+                Ok(ControlFlow::Continue(()))
+            } else {
+                judge(std::mem::take(&mut batch))
+            }
+        };
+        let again = self.perform(start, false, Some(&mut visit))?;
+        _ = judge(batch)?;
         if swept.faults.is_empty() {
             let missed = exemptions.lost(&wanted, &count(&again.world, &again.changes));
             swept.faults.extend(missed.into_iter().map(Fault::Unsteady));

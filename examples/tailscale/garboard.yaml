@@ -13,7 +13,6 @@ workflows:
     with:
       auth_key: { secret: tailscale }
       accept_routes: true
-      accept_dns: false # pods inherit the node's resolver
       pod_egress: { pod_cidr: 10.244.0.0/16 }
     overrides:
       wk-1:

@@ -1,51 +1,48 @@
 //! The package, from a signed apt repository, and its daemon.
 
 use garboard_sdk::{
-    apt::{self, Apt, Key},
+    apt,
     prelude::*,
     systemd::{explained, systemctl},
 };
 
-use crate::{Settings, survey::Survey};
+use crate::{Settings, repository, survey::Survey};
 
-const UPSTREAM: &str = "https://pkgs.tailscale.com/stable/{os}";
-
-pub fn missing(survey: &Survey, settings: &Settings) -> Vec<&'static str> {
-    let has_rules =
-        settings.pod_egress.as_ref().is_some_and(|egress| egress.enabled) || settings.open_ports().is_some();
-    let wanted =
-        [("tailscale", !survey.is_installed()), ("iptables", has_rules && !survey.says("has iptables"))];
+fn missing(survey: &Survey, settings: &Settings) -> Vec<&'static str> {
+    let wanted = [
+        ("tailscale", !survey.is_installed()),
+        ("iptables", settings.has_rules() && !survey.says("has iptables")),
+    ];
     wanted.into_iter().filter_map(|(name, is_missing)| is_missing.then_some(name)).collect()
 }
 
-pub fn run(node: &Node, settings: &Settings) -> Result<()> {
-    let survey = Survey::of(node)?;
-    let packages = missing(&survey, settings);
-    if !packages.is_empty() {
-        let apt = apt::on(node);
-        if !survey.is_installed() {
-            add_repository(&apt, settings, &survey)?;
-        }
-        apt.install(&packages)?;
-    }
-    if !(survey.says("daemon active") && survey.says("daemon enabled")) {
-        explained(node, "tailscaled", systemctl(node, ["enable", "--now", "tailscaled"]).run())?;
+pub fn check(node: &Node, survey: &Survey, settings: &Settings) -> Result<()> {
+    ensure!(
+        survey.says("daemon enabled") || !survey.has_read_only_units(),
+        "tailscaled can't be enabled on {}, whose /etc/systemd/system is read-only. Enable it in the system's own \
+         configuration: on NixOS, `services.tailscale.enable = true`",
+        node.name
+    );
+    if !missing(survey, settings).is_empty() {
+        survey.release()?;
     }
     Ok(())
 }
 
-fn add_repository(apt: &Apt, settings: &Settings, survey: &Survey) -> Result<()> {
-    let (repository, (os, codename)) = (&settings.repository, survey.release()?);
-    let fill = |url: &str| url.replace("{os}", os);
-    let url = fill(repository.url.as_deref().unwrap_or(UPSTREAM).trim_end_matches('/'));
-    let key_url = repository.key_url.as_deref().map_or(format!("{url}/{codename}.noarmor.gpg"), fill);
-    let uses_tls = url.starts_with("https:") || key_url.starts_with("https:");
-    let tools = [("curl", repository.key_file.is_none()), ("ca-certificates", uses_tls)].into_iter();
-    let tools = tools.filter(|(name, is_needed)| *is_needed && !survey.says(&format!("has {name}")));
-    let tools: Vec<_> = tools.map(|(name, _)| name).collect();
-    if !tools.is_empty() {
-        apt.install(&tools)?;
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    let (survey, apt) = (Survey::of(node)?, apt::on(node));
+    if !survey.is_installed() {
+        repository::add(node, &apt, settings, &survey)?;
     }
-    let key = repository.local_key().unwrap_or(Key::Url(key_url));
-    apt.add_source(&apt::source("tailscale", url, codename).components("main"), &key)
+    repository::move_to_list(node)?;
+    let packages = missing(&survey, settings);
+    if !packages.is_empty() {
+        apt.install(&packages)?;
+    }
+    let verb: &[&str] = match (survey.says("daemon enabled"), survey.says("daemon active")) {
+        (true, true) => return Ok(()),
+        (true, false) => &["start"],
+        (false, _) => &["enable", "--now"],
+    };
+    explained(node, "tailscaled", systemctl(node, verb).arg("tailscaled").run().map(drop))
 }

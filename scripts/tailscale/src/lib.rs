@@ -4,7 +4,10 @@ mod client;
 mod install;
 mod login;
 mod network;
+mod networks;
 mod preflight;
+mod repository;
+mod routes;
 mod settings;
 mod survey;
 
@@ -19,12 +22,20 @@ pub fn workflow() -> Workflow<Settings> {
         .wants(Permission::Sudo, ["all"])
         .wants_setting(Permission::Read, "/repository/key_file")
         .check(Settings::check)
-        .action(Action::new("apply", "Join the tailnet, and converge routes and firewall rules").stages([
-            Stage::each("preflight", preflight::run).summary("Check each node's settings, system and key"),
-            Stage::each("install", install::run).summary("Install and start tailscaled"),
-            Stage::each("login", login::run).summary("Log in, or converge a logged-in node's settings"),
-            Stage::each("network", network::run).summary("Converge forwarding, routes and firewall rules"),
-        ]))
+        .action(
+            Action::new("apply", "Join the tailnet, and converge routes and firewall rules").stages([
+                Stage::each("preflight", preflight::run)
+                    .summary("Check each node's settings, system and key"),
+                Stage::once("check-routes", routes::check)
+                    .summary("Refuse a route that would cut a node off"),
+                Stage::each("install", install::run).summary("Install and start tailscaled"),
+                Stage::each("login", login::run).summary("Log in, or converge a logged-in node's settings"),
+                Stage::each("network", network::run)
+                    .summary("Converge forwarding, routes and firewall rules"),
+                Stage::each("routes-approved", routes::wait_for_approval)
+                    .summary("Check that the tailnet uses the routes"),
+            ]),
+        )
 }
 
 garboard_sdk::export!(workflow);

@@ -7,12 +7,13 @@ use garboard_sdk::{
     systemd::{explained, systemctl},
 };
 
-use crate::Settings;
+use crate::{Settings, survey::Survey};
 
 const UNIT: &str = "garboard-tailscale.service";
 const UNIT_FILE: &str = "/etc/systemd/system/garboard-tailscale.service";
 const SCRIPT: &str = "/etc/garboard/tailscale.sh";
 const TABLE: &str = "/etc/garboard/tailscale.table";
+const FORWARD_IPV6: &str = "enable net/ipv6/conf/all/forwarding";
 const RESTART: &str = "restart-network";
 const RELOAD: &str = "reload-units";
 
@@ -51,15 +52,46 @@ fn table(settings: &Settings) -> Result<BTreeSet<String>> {
     }
     lines.extend(settings.routes()?.iter().flatten().map(|route| match route.addr().is_ipv4() {
         true => forward(),
-        false => "enable net/ipv6/conf/all/forwarding".into(),
+        false => FORWARD_IPV6.into(),
     }));
     Ok(lines)
+}
+
+pub fn check(node: &Node, survey: &Survey, settings: &Settings) -> Result<()> {
+    let (name, lines) = (&node.name, table(settings)?);
+    let is_off = |key: &&str| !survey.says(&format!("enabled {key}"));
+    let mut off = lines.iter().filter_map(|line| line.strip_prefix("enable ")).filter(is_off);
+    if survey.has_read_only_units() {
+        ensure!(
+            !settings.has_rules(),
+            "`pod_egress` and `node_ports` need a unit, and /etc/systemd/system is read-only on {name}, as on NixOS. \
+             Set `enabled: false` for that node, and put the rules in the system's own configuration"
+        );
+        if let Some(key) = off.next() {
+            bail!(
+                "`subnet_routes` needs the sysctl {key}, and /etc/systemd/system is read-only on {name}. Turn it on in \
+                 the system's own configuration: on NixOS, `services.tailscale.useRoutingFeatures = \"both\"`"
+            );
+        }
+    }
+    if let Some(device) = survey.autoconfigured_interfaces().next().filter(|_| lines.contains(FORWARD_IPV6)) {
+        bail!(
+            "an IPv6 subnet route needs forwarding, with which {name} would ignore router advertisements on {device} \
+             and lose its IPv6 routes. Set the sysctl net/ipv6/conf/{device}/accept_ra to 2 there, in /etc/sysctl.d too"
+        );
+    }
+    Ok(())
 }
 
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     let lines = table(settings)?;
     if lines.is_empty() {
         return remove(node);
+    }
+    let survey = Survey::of(node)?;
+    if survey.has_read_only_units() {
+        // If this passes, the system itself keeps all that is needed.
+        return check(node, &survey, settings);
     }
     let lines = Vec::from_iter(lines).join("\n");
     let table = format!("# Written by Garboard.\nformat 1\ninterface {}\n{lines}\n", settings.interface);

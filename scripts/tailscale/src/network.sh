@@ -47,12 +47,16 @@ converge_chain() {
     fi
     listed=$(iptables -w -t "$kind" -S "$parent")
     jumps=$(echo "$listed" | grep -cx -e "-A $parent -j $chain" || true)
-    while [ "$jumps" -gt "$wanted_jumps" ] && differs "$parent has a jump too many to $chain"; do
-        iptables -w -t "$kind" -D "$parent" -j "$chain"
-        jumps=$((jumps - 1))
-    done
-    if [ "$jumps" -lt "$wanted_jumps" ] && differs "$parent has no jump to $chain"; then
-        iptables -w -t "$kind" -A "$parent" -j "$chain"
+    # Others, such as kube-proxy, put their jumps first too. So ours moves only from behind a rule that ends the chain.
+    ends=$(echo "$listed" | sed "/ -j $chain\$/q" | grep -cE "^-A $parent -j (DROP|REJECT|ufw-reject-)" || true)
+    if [ "$jumps" != "$wanted_jumps" ] || { [ "$jumps" != 0 ] && [ "$ends" != 0 ]; }; then
+        if differs "the jumps from $parent to $chain differ"; then
+            while [ "$jumps" -gt 0 ]; do
+                iptables -w -t "$kind" -D "$parent" -j "$chain"
+                jumps=$((jumps - 1))
+            done
+            if [ -n "$rules" ]; then iptables -w -t "$kind" -I "$parent" -j "$chain"; fi
+        fi
     fi
     if [ -z "$rules" ] && differs "$chain is not wanted"; then
         iptables -w -t "$kind" -F "$chain"

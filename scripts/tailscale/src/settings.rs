@@ -9,7 +9,7 @@ use ipnet::IpNet;
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{ "accept_routes": true }]))]
 pub struct Settings {
-    /// For nodes that are not logged in. It is read only if there is one.
+    /// An auth key or an OAuth client's secret, for nodes that are not logged in. It is read only if there is one.
     pub auth_key: Option<Secret>,
     /// The coordination server that a node logs in to [Tailscale's].
     pub login_server: Option<String>,
@@ -20,7 +20,7 @@ pub struct Settings {
     pub tags: Vec<String>,
     /// Whether the node uses the subnet routes that others advertise [left as it is].
     pub accept_routes: Option<bool>,
-    /// Whether the node uses the tailnet's DNS settings [left as it is].
+    /// Whether the node uses the tailnet's DNS settings, which its pods inherit [left as it is; off at a first login].
     pub accept_dns: Option<bool>,
     /// The interface that tailscaled makes.
     #[serde(default = "interface")]
@@ -151,6 +151,11 @@ impl Settings {
     pub fn pod_range(&self) -> Result<Option<IpNet>> {
         let egress = self.pod_egress.as_ref().filter(|egress| egress.enabled);
         egress.map(|egress| ipv4_range(&egress.pod_cidr, "/pod_egress/pod_cidr")).transpose()
+    }
+
+    /// Whether the node needs firewall rules.
+    pub fn has_rules(&self) -> bool {
+        self.pod_egress.as_ref().is_some_and(|egress| egress.enabled) || self.open_ports().is_some()
     }
 
     pub fn open_ports(&self) -> Option<&NodePorts> {

@@ -19,6 +19,21 @@ impl Survey {
         self.says("has tailscale") && !self.says("package broken")
     }
 
+    /// Whether tailscaled can be asked.
+    pub fn is_running(&self) -> bool {
+        self.is_installed() && self.says("daemon active")
+    }
+
+    /// As on NixOS.
+    pub fn has_read_only_units(&self) -> bool {
+        self.says("units read-only")
+    }
+
+    /// The interfaces whose IPv6 routes the kernel would drop if forwarding were turned on.
+    pub fn autoconfigured_interfaces(&self) -> impl Iterator<Item = &str> {
+        self.0.all("autoconfigured")
+    }
+
     /// Such as `debian` and `trixie`, on a system with apt.
     pub fn release(&self) -> Result<(&str, &str)> {
         let release = self.0.get("release").split_once(' ');

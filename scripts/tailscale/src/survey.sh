@@ -6,6 +6,13 @@ if [ -e /etc/ssl/certs/ca-certificates.crt ]; then echo 'has ca-certificates'; f
 if [ -s /var/lib/tailscale/tailscaled.state ]; then echo 'has state'; fi
 if systemctl is-active --quiet tailscaled; then echo 'daemon active'; fi
 if systemctl is-enabled --quiet tailscaled; then echo 'daemon enabled'; fi
+if [ ! -w /etc/systemd/system ]; then echo 'units read-only'; fi
+for key in net/ipv4/ip_forward net/ipv6/conf/all/forwarding; do
+    if grep -qsx 1 "/proc/sys/$key"; then echo "enabled $key"; fi
+done
+for device in $(ip -6 route show proto ra 2>/dev/null | sed -n 's/.* dev \([^ ]*\).*/\1/p'); do
+    if grep -qsx 1 "/proc/sys/net/ipv6/conf/$device/accept_ra"; then echo "autoconfigured $device"; fi
+done
 case $(dpkg-query -W -f '${db:Status-Status}' tailscale 2>/dev/null) in
     '' | installed | not-installed | config-files) ;;
     *) echo 'package broken' ;;

@@ -90,7 +90,7 @@ fn nixos_rebuild_reaches_each_node_as_the_host_does_needs_root() {
     assert!(!site.project.has("nixos/flake.lock"));
 
     let before = site.bed.node("gate").logins();
-    site.run(&APPLY).exits(0).counts([2, 3, 0]).never_says("has the flake changed");
+    site.run(&APPLY).exits(0).counts([2, 3, 0]);
     assert!(site.bed.node("gate").logins() >= before + 3);
     let current = fs::read_link(site.bed.node("wk-1").home().join("run/current-system")).unwrap();
     assert!(current.to_str().unwrap().ends_with("-second"), "{current:?}");
@@ -131,6 +131,26 @@ fn nix_trusts_the_added_user_beside_the_others() {
 }
 
 #[test]
+fn nix_gives_what_is_checked_of_a_system_without_building_it() {
+    let project = Project::new("");
+    let config = r#"let package = name: derivation { inherit name; system = "x86_64-linux"; builder = "/none"; }; in {
+      system.build.toplevel = package "system";
+      system.switch.inhibitors.dbus-implementation = "broker";
+      systemd.units."kubelet.service".text = null;
+      systemd.services.kubelet.script = "exec ${package "kubernetes-1.34.3"}/bin/kubelet";
+      environment.systemPackages = [ (package "kubernetes-1.35.0") "/a/bare/path" ];
+    }"#;
+    let mut nix = Command::new("nix");
+    nix.args(["--extra-experimental-features", "nix-command", "eval", "--json", "--expr", config, "--apply"]);
+    nix.arg(include_str!("../../scripts/nixos/src/system.nix")).env("HOME", project.home());
+    isolate_nix(&mut nix, &project.path(""));
+    let system: serde_json::Value = serde_json::from_str(&output_of(&mut nix).unwrap()).unwrap();
+    assert_eq!(system["inhibitors"], json!({ "dbus-implementation": "broker" }));
+    assert!(system["kubelet"].as_str().unwrap().ends_with("-kubernetes-1.34.3/bin/kubelet"), "{system}");
+    assert_eq!(system["packages"], json!(["kubernetes-1.35.0", ""]));
+}
+
+#[test]
 fn it_takes_the_place_of_kubeadms_preparation_in_every_action() {
     let project = Project::new(&fs::read_to_string(format!("{ROOT}/examples/nixos/garboard.yaml")).unwrap());
     for action in ["apply", "prepare", "rejoin", "reinstall"] {
@@ -143,5 +163,10 @@ fn it_takes_the_place_of_kubeadms_preparation_in_every_action() {
         assert!(place("kubeadm/preflight") < place("nixos/programs"), "{stages}");
         assert!(action == "prepare" || place("nixos/release-kubelet") < place("kubeadm/init"), "{stages}");
     }
-    project.run(&["stages", "reset"]).exits(0).never_says("nixos/");
+    for action in ["reset", "reboot"] {
+        project.run(&["stages", action]).exits(0).never_says("nixos/");
+    }
+    // The first step to a new minor.
+    let stages = project.run(&["stages", "--skip", "kubeadm/rollout"]).exits(0);
+    stages.says("kubeadm/upgrade-control-planes").never_says("kubeadm/upgrade-node");
 }

@@ -2,7 +2,10 @@
 
 use garboard_sdk::prelude::*;
 
-use crate::Settings;
+use crate::{
+    Settings,
+    system::{Evaluated, System},
+};
 
 pub const NIX: [&str; 3] = ["nix", "--extra-experimental-features", "nix-command flakes"];
 
@@ -41,17 +44,18 @@ pub fn attribute<'a>(node: &'a Node, settings: &'a Settings) -> Result<&'a str> 
     Ok(name)
 }
 
-/// The store path of the node's system. Nothing is built.
-pub fn system(node: &Node, settings: &Settings) -> Result<String> {
+/// The node's system. Nothing is built.
+pub fn system(node: &Node, settings: &Settings) -> Result<System> {
     let (flake, name) = (reference(settings)?, attribute(node, settings)?);
     let eval = |path: String| {
         let command = process::observe(NIX).args(["eval", "--json", KEEP_LOCK]).args(&settings.arguments);
         command.arg(format!("{flake}#nixosConfigurations{path}")).timeout(settings.timeout).label("nix eval")
     };
     report::step(format!("evaluate {flake}#{name}"));
-    let error = match eval(format!(".\"{name}\".config.system.build.toplevel.outPath")).json() {
+    let config = eval(format!(".\"{name}\".config")).args(["--apply", include_str!("system.nix")]);
+    let error = match config.json::<Evaluated>() {
         Err(error) if error.code == Code::Exited => error,
-        evaluated => return evaluated,
+        evaluated => return evaluated.map(System::from),
     };
     match eval(String::new()).args(["--apply", "builtins.attrNames"]).json::<Vec<String>>() {
         Ok(names) if !names.iter().any(|known| known == name) => bail!(

@@ -3,9 +3,12 @@
 mod flake;
 mod garbage;
 mod kubelet;
+mod reboot;
 mod rebuild;
 mod settings;
+mod skew;
 mod survey;
+mod system;
 mod trust;
 
 use garboard_sdk::prelude::*;
@@ -41,6 +44,8 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
         rebuild("rebuild-control-planes").nodes(names(true)).group("control-planes").rolling(1),
         rebuild("rebuild-workers").nodes(names(false)).concurrency(parallel),
         Stage::each("release-kubelet", kubelet::release).summary("Let kubeadm start the kubelet"),
+        Stage::once("rebooted", reboot::require_done)
+            .summary("Stop if a node has yet to boot into its system"),
     ])
 }
 

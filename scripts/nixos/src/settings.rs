@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use garboard_cluster::problems::require;
+use garboard_cluster::{problems::require, version::Version};
 use garboard_sdk::{Reach, prelude::*};
 
 #[derive(Deserialize, JsonSchema)]
@@ -18,6 +18,8 @@ pub struct Settings {
     /// Whether each node builds its own system, in place of this machine.
     #[serde(default)]
     pub build_on_node: bool,
+    /// The version of the flake's kubelet, for a system in which no package's name tells it.
+    pub kubelet_version: Option<Version>,
     /// For both `nix eval` and `nixos-rebuild`, such as `--impure`.
     #[serde(default)]
     pub arguments: Vec<String>,

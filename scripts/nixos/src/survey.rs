@@ -3,14 +3,18 @@
 use garboard_cluster::facts::Facts;
 use garboard_sdk::prelude::*;
 
-use crate::{Settings, flake};
+use crate::{Settings, flake, reboot, system::System};
 
 /// A switch that fails half-way leaves the new system current, so the link alone doesn't tell.
 pub const UNFINISHED: &str = "rebuild";
 
 pub struct Survey {
     pub running: String,
-    booting: String,
+    pub booting: String,
+    /// Those of the running system.
+    pub inhibitors: Json,
+    /// The parts of the running system that only a boot puts to use, and that differ from the booted one's.
+    pub unbooted: Vec<String>,
     pub user: String,
     pub groups: Vec<String>,
 }
@@ -23,6 +27,9 @@ impl Survey {
         Ok(Self {
             running,
             booting,
+            // NixOS too takes a file that isn't JSON for an empty one.
+            inhibitors: facts.get("inhibitors").parse().unwrap_or_default(),
+            unbooted: facts.all("unbooted").map(String::from).collect(),
             user,
             groups: facts.get("groups").split(' ').map(String::from).collect(),
         })
@@ -33,17 +40,18 @@ impl Survey {
     }
 
     /// The system to switch to, unless the node has it.
-    pub fn due(&self, node: &Node, settings: &Settings) -> Result<Option<String>> {
+    pub fn due(&self, node: &Node, settings: &Settings) -> Result<Option<System>> {
         if !settings.rebuild {
             return Ok(None);
         }
         let (store, key) = (state::this_run(), format!("system/{}", node.name));
-        let wanted = match store.get_json::<String>(&key)? {
+        let wanted = match store.get_json::<System>(&key)? {
             Some(wanted) => wanted,
             None => flake::system(node, settings)?,
         };
         store.set_json(&key, &wanted)?;
-        let has_it = self.running == wanted && self.booting == wanted && !node.is_owed(UNFINISHED)?;
+        let has_it =
+            self.running == wanted.path && self.booting == wanted.path && !node.is_owed(UNFINISHED)?;
         Ok((!has_it).then_some(wanted))
     }
 }
@@ -59,7 +67,8 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         "{} doesn't run NixOS: it has no /run/current-system. Install that first, or leave the node out",
         node.name
     );
-    if survey.due(node, settings)?.is_some() && !survey.is_root() {
+    let Some(wanted) = survey.due(node, settings)? else { return Ok(()) };
+    if !survey.is_root() {
         ensure!(
             node.observe(["sudo", "-k", "-n", "true"]).succeeds()?,
             "sudo asks {} for a password, which nixos-rebuild can't give; set \
@@ -67,5 +76,5 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
             survey.user
         );
     }
-    Ok(())
+    reboot::reason(node, &survey, &wanted, settings).map(drop)
 }

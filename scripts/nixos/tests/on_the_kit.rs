@@ -3,7 +3,7 @@
 use garboard_nixos::workflow;
 use garboard_sdk::{
     Code, Json, json,
-    testing::{Bed, Call, Reply},
+    testing::{Bed, Call, FakeNode, Reply},
 };
 
 const MASK: &str = "/run/systemd/system.control/kubelet.service";
@@ -26,14 +26,39 @@ fn bed(mut settings: Json, nodes: &[&str]) -> Bed {
         match path.split('"').nth(1) {
             None => Reply::out(r#"["cp-1","wk-1"]"#),
             Some("stranger") => Reply::fail(1, "error: does not provide attribute"),
-            Some(name) => Reply::out(json!(format!("/nix/store/{name}")).to_string()),
+            Some(name) => {
+                let mut system = json!({
+                    "path": format!("/nix/store/{name}"),
+                    "inhibitors": { "dbus-implementation": "broker", "new": "one" },
+                    "kubelet": kubelet_unit("1.34.3"),
+                    "packages": ["kubernetes-helm-3.19.0"],
+                });
+                for (key, value) in call.world.facts.clone() {
+                    system[key] = value;
+                }
+                Reply::out(system.to_string())
+            }
         }
     });
     bed.on_program(["nixos-rebuild", "switch"], switch);
-    bed.on_label("look at the system", |call| {
-        let system = call.node().fact("system").as_str().unwrap().to_owned();
-        Reply::out(format!("running {system}\nbooting {system}\nuser ops\ngroups users wheel\n"))
+    bed.on_program(["nixos-rebuild", "boot"], |call| {
+        let (node, system) = target(call);
+        node.set("booting", system);
+        Reply::ok()
     });
+    bed.on_label("look at the system", |call| {
+        let node = call.node();
+        let system = node.fact("system").as_str().unwrap();
+        let booting = node.fact("booting").as_str().unwrap_or(system);
+        let more = node.fact("survey").as_str().unwrap_or_default();
+        Reply::out(format!("running {system}\nbooting {booting}\nuser ops\ngroups users wheel\n{more}"))
+    });
+    bed.on_label("ask the kubelet for its version", |_| Reply::out("Kubernetes v1.34.1"));
+    bed.on_label("look for the API server's image", |call| {
+        let version = call.node().fact("api").as_str();
+        Reply::out(version.map(|it| format!("registry.k8s.io/kube-apiserver:v{it}")).unwrap_or_default())
+    });
+    bed.on_label("ask the node's API server", |call| Reply::ok_if(call.node().fact("api").is_string()));
     bed.on_label("look for the kubelet's files", |call| {
         let paths = call.argv[4..].to_vec();
         Reply::out(paths.into_iter().filter(|path| call.node().files.contains_key(path)).collect::<String>())
@@ -51,17 +76,34 @@ fn bed(mut settings: Json, nodes: &[&str]) -> Bed {
         bed.on([program], |_| Reply::ok());
     }
     bed.repeatable("nixos-rebuild switch");
+    // A switch that is done again needs the trust that the first took away.
+    bed.repeatable("sh -c # shellcheck shell=sh\n# Adds the user");
+    bed.repeatable("systemctl try-restart");
     bed
+}
+
+fn kubelet_unit(version: &str) -> String {
+    format!(
+        "Environment=\"PATH=/nix/store/a-kubernetes-1.99.0/bin\"\nExecStart=/nix/store/b-kubernetes-{version}/bin/kubelet -v2"
+    )
+}
+
+/// The node that nixos-rebuild is for, and the system that it builds.
+fn target<'a>(call: &'a mut Call) -> (&'a mut FakeNode, String) {
+    let (flake, host) = (call.option("--flake").unwrap(), call.option("--target-host").unwrap());
+    let name = call.world.nodes.values().find(|node| node.info.address == host).unwrap().info.name.clone();
+    assert!(call.env["NIX_SSHOPTS"].contains(&name));
+    (call.world.node(&name), format!("/nix/store/{}", flake.split_once('#').unwrap().1))
 }
 
 /// As the real one, it makes the system current before any unit can fail, and writes nix.conf anew.
 fn switch(call: &mut Call) -> Reply {
-    let (flake, host) = (call.option("--flake").unwrap(), call.option("--target-host").unwrap());
-    let name = call.world.nodes.values().find(|node| node.info.address == host).unwrap().info.name.clone();
-    assert!(call.env["NIX_SSHOPTS"].contains(&name));
-    let node = call.world.node(&name);
+    let (node, system) = target(call);
     assert!(node.fact("trusted").to_string().contains("ops") || node.fact("system") != "/nix/store/old");
-    node.set("system", format!("/nix/store/{}", flake.split_once('#').unwrap().1));
+    node.set("system", system);
+    if node.fact("loses its API server") == true {
+        node.set("api", Json::Null);
+    }
     node.set("trusted", json!(["root", "@builders"]));
     if node.fact("loses its kubelet") == true {
         node.set("kubelet", false);
@@ -81,9 +123,6 @@ fn new_nodes_are_rebuilt_with_their_kubelets_held_wherever_the_run_is_cut() {
     bed.node("a-worker").write("/var/lib/kubelet/config.yaml", "stale");
     assert!(bed.plan("apply").ok().known_after_apply().is_empty());
     bed.repeatable("nix-collect-garbage");
-    // A switch that is done again needs the trust that the first took away.
-    bed.repeatable("sh -c # shellcheck shell=sh\n# Adds the user");
-    bed.repeatable("systemctl try-restart");
     let changes = bed.sweep("apply").changed();
     assert_eq!(switches(&changes), ["cp-1", "a-worker"]);
     let place = |text: &str| changes.iter().rposition(|change| change.contains(text)).unwrap();
@@ -187,4 +226,120 @@ fn without_a_rebuild_only_an_untrusted_user_is_changed() {
         changes.len() == 2 && changes.iter().all(|change| change.starts_with("stranger: ")),
         "{changes:?}"
     );
+}
+
+/// Members whose kubelets are at 1.34.
+fn cluster(settings: Json, api_servers: [&str; 2]) -> Bed {
+    let mut bed = bed(settings, &["cp-1", "cp-2", "wk-1"]);
+    for node in bed.world.nodes.values_mut() {
+        node.write("/etc/kubernetes/kubelet.conf", "");
+        node.set("kubelet", true);
+    }
+    bed.node("cp-1").set("api", api_servers[0]);
+    bed.node("cp-2").set("api", api_servers[1]);
+    bed
+}
+
+#[track_caller]
+fn refuses(bed: &mut Bed, words: &str) {
+    let outcome = bed.apply();
+    assert!(outcome.failure().message.contains(words), "{}", outcome.failure());
+    assert_eq!(outcome.changed(), [""; 0]);
+}
+
+fn rebuilds(changes: &[String], verb: &str) -> usize {
+    changes.iter().filter(|change| change.contains(&format!("nixos-rebuild {verb} "))).count()
+}
+
+#[test]
+fn a_kubelet_that_the_cluster_cannot_have_is_refused() {
+    let mut bed = cluster(json!({}), ["1.35.0", "1.34.3"]);
+    bed.world.facts.insert("kubelet".into(), kubelet_unit("1.35.0").into());
+    refuses(&mut bed, "the kubelet 1.35, and the API server of cp-2 is at 1.34.3");
+    bed.chosen = Some(vec!["wk-1".into()]);
+    refuses(&mut bed, "--skip kubeadm/rollout");
+    bed.world.facts.insert("kubelet".into(), kubelet_unit("1.31.0").into());
+    refuses(&mut bed, "more than 3 minors behind");
+
+    bed.world.facts.insert("kubelet".into(), "ExecStart=/run/current-system/sw/bin/kubelet".into());
+    refuses(&mut bed, "set `kubelet_version`");
+    bed.settings["kubelet_version"] = "1.36.0".into();
+    refuses(&mut bed, "the kubelet 1.36");
+    bed.world.facts.insert("packages".into(), json!(["kubernetes-1.37.1"]));
+    refuses(&mut bed, "the kubelet 1.37");
+}
+
+#[test]
+fn a_worker_asks_the_api_when_the_control_planes_are_not_this_workflows() {
+    let mut bed = bed(json!({}), &["wk-1"]);
+    bed.node("wk-1").write("/etc/kubernetes/kubelet.conf", "");
+    bed.on(["kubectl"], |_| Reply::out(r#"{"gitVersion": "v1.34.3"}"#));
+    bed.world.facts.insert("kubelet".into(), kubelet_unit("1.35.0").into());
+    refuses(&mut bed, "the API server is at 1.34.3");
+}
+
+#[test]
+fn a_kubelets_new_minor_waits_for_a_reboot_and_a_new_patch_does_not() {
+    let mut bed = cluster(json!({}), ["1.35.0"; 2]);
+    assert_eq!(rebuilds(&bed.clone().sweep("apply").changed(), "switch"), 3);
+
+    bed.world.facts.insert("kubelet".into(), kubelet_unit("1.35.0").into());
+    let outcome = bed.apply();
+    assert_eq!(outcome.failure().code, Code::Waiting);
+    assert!(outcome.failure().message.contains("`garboard run reboot --nodes cp-1,cp-2,wk-1`"));
+    assert_eq!(["boot", "switch"].map(|verb| rebuilds(&outcome.changed(), verb)), [3, 0]);
+}
+
+#[test]
+fn a_system_that_inhibits_a_switch_is_booted_and_the_running_one_is_kept_until_then() {
+    let mut bed = cluster(json!({ "collect_garbage": true, "delete_generations": "old" }), ["1.34.3"; 2]);
+    bed.node("cp-1").set("survey", r#"inhibitors {"dbus-implementation": "dbus"}"#);
+    bed.node("cp-2").set("survey", r#"inhibitors {"dbus-implementation": "broker", "gone": "one"}"#);
+    assert_eq!(bed.plan("apply").ok().known_after_apply(), ["rebooted"]);
+    let outcome = bed.apply();
+    assert_eq!(outcome.failure().code, Code::Waiting);
+    assert!(outcome.failure().message.contains("dbus-implementation from \"dbus\" to \"broker\""));
+    assert_eq!(["boot", "switch"].map(|verb| rebuilds(&outcome.changed(), verb)), [1, 2]);
+
+    let again = bed.apply();
+    assert_eq!(again.failure().code, Code::Waiting);
+    assert!(again.changed().contains(&"cp-1: nix-collect-garbage".into()));
+
+    bed.node("cp-1").set("system", "/nix/store/cp-1");
+    bed.apply().assert_unchanged();
+}
+
+#[test]
+fn a_kernel_that_is_not_booted_yet_is_reported_by_every_run() {
+    let mut bed = bed(json!({}), &["wk-1"]);
+    bed.node("wk-1").set("survey", "unbooted kernel");
+    for _ in 0..2 {
+        assert!(bed.apply().ok().reports.iter().any(|line| line.contains("new kernel only after a reboot")));
+    }
+}
+
+#[test]
+fn a_control_plane_must_serve_again_before_the_next_is_switched() {
+    let mut bed = cluster(json!({ "retries": 0 }), ["1.34.3"; 2]);
+    bed.node("cp-1").set("loses its API server", true);
+    for _ in 0..2 {
+        let outcome = bed.apply();
+        assert!(outcome.failure().message.contains("the API server of cp-1"), "{}", outcome.failure());
+        assert_eq!(switches(&outcome.changed()), ["cp-1"]);
+    }
+}
+
+#[test]
+fn another_system_than_the_one_that_was_checked_stops_the_run() {
+    let mut bed = cluster(json!({}), ["1.34.3"; 2]);
+    bed.world.facts.insert("path".into(), "/nix/store/evaluated".into());
+    let outcome = bed.apply();
+    assert!(outcome.failure().message.contains("not /nix/store/evaluated"), "{}", outcome.failure());
+    assert_eq!(switches(&outcome.changed()), ["cp-1"]);
+}
+
+#[test]
+fn with_build_on_node_nothing_is_built_here() {
+    let changes = bed(json!({ "build_on_node": true }), &["wk-1"]).apply().ok().changed();
+    assert!(changes.iter().any(|change| change.contains("--build-host 192.0.2.1 --fast")), "{changes:?}");
 }

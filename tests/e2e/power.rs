@@ -24,6 +24,11 @@ const OBJECTS: &str = r#"
   { apiVersion: v1, kind: Node, metadata: { name: cp-1 }, spec: { unschedulable: true }, status: { conditions: [{ type: Ready, status: "True" }] } },
   { apiVersion: v1, kind: Node, metadata: { name: wk-1 }, status: { conditions: [{ type: Ready, status: "True" }] } },
   { apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: { name: web }, spec: { minAvailable: 1, selector: { matchLabels: { app: web } } } },
+  { apiVersion: v1, kind: PersistentVolume, metadata: { name: data }, spec: { capacity: { storage: 1Gi }, accessModes: [ReadWriteOnce],
+    claimRef: { namespace: default, name: data }, csi: { driver: storage.example.com, volumeHandle: data } } },
+  { apiVersion: v1, kind: Pod, metadata: { name: database, ownerReferences: [{ apiVersion: apps/v1, kind: StatefulSet, name: database, uid: "2", controller: true }] },
+    spec: { nodeName: cp-1, terminationGracePeriodSeconds: 0, containers: [{ name: a, image: a }],
+      volumes: [{ name: data, persistentVolumeClaim: { claimName: data } }, { name: home, emptyDir: {} }] } },
   { apiVersion: v1, kind: Pod, metadata: { name: bare }, spec: { nodeName: wk-1, containers: [{ name: a, image: a }] } },
   { apiVersion: v1, kind: Pod, spec: { nodeName: wk-1, terminationGracePeriodSeconds: 0, containers: [{ name: a, image: a }] },
     metadata: { name: web, labels: { app: web }, ownerReferences: [{ apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: "1", controller: true }] } } ] }
@@ -65,6 +70,16 @@ fn what_a_person_had_suspended_or_cordoned_stays_so_with_each_run_from_another_m
         .says("no control plane runs etcd as a pod");
     stranger(json!({})).run(&["plan", "shutdown"]).exits(0).says("Kustomization default/apps");
     assert_eq!(held(), ["cp-1", "paused"]);
+
+    let mount = |volumes: Json| {
+        let patch = json!({ "status": { "volumesInUse": volumes } }).to_string();
+        server.kubectl(&["patch", "node/cp-1", "--subresource=status", "-p", &patch]).unwrap();
+    };
+    mount(json!(["kubernetes.io/csi/storage.example.com^data"]));
+    stranger(json!({ "timeout": "1s" })).run(&["run", "shutdown"]).exits(1).says("cp-1 still has the volume");
+    assert_eq!(names("pods", |_| true), ["bare", "web"]);
+    mount(json!([]));
+    stranger(json!({})).run(&["run", "startup"]).exits(0);
 
     // The budget holds this run in its drain, where it is killed.
     let first = stranger(json!({ "override_budgets": false }));

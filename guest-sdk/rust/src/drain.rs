@@ -139,13 +139,10 @@ impl Drain {
         kubectl::objects("v1", "Node").name(&self.name).edit(patch_for)
     }
 
-    fn pods(&self) -> Result<Vec<Json>> {
-        kubectl::objects("v1", "Pod").fields(format!("spec.nodeName={}", self.name)).items()
-    }
-
-    fn pods_to_go(&self) -> Result<Vec<Json>> {
+    /// The pods that [`run`](Self::run) would evict, or refuse to. It only looks.
+    pub fn pods_to_go(&self) -> Result<Vec<Json>> {
         let mut going = Vec::new();
-        for mut pod in self.pods()? {
+        for mut pod in pods_on(&self.name)? {
             if pod["metadata"]["annotations"].get("kubernetes.io/config.mirror").is_some() {
                 continue;
             }
@@ -186,45 +183,71 @@ impl Drain {
         Ok(())
     }
 
-    fn evict(&self, pod: &Json) -> Result<bool> {
-        let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
-        match kubectl::pod(namespace, name).evict() {
-            Err(error) if self.overrides_budgets && error.code == Code::Busy => {
-                kubectl::objects("v1", "Pod").namespace(namespace).name(name).delete()
+    fn evict_all(&self) -> Result<()> {
+        let pods = self.pods_to_go()?;
+        self.refuse_obstacles(&pods)?;
+        evict(&format!("the pods of {}", self.name), pods, self.timeout, self.overrides_budgets)
+    }
+}
+
+/// Evicts these pods, of any nodes, side by side, and waits until they have gone. `what` names them in the wait.
+/// Pods that take their places, by tolerating a cordon, are not waited for.
+pub fn evict(
+    what: &str,
+    pods: Vec<Json>,
+    timeout: impl Into<Duration>,
+    overrides_budgets: bool,
+) -> Result<()> {
+    let mut left = pods;
+    Wait::new(format!("{what} to leave"), timeout).every(secs(3)).until(|| {
+        let mut refusals = Vec::new();
+        for pod in left.iter().filter(|pod| !is_leaving(pod)) {
+            if let Err(error) = evict_one(pod, overrides_budgets) {
+                let why = refusal(error).with_context(|| format!("evict {}", title(pod)))?;
+                refusals.push(format!("{} stays: {why}", title(pod)));
             }
-            evicted => evicted,
+        }
+        if run::is_plan() {
+            refusals.iter().for_each(|refusal| report::warn(format!("as things stand, {refusal}")));
+            return Ok(Look::Done(()));
+        }
+        left = match still_there(&left) {
+            Ok(pods) => pods,
+            Err(error) if error.may_pass() => return Ok(Look::NotYet(error.message)),
+            Err(error) => return Err(error),
+        };
+        let ending = left.iter().filter(|pod| is_leaving(pod)).map(|pod| format!("{} is ending", title(pod)));
+        refusals.extend(ending);
+        Ok(Look::when(left.is_empty(), refusals.join("; ")))
+    })
+}
+
+fn evict_one(pod: &Json, overrides_budgets: bool) -> Result<bool> {
+    let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
+    match kubectl::pod(namespace, name).evict() {
+        Err(error) if overrides_budgets && error.code == Code::Busy => {
+            kubectl::objects("v1", "Pod").namespace(namespace).name(name).delete()
+        }
+        evicted => evicted,
+    }
+}
+
+fn pods_on(node: &str) -> Result<Vec<Json>> {
+    kubectl::objects("v1", "Pod").fields(format!("spec.nodeName={node}")).items()
+}
+
+/// Those of `pods` that exist, as they are now.
+fn still_there(pods: &[Json]) -> Result<Vec<Json>> {
+    let identity = |pod: &Json| (title(pod), pod["metadata"]["uid"].to_string());
+    let before: Vec<_> = pods.iter().map(identity).collect();
+    let (mut nodes, mut found) = (Vec::new(), Vec::new());
+    for node in pods.iter().map(|pod| text(&pod["spec"]["nodeName"])) {
+        if !nodes.contains(&node) {
+            nodes.push(node);
+            found.extend(pods_on(node)?.into_iter().filter(|pod| before.contains(&identity(pod))));
         }
     }
-
-    /// Pods that come later, by tolerating the cordon, are not waited for.
-    fn evict_all(&self) -> Result<()> {
-        let mut left = self.pods_to_go()?;
-        self.refuse_obstacles(&left)?;
-        Wait::new(format!("the pods of {} to leave", self.name), self.timeout).every(secs(3)).until(|| {
-            let mut refusals = Vec::new();
-            for pod in left.iter().filter(|pod| !is_leaving(pod)) {
-                if let Err(error) = self.evict(pod) {
-                    let why = refusal(error).with_context(|| format!("evict {}", title(pod)))?;
-                    refusals.push(format!("{} stays: {why}", title(pod)));
-                }
-            }
-            if run::is_plan() {
-                refusals.iter().for_each(|refusal| report::warn(format!("as things stand, {refusal}")));
-                return Ok(Look::Done(()));
-            }
-            let identity = |pod: &Json| (title(pod), pod["metadata"]["uid"].to_string());
-            let before: Vec<_> = left.iter().map(identity).collect();
-            left = match self.pods() {
-                Ok(pods) => pods.into_iter().filter(|pod| before.contains(&identity(pod))).collect(),
-                Err(error) if error.may_pass() => return Ok(Look::NotYet(error.message)),
-                Err(error) => return Err(error),
-            };
-            let ending =
-                left.iter().filter(|pod| is_leaving(pod)).map(|pod| format!("{} is ending", title(pod)));
-            refusals.extend(ending);
-            Ok(Look::when(left.is_empty(), refusals.join("; ")))
-        })
-    }
+    Ok(found)
 }
 
 /// Why an eviction was refused for now; the error itself if asking again can't help.

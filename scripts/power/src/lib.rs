@@ -4,6 +4,7 @@
 //! or on the nodes, so either can be run from any machine.
 
 mod api;
+mod drain;
 mod flux;
 mod machines;
 mod nodes;
@@ -11,6 +12,7 @@ mod probes;
 mod settings;
 mod snapshot;
 mod survey;
+mod volumes;
 
 use garboard_sdk::prelude::*;
 
@@ -27,7 +29,9 @@ fn shutdown(settings: &Settings) -> Result<Vec<Stage>> {
         Stage::once("suspend-flux", flux::suspend).summary("Suspend Kustomizations and HelmReleases"),
         Stage::once("snapshot", snapshot::run).summary("Save etcd on a control plane"),
         each("cordon", nodes::cordon).summary("Keep pods from moving to a node that is going too"),
-        each("drain", nodes::drain).timeout(settings.drain.timeout.0 + mins(10)).summary("End the pods"),
+        Stage::once("drain", drain::run)
+            .timeout(drain::longest(settings))
+            .summary("End the pods that use volumes, and then the others"),
         each("mark", machines::mark).summary("Note on each node that the API is needed no more"),
         Stage::each("stop-workers", machines::stop)
             .nodes(names(|node| !node.is_control_plane()))
@@ -62,7 +66,7 @@ pub fn workflow() -> Workflow<Settings> {
         .wants(Permission::Exec, ["all"])
         .wants(Permission::Sudo, ["all"])
         .wants(Permission::Kubectl, [ANY])
-        .wants(Permission::ClusterKinds, ["Node", "CustomResourceDefinition"])
+        .wants(Permission::ClusterKinds, ["Node", "PersistentVolume", "CustomResourceDefinition"])
         // A probe follows redirects, which often lead to another host's login page.
         .wants(Permission::Http, [ANY])
         .wants_setting(Permission::Read, "/probes/ca")

@@ -54,6 +54,16 @@ pub fn stop(node: &Node, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// Those of `services` that the node lacks. `stop` would take them for stopped.
+pub fn missing_services(node: &Node, settings: &Settings) -> Result<Vec<String>> {
+    let mut missing = Vec::new();
+    for unit in settings.services.iter().filter(|_| settings.mode == Mode::Stop) {
+        let state = node.observe(["systemctl", "show", "--property=LoadState", "--", unit]).sudo().text()?;
+        missing.extend((state == "LoadState=not-found").then(|| unit.clone()));
+    }
+    Ok(missing)
+}
+
 /// One line for each unit.
 fn states(node: &Node, units: &[String]) -> Result<String> {
     let output = node.observe(["systemctl", "is-active", "--"]).args(units).sudo().output()?;

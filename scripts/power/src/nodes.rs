@@ -5,7 +5,7 @@ use garboard_sdk::{drain, prelude::*};
 
 use crate::{Settings, api, survey::Survey};
 
-const PURPOSE: &str = "shutdown";
+pub const PURPOSE: &str = "shutdown";
 
 /// An annotation, set once every node is drained.
 const DRAINED: &str = "garboard/drained-v1";
@@ -39,16 +39,6 @@ pub fn cordon(node: &Node, settings: &Settings) -> Result<()> {
     }
     note_drained(node, false)?;
     drain::node(node.kubernetes_name(), PURPOSE).cordon()
-}
-
-pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
-    let survey = Survey::get(settings)?;
-    if !survey.to_drain.contains(&node.name) {
-        return Ok(());
-    }
-    let drain =
-        drain::node(node.kubernetes_name(), PURPOSE).timeout(settings.drain.timeout).spare_obstacles(true);
-    drain.override_budgets(settings.drain.override_budgets.unwrap_or(survey.is_whole_cluster)).run()
 }
 
 pub fn wait_until_ready(node: &Node, settings: &Settings) -> Result<()> {

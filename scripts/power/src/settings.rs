@@ -58,7 +58,7 @@ pub enum Mode {
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Drain {
-    /// For one node's pods to end [10m].
+    /// For each phase's pods to end, and for their volumes to be detached [10m].
     pub timeout: TimeSpan,
     /// Whether a pod that a disruption budget holds is deleted [only if every node is going down].
     pub override_budgets: Option<bool>,

@@ -1,9 +1,13 @@
 //! The stage `snapshot`: etcd saves itself, with the etcdctl in its own pod.
 
-use garboard_cluster::{etcd::snapshot, sh};
+use garboard_cluster::{etcd::snapshot, sh, static_pod};
 use garboard_sdk::{Reach, prelude::*};
 
 use crate::{Settings, survey::Survey};
+
+/// A snapshot needs these. An etcd that reads a config file has none of them.
+const FLAGS: [&str; 5] =
+    ["--data-dir", "--listen-client-urls", "--trusted-ca-file", "--cert-file", "--key-file"];
 
 /// One that runs on a node that is yet to be drained. `None` if no snapshot is due.
 pub fn etcd_pod(survey: &Survey, settings: &Settings) -> Result<Option<(Node, Json)>> {
@@ -21,6 +25,13 @@ pub fn etcd_pod(survey: &Survey, settings: &Settings) -> Result<Option<(Node, Js
     let (pod, node) = found.context(
         "no control plane runs etcd as a pod in kube-system; save etcd yourself, and set `snapshot.enabled: false`",
     )?;
+    if let Some(flag) = FLAGS.into_iter().find(|flag| static_pod::flag(&pod, flag).is_none()) {
+        bail!(
+            "etcd's pod on {} has no {flag}, so Garboard can't ask it for a snapshot; save etcd yourself, and set \
+             `snapshot.enabled: false`",
+            node.name
+        );
+    }
     Ok(Some((node, pod)))
 }
 

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use garboard_sdk::{Reach, prelude::*};
 
-use crate::{Settings, api, machines, nodes, snapshot};
+use crate::{Settings, api, drain, machines, nodes, snapshot};
 
 const KEY: &str = "survey";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 enum Seen {
     Up,
+    /// It is up, but has none of these units to stop.
+    Lacking(Vec<String>),
     /// A shutdown has drained every node, and this one has not booted since.
     Marked,
     Silent(String),
@@ -38,11 +40,14 @@ impl Survey {
     }
 }
 
-pub fn look(node: &Node, _: &Settings) -> Result<()> {
+pub fn look(node: &Node, settings: &Settings) -> Result<()> {
     let seen = match node.reach {
         Reach::Ssh => match machines::is_marked(node) {
             Ok(true) => Seen::Marked,
-            Ok(false) => Seen::Up,
+            Ok(false) => match machines::missing_services(node, settings)? {
+                units if units.is_empty() => Seen::Up,
+                units => Seen::Lacking(units),
+            },
             Err(error) if error.may_pass() => Seen::Silent(error.message),
             Err(error) => return Err(error),
         },
@@ -84,6 +89,10 @@ fn with_api(seen: &[(Node, Seen)], settings: &Settings) -> Result<Survey> {
             Seen::Silent(why) => {
                 problems.push(format!("{why}. If {name} is off already, add --skip-unreachable"))
             }
+            Seen::Lacking(units) => problems.push(format!(
+                "{name} has no unit {}; set `services` to what runs its kubelet, such as k3s.service",
+                units.join(" or ")
+            )),
             Seen::Up | Seen::Marked => {
                 // A person may have put it back in service since it was marked.
                 let is_done = *seen == Seen::Marked && is_drained;
@@ -94,6 +103,7 @@ fn with_api(seen: &[(Node, Seen)], settings: &Settings) -> Result<Survey> {
     }
     survey.is_whole_cluster = others.values().all(|object| !nodes::takes_pods(object));
     problems.extend(snapshot::etcd_pod(&survey, settings).err().map(|error| error.message));
+    problems.extend(drain::obstacles(&survey)?);
     ensure!(problems.is_empty(), "{}", problems.join("\n"));
     Ok(survey)
 }
@@ -110,7 +120,7 @@ fn without_api(seen: &[(Node, Seen)], why: &str) -> Result<Survey> {
     for (node, seen) in seen {
         match seen {
             Seen::Silent(why) => take_as_off(&node.name, why),
-            Seen::Up => {
+            Seen::Up | Seen::Lacking(_) => {
                 report::warn(format!("the earlier shutdown has not drained {}, so it stays on", node.name))
             }
             Seen::Marked => {}

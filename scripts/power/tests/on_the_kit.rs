@@ -43,6 +43,8 @@ fn bed(settings: Json) -> Bed {
         let (verb, unit) = (call.argv[1].clone(), call.argv.last().unwrap().clone());
         let node = call.node();
         match verb.as_str() {
+            "show" if node.fact(&unit).is_null() => return Reply::out("LoadState=not-found\n"),
+            "show" => return Reply::out("LoadState=loaded\n"),
             "is-active" if node.fact(&unit) == true => return Reply::out("active\n"),
             "is-active" => return Reply::out("inactive\n").status(3),
             "poweroff" => node.unreachable = true,
@@ -140,10 +142,22 @@ fn a_power_off_goes_on_when_some_nodes_and_then_the_api_are_gone() {
 
 #[test]
 fn not_knowing_stops_a_shutdown_before_any_change() {
-    let troubles: [(fn(&mut Bed), _); 3] = [
+    let troubles: [(fn(&mut Bed), _); 6] = [
         (|bed| bed.node("wk-1").unreachable = true, "If wk-1 is off already"),
         (|bed| bed.world.cluster.unreachable = true, "the API doesn't answer"),
         (|bed| drop(bed.world.cluster.remove("Pod", "kube-system", "etcd")), "snapshot.enabled"),
+        (
+            |bed| {
+                let etcd = bed.world.cluster.get_mut("Pod", "kube-system", "etcd").unwrap();
+                etcd["spec"]["containers"][0]["command"] = json!(["etcd", "--config-file=/etc/etcd.yaml"]);
+            },
+            "has no --data-dir",
+        ),
+        (|bed| drop(bed.node("wk-1").facts.remove("kubelet.service")), "wk-1 has no unit kubelet.service"),
+        (
+            |bed| add_pod(bed, "bare", "wk-1", longhorn())["metadata"]["ownerReferences"] = json!([]),
+            "default/bare on wk-1 would lose its volume",
+        ),
     ];
     for (trouble, cause) in troubles {
         let mut bed = bed(json!({}));
@@ -171,6 +185,84 @@ fn what_an_earlier_shutdown_left_is_no_proof_of_a_drain() {
     undone.run("shutdown").ok();
     undone.world.cluster.all_mut("Node").for_each(|node| node["spec"]["unschedulable"] = false.into());
     assert!(undone.run("shutdown").ok().changed().iter().any(|change| change.contains("etcdctl")));
+}
+
+fn longhorn() -> Json {
+    json!({ "csi": { "driver": "driver.longhorn.io", "volumeHandle": "pvc-1" } })
+}
+
+/// A pod that a budget holds. Unless `source` is null, it has a claim on such a volume, and an `emptyDir`.
+fn add_pod<'a>(bed: &'a mut Bed, name: &str, node: &str, mut source: Json) -> &'a mut Json {
+    let (cluster, mut volumes) = (&mut bed.world.cluster, json!([]));
+    if !source.is_null() {
+        source["claimRef"] = json!({ "namespace": "default", "name": name });
+        cluster.insert(json!({ "kind": "PersistentVolume", "metadata": { "name": name }, "spec": source }));
+        volumes = json!([{ "name": "data", "persistentVolumeClaim": { "claimName": name } }, { "name": "home", "emptyDir": {} }]);
+    }
+    cluster.insert(json!({
+        "kind": "PodDisruptionBudget", "metadata": { "name": name, "namespace": "default" },
+        "spec": { "selector": { "matchLabels": { "app": name } } }, "status": { "disruptionsAllowed": 0 },
+    }));
+    let owners = json!([{ "kind": "StatefulSet", "name": name, "controller": true }]);
+    cluster.insert(json!({
+        "kind": "Pod", "spec": { "nodeName": node, "volumes": volumes }, "status": { "phase": "Running" },
+        "metadata": { "name": name, "namespace": "default", "labels": { "app": name }, "ownerReferences": owners },
+    }));
+    cluster.get_mut("Pod", "default", name).unwrap()
+}
+
+/// The database's volume is mounted on wk-1, and served by a pod on cp-1.
+fn with_storage() -> Bed {
+    let mut bed = bed(json!({}));
+    add_pod(&mut bed, "instance-manager", "cp-1", Json::Null);
+    add_pod(&mut bed, "database", "wk-1", longhorn());
+    let node = bed.world.cluster.get_mut("Node", "", "wk-1").unwrap();
+    node["status"]["volumesInUse"] = json!(["kubernetes.io/csi/driver.longhorn.io^pvc-1"]);
+    bed
+}
+
+fn ended(changes: &[String]) -> Vec<&str> {
+    changes.iter().filter_map(|change| change.split_once("Pod default/")?.1.split(' ').next()).collect()
+}
+
+#[test]
+fn storage_outlives_the_pods_that_use_it_on_any_node() {
+    let mut bed = with_storage();
+    add_pod(&mut bed, "uploads", "wk-1", json!({ "nfs": { "server": "10.96.0.9" } }));
+    add_pod(&mut bed, "on-disk", "cp-1", json!({ "local": { "path": "/data" } }));
+    add_pod(&mut bed, "osd", "cp-1", json!({ "csi": { "driver": "ebs", "volumeHandle": "2" } }))["spec"]["priority"] =
+        2_000_001_000.into();
+    bed.controller(|world| {
+        if world.cluster.get("Pod", "default", "database").is_none() {
+            world.cluster.get_mut("Node", "", "wk-1").unwrap()["status"]["volumesInUse"] = json!([]);
+        }
+    });
+    let order = ["uploads", "database", "on-disk", "osd", "instance-manager", "web"];
+    assert_eq!(ended(&bed.plan("shutdown").ok().changed()), order);
+    assert_eq!(ended(&bed.sweep("shutdown").changed()), order);
+}
+
+#[test]
+fn storage_stays_while_a_volume_is_mounted() {
+    let mut bed = with_storage();
+    for expected in [&["database"][..], &[]] {
+        let outcome = bed.run("shutdown");
+        assert!(outcome.failure().message.contains("wk-1 still has the volume of default/database"));
+        assert_eq!(ended(&outcome.changed()), expected);
+    }
+}
+
+#[test]
+fn storage_ends_with_its_node_if_a_daemon_set_uses_it() {
+    let mut bed = with_storage();
+    bed.world
+        .cluster
+        .insert(json!({ "kind": "DaemonSet", "metadata": { "name": "database", "namespace": "default" } }));
+    let pod = bed.world.cluster.get_mut("Pod", "default", "database").unwrap();
+    pod["metadata"]["ownerReferences"][0]["kind"] = "DaemonSet".into();
+    let outcome = bed.run("shutdown").ok();
+    assert_eq!(ended(&outcome.changed()), [""; 0]);
+    assert!(outcome.reports.concat().contains("may serve the volumes of default/database"));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fs};
 
 use garboard_bed::{api_server::ApiServer, tools};
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::harness::{Finished, Project, ROOT, Running, mode_of};
 
@@ -22,17 +23,17 @@ output "cluster" { value = var.cluster }
 resource "terraform_data" "iso" { input = [var.image.iso_name, var.motto] }
 resource "terraform_data" "node" {
   for_each         = var.nodes
-  input            = split("/", each.value.networks[0].address)[0]
+  input            = { address = split("/", each.value.networks[0].address)[0], memory = each.value.memory }
   triggers_replace = each.value.vm_id
   provisioner "local-exec" {
     command = <<-END
-      test -n "$PROXMOX_VE_API_TOKEN" && cd "$TALOS_NODES" && mkdir ${self.input} && echo "create ${self.input}" >>log || exit 1
+      test -n "$PROXMOX_VE_API_TOKEN" && cd "$TALOS_NODES" && mkdir ${self.input.address} && echo "create ${self.input.address}" >>log || exit 1
       while test -e "$TALOS_NODES/hold-create"; do sleep 0.1; done
     END
   }
   provisioner "local-exec" {
     when    = destroy
-    command = "rm -r \"$TALOS_NODES/${self.input}\""
+    command = "rm -r \"$TALOS_NODES/${self.input.address}\""
   }
 }
 "#;
@@ -47,14 +48,24 @@ workflows:
   - use: builtin:talos
     with:
       directory: machines
-      cluster: { id: 1, name: lab, kubernetes_version: 1.34.3, patches: [] }
+      cluster: { id: 1, name: lab, kubernetes_version: 1.34.3, domain: lab.internal, patches: [] }
       proxmox: { endpoint: 'https://127.0.0.1:8006', storage: fast, token: { secret: proxmox } }
       image: { version: 1.12.4 }
       network: { cidr: 127.0.0.0/24, gateway: 127.0.0.1, vip: 127.0.0.10, vlan: 20 }
       templates: { terraform: { repository: 'TEMPLATE' } }
       terraform: { vm_resource: terraform_data.node, variables: { motto: '${as} %{is}' } }
       sops: { recipient: RECIPIENT, key: { secret: age } }
+      settle: 0s
       cilium: { chart: ./chart, version: 1.0.0 }
+";
+
+const AGENTS: &str = "
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: { name: cilium }
+spec:
+  selector: { matchLabels: { app: cilium } }
+  template: { metadata: { labels: { app: cilium } }, spec: { containers: [{ name: agent, image: agent }] } }
 ";
 
 struct Site(Project);
@@ -72,6 +83,7 @@ impl Site {
             "chart/templates/values.yaml",
             "{ apiVersion: v1, kind: ConfigMap, metadata: { name: talos-cilium }, data: { port: '{{ .Values.k8sServicePort }}' } }",
         );
+        project.write("chart/templates/agents.yaml", AGENTS);
         project.write("nodes/log", "");
         let text = ENVIRONMENT.replace("TEMPLATE", project.path("template").to_str().unwrap());
         project.write("garboard.yaml", text.replace("RECIPIENT", &project.age_key("age.key")));
@@ -129,17 +141,31 @@ const NO_API: [&str; 2] = ["--skip", "kubeconfig,cilium"];
 #[test]
 fn it_goes_from_no_machines_to_a_cluster_and_then_leaves_it_alone() {
     let site = Site::new();
-    site.0.write("nodes/kubeconfig", ApiServer::shared().kubeconfig());
+    let server = ApiServer::start().unwrap();
+    site.0.write("nodes/kubeconfig", server.kubeconfig());
+    for name in ["cp-1", "wk-1"] {
+        let status = json!({ "conditions": [{ "type": "Ready", "status": "True" }] });
+        let node =
+            json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name }, "status": status });
+        server.kubectl_with_input(&["create", "-f", "-"], &node.to_string()).unwrap();
+    }
     site.run(&["plan"]).exits(0);
     assert!(!site.0.has("machines"));
-    site.run(&["apply"]).exits(0).says("${as} %{is}");
+    let mut first = site.spawn(&["apply"]);
+    first.wait_for_output("its controller has not seen it yet");
+    let seen = r#"{"status": {"observedGeneration": 1}}"#;
+    server
+        .kubectl(&["patch", "-n", "kube-system", "daemonset/cilium", "--subresource=status", "-p", seen])
+        .unwrap();
+    first.finish().exits(0).says("${as} %{is}").never_says(TOKEN).never_says("LS0tLS1CRUdJTi");
     assert_eq!(site.log(), FIRST_RUN);
-    let values = ApiServer::shared().get(&["configmap", "talos-cilium", "-n", "kube-system"]).unwrap();
+    assert!(site.0.read("nodes/127.0.0.21/config").contains("dnsDomain: lab.internal"));
+    let values = server.get(&["configmap", "talos-cilium", "-n", "kube-system"]).unwrap();
     assert_eq!(values["data"]["port"], "7445");
 
     let files = site.files();
-    site.run(&["apply"]).exits(0).counts([0, 11, 0]);
-    site.run(&["plan", "--check"]).exits(0).counts([0, 11, 0]);
+    site.run(&["apply"]).exits(0).counts([0, 12, 0]);
+    site.run(&["plan", "--check"]).exits(0).counts([0, 12, 0]);
     assert!(files == site.files());
     for (path, (mode, content)) in &files {
         let text = String::from_utf8_lossy(content);
@@ -162,10 +188,26 @@ fn it_goes_from_no_machines_to_a_cluster_and_then_leaves_it_alone() {
     site.0.write("template/more.tf", "resource \"terraform_data\" \"pool\" {}");
     site.commit("template");
     site.0.edit("patches: []", "patches: ['machine: { env: { PRICE: $five } }']");
-    site.run(&["apply"]).exits(0).says("terraform_data.pool");
+    site.run(&["apply"]).exits(0).says("terraform_data.pool").says("PRICE: (hidden)");
     assert_eq!(site.log(), ["apply-config 127.0.0.11 auto", "apply-config 127.0.0.21 auto"]);
     assert_eq!(site.0.read("nodes/127.0.0.21/boots"), "boot\nboot\n");
     assert!(site.0.read("nodes/127.0.0.21/config").contains("PRICE: $five"));
+
+    site.0.edit("1.34.3", "1.35.2");
+    site.0.edit("settle: 0s", "settle: 0s\n      vm: { memory: 8192 }");
+    let run = site.run(&["apply"]).exits(0).says("kubelet:v1.35.2");
+    assert_eq!(run.tasks("changed").iter().filter(|task| task.contains("vm-updates")).count(), 2, "{run}");
+    assert_eq!(site.log(), ["apply-config 127.0.0.11 no-reboot", "apply-config 127.0.0.21 no-reboot"]);
+    site.0.edit("1.35.2", "1.34.3");
+    site.run(&["apply"]).exits(1).counts([0, 0, 1]).says("would be a downgrade");
+    site.0.edit("1.34.3", "1.35.2");
+
+    let [chart, kubeconfig] =
+        ["chart", "nodes/kubeconfig"].map(|path| site.0.path(path).display().to_string());
+    let by_hand = ["upgrade", "cilium", &chart, "--reuse-values", "--set=encryption.enabled=true"];
+    site.0.tool("helm", &[&by_hand[..], &["-n", "kube-system", "--kubeconfig", &kubeconfig]].concat());
+    site.run(&["apply", "--only", "cilium"]).exits(1).says("these values: encryption.enabled. Put");
+    site.0.edit("version: 1.0.0", "version: 1.0.0, values: { encryption: { enabled: true } }");
 
     site.0.edit("id: 121", "id: 122");
     let doomed = "this is destructive: replace terraform_data.node";

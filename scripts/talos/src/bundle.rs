@@ -1,5 +1,6 @@
 //! The stage `secrets`: Talos's bundle of certificate authorities and tokens, made once.
 
+use garboard_cluster::version::Version;
 use garboard_sdk::prelude::*;
 
 use crate::{
@@ -24,7 +25,20 @@ pub fn run(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// An older talosctl takes `-` for a file's name, and leaves the secrets in it.
+pub fn check_talosctl() -> Result<()> {
+    let printed = process::observe(["talosctl", "version", "--client"]).text()?;
+    let version = Version::among(&printed).context("`talosctl version --client` names no version")?;
+    ensure!(
+        (version.major, version.minor) >= (1, 12),
+        Code::Invalid,
+        "talosctl is {version}, and making the Talos secrets takes 1.12 or later; install a newer one"
+    );
+    Ok(())
+}
+
 fn make(settings: &Settings) -> Result<()> {
+    check_talosctl()?;
     let nodes = inventory::nodes("all")?;
     talosctl::patiently(settings, "every node to be in maintenance mode").until(|| {
         let unknown = refuse_configured(settings, &nodes)?;
@@ -32,6 +46,7 @@ fn make(settings: &Settings) -> Result<()> {
     })?;
     let generate = ["talosctl", "gen", "secrets", "--output-file", "-", "--talos-version"];
     let bundle = process::observe(generate).arg(with_v(&settings.image.version)).secret()?;
+    bundle.pointer("/certs/os/key").context("`talosctl gen secrets` printed no secrets")?;
     // One atomic write, before any node can have seen them.
     match &settings.sops.recipient {
         Some(recipient) => {

@@ -100,6 +100,13 @@ fn names(settings: &Settings, problems: &mut Problems) {
         let is_host = host.parse::<IpAddr>().is_ok() || is_dns_name(host);
         problems.require(is_host, format!("cluster.api_host: `{host}` is not a host's name or address"));
     }
+    if let Some(domain) = &cluster.domain {
+        problems.require(is_dns_name(domain), format!("cluster.domain: `{domain}` is not a DNS name"));
+    }
+    if let Some(name) = &settings.talconfig {
+        let is_name = !name.is_empty() && !name.contains('/') && !name.starts_with('-');
+        problems.require(is_name, format!("talconfig: `{name}` must be a file's name in `directory` itself"));
+    }
     let is_own = !settings.directory.starts_with('~')
         && !matches!(settings.directory.trim_end_matches('/').rsplit('/').next(), Some("" | "." | ".."));
     problems.require(is_own, "directory: name a folder for this cluster alone, without `~`".into());

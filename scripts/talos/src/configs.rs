@@ -8,6 +8,7 @@ use crate::{
     Settings, bundle,
     machines::{self, Machine},
     settings::{Install, with_v},
+    talconfig,
 };
 
 pub const TALOSCONFIG: &str = "private/talosconfig";
@@ -33,16 +34,25 @@ pub fn run(settings: &Settings) -> Result<()> {
     let Some(secrets) = bundle::existing(settings)?.into_iter().next() else {
         bail!(run::not_yet(), "the stage `secrets` has not made the Talos secrets yet");
     };
-    // talhelper fills in `$NAME`, and reads `$$` as a dollar.
-    let text = format!("{:#}\n", talconfig(settings)?).replace('$', "$$");
-    settings.file(TALCONFIG).mode(0o600).show_diff().write(text)?;
+    talconfig::check(settings)?;
+    if settings.talconfig.is_none() {
+        // talhelper fills in `$NAME`, and reads `$$` as a dollar.
+        let text = format!("{:#}\n", generated(settings)?).replace('$', "$$");
+        settings.file(TALCONFIG).mode(0o600).show_diff().write(text)?;
+    }
     if are_current(settings)? {
         return Ok(());
     }
-    let generate =
-        process::change(["talhelper", "genconfig", "--config-file", TALCONFIG, "--secret-file", secrets])
-            .args(["--out-dir", "private", "--no-gitignore", "--offline-mode"])
-            .cwd(&settings.directory);
+    let generate = process::change([
+        "talhelper",
+        "genconfig",
+        "--config-file",
+        input(settings),
+        "--secret-file",
+        secrets,
+    ])
+    .args(["--out-dir", "private", "--no-gitignore", "--offline-mode"])
+    .cwd(&settings.directory);
     if !bundle::with_key(generate, settings).run()?.is_withheld() {
         let record = Record { format: 1, day: today()?, digests: digests(settings)? };
         settings.file(RECORD).mode(0o600).show_diff().write(format!("{:#}\n", json!(record)))?;
@@ -63,13 +73,17 @@ fn are_current(settings: &Settings) -> Result<bool> {
 }
 
 fn digests(settings: &Settings) -> Result<BTreeMap<String, Option<String>>> {
-    let fixed = [TALCONFIG, TALOSCONFIG].into_iter().chain(ENV_FILES).chain(bundle::existing(settings)?);
+    let fixed = [input(settings), TALOSCONFIG].into_iter().chain(ENV_FILES).map(String::from);
     let nodes = inventory::nodes("all")?;
     let paths = fixed
-        .map(String::from)
-        .chain(patch_files(settings)?)
+        .chain(bundle::existing(settings)?.into_iter().map(String::from))
+        .chain(operators_files(settings)?)
         .chain(nodes.iter().map(|node| of(settings, node)));
     paths.map(|path| settings.file(&path).sha256().map(|digest| (path, digest))).collect()
+}
+
+fn input(settings: &Settings) -> &str {
+    settings.talconfig.as_deref().unwrap_or(TALCONFIG)
 }
 
 fn today() -> Result<u64> {
@@ -81,17 +95,22 @@ pub fn of(settings: &Settings, node: &Node) -> String {
     format!("private/{}-{}.yaml", settings.cluster.name, node.name)
 }
 
-pub fn patch_files(settings: &Settings) -> Result<Vec<String>> {
+/// The inputs that the operator keeps in `directory`.
+pub fn operators_files(settings: &Settings) -> Result<Vec<String>> {
+    if let Some(name) = &settings.talconfig {
+        return talconfig::files(settings, name);
+    }
     let machines = machines::all(settings)?;
     let patches = settings.cluster.patches.iter().chain(machines.iter().flat_map(|machine| &machine.patches));
     Ok(patches.filter_map(|patch| Some(patch.strip_prefix('@')?.trim_start_matches("./").into())).collect())
 }
 
-fn talconfig(settings: &Settings) -> Result<Json> {
+fn generated(settings: &Settings) -> Result<Json> {
     let cluster = &settings.cluster;
     let host = machines::api_host(settings)?;
     let authority = if host.contains(':') { format!("[{host}]") } else { host };
-    let mut patches = cluster.patches.clone();
+    let nodes: Result<Vec<_>> =
+        machines::all(settings)?.iter().map(|machine| node(settings, machine)).collect();
     let mut config = json!({
         "clusterName": cluster.name,
         "talosVersion": with_v(&settings.image.version),
@@ -99,7 +118,7 @@ fn talconfig(settings: &Settings) -> Result<Json> {
         "endpoint": format!("https://{authority}:6443"),
         "allowSchedulingOnControlPlanes": cluster.schedule_on_control_planes,
         "additionalApiServerCertSans": Vec::from_iter(&settings.network.vip),
-        "nodes": machines::all(settings)?.iter().map(|machine| node(settings, machine)).collect::<Vec<_>>(),
+        "nodes": nodes?,
     });
     for (key, range) in [("clusterPodNets", &cluster.pod_cidr), ("clusterSvcNets", &cluster.service_cidr)] {
         if let Some(range) = range {
@@ -108,13 +127,29 @@ fn talconfig(settings: &Settings) -> Result<Json> {
     }
     if settings.cilium.install != Install::Never {
         config["cniConfig"] = json!({ "name": "none" });
-        patches.insert(0, "cluster:\n  proxy:\n    disabled: true\n".into());
     }
-    config["patches"] = json!(patches);
+    if let Some(domain) = &cluster.domain {
+        config["domain"] = json!(domain);
+    }
     Ok(config)
 }
 
-fn node(settings: &Settings, machine: &Machine) -> Json {
+/// talhelper applies the cluster's patches after a node's. So all are the node's here, with the narrowest last.
+fn patches(settings: &Settings, machine: &Machine) -> Result<Vec<String>> {
+    let without_proxy = match settings.talos_version()?.minor {
+        _ if settings.cilium.install == Install::Never => None,
+        ..14 => Some("cluster:\n  proxy:\n    disabled: true\n"),
+        // Talos refuses this document on a worker, and refuses the older field beside it.
+        _ if machine.node.is_control_plane() => {
+            Some("apiVersion: v1alpha1\nkind: KubeProxyConfig\nenabled: false\n")
+        }
+        _ => None,
+    };
+    let operators = settings.cluster.patches.iter().chain(&machine.patches).cloned();
+    Ok(without_proxy.map(String::from).into_iter().chain(operators).collect())
+}
+
+fn node(settings: &Settings, machine: &Machine) -> Result<Json> {
     let (Settings { network, image, .. }, node) = (settings, &machine.node);
     let interfaces = machine.networks.iter().enumerate().map(|(index, one)| {
         let mut interface =
@@ -128,7 +163,7 @@ fn node(settings: &Settings, machine: &Machine) -> Json {
         }
         interface
     });
-    json!({
+    Ok(json!({
         "hostname": node.name,
         "ipAddress": node.address,
         "controlPlane": node.is_control_plane(),
@@ -137,6 +172,6 @@ fn node(settings: &Settings, machine: &Machine) -> Json {
         "nameservers": network.dns,
         "nodeLabels": node.labels,
         "networkInterfaces": interfaces.collect::<Vec<_>>(),
-        "patches": machine.patches,
-    })
+        "patches": patches(settings, machine)?,
+    }))
 }

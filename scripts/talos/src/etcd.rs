@@ -26,11 +26,14 @@ pub fn run(settings: &Settings) -> Result<()> {
     for node in &nodes {
         talosctl::patiently(settings, format!("etcd to be healthy on {}", node.name))
             .through_errors()
-            .until(|| {
-                let service = service(settings, node)?;
-                Ok(Look::when(field(&service, "HEALTH") == Some("OK"), service))
-            })?;
+            .until(|| require_healthy(settings, node).map(Look::Done))?;
     }
+    Ok(())
+}
+
+pub fn require_healthy(settings: &Settings, node: &Node) -> Result<()> {
+    let service = service(settings, node)?;
+    ensure!(field(&service, "HEALTH") == Some("OK"), "{service}");
     Ok(())
 }
 

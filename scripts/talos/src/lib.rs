@@ -4,34 +4,47 @@ mod binding;
 mod bundle;
 mod check;
 mod cilium;
+mod cilium_release;
 mod configs;
 mod configure;
+mod diff;
 mod etcd;
+mod health;
 mod kubeconfig;
 mod machines;
 mod preflight;
 mod settings;
+mod talconfig;
 mod talosctl;
 mod terraform;
 mod variables;
+mod versions;
+mod vms;
 mod workspace;
 
 use garboard_sdk::prelude::*;
 
 pub use crate::settings::Settings;
 
-fn stages(_: &Settings) -> Result<Vec<Stage>> {
+fn stages(settings: &Settings) -> Result<Vec<Stage>> {
     let nodes = inventory::nodes("all")?;
+    // A node's wait for its turn counts towards its timeout.
+    let turns = u32::try_from(nodes.len()).unwrap_or(u32::MAX);
+    let rollout =
+        health::longest_wait(settings).saturating_mul(turns).saturating_mul(2).saturating_add(mins(60));
     let configure = |name, control_planes: bool| {
         let chosen = nodes.iter().filter(|node| node.is_control_plane() == control_planes);
-        Stage::each(name, configure::run).nodes(chosen.map(|node| &node.name))
+        Stage::each(name, configure::run).nodes(chosen.map(|node| &node.name)).timeout(rollout)
     };
     let destroy = Stage::once("destroy", terraform::destroy).destructive().summary("Destroy the VMs");
+    let updates = Stage::each(vms::UPDATES_STAGE, vms::update).nodes_from(vms::TO_UPDATE).concurrency(1);
     let machines = [
         Some(Stage::once("workspace", workspace::run).summary("Fetch the templates, and save the settings")),
         Some(Stage::once("variables", variables::run).summary("Bind the checkout, and write its variables")),
         is_rebuild().then_some(destroy),
-        Some(Stage::once("terraform", terraform::apply).summary("Make the VMs")),
+        Some(Stage::once("terraform", vms::apply).summary("Make the VMs")),
+        Some(updates.summary("Update a live cluster's VMs, one at a time")),
+        Some(Stage::once("terraform-rest", vms::apply_rest).summary("Apply what had to wait for those")),
         Some(Stage::once("secrets", bundle::run).summary("Make the cluster's secrets, once")),
         Some(Stage::once("configs", configs::run).summary("Generate each node's config")),
         Some(configure("control-planes", true).summary("Give the control planes their configs")),
@@ -39,7 +52,7 @@ fn stages(_: &Settings) -> Result<Vec<Stage>> {
         // A worker's API gets its certificate through the cluster's address, which needs etcd.
         Some(configure("workers", false).summary("Give the workers their configs")),
         Some(Stage::once("kubeconfig", kubeconfig::run).summary("Fetch and publish the kubeconfig")),
-        Some(Stage::once("cilium", cilium::run).summary("Install Cilium")),
+        Some(Stage::once("cilium", cilium::run).summary("Install Cilium, and wait for Ready nodes")),
     ];
     let preflight =
         Stage::once("preflight", preflight::run).summary("Check programs, keys, files and owners");

@@ -3,7 +3,8 @@
 use garboard_sdk::prelude::*;
 
 use crate::{
-    Settings, binding, bundle, configs, is_rebuild, machines, settings::Install, variables, workspace,
+    Settings, binding, bundle, configs, is_rebuild, machines, settings::Install, talconfig, variables,
+    versions, workspace,
 };
 
 pub fn run(settings: &Settings) -> Result<()> {
@@ -21,6 +22,15 @@ pub fn run(settings: &Settings) -> Result<()> {
     if !is_rebuild() {
         results.push(bundle::check_not_lost(settings));
     }
+    let is_new = bundle::existing(settings)?.is_empty();
+    if is_new {
+        results.push(bundle::check_talosctl());
+    }
+    if is_new || is_rebuild() {
+        results.push(versions::check_supported(settings));
+    }
+    results.push(talconfig::check(settings));
+    results.push(versions::check_cluster(settings));
     all_problems(results)?;
 
     // Other workflows need these before any machine is made.
@@ -57,7 +67,7 @@ fn keys(settings: &Settings) -> Vec<Result<()>> {
 
 /// Files that a template will bring can't be looked for yet.
 fn files(settings: &Settings) -> Result<Vec<Result<()>>> {
-    let mut paths = configs::patch_files(settings)?;
+    let mut paths = configs::operators_files(settings)?;
     paths.push(settings.terraform.folder.clone());
     paths.retain(|path| !settings.templates.keys().any(|name| std::path::Path::new(path).starts_with(name)));
     let mut files: Vec<_> = paths.iter().map(|path| settings.file(path)).collect();

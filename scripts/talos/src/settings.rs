@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use garboard_cluster::version::Version;
 use garboard_sdk::prelude::*;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{
     "directory": "machines",
-    "cluster": { "id": 1, "name": "lab", "kubernetes_version": "1.34.3" },
+    "cluster": { "id": 1, "name": "lab", "kubernetes_version": "1.35.2" },
     "proxmox": { "endpoint": "https://pve.example.com:8006", "storage": "local-lvm" },
-    "image": { "version": "1.12.4" },
+    "image": { "version": "1.12.6" },
     "network": { "cidr": "192.0.2.0/24", "gateway": "192.0.2.1", "vip": "192.0.2.10" },
 }]))]
 pub struct Settings {
@@ -30,6 +31,8 @@ pub struct Settings {
     #[serde(default)]
     #[schemars(extend("x-selects" = "nodes"))]
     pub vm_by_group: BTreeMap<String, Vm>,
+    /// Your own talhelper config, such as `talconfig.yaml`, by its name in `directory` [one made from these settings].
+    pub talconfig: Option<String>,
     /// Repositories to clone or fast-forward, by their folder's name in `directory`.
     #[serde(default)]
     pub templates: BTreeMap<String, Template>,
@@ -42,9 +45,12 @@ pub struct Settings {
     /// The CNI.
     #[serde(default)]
     pub cilium: Cilium,
-    /// For each wait for a node, etcd or the API server.
+    /// For each wait for a node, etcd, the API server or Cilium.
     #[serde(default = "timeout")]
     pub timeout: TimeSpan,
+    /// How long a changed node must stay healthy before the next is changed.
+    #[serde(default = "settle")]
+    pub settle: TimeSpan,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -53,10 +59,12 @@ pub struct Cluster {
     pub id: u32,
     /// A DNS label.
     pub name: String,
-    /// Such as `1.34.3`.
+    /// Such as `1.35.2`. Raising it, by one minor at most, upgrades the nodes one after another.
     pub kubernetes_version: String,
     /// The name or address of the API server [the VIP, or else the first control plane's address].
     pub api_host: Option<String>,
+    /// The DNS domain of Services [cluster.local].
+    pub domain: Option<String>,
     /// The pods' addresses [Talos's default].
     pub pod_cidr: Option<String>,
     /// The Services' addresses [Talos's default].
@@ -89,7 +97,7 @@ pub struct Proxmox {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Image {
-    /// The Talos version, such as `1.12.4`.
+    /// The Talos version, such as `1.12.6`.
     pub version: String,
     /// The Image Factory's schematic id [the one with no extensions].
     #[serde(default = "schematic")]
@@ -147,7 +155,7 @@ pub struct Vm {
     pub mac: Option<String>,
     /// Interfaces after the first.
     pub networks: Option<Vec<Interface>>,
-    /// Talos config patches for this node: YAML text, or `@PATH` in `directory`.
+    /// Talos config patches for this node, applied after `cluster.patches`: YAML text, or `@PATH` in `directory`.
     pub patches: Option<Vec<String>>,
 }
 
@@ -233,8 +241,8 @@ pub struct Sops {
 pub struct Cilium {
     /// Whether and when it is installed.
     pub install: Install,
-    /// The chart's version.
-    pub version: String,
+    /// The chart's version [the installed one, or else 1.20.1].
+    pub version: Option<String>,
     /// A name in `repository`, or else a URL or a path with a `/`.
     pub chart: String,
     /// The Helm repository.
@@ -247,7 +255,7 @@ impl Default for Cilium {
     fn default() -> Self {
         Self {
             install: Install::Always,
-            version: "1.18.4".into(),
+            version: None,
             chart: "cilium".into(),
             repository: garboard_cluster::cni::cilium::REPOSITORY.into(),
             values: BTreeMap::new(),
@@ -288,7 +296,19 @@ fn timeout() -> TimeSpan {
     mins(5).into()
 }
 
+fn settle() -> TimeSpan {
+    mins(1).into()
+}
+
 impl Settings {
+    pub fn talos_version(&self) -> Result<Version> {
+        Version::parse(&self.image.version).context("`image.version` is no version")
+    }
+
+    pub fn kubernetes_version(&self) -> Result<Version> {
+        Version::parse(&self.cluster.kubernetes_version).context("`cluster.kubernetes_version` is no version")
+    }
+
     /// The path of something in `directory`.
     pub fn path(&self, relative: &str) -> String {
         format!("{}/{relative}", self.directory.trim_end_matches('/'))

@@ -1,6 +1,8 @@
 //! Asking a Talos node.
 
-use garboard_sdk::prelude::*;
+use std::collections::BTreeMap;
+
+use garboard_sdk::{json::text, prelude::*};
 
 use crate::{Settings, configs};
 
@@ -8,8 +10,8 @@ use crate::{Settings, configs};
 pub enum Found {
     /// It has no config, and takes one from anybody.
     Maintenance,
-    /// It has a config, and takes our certificate.
-    Configured { is_ready: bool },
+    /// It has a config, and takes our certificate. `unmet` has each of its conditions that fails, and why.
+    Configured { unmet: BTreeMap<String, String> },
     /// It has a config, and we have no certificate that it takes.
     Locked,
     /// Nothing is known of it: why.
@@ -58,13 +60,24 @@ pub fn find(settings: &Settings, node: &Node) -> Result<Found> {
     }
     Ok(match status(observe(settings, node, &STATUS).output())? {
         Ok(spec) if spec["stage"] == "booting" || spec["stage"] == "running" => {
-            Found::Configured { is_ready: spec["status"]["ready"] == true }
+            let unmet = json::items(&spec["status"]["unmetConditions"]).iter();
+            Found::Configured {
+                unmet: unmet.map(|one| (text(&one["name"]).into(), text(&one["reason"]).into())).collect(),
+            }
         }
         Ok(spec) => Found::NotUp(format!("its stage is {}", spec["stage"])),
         // Maintenance mode's own certificate is unknown too, so this alone shows nothing.
         Err(why) if stranger == Some(Found::Locked) && why.contains("unknown authority") => Found::Locked,
         Err(why) => Found::NotUp(why),
     })
+}
+
+pub fn locked_out(settings: &Settings, node: &Node) -> Error {
+    let message = format!(
+        "{} is configured with other secrets than those in {}; check its address, or put the right ones back",
+        node.address, settings.directory
+    );
+    Code::Invalid.with(message)
 }
 
 /// The machine's status, or why the node gave none.

@@ -1,13 +1,24 @@
-//! The stages `terraform` and `destroy`.
+//! Running OpenTofu or Terraform, and the stage `destroy`.
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{json::text, prelude::*};
 
 use crate::{Settings, binding, variables};
 
 const PLAN: &str = "garboard.tfplan";
 
-pub fn apply(settings: &Settings) -> Result<()> {
-    converge(settings, &[], false).map(drop)
+/// What a plan does to one resource.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Change {
+    pub action: String,
+    pub address: String,
+    /// The resource's type.
+    pub kind: String,
+}
+
+impl Change {
+    pub fn target(&self) -> String {
+        format!("-target={}", self.address)
+    }
 }
 
 pub fn destroy(settings: &Settings) -> Result<()> {
@@ -27,14 +38,18 @@ pub fn destroy(settings: &Settings) -> Result<()> {
         None => terraform.rebuild_targets.clone(),
     };
     let flags = targets.iter().map(|target| format!("-target={target}"));
-    if !converge(settings, &flags.chain(["-destroy".into()]).collect::<Vec<_>>(), true)? {
+    if !converge(settings, &flags.chain(["-destroy".into()]).collect::<Vec<_>>(), |_| Ok(true))? {
         report::warn(format!("the state has no {}, so nothing is destroyed", targets.join(" or ")));
     }
     Ok(())
 }
 
-/// Returns whether Terraform found anything to change.
-fn converge(settings: &Settings, flags: &[String], has_consent: bool) -> Result<bool> {
+/// Saves a plan, and applies it if `approve` says so. Returns whether Terraform found anything to change.
+pub fn converge(
+    settings: &Settings,
+    flags: &[String],
+    approve: impl FnOnce(&[Change]) -> Result<bool>,
+) -> Result<bool> {
     require_module(settings)?;
     check_owner(settings)?;
     let saved = settings.terraform_file(PLAN).mode(0o600);
@@ -72,24 +87,21 @@ fn converge(settings: &Settings, flags: &[String], has_consent: bool) -> Result<
             (save.text()?, observe(settings, ["show", PLAN]).text()?)
         };
         report::note(text.trim());
-        let doomed = doomed(&events);
-        if !doomed.is_empty() && !has_consent {
-            report::warn(format!("this is destructive: {}", doomed.join(", ")));
-            care::destroy(format!("{} will {}", settings.terraform.program, doomed.join(", ")))?;
+        if approve(&changes(&events))? {
+            change(settings, ["apply", "-input=false", PLAN]).show_output().run()?;
         }
-        change(settings, ["apply", "-input=false", PLAN]).show_output().run()
+        Ok(())
     })();
     let removed = saved.remove();
     applied.and(removed).map(|_| true)
 }
 
-/// Each resource that the plan's events delete or replace, with that verb.
-fn doomed(events: &str) -> Vec<String> {
+fn changes(events: &str) -> Vec<Change> {
     let events = events.lines().filter_map(|line| serde_json::from_str::<Json>(line).ok());
     let describe = |event: Json| {
-        let change = &event["change"];
-        let action = change["action"].as_str().filter(|action| matches!(*action, "delete" | "replace"))?;
-        Some(format!("{action} {}", change["resource"]["addr"].as_str().unwrap_or("a resource")))
+        let (action, resource) = (text(&event["change"]["action"]), &event["change"]["resource"]);
+        let [address, kind] = ["addr", "resource_type"].map(|key| text(&resource[key]).to_owned());
+        (!matches!(action, "noop" | "read")).then(|| Change { action: action.into(), address, kind })
     };
     events.filter(|event| event["type"] == "planned_change").filter_map(describe).collect()
 }

@@ -2,7 +2,8 @@
 
 use garboard_sdk::{
     Code, Json, json,
-    testing::{Bed, Call, Reply},
+    json::{items, text},
+    testing::{Bed, Call, Outcome, Reply},
 };
 use garboard_talos::workflow;
 
@@ -16,6 +17,8 @@ fn bed() -> Bed {
         "image": { "version": "1.12.4" },
         "network": { "cidr": "192.0.2.0/24", "gateway": "192.0.2.254" },
         "cilium": { "install": "if-absent" },
+        "settle": "10s",
+        "timeout": "30s",
     });
     let mut bed = Bed::new(workflow, settings);
     bed.secret("token", "correct-horse-battery");
@@ -23,6 +26,8 @@ fn bed() -> Bed {
         [(101, "cp-1", "control-plane"), (102, "cp-2", "control-plane"), (121, "wk-1", "worker")]
     {
         bed.add_node(name, [group]).info.vars.insert("vm".into(), json!({ "id": id }));
+        let status = json!({ "conditions": [{ "type": "Ready", "status": "True" }] });
+        bed.world.cluster.insert(json!({ "kind": "Node", "metadata": { "name": name }, "status": status }));
     }
     bed.world.operator.write("site/terraform/main.tf", "");
     bed.world.cluster.server_info.insert("/readyz".into(), "ok".into());
@@ -30,13 +35,7 @@ fn bed() -> Bed {
     bed.on_program(["talosctl"], talosctl);
     bed.on_program(["helm"], helm);
     bed.on_program(["talhelper", "--help"], |_| Reply::ok());
-    bed.on_program(["talhelper", "genconfig"], |call| {
-        let secrets = call.node().text(SECRETS).unwrap();
-        for name in ["lab-cp-1.yaml", "lab-cp-2.yaml", "lab-wk-1.yaml", "talosconfig"] {
-            call.node().write(&format!("site/private/{name}"), secrets.as_str());
-        }
-        Reply::ok()
-    });
+    bed.on_program(["talhelper", "genconfig"], talhelper);
     for harmless in [
         "tofu init",
         "tofu plan",
@@ -49,21 +48,63 @@ fn bed() -> Bed {
     bed
 }
 
+/// A config has the images, and the node's patches as they are.
+fn talhelper(call: &mut Call) -> Reply {
+    let input = format!("site/{}", call.option("--config-file").unwrap());
+    let input: Json = serde_json::from_str(&call.node().text(&input).unwrap()).unwrap();
+    let version = text(&input["kubernetesVersion"]);
+    for node in items(&input["nodes"]) {
+        let component = if node["controlPlane"] == true { "kube-apiserver" } else { "kubelet" };
+        let patches: Vec<_> = items(&node["patches"]).iter().map(text).collect();
+        let config = format!(
+            "image: example.com/{component}:{version}\nkey: the-authority's-key\n{}",
+            patches.join("\n")
+        );
+        call.node().write(&format!("site/private/lab-{}.yaml", text(&node["hostname"])), config);
+    }
+    call.node().write("site/private/talosconfig", "a client's certificate");
+    Reply::ok()
+}
+
+/// The operator's fact `vms` says that they are made, and a node's `stale vm` that its VM is to be updated.
 fn tofu(call: &mut Call) -> Reply {
     let has = |word: &str| call.argv.iter().any(|one| one == word);
     let (is_made, destroys) = (call.world.operator.fact("vms") == true, has("-destroy"));
+    let address = |name: &str| format!("proxmox_virtual_environment_vm.node[\"{name}\"]");
+    let is_whole = !call.argv.iter().any(|word| word.starts_with("-target="));
+    let stale = call.world.nodes.iter().filter(|(_, node)| !node.fact("stale vm").is_null());
+    let updated: Vec<_> = stale
+        .map(|(name, _)| name.clone())
+        .filter(|name| is_whole || has(&format!("-target={}", address(name))))
+        .collect();
+    let event = |name: &String| {
+        let change = json!({ "action": "update", "resource": { "addr": address(name) } });
+        format!("{}\n", json!({ "type": "planned_change", "change": change }))
+    };
     match call.argv[1].as_str() {
         "state" if is_made => Reply::out("vm"),
         "state" => Reply::fail(1, "No state file was found!"),
         "output" => Reply::out(r#"{"id":1,"name":"lab"}"#),
-        "plan" if has("-out=garboard.tfplan") => {
-            call.node().write("site/terraform/garboard.tfplan", destroys.to_string());
-            Reply::ok()
+        "plan" if has("-json") => {
+            if has("-out=garboard.tfplan") {
+                let plan = json!({ "destroys": destroys, "updates": updated });
+                call.node().write("site/terraform/garboard.tfplan", plan.to_string());
+            }
+            Reply::out(updated.iter().map(event).collect::<String>())
         }
-        "plan" if has("-detailed-exitcode") && is_made == destroys => Reply::out("Plan").status(2),
+        "plan" if has("-detailed-exitcode") && (is_made == destroys || !updated.is_empty()) => {
+            Reply::out("Plan").status(2)
+        }
         "apply" => {
-            let makes = call.node().text("site/terraform/garboard.tfplan").unwrap() == "false";
-            call.node().set("vms", makes);
+            let plan: Json =
+                serde_json::from_str(&call.node().text("site/terraform/garboard.tfplan").unwrap()).unwrap();
+            assert!(items(&plan["updates"]).len() <= 1, "VMs restart together: {plan}");
+            if let Some(name) = plan["updates"][0].as_str() {
+                let node = call.world.nodes.get_mut(name).unwrap();
+                node.unreachable = node.facts.remove("stale vm").unwrap() == "won't boot";
+                return Reply::ok();
+            }
+            call.node().set("vms", plan["destroys"] == false);
             call.world.nodes.values_mut().for_each(|node| node.facts.clear());
             Reply::ok()
         }
@@ -71,41 +112,68 @@ fn tofu(call: &mut Call) -> Reply {
     }
 }
 
+/// A config with `breaks` in it makes its node unhealthy, which Talos reports from the second look on.
 fn talosctl(call: &mut Call) -> Reply {
     let Some(address) = call.option("--nodes") else {
-        return Reply::out(json!({ "certs": { "os": { "key": "the-authority's-key" } } }).to_string());
+        return match call.argv[1].as_str() {
+            "version" => Reply::out("Client:\n\tTag: v1.12.6\n"),
+            _ => Reply::out(json!({ "certs": { "os": { "key": "the-authority's-key" } } }).to_string()),
+        };
     };
     let has = |word: &str| call.argv.iter().any(|one| one == word);
     let config = call.option("--file").and_then(|path| call.world.operator.text(&path));
-    let is_made = call.world.operator.fact("vms") == true;
+    let (is_made, now) = (call.world.operator.fact("vms") == true, call.world.now.as_secs());
     let has_etcd = call.world.nodes.values().any(|node| node.fact("etcd") == true);
     let node = call.world.nodes.values_mut().find(|node| node.info.address == address).unwrap();
     let has_etcd = has_etcd && node.fact("alone") != true;
-    let is_configured = !node.fact("config").is_null();
+    let (is_configured, live) = (!node.fact("config").is_null(), text(node.fact("config")).to_owned());
     if !is_made || node.unreachable {
         return Reply::error(Code::Timeout);
     } else if has("--insecure") == is_configured {
         return Reply::fail(1, if is_configured { "tls: certificate required" } else { "unknown authority" });
     }
-    let status = |stage| Reply::out(json!({ "spec": { "stage": stage } }).to_string());
+    let image = live.lines().find_map(|line| line.strip_prefix("image: ")).unwrap_or_default();
+    let spec = |spec: Json| Reply::out(json!({ "spec": spec }).to_string());
     match call.argv[1].as_str() {
-        "get" => return status(if is_configured { "running" } else { "maintenance" }),
-        "apply-config" if has("--dry-run") && *node.fact("config") == json!(config) => {
+        "get" if has("podstatus") => {
+            return spec(
+                json!({ "containerStatuses": [{ "name": "kube-apiserver", "ready": true, "image": image }] }),
+            );
+        }
+        "get" if has("machinestatus") => {
+            let is_broken = live.contains("breaks") && *node.fact("broken at") != now;
+            let unmet = Vec::from_iter(
+                is_broken.then(|| json!({ "name": "services", "reason": "kubelet not healthy" })),
+            );
+            let stage = if is_configured { "running" } else { "maintenance" };
+            return spec(json!({ "stage": stage, "status": { "unmetConditions": unmet } }));
+        }
+        "get" => return Reply::out(image),
+        "apply-config" if has("--dry-run") && config.as_ref() == Some(&live) => {
             return Reply::fail(0, "Config diff:\n\nNo changes.");
         }
         "apply-config" if has("--dry-run") && node.fact("long diff").is_string() => {
             let is_refused = has("try") && node.fact("long diff") == "reboots";
             return Reply::fail(is_refused.into(), "+  the last line of a long diff");
         }
-        "apply-config" if has("try") => return Reply::fail(1, "can't be applied in immediate mode"),
-        "apply-config" if has("--dry-run") => return Reply::fail(0, "Applied configuration with a reboot"),
-        "apply-config" => node.set("config", config),
+        "apply-config" if has("--dry-run") => {
+            let signed =
+                |sign, config: &str| config.lines().map(|line| format!("{sign}{line}\n")).collect::<String>();
+            let (old, new) = (signed('-', &live), signed('+', &config.unwrap()));
+            return Reply::fail(0, format!("Config diff:\n\n--- a\n+++ b\n@@ -1 +1 @@\n{old}{new}"));
+        }
+        "apply-config" => {
+            if config.as_ref().unwrap().contains("breaks") {
+                node.set("broken at", now);
+            }
+            node.set("config", config);
+        }
         "bootstrap" => node.set("etcd", true),
         "list" => {
             let empty = node.fact("listing").as_str().unwrap_or("NODE NAME\nn .");
             return Reply::out(if has_etcd { format!("{empty}\nmember") } else { empty.into() });
         }
-        "read" => return Reply::out(format!("booted with {}", node.fact("config"))),
+        "read" => return Reply::out(format!("booted with {live}")),
         "service" => {
             return Reply::out(if has_etcd { "STATE Running\nHEALTH OK" } else { "STATE Preparing" });
         }
@@ -114,14 +182,23 @@ fn talosctl(call: &mut Call) -> Reply {
     Reply::ok()
 }
 
+/// With the operator's fact `cilium crashes`, the pods of a new revision never become available.
 fn helm(call: &mut Call) -> Reply {
     match call.argv[1].as_str() {
         "history" if call.node().fact("release").is_null() => Reply::fail(1, "Error: release: not found"),
         "history" => Reply::out(json!([call.node().fact("release")]).to_string()),
+        "get" => Reply::out(call.node().fact("values").to_string()),
         "upgrade" => {
-            let description = call.option("--description");
-            let release = json!({ "revision": 1, "status": "deployed", "chart": "cilium-1.0.0", "description": description });
+            let (description, chart) =
+                (call.option("--description"), format!("cilium-{}", call.option("--version").unwrap()));
+            let release =
+                json!({ "revision": 1, "status": "deployed", "chart": chart, "description": description });
             call.node().set("release", release);
+            let updated = if call.node().fact("cilium crashes") == true { 0 } else { 3 };
+            call.world.cluster.insert(json!({
+                "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": { "name": "cilium", "namespace": "kube-system" },
+                "status": { "desiredNumberScheduled": 3, "updatedNumberScheduled": updated, "numberAvailable": 3 },
+            }));
             Reply::ok()
         }
         _ => Reply::ok(),
@@ -227,10 +304,10 @@ fn no_control_plane_reboots_while_another_is_down() {
 #[test]
 fn cilium_is_left_to_flux_once_it_exists() {
     let mut bed = converged();
-    bed.settings["cilium"]["version"] = "1.19.0".into();
+    bed.settings["cilium"]["version"] = "1.21.0".into();
     assert_eq!(bed.apply().ok().changed(), ["write site/private/resolved.json (no diff)"]);
     bed.settings["cilium"]["install"] = "always".into();
-    assert!(bed.apply().ok().changed().concat().contains("--version=1.19.0"));
+    assert!(bed.apply().ok().changed().concat().contains("--version=1.21.0"));
 }
 
 #[test]
@@ -240,8 +317,8 @@ fn a_vms_settings_come_from_the_node_then_its_group_then_the_defaults() {
     bed.settings["vm_by_group"] = json!({ "worker": { "cores": 8, "memory": 8192 } });
     bed.node("wk-1").info.vars["vm"]["memory"] = 9000.into();
     bed.apply().ok();
-    let text = bed.world.operator.text("site/terraform/garboard.auto.tfvars.json").unwrap();
-    let nodes = &serde_json::from_str::<Json>(&text).unwrap()["nodes"];
+    let written = bed.world.operator.text("site/terraform/garboard.auto.tfvars.json").unwrap();
+    let nodes = &serde_json::from_str::<Json>(&written).unwrap()["nodes"];
     assert_eq!(
         json!([nodes["cp-1"]["cores"], nodes["wk-1"]["cores"], nodes["wk-1"]["memory"]]),
         json!([3, 8, 9000])
@@ -257,4 +334,222 @@ fn a_releases_marker_still_says_whose_the_folder_is() {
     bed.plan("apply").ok();
     bed.settings["cluster"]["id"] = 2.into();
     assert!(bed.plan("apply").failure().message.contains("belongs to the cluster lab (id 1)"));
+}
+
+/// The last number of each address that got a config, in order.
+fn reconfigured(outcome: &Outcome) -> Vec<String> {
+    let applied = outcome.changed().into_iter().filter(|change| change.contains("apply-config"));
+    applied.map(|change| change.split("192.0.2.").nth(1).unwrap()[..1].to_owned()).collect()
+}
+
+#[track_caller]
+fn assert_refused(bed: &mut Bed, cause: &str) {
+    let outcome = bed.apply();
+    let changed = outcome.changed();
+    assert!(outcome.failure().message.contains(cause), "{}", outcome.failure());
+    assert!(
+        changed.iter().all(|change| change.starts_with("write site/") || change.contains("talhelper")),
+        "{changed:?}"
+    );
+}
+
+#[test]
+fn an_upgrade_goes_node_by_node_wherever_it_is_cut() {
+    let mut bed = converged();
+    bed.settings["cluster"]["kubernetes_version"] = "1.35.2".into();
+    let outcome = bed.sweep("apply");
+    assert_eq!(reconfigured(&outcome), ["1", "2", "3"]);
+    assert!(outcome.reports.concat().contains("+image: example.com/kubelet:v1.35.2"));
+}
+
+#[test]
+fn a_downgrade_a_skipped_minor_and_a_kubelet_ahead_of_the_api_are_refused() {
+    for (version, cause) in [("1.34.1", "would be a downgrade"), ("1.36.0", "would skip a minor")] {
+        let mut bed = converged();
+        bed.settings["cluster"]["kubernetes_version"] = version.into();
+        let outcome = bed.apply();
+        assert!(outcome.failure().message.contains(cause) && outcome.changes.is_empty());
+        // A fresh checkout can ask the nodes only once it has generated the configs.
+        bed.world.operator.files.remove("site/private/talosconfig");
+        assert_refused(&mut bed, cause);
+    }
+    let mut bed = converged();
+    bed.settings["cluster"]["kubernetes_version"] = "1.35.2".into();
+    bed.chosen = Some(vec!["wk-1".into()]);
+    assert_refused(&mut bed, "apply to the control planes first");
+}
+
+#[test]
+fn a_bad_change_stops_at_one_node_in_every_run_and_can_be_undone() {
+    let mut bed = converged();
+    let good = bed.settings.clone();
+    bed.settings["cluster"]["patches"] = json!(["breaks"]);
+    bed.settings["cluster"]["kubernetes_version"] = "1.35.2".into();
+    for expected in [&["1"][..], &[]] {
+        let outcome = bed.apply();
+        assert!(outcome.failure().message.contains("kubelet not healthy"), "{}", outcome.failure());
+        assert_eq!(reconfigured(&outcome), expected);
+    }
+    bed.settings = good;
+    assert_eq!(reconfigured(&bed.apply().ok()), ["1"]);
+    bed.apply().ok().assert_unchanged();
+}
+
+#[test]
+fn a_bad_change_takes_no_further_worker_in_a_second_run() {
+    let mut bed = bed();
+    bed.add_node("wk-2", ["worker"]).info.vars.insert("vm".into(), json!({ "id": 122 }));
+    bed.skip = vec!["cilium"];
+    bed.apply().ok();
+    bed.settings["vm_by_group"] = json!({ "worker": { "patches": ["breaks"] } });
+    assert_eq!([bed.apply(), bed.apply()].map(|outcome| reconfigured(&outcome).len()), [1, 0]);
+}
+
+#[test]
+fn taking_a_node_over_shows_the_diff_without_secrets_and_needs_consent() {
+    let mut bed = converged();
+    bed.world.durable.clear();
+    bed.refuses_consent = true;
+    let theirs = "image: example.com/kubelet:v1.34.3\n  - content: |\n      open sesame\n    x: hunter2\n  - 192.0.2.53";
+    bed.node("wk-1").set("config", theirs);
+    let outcome = bed.apply();
+    assert!(outcome.failure().code == Code::Waiting && outcome.changes.is_empty());
+    let shown = "-  - content: |\n-      (hidden)\n-    x: (hidden)\n-  - 192.0.2.53";
+    assert!(outcome.reports.concat().contains(shown), "{:?}", outcome.reports);
+}
+
+#[test]
+fn vms_are_updated_one_at_a_time_wherever_that_is_cut() {
+    let mut bed = converged();
+    bed.world.nodes.values_mut().for_each(|node| node.set("stale vm", true));
+    bed.plan("apply").ok();
+    let changed = bed.sweep("apply").changed();
+    assert_eq!(changed.iter().filter(|change| change.contains("tofu apply")).count(), 3);
+}
+
+#[test]
+fn a_vm_that_stays_down_stops_the_updates_and_nodes_narrows_them() {
+    let stale = |bed: &Bed| bed.world.nodes.values().filter(|node| !node.fact("stale vm").is_null()).count();
+    let mut bed = converged();
+    bed.world.nodes.values_mut().for_each(|node| node.set("stale vm", true));
+    bed.chosen = Some(vec!["wk-1".into()]);
+    bed.apply().ok();
+    assert_eq!(stale(&bed), 2);
+
+    bed.chosen = None;
+    bed.node("cp-1").set("stale vm", "won't boot");
+    for _ in 0..2 {
+        assert!(bed.apply().failure().message.contains("cp-1 to be healthy"));
+        assert_eq!(stale(&bed), 1);
+    }
+    bed.node("cp-1").unreachable = false;
+    bed.apply().ok();
+    assert_eq!(stale(&bed), 0);
+}
+
+#[test]
+fn a_cilium_that_crashes_or_a_node_that_is_not_ready_fails_every_run() {
+    let mut crashing = bed();
+    crashing.world.operator.set("cilium crashes", true);
+    let mut unready = bed();
+    unready.world.cluster.get_mut("Node", "", "wk-1").unwrap()["status"]["conditions"][0]["status"] =
+        "False".into();
+    for _ in 0..2 {
+        assert!(crashing.apply().failure().message.contains("0 of 3 updated"));
+        assert!(unready.apply().failure().message.contains("the nodes to be Ready"));
+    }
+}
+
+#[test]
+fn an_installed_cilium_keeps_its_version_and_its_values() {
+    let mut bed = converged();
+    bed.settings["cilium"] = json!({});
+    let release = json!({ "revision": 4, "status": "deployed", "chart": "cilium-1.18.6", "description": "Upgrade complete" });
+    bed.world.operator.set("release", release);
+    let values = json!({ "encryption": { "enabled": true }, "ipam": { "mode": "cluster-pool" }, "k8sServicePort": "7445" });
+    bed.world.operator.set("values", values.clone());
+    assert_refused(&mut bed, "encryption.enabled, ipam.mode, k8sServiceHost, kubeProxyReplacement,");
+    for (version, cause) in [("1.18.4", "would be a downgrade"), ("1.20.1", "can't skip a minor")] {
+        bed.settings["cilium"] = json!({ "version": version });
+        assert_refused(&mut bed, cause);
+    }
+
+    let mut stated = json!({
+        "k8sServiceHost": "", "kubeProxyReplacement": false, "l2announcements": { "enabled": false },
+        "cgroup": { "autoMount": { "enabled": false }, "hostRoot": "/sys/fs/cgroup" },
+        "securityContext": { "capabilities": { "ciliumAgent": [], "cleanCiliumState": [] } },
+    });
+    stated.as_object_mut().unwrap().extend(values.as_object().unwrap().clone());
+    bed.settings["cilium"] = json!({ "values": stated });
+    assert!(bed.apply().ok().changed().concat().contains("--version=1.18.6"));
+}
+
+#[test]
+fn cilium_is_not_installed_beside_flannel() {
+    let mut bed = bed();
+    let metadata = json!({ "name": "kube-flannel", "namespace": "kube-system" });
+    bed.world.cluster.insert(json!({ "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata }));
+    assert!(bed.apply().failure().message.contains("has a network already"));
+    bed.settings["cilium"]["install"] = "never".into();
+    assert!(!bed.apply().ok().changed().concat().contains("helm"));
+}
+
+#[test]
+fn the_proxy_is_turned_off_as_the_talos_version_wants_and_a_nodes_patches_come_last() {
+    let old = "cluster:\n  proxy:\n    disabled: true\n";
+    let new = "apiVersion: v1alpha1\nkind: KubeProxyConfig\nenabled: false\n";
+    for (version, control_plane, worker) in [
+        ("1.13.9", json!([old, "all"]), json!([old, "all", "own"])),
+        ("1.14.0-rc.1", json!([new, "all"]), json!(["all", "own"])),
+    ] {
+        let mut bed = bed();
+        bed.settings["image"]["version"] = version.into();
+        bed.settings["cluster"]["patches"] = json!(["all"]);
+        bed.node("wk-1").info.vars["vm"]["patches"] = json!(["own"]);
+        bed.apply().ok();
+        let input: Json =
+            serde_json::from_str(&bed.world.operator.text("site/garboard-talconfig.yaml").unwrap()).unwrap();
+        let patches = json!([input["patches"], input["nodes"][0]["patches"], input["nodes"][2]["patches"]]);
+        assert_eq!(patches, json!([null, control_plane, worker]));
+    }
+}
+
+#[test]
+fn an_old_talosctl_and_a_kubernetes_that_talos_lacks_are_refused_before_any_vm() {
+    let mut old = bed();
+    old.on_program(["talosctl", "version"], |_| Reply::out("Client:\n\tTag: v1.11.5\n"));
+    assert_refused(&mut old, "talosctl is 1.11.5");
+    let mut ahead = bed();
+    ahead.settings["cluster"]["kubernetes_version"] = "1.36.3".into();
+    assert_refused(&mut ahead, "runs Kubernetes 1.30 to 1.35");
+
+    let mut silent = bed();
+    silent.on_program(["talosctl", "gen"], |_| Reply::out("nothing: here"));
+    assert!(
+        silent.apply().failure().message.contains("printed no secrets")
+            && !silent.world.operator.exists(SECRETS)
+    );
+}
+
+#[test]
+fn the_operators_own_talconfig_is_used_if_it_agrees_with_the_environment() {
+    let mut bed = bed();
+    bed.settings["talconfig"] = "talconfig.yaml".into();
+    let node =
+        |name| json!({ "hostname": name, "controlPlane": name != "wk-1", "patches": ["@./disk.yaml"] });
+    let mut own = json!({ "clusterName": "lab", "kubernetesVersion": "v1.33.0", "nodes": [node("cp-1"), node("cp-2")] });
+    bed.world.operator.write("site/talconfig.yaml", own.to_string());
+    for cause in ["site/disk.yaml does not exist", "make them agree", "no worker with `hostname: wk-1`"] {
+        assert_refused(&mut bed, cause);
+    }
+    own["kubernetesVersion"] = "v1.34.3".into();
+    own["nodes"] = json!(["cp-1", "cp-2", "wk-1"].map(node));
+    bed.world.operator.write("site/talconfig.yaml", own.to_string());
+    bed.world.operator.write("site/disk.yaml", "one");
+    assert!(bed.apply().ok().changed().concat().contains("--config-file talconfig.yaml"));
+    bed.apply().ok().assert_unchanged();
+    bed.world.operator.write("site/disk.yaml", "another");
+    assert!(bed.apply().ok().changed().concat().contains("talhelper"));
+    bed.settings["cluster"]["domain"] = "lab.internal".into();
+    assert_refused(&mut bed, "`cluster.domain` has no effect");
 }

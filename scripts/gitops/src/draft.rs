@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use garboard_sdk::prelude::*;
 
 use crate::{
+    flux::{files, flags},
     kustomization,
     remote::{Blob, Changes, Snapshot},
     sealed::{self, Sealed},
@@ -12,7 +13,7 @@ use crate::{
     templates,
 };
 
-/// Binds a repository to a cluster, and lists the encrypted files that are ours.
+/// Binds a repository to a cluster, and lists the encrypted files and the flags of Flux that are ours.
 const MARKER: &str = ".garboard-cluster";
 const FORMAT: u32 = 1;
 
@@ -58,12 +59,15 @@ impl Draft<'_> {
         }
     }
 
-    /// Git would let a new file silently take the place of a folder, and the other way round.
-    fn finish(mut self) -> Result<Changes> {
+    fn drop_idle_changes(&mut self) {
         let base = self.base;
         self.changes.retain(|path, blob| {
             blob.as_ref().is_none_or(|blob| base.contents.get(path) != Some(&blob.content))
         });
+    }
+
+    /// Git would let a new file silently take the place of a folder, and the other way round.
+    fn finish(self) -> Result<Changes> {
         for path in self.paths() {
             if let Some(file) = folders_above(path).find(|folder| self.has(folder)) {
                 bail!(
@@ -116,12 +120,14 @@ impl<'a> Wanted<'a> {
         let kustomizations =
             linked.iter().flat_map(|path| folders_above(path)).flat_map(kustomization::files);
         let owned = self.template.keys().filter(|path| self.is_owned(path));
-        owned.chain(self.sealed.keys()).cloned().chain(kustomizations).chain([MARKER.into()]).collect()
+        let of_flux = self.root.iter().flat_map(|root| files::paths(&self.settings.flux, root));
+        let others = kustomizations.chain(of_flux).chain([MARKER.into()]);
+        owned.chain(self.sealed.keys()).cloned().chain(others).collect()
     }
 
-    /// The encrypted files that earlier runs wrote. Another cluster's repository is refused.
-    fn ours(&self, base: &Snapshot) -> Result<Vec<String>> {
-        let Some(marker) = base.contents.get(MARKER) else { return Ok(Vec::new()) };
+    /// What earlier runs noted. Another cluster's repository is refused.
+    fn marker(&self, base: &Snapshot) -> Result<Json> {
+        let Some(marker) = base.contents.get(MARKER) else { return Ok(Json::Null) };
         let marker = json::from_yaml(marker).context(MARKER)?;
         ensure!(marker["format"] == FORMAT, "{MARKER} is not in format {FORMAT}; upgrade Garboard");
         let (theirs, ours) = (&marker["cluster"], &self.cluster);
@@ -129,11 +135,30 @@ impl<'a> Wanted<'a> {
             theirs == ours,
             "it belongs to the cluster {theirs}, not \"{ours}\"; name another repository"
         );
-        Ok(json::items(&marker["encrypted"]).iter().filter_map(Json::as_str).map(String::from).collect())
+        Ok(marker)
+    }
+
+    /// New flags alone are not worth a pull request, since Flux's files already agree with them.
+    fn update_marker(&self, draft: &mut Draft, old: &Json) {
+        let encrypted = json!(Vec::from_iter(self.sealed.keys()));
+        if draft.changes.is_empty() && old["encrypted"] == encrypted {
+            return;
+        }
+        let mut marker = json!({ "format": FORMAT, "cluster": self.cluster, "encrypted": encrypted });
+        let given = flags::names_given(&self.settings.flux);
+        if self.root.is_some() && !given.is_empty() {
+            marker["flux_flags"] = given.into();
+        }
+        if marker != *old {
+            draft.write(MARKER, format!("{marker:#}\n").into_bytes());
+        }
     }
 
     pub fn changes(&self, base: &Snapshot) -> Result<Changes> {
-        let ours = self.ours(base)?;
+        let marker = self.marker(base)?;
+        let noted =
+            |key| Vec::from_iter(json::items(&marker[key]).iter().map(|it| json::text(it).to_owned()));
+        let ours = noted("encrypted");
         let mut draft = Draft { base, changes: Changes::new() };
         let is_retired = |path: &&String| {
             let is_wanted = self.template.contains_key(*path) || self.sealed.contains_key(*path);
@@ -155,6 +180,7 @@ impl<'a> Wanted<'a> {
         }
         match &self.root {
             Some(root) => {
+                files::update(&mut draft, &self.settings.flux, root, &noted("flux_flags"))?;
                 kustomization::decrypt(&mut draft, root, &self.settings.flux)?;
                 let secrets = self.sealed.keys().filter(|path| is_below(path, root));
                 secrets.into_iter().try_for_each(|path| kustomization::link(&mut draft, root, path))?;
@@ -162,11 +188,8 @@ impl<'a> Wanted<'a> {
             }
             None => kustomization::environments(&mut draft, &self.settings.environments)?,
         }
-        let encrypted: Vec<_> = self.sealed.keys().collect();
-        let marker = json!({ "format": FORMAT, "cluster": self.cluster, "encrypted": encrypted });
-        if draft.content(MARKER).map(json::from_yaml).transpose()?.as_ref() != Some(&marker) {
-            draft.write(MARKER, format!("{marker:#}\n").into_bytes());
-        }
+        draft.drop_idle_changes();
+        self.update_marker(&mut draft, &marker);
         draft.finish()
     }
 

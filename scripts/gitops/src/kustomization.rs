@@ -6,12 +6,17 @@ use garboard_sdk::prelude::*;
 
 use crate::{
     draft::{Draft, folders_above, is_below},
+    flux::files::{self as flux_files, decrypts},
     remote::Blob,
     settings::{Environments, Flux},
     yaml,
 };
 
 const EMPTY: &[u8] = b"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: []\n";
+
+/// Our patch, as far as the Secret's name.
+const DECRYPTION_PATCH: &str =
+    "- {op: add, path: /spec/decryption, value: {provider: sops, secretRef: {name: ";
 
 /// The names that a folder's kustomization may have.
 pub fn files(folder: &str) -> [String; 3] {
@@ -124,25 +129,34 @@ pub fn root(
     })
 }
 
-/// Makes the root Kustomization decrypt. It is a patch in Git, since Flux would undo one in the cluster,
-/// and a bootstrap rewrites gotk-sync.yaml but leaves the kustomization beside it.
+/// Makes the root Kustomization decrypt. It is a patch, since a bootstrap rewrites gotk-sync.yaml but leaves
+/// the kustomization beside it.
 pub fn decrypt(draft: &mut Draft, root: &str, flux: &Flux) -> Result<()> {
     let folder = format!("{root}/{}", flux.namespace);
     let file = find(draft, &folder).unwrap_or_else(|| format!("{folder}/kustomization.yaml"));
-    let generated = BTreeSet::from(["gotk-components.yaml", "gotk-sync.yaml"].map(String::from));
+    let generated = BTreeSet::from(flux_files::NAMES.map(String::from));
     if !draft.has(&file) {
         draft.write(&file, with_resources(EMPTY, &generated, |_| false)?);
     }
     generated.iter().for_each(|name| draft.seed(&format!("{folder}/{name}"), Vec::new()));
+    if decrypts(draft, flux, root)? {
+        return Ok(());
+    }
     edit(draft, &file, |_, text| {
         let document = json::from_yaml(text)?;
-        let mut patches =
-            json::items(&document["patches"]).iter().filter_map(|patch| patch["patch"].as_str());
-        if patches.any(|patch| patch.contains("decryption") && patch.contains(&flux.age_secret)) {
-            return Ok(text.into());
+        let mut patches = json::items(&document["patches"]).iter().map(|patch| json::text(&patch["patch"]));
+        if let Some(last) = patches.rfind(|patch| patch.contains("decryption")) {
+            let mut words = last.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c));
+            if words.any(|word| word == flux.age_secret) {
+                return Ok(text.into());
+            }
+            ensure!(
+                last.starts_with(DECRYPTION_PATCH),
+                "a patch there makes Flux decrypt by other keys; name their Secret in `flux.age_secret`, and \
+                 the age key is added beside them"
+            );
         }
-        let value = format!("{{provider: sops, secretRef: {{name: '{}'}}}}", flux.age_secret);
-        let patch = format!("- {{op: add, path: /spec/decryption, value: {value}}}");
+        let patch = format!("{DECRYPTION_PATCH}'{}'}}}}}}", flux.age_secret);
         let target = json!({ "kind": "Kustomization", "name": flux.namespace });
         yaml::edit_list(text, "patches", &[], &[json!({ "patch": patch, "target": target })])
     })?;

@@ -6,6 +6,7 @@ mod flux;
 mod forgejo;
 mod kustomization;
 mod openbao;
+mod operational;
 mod preflight;
 mod propose;
 mod recovery;
@@ -29,7 +30,7 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
         Stage::once("propose", propose::run)
             .group("repositories")
             .summary("Fill the repositories, or open pull requests"),
-        Stage::once("flux", flux::run).summary("Bootstrap Flux, with the key that it decrypts by"),
+        Stage::once("flux", flux::run).summary("Install Flux and its keys, and wait for the branch's commit"),
     ];
     if settings.openbao.is_some() {
         let openbao = [
@@ -42,6 +43,8 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
     if settings.webhook.is_some() {
         stages.push(Stage::once("webhook", webhook::run).summary("Point Forgejo at the listener"));
     }
+    let delivered = Stage::once("delivered", flux::delivery::wait_for_the_rest);
+    stages.push(delivered.summary("Wait until all of the Flux repository is applied"));
     Ok(stages)
 }
 
@@ -54,6 +57,7 @@ pub fn workflow() -> Workflow<Settings> {
         .wants_setting(Permission::Http, "/forgejo/url")
         .wants_setting(Permission::Read, "/forgejo/ca_file")
         .wants_setting(Permission::Read, "/repositories/*/template")
+        .wants_setting(Permission::Read, "/operational_from")
         .wants_setting(Permission::Read, "/plain_files")
         .wants_setting(Permission::Write, "/openbao/recovery_file")
         .check(check::settings)

@@ -5,7 +5,7 @@ use garboard_cluster::sh;
 use garboard_sdk::{kubectl::Pod, prelude::*};
 
 use crate::{
-    recovery,
+    operational, recovery,
     remote::Remote,
     settings::{OpenBao, Settings},
     sops,
@@ -47,31 +47,67 @@ pub fn status(pod: &Pod) -> Result<Status> {
     Ok(Status::deserialize(output.stdout_text()?.parse::<Json>().context("parse `bao status`")?)?)
 }
 
+pub fn find_pod(bao: &OpenBao, name: &str) -> Result<Option<Json>> {
+    kubectl::objects("v1", "Pod").namespace(&bao.namespace).name(name).get()
+}
+
 /// A sealed pod is never Ready, so this asks the server itself.
-pub fn wait_for_status(bao: &OpenBao, name: &str, is_met: fn(&Status) -> bool) -> Result<Status> {
-    Wait::new(format!("OpenBao in {}/{name}", bao.namespace), bao.timeout).through_errors().until(|| {
-        let status = status(&pod(bao, name))?;
-        let seen = if status.initialized { "it is sealed" } else { "it is not initialised" };
-        Ok(if is_met(&status) { Look::Done(status) } else { Look::NotYet(seen.into()) })
+fn look(bao: &OpenBao, name: &str, is_met: fn(&Status) -> bool) -> Result<Look<Status>> {
+    Ok(match status(&pod(bao, name)) {
+        Ok(status) if is_met(&status) => Look::Done(status),
+        Ok(status) if status.initialized => Look::NotYet("it is sealed".into()),
+        Ok(_) => Look::NotYet("it is not initialised".into()),
+        Err(error) if error.may_pass() => {
+            let found = find_pod(bao, name)?.unwrap_or_default();
+            let unscheduled = json::condition(&found, "PodScheduled")["message"].as_str();
+            Look::NotYet(unscheduled.map_or(error.message, |why| format!("it has no node: {why}")))
+        }
+        Err(error) => return Err(error),
     })
+}
+
+pub fn wait_for_status(bao: &OpenBao, name: &str, is_met: fn(&Status) -> bool) -> Result<Status> {
+    let wait = Wait::new(format!("OpenBao in {}/{name}", bao.namespace), bao.timeout);
+    wait.through_errors().until(|| look(bao, name, is_met))
+}
+
+/// The first of these pods that is initialised. The others may come, or join, only once that one is unsealed.
+fn wait_for_any<'a>(bao: &OpenBao, names: &[&'a String]) -> Result<(&'a String, Status)> {
+    Wait::new(format!("OpenBao in {}", bao.namespace), bao.timeout).through_errors().until(|| {
+        let mut seen = Vec::new();
+        for name in names {
+            match look(bao, name, |status| status.initialized)? {
+                Look::Done(status) => return Ok(Look::Done((*name, status))),
+                Look::NotYet(why) => seen.push(format!("{name}: {why}")),
+            }
+        }
+        Ok(Look::NotYet(seen.join("; ")))
+    })
+}
+
+/// The server ignores a share that it has already, as after a cut-off run.
+fn give_shares(bao: &OpenBao, name: &str, threshold: usize) -> Result<()> {
+    let material = recovery::material(bao)?;
+    for index in 0..threshold {
+        let key = material.pointer(&format!("/unseal_keys_b64/{index}"))?;
+        let command = pod(bao, name).change(["bao", "write", "-format=json", "sys/unseal", "-"]);
+        command.stdin(secrets::fill_json(&json!({ "key": key }))?).label("give a key share").run()?;
+    }
+    Ok(())
 }
 
 pub fn unseal(all: &Settings) -> Result<()> {
     let bao = settings(all)?;
-    for name in &bao.pods {
-        let status = wait_for_status(bao, name, |status| status.initialized)?;
+    let mut left = Vec::from_iter(&bao.pods);
+    while !left.is_empty() {
+        let (name, status) = wait_for_any(bao, &left)?;
         if status.sealed && !status.recovery_seal {
-            let material = recovery::material(bao)?;
-            // The server ignores a share that it has already, as after a cut-off run.
-            for index in 0..status.threshold {
-                let key = material.pointer(&format!("/unseal_keys_b64/{index}"))?;
-                let command = pod(bao, name).change(["bao", "write", "-format=json", "sys/unseal", "-"]);
-                command.stdin(secrets::fill_json(&json!({ "key": key }))?).label("give a key share").run()?;
-            }
+            give_shares(bao, name, status.threshold)?;
         }
-        wait_for_status(bao, name, |status| !status.sealed)?;
+        left.retain(|other| *other != name);
     }
-    Ok(())
+    // Last, since a pod that joins stays sealed until enough of the others are unsealed to elect a leader.
+    bao.pods.iter().try_for_each(|name| wait_for_status(bao, name, |status| !status.sealed).map(drop))
 }
 
 struct Session<'a> {
@@ -129,7 +165,7 @@ impl Session<'_> {
 
 /// The secrets come from the repository, so only what has been merged is loaded.
 pub fn load(all: &Settings) -> Result<()> {
-    if all.operational.is_empty() {
+    if !operational::are_set(all) {
         return Ok(());
     }
     let (bao, repository, file) = (settings(all)?, &all.repositories.flux, &all.operational_file);
@@ -141,7 +177,7 @@ pub fn load(all: &Settings) -> Result<()> {
     let token = bao.token.clone().map_or_else(|| recovery::material(bao)?.pointer("/root_token"), Ok)?;
     let session = Session { bao, pod: first_pod(bao)?, token };
     let is_mounted = session.mount()?;
-    for name in all.operational.keys() {
+    for name in operational::entries(all)?.keys() {
         let wanted = document.pointer(&format!("/{}", name.replace('/', "~1"))).context(file)?;
         let path = format!("{}/data/{name}", bao.mount);
         if !(is_mounted && session.holds(&path, &wanted)?) {

@@ -2,7 +2,7 @@
 
 use garboard_sdk::prelude::*;
 
-use crate::{flux, forgejo::Api, settings::Settings, sops};
+use crate::{flux::cluster::Sync, forgejo::Api, operational, remote::Remote, settings::Settings, sops};
 
 const PROGRAMS: [[&str; 2]; 4] =
     [["git", "--version"], ["sops", "--help"], ["age-keygen", "--version"], ["flux", "--version"]];
@@ -15,10 +15,23 @@ fn read_secrets(settings: &Settings) -> Vec<Result<()>> {
     values.filter_map(|value| value.into_secret().ok()).map(|secret| secret.check()).collect()
 }
 
+/// Filled from the templates alone, it would make Flux prune everything else, and itself.
+fn refuse_lost_repository(settings: &Settings, live: &Sync) -> Result<()> {
+    let repository = &settings.repositories.flux;
+    if live.root.iter().any(|root| root["status"]["lastAppliedRevision"].is_string()) {
+        ensure!(
+            Remote::new(settings, repository).read_if_made(repository, &[].into())?.has_content,
+            "this cluster's Flux has applied {}, which is now missing or empty; push a copy of it there first",
+            repository.name
+        );
+    }
+    Ok(())
+}
+
 /// A later stage may be what makes the cluster or renews its kubeconfig, and `flux` looks again.
 fn check_cluster(settings: &Settings) -> Result<()> {
-    match flux::installed(&settings.flux) {
-        Ok(found) => flux::refuse_another_source(settings, &found),
+    match Sync::in_cluster(&settings.flux) {
+        Ok(found) => found.check(settings).and_then(|()| refuse_lost_repository(settings, &found)),
         Err(error) if matches!(error.code, Code::Unreachable | Code::Withheld) => Ok(()),
         Err(error) if error.may_pass() => {
             report::warn(format!("can't tell yet what this cluster's Flux follows: {error}"));
@@ -33,6 +46,7 @@ pub fn run(settings: &Settings) -> Result<()> {
 
     let mut checks = read_secrets(settings);
     checks.push(sops::check_key(&settings.age).context("age"));
+    checks.push(operational::entries(settings).map(drop));
     if let Some(bao) = &settings.openbao {
         checks.push(sops::check_key(&bao.recovery).context("openbao.recovery"));
     }

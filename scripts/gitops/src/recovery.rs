@@ -63,16 +63,43 @@ fn save(bao: &OpenBao) -> Result<()> {
     forget(bao)
 }
 
+/// Whether another pod holds an OpenBao, which a blank first pod must join. A StatefulSet makes each pod only
+/// once the one before it is unsealed, so for a missing pod its volume claims must answer.
+fn lives_elsewhere(bao: &OpenBao, first: &str, others: &[String]) -> Result<bool> {
+    let mut missing = Vec::new();
+    for name in others {
+        if openbao::find_pod(bao, name)?.is_none() {
+            missing.push(name);
+        } else if openbao::wait_for_status(bao, name, |_| true)?.initialized {
+            return Ok(true);
+        }
+    }
+    let pod = openbao::find_pod(bao, first)?.unwrap_or_default();
+    let claims =
+        json::items(&pod["spec"]["volumes"]).iter().map(|it| &it["persistentVolumeClaim"]["claimName"]);
+    for start in claims.filter_map(|claim| claim.as_str()?.strip_suffix(first)) {
+        for name in &missing {
+            let claim = format!("{start}{name}");
+            let claims = kubectl::objects("v1", "PersistentVolumeClaim").namespace(&bao.namespace);
+            ensure!(
+                claims.name(&claim).get()?.is_none(),
+                "{first} is not initialised, but the volume claim {claim} may hold an OpenBao that is. Start \
+                 {name} (`podManagementPolicy: Parallel`), or delete that claim to start afresh"
+            );
+        }
+    }
+    Ok(false)
+}
+
 pub fn run(settings: &Settings) -> Result<()> {
     let bao = openbao::settings(settings)?;
-    let statuses = bao.pods.iter().map(|pod| openbao::wait_for_status(bao, pod, |_| true));
-    let statuses = statuses.collect::<Result<Vec<_>>>()?;
+    let (first, others) = bao.pods.split_first().context("`openbao.pods` is empty")?;
+    let status = openbao::wait_for_status(bao, first, |_| true)?;
     if kept(bao)? == "nothing" {
-        // An uninitialised first pod beside others with data must join them, and not found a second OpenBao.
-        let Some(first) = statuses.first().filter(|_| statuses.iter().all(|it| !it.initialized)) else {
+        if status.initialized || lives_elsewhere(bao, first, others)? {
             return Ok(());
-        };
-        if start(bao, first)?.is_withheld() {
+        }
+        if start(bao, &status)?.is_withheld() {
             bail!(Code::Withheld, "OpenBao's keys would be encrypted into {}", bao.recovery_file);
         }
     }

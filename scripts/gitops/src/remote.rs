@@ -5,9 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use garboard_sdk::prelude::*;
 
-use crate::settings::{Forgejo, Repository, Settings};
+use crate::{
+    forgejo::Api,
+    settings::{Forgejo, Repository, Settings},
+};
 
 const READ: &str = concat!(include_str!("git.sh"), include_str!("read.sh"));
+const HEAD: &str = concat!(include_str!("git.sh"), include_str!("head.sh"));
+const BUILD: &str = concat!(include_str!("git.sh"), include_str!("build.sh"));
 const PUSH: &str = concat!(include_str!("git.sh"), include_str!("push.sh"));
 
 #[derive(Clone, PartialEq)]
@@ -74,6 +79,31 @@ impl<'a> Remote<'a> {
             .env("FORGE_USER", &self.forgejo.owner)
             .env("FORGE_PASSWORD", &self.forgejo.token);
         self.forgejo.ca_file.iter().fold(command, |command, file| command.env("FORGE_CA", file))
+    }
+
+    /// The branch's commit.
+    pub fn head(&self, branch: &str) -> Result<String> {
+        let command = process::observe(["sh", "{{HEAD_SH}}", &self.url, branch])
+            .scratch_file("HEAD_SH", HEAD)
+            .label("look at a branch");
+        let line = self.with_login(command).text().context(&self.url)?;
+        let commit = line.split_whitespace().next().map(String::from);
+        commit.with_context(|| format!("{} has no branch {branch}; run the stage `propose`", self.url))
+    }
+
+    /// The manifests that a folder's kustomization gives, for the Flux in this namespace.
+    pub fn build(&self, branch: &str, folder: &str, namespace: &str) -> Result<Vec<u8>> {
+        let command = process::observe(["sh", "{{BUILD_SH}}", &self.url, branch, folder, namespace])
+            .scratch_file("BUILD_SH", BUILD)
+            .label("build a folder");
+        self.with_login(command).bytes().context(&self.url)
+    }
+
+    /// Its branch, or an empty snapshot if the server lacks the repository.
+    pub fn read_if_made(&self, repository: &Repository, wanted: &BTreeSet<String>) -> Result<Snapshot> {
+        let api = Api::new(self.forgejo)?;
+        let is_made = api.has(&api.repository(&repository.name))?;
+        if is_made { self.read(&repository.branch, wanted) } else { Ok(Snapshot::default()) }
     }
 
     pub fn read(&self, branch: &str, wanted: &BTreeSet<String>) -> Result<Snapshot> {

@@ -1,11 +1,12 @@
 //! The encrypted files of the Flux repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use garboard_sdk::prelude::*;
 
 use crate::{
     draft::is_below,
+    operational,
     settings::{KubernetesSecret, Settings, Webhook},
     sops,
 };
@@ -27,7 +28,7 @@ pub fn files<'a>(settings: &'a Settings, root: &str) -> Result<BTreeMap<String, 
     if let Some(hook) = &settings.webhook {
         listed.push((usual(&hook.namespace, &hook.secret), Sealed::WebhookToken(hook)));
     }
-    if !settings.operational.is_empty() {
+    if operational::are_set(settings) {
         let path = &settings.operational_file;
         ensure!(!is_below(path, root), "`operational_file` is no manifest; move it out of {root}");
         listed.push((path.clone(), Sealed::Operational));
@@ -37,6 +38,18 @@ pub fn files<'a>(settings: &'a Settings, root: &str) -> Result<BTreeMap<String, 
         ensure!(files.insert(path.clone(), file).is_none(), "two secrets would be written to {path}");
     }
     Ok(files)
+}
+
+/// The namespaces of the Secrets that Flux's root applies.
+pub fn namespaces_in_root(settings: &Settings) -> Result<BTreeSet<&String>> {
+    let root = settings.root()?;
+    let in_root = files(settings, &root)?.into_iter().filter(|(path, _)| is_below(path, &root));
+    let namespaces = in_root.filter_map(|(_, file)| match file {
+        Sealed::Secret(secret) => Some(&secret.namespace),
+        Sealed::WebhookToken(hook) => Some(&hook.namespace),
+        Sealed::Operational => None,
+    });
+    Ok(namespaces.collect())
 }
 
 fn manifest(namespace: &str, name: &str, kind: &str, data: Json) -> Json {
@@ -55,7 +68,7 @@ impl Sealed<'_> {
                 let data = json!({ "token": token, "authorization": join!("Bearer ", &token)? });
                 (manifest(&hook.namespace, &hook.secret, "Opaque", data), sops::DATA)
             }
-            Self::Operational => (json!(settings.operational), sops::WHOLE),
+            Self::Operational => (json!(operational::entries(settings)?), sops::WHOLE),
         })
     }
 

@@ -53,13 +53,15 @@ pub struct Settings {
     /// Secrets for OpenBao, by their path below the mount, and then by key.
     #[serde(default)]
     pub operational: BTreeMap<String, BTreeMap<String, Value>>,
+    /// A SOPS file on this machine, in YAML or JSON, with more of them in the same shape. `operational` wins.
+    pub operational_from: Option<String>,
     /// Where the Flux repository holds them, encrypted whole. It must be outside Flux's root.
     #[serde(default = "operational_file")]
     pub operational_file: String,
     /// Files on this machine that once held secrets in the clear. Those that still exist are reported.
     #[serde(default)]
     pub plain_files: Vec<String>,
-    /// How Flux is bootstrapped.
+    /// How Flux is installed.
     #[serde(default)]
     pub flux: Flux,
     /// An OpenBao that Flux installs. Without it, the group `openbao` is left out.
@@ -154,7 +156,7 @@ pub struct Age {
 pub struct KubernetesSecret {
     /// Its name.
     pub name: String,
-    /// Its namespace, which a template must make.
+    /// Its namespace, which is made if it is missing.
     pub namespace: String,
     /// Its type.
     #[serde(default = "opaque", rename = "type")]
@@ -172,15 +174,15 @@ pub struct Flux {
     pub path: Option<String>,
     /// Flux's namespace.
     pub namespace: String,
-    /// Such as `v2.7.0` [that of the program, at the first bootstrap].
+    /// Such as `v2.8.8` [the installed one, or for a new Flux that of the program].
     pub version: Option<String>,
-    /// The Secret that holds the age key.
+    /// The Secret that gets the age key. If Flux's root decrypts already, name the Secret that it uses.
     pub age_secret: String,
     /// Resources that the root kustomization loses.
     pub retired: Vec<String>,
-    /// More arguments for `flux bootstrap git`.
+    /// More arguments for `flux bootstrap git`. A later change to Flux's installation becomes a pull request.
     pub args: Vec<String>,
-    /// For the bootstrap, and for the root Kustomization to be ready.
+    /// For the bootstrap, and for each wait until Flux has applied the branch.
     pub timeout: TimeSpan,
 }
 

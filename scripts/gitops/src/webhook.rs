@@ -3,7 +3,7 @@
 use garboard_sdk::prelude::*;
 
 use crate::{
-    flux::{find, secret_key},
+    flux::cluster::{find, secret_key},
     forgejo::Api,
     settings::{Settings, Webhook},
 };

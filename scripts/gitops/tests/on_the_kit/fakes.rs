@@ -1,4 +1,4 @@
-//! Forgejo, git, sops, Flux and OpenBao as facts of the kit's world.
+//! Forgejo, git, sops and OpenBao as facts of the kit's world.
 
 use garboard_sdk::{
     prelude::*,
@@ -19,6 +19,18 @@ pub fn set<'a>(world: &'a mut World, name: &str) -> &'a mut Json {
 /// A repository is a fact: its branches, each a list of commits, each a map of files.
 fn repository(call: &Call) -> String {
     call.argv[2].rsplit('/').next().unwrap().replace(".git", "")
+}
+
+/// The Flux repository's files, on its branch.
+pub fn files(world: &World) -> Json {
+    json::items(&fact(world, "fleet")["main"]).last().cloned().unwrap()
+}
+
+/// Somebody else's commit to that branch.
+pub fn commit(world: &mut World, written: &[(&str, &str)]) {
+    let mut files = files(world);
+    written.iter().for_each(|(path, text)| files[path] = (*text).into());
+    set(world, "fleet")["main"].as_array_mut().unwrap().push(files);
 }
 
 fn read(call: &mut Call) -> Reply {
@@ -93,39 +105,6 @@ fn forgejo(call: &mut HttpCall) -> HttpReply {
     HttpReply::new(200, answer.to_string())
 }
 
-/// What Flux would have made of the repository by the end of a bootstrap.
-fn bootstrap(call: &mut Call) -> Reply {
-    let files = fact(call.world, "fleet")["main"].as_array().unwrap().last().cloned().unwrap();
-    let file = files["clusters/test/secrets/ci.forgejo-webhook.sops.yaml"].as_str().unwrap();
-    let header = file.parse::<Json>().unwrap()["plain"]["stringData"]["authorization"].clone();
-    let source = json!({ "spec": { "url": call.option("--url"), "ref": { "branch": "main" } } });
-    let root = json!({
-        "spec": { "path": "./clusters/test", "decryption": { "secretRef": { "name": "sops-age" } } },
-        "status": { "conditions": [{ "type": "Ready", "status": "True" }] },
-    });
-    assert!(call.world.cluster.get("Secret", "flux-system", "sops-age").is_some());
-    for (kind, namespace, name, mut object) in [
-        ("GitRepository", "flux-system", "flux-system", source),
-        ("Kustomization", "flux-system", "flux-system", root),
-        (
-            "Secret",
-            "flux-system",
-            "flux-system",
-            json!({ "stringData": { "password": call.env["GIT_PASSWORD"] } }),
-        ),
-        ("Deployment", "flux-system", "source-controller", json!({})),
-        ("Deployment", "flux-system", "kustomize-controller", json!({})),
-        ("Secret", "ci", "forgejo-webhook", json!({ "stringData": { "authorization": header } })),
-        ("Deployment", "ci", "listener", json!({})),
-        ("Pipeline", "ci", "build", json!({})),
-    ] {
-        object["kind"] = kind.into();
-        object["metadata"] = json!({ "name": name, "namespace": namespace });
-        call.world.cluster.insert(object);
-    }
-    Reply::ok()
-}
-
 fn with_token(call: &mut Call) -> Reply {
     let (token, input) = call.stdin.split_once('\n').unwrap();
     let server = set(call.world, "bao");
@@ -180,7 +159,7 @@ fn openbao(bed: &mut Bed) {
 }
 
 pub fn install(bed: &mut Bed) {
-    for program in ["git", "sops", "flux"] {
+    for program in ["git", "sops"] {
         bed.on_program([program], |_| Reply::ok());
     }
     bed.on_program(["age-keygen"], |_| Reply::out(RECIPIENT));
@@ -189,10 +168,15 @@ pub fn install(bed: &mut Bed) {
         let sops = json!({ "age": [{ "recipient": call.option("--age") }], "mac": "ENC[]" });
         Reply::out(json!({ "plain": call.stdin.parse::<Json>().unwrap(), "sops": sops }).to_string())
     });
-    bed.on_label("sops decrypt", |call| Reply::out(call.stdin.parse::<Json>().unwrap()["plain"].to_string()));
+    bed.on_label("sops decrypt", |call| {
+        let file = call.stdin.parse::<Json>().unwrap();
+        Reply::out(file.get("plain").unwrap_or(&file["sops"]["plain"]).to_string())
+    });
     bed.on_label("read a branch", read);
     bed.on_label("push a commit", push);
-    bed.on_program(["flux", "bootstrap"], bootstrap);
+    bed.on_label("look at a branch", |call| {
+        Reply::out(format!("{}\trefs/heads/main", json::items(&fact(call.world, "fleet")["main"]).len()))
+    });
     bed.on_http("GET", API, forgejo);
     bed.on_http("POST", API, forgejo);
     openbao(bed);

@@ -1,6 +1,9 @@
 //! The workflow's decisions, against fakes. tests/e2e/gitops has the real programs.
 
+mod fake_flux;
 mod fakes;
+mod flux;
+mod openbao;
 
 use fakes::{RECIPIENT, fact, merge, set};
 use garboard_sdk::{
@@ -34,12 +37,13 @@ fn bed() -> Bed {
     bed.world.operator.write("fleet/platform/a.yaml", "host: ${API_HOST}");
     bed.world.operator.write("fleet/clusters/test/app.yaml", "kind: Namespace");
     fakes::install(&mut bed);
+    fake_flux::install(&mut bed);
     bed.repeatable("bao write -format=json sys/unseal");
     bed
 }
 
 fn file(bed: &Bed, path: &str) -> String {
-    fact(&bed.world, "fleet")["main"].as_array().unwrap().last().unwrap()[path].as_str().unwrap().into()
+    fakes::files(&bed.world)[path].as_str().unwrap().into()
 }
 
 #[track_caller]
@@ -54,7 +58,7 @@ fn a_new_site_survives_a_cut_at_every_point_and_is_then_left_in_peace() {
     let mut bed = bed();
     assert_eq!(
         bed.plan("apply").ok().known_after_apply(),
-        ["flux", "initialise", "unseal", "load", "webhook"]
+        ["flux", "initialise", "unseal", "load", "webhook", "delivered"]
     );
     bed.sweep("apply");
     assert_eq!(fact(&bed.world, "bao")["secret/data/shop/db"]["data"]["password"], "text-of-the-password");
@@ -129,12 +133,14 @@ fn openbao_is_initialised_only_when_it_is_known_to_be_blank() {
     assert_refused(&mut wiped, "holds the keys of one that was");
 
     joining.settings["openbao"]["pods"] = json!(["blank", "member"]);
+    joining.world.cluster.insert(fake_flux::object("Pod", "openbao", "member", json!({})));
+    joining.only = vec!["initialise"];
     joining.on_pod(["bao", "status"], |call| {
         Reply::out(
             json!({ "initialized": call.pod.unwrap().1 == "member", "sealed": true, "t": 3 }).to_string(),
         )
     });
-    assert_refused(&mut joining, "it is not initialised");
+    joining.apply().assert_unchanged();
 }
 
 #[test]

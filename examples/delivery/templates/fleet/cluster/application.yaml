@@ -12,7 +12,7 @@ spec:
   interval: 1m
   url: ${MANIFESTS_URL}
   ref: { branch: "${MANIFESTS_BRANCH}" }
-  secretRef: { name: "${FLUX_NAMESPACE}" }
+  secretRef: { name: flux-system } # the token's Secret has this name in any namespace
 ---
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization

@@ -7,6 +7,9 @@ helm_version=3.19.0
 sops_version=3.13.1
 talos_version=1.12.6
 tofu_version=1.11.5
+flux_version=2.8.8
+gitea_version=1.25.5
+vault_version=2.0.1
 
 need_programs() {
     for name; do
@@ -65,6 +68,10 @@ program_from_path() {
         sops) sops --version --disable-version-check | version_at_least 3.8 ;;
         talosctl) talosctl version --client --short | version_at_least 1.12 ;;
         tofu) tofu version | version_at_least 1.6 ;;
+        # InfluxDB's language has a program of the same name.
+        flux) flux bootstrap git --help >/dev/null && flux --version | version_at_least 2.8 ;;
+        gitea) gitea --version | version_at_least 1.25 ;;
+        vault) vault version | version_at_least 2.0 ;;
     esac 2>/dev/null || return 1
     say "using $(command -v "$1")"
     link_program "$(command -v "$1")" "$1"
@@ -79,6 +86,9 @@ program_from_conda_forge() {
         sops) package=go-sops=$sops_version ;;
         talosctl) package=talosctl=$talos_version ;;
         tofu) package=opentofu=$tofu_version ;;
+        flux) package=flux=$flux_version ;;
+        gitea) package=gitea=$gitea_version ;;
+        vault) package=vault=$vault_version ;;
     esac
     folder=$cache/tools/${package%=*}
     [ -x "$folder/bin/$1" ] || from_conda_forge "$folder" "$package" || return 1
@@ -124,6 +134,25 @@ program_from_maker() {
             download "${url}_${os}_$arch.tar.gz" "${url}_SHA256SUMS"
             tar -xzf "$scratch/${url##*/}_${os}_$arch.tar.gz" -C "$scratch" tofu
             keep_program "$scratch/tofu" tofu
+            ;;
+        flux)
+            url=https://github.com/fluxcd/flux2/releases/download/v$flux_version/flux_$flux_version
+            download "${url}_${os}_$arch.tar.gz" "${url}_checksums.txt"
+            tar -xzf "$scratch/${url##*/}_${os}_$arch.tar.gz" -C "$scratch" flux
+            keep_program "$scratch/flux" flux
+            ;;
+        gitea)
+            [ "$os" = linux ] || die "install gitea with your package manager, then try again"
+            url=https://dl.gitea.com/gitea/$gitea_version/gitea-$gitea_version-$os-$arch
+            download "$url" "$url.sha256"
+            keep_program "$scratch/${url##*/}" gitea
+            ;;
+        vault)
+            need_packages unzip
+            url=https://releases.hashicorp.com/vault/$vault_version/vault_$vault_version
+            download "${url}_${os}_$arch.zip" "${url}_SHA256SUMS"
+            unzip -q "$scratch/${url##*/}_${os}_$arch.zip" vault -d "$scratch"
+            keep_program "$scratch/vault" vault
             ;;
     esac
 }

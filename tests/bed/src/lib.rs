@@ -3,6 +3,7 @@
 pub mod api_server;
 pub mod certificates;
 mod daemons;
+pub mod gitea;
 pub mod guests;
 pub mod http_server;
 pub mod kubelet;
@@ -10,3 +11,4 @@ pub mod registry;
 pub mod relay;
 pub mod sshd;
 pub mod tools;
+pub mod vault;

@@ -1,14 +1,11 @@
 //! The stages that need no cluster.
 
-use std::process::Command;
+use std::{env, process::Command};
 
 use garboard_bed::tools;
 use serde_json::json;
 
-use super::{
-    forgejo::TOKEN,
-    site::{PASSWORD, REPOSITORIES, Site, git, path, text_of},
-};
+use super::site::{PASSWORD, REPOSITORIES, Site, git, text_of};
 use crate::harness::{ROOT, Running};
 
 const PLAN: [&str; 4] = ["plan", "--check", "--only", "repositories"];
@@ -30,10 +27,14 @@ fn config_map(name: &str) -> String {
 #[test]
 fn new_repositories_are_filled_through_kills_and_later_changes_wait_for_a_merge() {
     let mut site = Site::new();
-    site.run(&PLAN).exits(3).says("/orgs/platform/repos").says(STORAGE);
+    site.project.write("old.yaml", "ci:\n  registry: { port: 5000, empty: '', a/b: from-the-old-file }\n");
+    let recipient = site.with["age"]["recipient"].as_str().unwrap();
+    site.project.tool("sops", &["encrypt", "--in-place", "--age", recipient, "old.yaml"]);
+    site.with["operational_from"] = "old.yaml".into();
+    site.run(&PLAN).exits(3).says(&format!("/orgs/{}/repos", site.forgejo.owner)).says(STORAGE);
     assert_eq!(site.forgejo.heads(), [None, None]);
-    site.kill_at("POST /api/v1/orgs/platform/repos", &REPOSITORIES);
-    site.kill_at("POST /platform/apps.git/git-receive-pack", &REPOSITORIES);
+    site.kill_at("POST /api/v1/orgs/OWNER/repos", &REPOSITORIES);
+    site.kill_at("POST /OWNER/apps.git/git-receive-pack", &REPOSITORIES);
     site.run(&REPOSITORIES).exits(0);
 
     let file = |site: &Site, path| site.forgejo.file("fleet", path);
@@ -46,7 +47,10 @@ fn new_repositories_are_filled_through_kills_and_later_changes_wait_for_a_merge(
     assert_eq!(site.decrypt("age", &storage)["stringData"], json!({ "password": PASSWORD, "port": "9000" }));
     let token = site.decrypt("age", &hook)["stringData"]["token"].as_str().unwrap().to_owned();
     assert_eq!(hex::decode(&token).unwrap().len(), 32);
-    assert!(!file(&site, "secrets/operational.sops.yaml").contains("warehouse"));
+    let operational = file(&site, "secrets/operational.sops.yaml");
+    assert!(!operational.contains("warehouse"));
+    let entry = json!({ "port": "5000", "empty": "", "a/b": "from-the-old-file" });
+    assert_eq!(site.decrypt("age", &operational)["ci/registry"], entry);
 
     let heads = site.forgejo.heads();
     site.run(&REPOSITORIES).exits(0).counts([0, 2, 0]);
@@ -56,13 +60,13 @@ fn new_repositories_are_filled_through_kills_and_later_changes_wait_for_a_merge(
     site.with["values"]["API_HOST"] = "192.0.2.11".into();
     site.with["values"]["APPLICATION"] = "renamed".into();
     site.run(&PLAN).exits(3).says("+host: 192.0.2.11").says("until a pull request to fleet is merged");
-    site.run(&REPOSITORIES).exits(4).says("/platform/fleet/pulls/1");
+    site.run(&REPOSITORIES).exits(4).says("/fleet/pulls/1");
     site.forgejo.merge("fleet");
     site.run(&PLAN).exits(0);
     assert!(!site.forgejo.paths("fleet").contains(STORAGE));
     assert!(file(&site, "clusters/lab/namespace.yaml").contains("name: shop"));
     assert_eq!(file(&site, HOOK), hook);
-    site.assert_nowhere(&[TOKEN, "st0rage", &token]);
+    site.assert_nowhere(&["st0rage", &token]);
 }
 
 #[test]
@@ -86,31 +90,25 @@ fn an_operators_files_survive_a_pull_request_that_is_killed_and_updated() {
             ("secrets/operational.yaml", "a: b"),
         ],
     );
-    let other = |repository| {
-        json!({
-            "state": "open", "html_url": "other",
-            "head": { "ref": "garboard/lab/fork", "repo_id": repository }, "base": { "ref": "main", "repo_id": 1 },
-        })
-    };
-    site.forgejo.state().lists.insert("fleet/pulls".into(), vec![other(2), other(3)]);
+    site.forgejo.propose_from_a_fork("fleet", "garboard/lab/fork");
     site.project.write("old.env", "");
     site.with["flux"] = json!({ "retired": ["old.yaml"] });
     site.with["plain_files"] = json!(["old.env"]);
 
-    site.kill_at("POST /api/v1/repos/platform/apps/pulls", &REPOSITORIES);
-    site.kill_at("POST /platform/fleet.git/git-receive-pack", &REPOSITORIES);
+    site.kill_at("POST /api/v1/repos/OWNER/apps/pulls", &REPOSITORIES);
+    site.kill_at("POST /OWNER/fleet.git/git-receive-pack", &REPOSITORIES);
     let heads = site.forgejo.heads();
-    let waiting = site.run(&REPOSITORIES).exits(4).says("/apps/pulls/1 and").says("/fleet/pulls/3");
+    let waiting = site.run(&REPOSITORIES).exits(4).says("/apps/pulls/1 and").says("/fleet/pulls/2");
     waiting
         .says("attic/keys.yaml in fleet")
         .says("secrets/operational.yaml in fleet")
         .says("old.env is left");
     assert_eq!(site.forgejo.heads(), heads);
 
-    let branch = site.forgejo.list("fleet/pulls")[2]["head"]["ref"].as_str().unwrap().to_owned();
+    let branch = site.forgejo.list("fleet/pulls")[1]["head"]["ref"].as_str().unwrap().to_owned();
     site.forgejo.commit("fleet", &branch, &[("NOTES", "From the review")]);
     site.with["secrets"][0]["data"]["port"] = 9001.into();
-    site.run(&REPOSITORIES).exits(4).says("/fleet/pulls/3");
+    site.run(&REPOSITORIES).exits(4).says("/fleet/pulls/2");
     site.forgejo.merge("fleet");
     site.forgejo.merge("apps");
     site.run(&REPOSITORIES).exits(0).counts([0, 2, 0]);
@@ -132,7 +130,11 @@ fn an_operators_files_survive_a_pull_request_that_is_killed_and_updated() {
 fn what_is_missing_or_anothers_is_refused_before_any_change() {
     let mut site = Site::new();
     let mut command = site.command(&REPOSITORIES);
-    command.env("PATH", path().split_once(':').unwrap().1.replace("/usr/local/bin", ""));
+    let programs = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(tools::find("sops").unwrap(), programs.path().join("sops")).unwrap();
+    let path = env::var_os("PATH").unwrap();
+    let without_flux = env::split_paths(&path).filter(|folder| !folder.join("flux").exists());
+    command.env("PATH", env::join_paths(without_flux.chain([programs.path().into()])).unwrap());
     Running::start(command).finish().exits(1).says("no program flux");
 
     let (good, other) = (site.with.clone(), site.key("other"));
@@ -150,7 +152,7 @@ fn what_is_missing_or_anothers_is_refused_before_any_change() {
     let mut command = site.command(&REPOSITORIES);
     command.env_remove("PASSWORD");
     Running::start(command).finish().exits(1).says("PASSWORD");
-    site.forgejo.state().broken = Some("GET /api/v1/repos/platform/fleet");
+    site.forgejo.state().broken = Some("GET /api/v1/repos/OWNER/fleet");
     site.run(&REPOSITORIES).exits(1).says("status 500");
     site.forgejo.state().broken = None;
     assert_eq!(site.forgejo.heads(), [None, None]);
@@ -176,6 +178,7 @@ fn the_examples_templates_build_when_they_come_from_git() {
     (site.with["values"]["API_HOST"], site.with["values"]["INTERFACE"]) =
         ("192.0.2.10".into(), "eth0".into());
     site.with["flux"] = with["flux"].clone();
+    site.with["flux"]["namespace"] = "delivery".into();
     site.forgejo.commit("template", "main", &[("README.md", "")]);
     let checkout = site.forgejo.checkout("template");
     let templates = format!("{ROOT}/examples/delivery/templates");
@@ -183,17 +186,20 @@ fn the_examples_templates_build_when_they_come_from_git() {
     for step in [&["add", "."][..], &["commit", "-qm", "Add"], &["push", "-q"]] {
         git(checkout.path(), step);
     }
-    let source =
-        json!({ "url": site.forgejo.url() + "/platform/template.git", "token": { "secret": "forgejo" } });
+    let source = json!({ "url": site.forgejo.clone_url("template"), "token": { "secret": "forgejo" } });
     site.with["repositories"] = json!({
         "flux": { "name": "fleet", "template": "cloned", "template_from": source, "owned": ["platform"] },
         "manifests": { "name": "apps", "template": format!("{templates}/manifests") },
     });
     site.run(&REPOSITORIES).exits(0);
     site.run(&PLAN).exits(0);
-    let built = kustomize(&site, "fleet", "platform/network") + &kustomize(&site, "apps", "apps/production");
+    let built = kustomize(&site, "fleet", "platform") + &kustomize(&site, "apps", "apps/production");
+    assert!(built.contains("storageClass: local-path") && built.contains("defaultClass: true"), "{built}");
+    assert!(
+        site.forgejo.file("fleet", "cluster/application.yaml").contains("secretRef: { name: flux-system }")
+    );
     assert!(built.contains("eth0") && built.contains("image: ") && !built.contains("${"), "{built}");
-    site.assert_nowhere(&[TOKEN]);
+    site.assert_nowhere(&[]);
 }
 
 #[test]
@@ -201,7 +207,7 @@ fn a_template_is_cloned_and_fast_forwarded_by_a_token_that_is_stored_nowhere() {
     let mut site = Site::new();
     std::fs::write(site.project.home().join(".gitconfig"), "[credential]\nhelper = store\n").unwrap();
     site.forgejo.commit("template", "main", &[("first", "1")]);
-    let url = site.forgejo.url() + "/platform/template.git";
+    let url = site.forgejo.clone_url("template");
     let from = |secret| json!({ "url": url, "token": { "secret": secret } });
     site.with["repositories"]["manifests"] =
         json!({ "name": "apps", "template": "cloned", "template_from": from("password") });
@@ -214,5 +220,5 @@ fn a_template_is_cloned_and_fast_forwarded_by_a_token_that_is_stored_nowhere() {
     site.forgejo.commit("template", "main", &[("second", "2")]);
     site.run(&REPOSITORIES).exits(4).says("/apps/pulls/1");
     assert_eq!(site.project.read("cloned/second"), "2");
-    site.assert_nowhere(&[TOKEN, "st0rage"]);
+    site.assert_nowhere(&["st0rage"]);
 }

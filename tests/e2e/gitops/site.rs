@@ -6,11 +6,12 @@ use std::{
     process::{Command, Output},
 };
 
-use garboard_bed::tools;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use garboard_bed::{api_server::ApiServer, certificates::Authority, tools};
 use serde_json::{Value as Json, json};
 
-use super::forgejo::{Forgejo, TOKEN};
-use crate::harness::{Finished, Project, ROOT, Running};
+use super::forgejo::Forgejo;
+use crate::harness::{Finished, Project, Running};
 
 pub const PASSWORD: &str = "st0rage \"pass\" w0rd: é";
 pub const REPOSITORIES: [&str; 4] = ["apply", "--json", "--only", "repositories"];
@@ -40,10 +41,16 @@ pub fn git(folder: &Path, arguments: &[&str]) -> String {
     text_of(git.current_dir(folder).args(arguments), "")
 }
 
-/// The stand-ins, then the real programs.
+/// The programs of `make setup` come first.
 pub fn path() -> String {
-    let tools = tools::find("sops").unwrap();
-    format!("{ROOT}/tests/stand-ins:{}:{}", tools.parent().unwrap().display(), std::env::var("PATH").unwrap())
+    let folders =
+        ["sops", "flux"].map(|name| tools::find(name).unwrap().parent().unwrap().display().to_string());
+    format!("{}:{}", folders.join(":"), std::env::var("PATH").unwrap())
+}
+
+pub fn secret(server: &ApiServer, namespace: &str, name: &str, key: &str) -> String {
+    let secret = server.get(&["secret", "-n", namespace, name]).unwrap();
+    String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str().unwrap()).unwrap()).unwrap()
 }
 
 pub struct Site {
@@ -56,15 +63,23 @@ pub struct Site {
 
 impl Site {
     pub fn new() -> Self {
-        let mut site =
-            Self { project: Project::new(""), forgejo: Forgejo::start(), top: json!({}), with: json!({}) };
+        Self::with_tls(None)
+    }
+
+    pub fn with_tls(authority: Option<&Authority>) -> Self {
+        let mut site = Self {
+            project: Project::new(""),
+            forgejo: Forgejo::start(authority),
+            top: json!({}),
+            with: json!({}),
+        };
         site.top = json!({ "name": "lab", "secrets": {
             "forgejo": { "env": "FORGEJO_TOKEN" },
             "password": { "env": "PASSWORD" },
             "age": { "file": "age.key" },
         } });
         site.with = json!({
-            "forgejo": { "url": site.forgejo.url(), "owner": "platform", "token": { "secret": "forgejo" } },
+            "forgejo": { "url": site.forgejo.url(), "owner": site.forgejo.owner, "token": { "secret": "forgejo" } },
             "repositories": {
                 "flux": { "name": "fleet", "template": "fleet", "owned": ["platform"] },
                 "manifests": { "name": "apps", "template": "apps" },
@@ -80,6 +95,10 @@ impl Site {
                 "listener": "listener", "pipeline": "build", "events": ["push", "pull_request"],
             },
         });
+        if let Some(authority) = authority {
+            site.project.write("ca.pem", authority.pem());
+            site.with["forgejo"]["ca_file"] = "ca.pem".into();
+        }
         let namespace = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: ${APPLICATION}\n";
         site.project.write("fleet/clusters/${CLUSTER_NAME}/namespace.yaml", namespace);
         site.project.write("fleet/platform/values.yaml", "host: ${API_HOST}\nlater: ${FOR_FLUX}\n");
@@ -107,7 +126,7 @@ impl Site {
         environment["workflows"] = json!([{ "use": "builtin:gitops", "with": self.with }]);
         self.project.write("garboard.yaml", format!("{environment:#}"));
         let mut command = self.project.command(arguments);
-        command.env("PATH", path()).env("FORGEJO_TOKEN", TOKEN).env("PASSWORD", PASSWORD);
+        command.env("PATH", path()).env("FORGEJO_TOKEN", &self.forgejo.token).env("PASSWORD", PASSWORD);
         command
     }
 
@@ -115,7 +134,7 @@ impl Site {
     pub fn run(&self, arguments: &[&str]) -> Finished {
         Running::start(self.command(arguments))
             .finish()
-            .never_says(TOKEN)
+            .never_says(&self.forgejo.token)
             .never_says("st0rage")
             .never_says("SECRET-KEY")
     }
@@ -133,15 +152,16 @@ impl Site {
         assert_eq!(running.finish().status, None);
     }
 
-    /// Searches the project, the operator's home, and all history of both repositories.
+    /// Searches the project, the operator's home, and all history of both repositories, for the token too.
     #[track_caller]
     pub fn assert_nowhere(&self, secrets: &[&str]) {
+        let secrets = [secrets, &[&self.forgejo.token]].concat();
         let mut grep = Command::new("grep");
         grep.args(["-rlFf", "-"]).args([self.project.path(""), self.project.home()]);
         let found = fed(&mut grep, secrets.join("\n").as_bytes());
         assert_eq!(found.status.code(), Some(1), "{}", String::from_utf8_lossy(&found.stdout));
         for name in ["fleet", "apps"] {
-            let history = git(&self.forgejo.bare(name), &["log", "--all", "-p"]);
+            let history = self.forgejo.read(name, &["log", "--all", "-p"]);
             assert!(!secrets.iter().any(|secret| history.contains(secret)), "{history}");
         }
     }

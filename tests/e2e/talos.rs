@@ -136,7 +136,7 @@ const FIRST_RUN: [&str; 5] = [
     "create 127.0.0.21",
 ];
 
-const NO_API: [&str; 2] = ["--skip", "kubeconfig,cilium"];
+const NO_API: [&str; 2] = ["--skip", "kubeconfig,cilium,add-ons"];
 
 #[test]
 fn it_goes_from_no_machines_to_a_cluster_and_then_leaves_it_alone() {
@@ -164,8 +164,8 @@ fn it_goes_from_no_machines_to_a_cluster_and_then_leaves_it_alone() {
     assert_eq!(values["data"]["port"], "7445");
 
     let files = site.files();
-    site.run(&["apply"]).exits(0).counts([0, 12, 0]);
-    site.run(&["plan", "--check"]).exits(0).counts([0, 12, 0]);
+    site.run(&["apply"]).exits(0).counts([0, 14, 0]);
+    site.run(&["plan", "--check"]).exits(0).counts([0, 14, 0]);
     assert!(files == site.files());
     for (path, (mode, content)) in &files {
         let text = String::from_utf8_lossy(content);
@@ -197,7 +197,7 @@ fn it_goes_from_no_machines_to_a_cluster_and_then_leaves_it_alone() {
     site.0.edit("settle: 0s", "settle: 0s\n      vm: { memory: 8192 }");
     let run = site.run(&["apply"]).exits(0).says("kubelet:v1.35.2");
     assert_eq!(run.tasks("changed").iter().filter(|task| task.contains("vm-updates")).count(), 2, "{run}");
-    assert_eq!(site.log(), ["apply-config 127.0.0.11 no-reboot", "apply-config 127.0.0.21 no-reboot"]);
+    assert_eq!(site.log(), [11, 11, 21].map(|host| format!("apply-config 127.0.0.{host} no-reboot")));
     site.0.edit("1.35.2", "1.34.3");
     site.run(&["apply"]).exits(1).counts([0, 0, 1]).says("would be a downgrade");
     site.0.edit("1.34.3", "1.35.2");

@@ -1,27 +1,72 @@
-//! The stages `control-planes` and `workers`: each node gets its config, in the way that it takes one.
+//! The stages `api-servers`, `control-planes` and `workers`: each node gets its config, in the way that it takes one.
 
 use garboard_sdk::prelude::*;
 
 use crate::{
-    Settings, configs, diff, health,
+    Settings, configs, diff, health, skew,
     talosctl::{self, Found},
     versions,
 };
 
+pub const API_STAGE: &str = "api-servers";
+pub const CONTROL_PLANES_STAGE: &str = "control-planes";
+
+/// The stage `api-servers`.
+pub fn api_server_first(node: &Node, settings: &Settings) -> Result<()> {
+    let (_, config) = read(node, settings)?;
+    if !matches!(talosctl::find(settings, node)?, Found::Configured { .. }) {
+        return Ok(());
+    }
+    match skew::held_back(settings, node, &config)? {
+        Some(held) => converge_held(node, settings, &held),
+        None => Ok(()),
+    }
+}
+
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    let (file, config) = read(node, settings)?;
+    if wait_until(node, settings, "to come up", |_| true)? == Found::Maintenance {
+        versions::check_node(settings, node, &config, false)?;
+        return install(node, settings, &["apply-config", "--file", file.path()]);
+    }
+    // A plan has withheld the API servers' upgrade. A run may have left some out.
+    if let Some(wanted) = versions::in_config(&config, versions::API_SERVER)
+        && node.is_control_plane()
+        && !run::is_plan()
+        && !versions::api_servers_have(settings, wanted)?
+        && let Some(held) = skew::held_back(settings, node, &config)?
+    {
+        converge_held(node, settings, &held)?;
+        let why = format!("{} keeps its older kubelet until every API server is at {wanted}", node.name);
+        ensure!(run::chosen().is_some(), Code::Waiting, "{why}; apply again");
+        report::note(why);
+        return Ok(());
+    }
+    converge(node, settings, &file, &config)
+}
+
+fn read(node: &Node, settings: &Settings) -> Result<(File, String)> {
     configs::require_current(settings)?;
     let file = settings.file(&configs::of(settings, node));
     // Talos's errors quote the config, and the host hides only the secrets that it has seen.
     file.read_secret()?;
     let config = file.read_existing_text()?;
-    let apply = ["apply-config", "--file", file.path()];
+    Ok((file, config))
+}
 
-    if wait_until(node, settings, "to come up", |_| true)? == Found::Maintenance {
-        versions::check_node(settings, node, &config, false)?;
-        return install(node, settings, &apply);
-    }
+/// It goes by a file of its own, since a plan would show a scratch file's content.
+fn converge_held(node: &Node, settings: &Settings, held: &str) -> Result<()> {
+    let file = settings.file(&format!("{}.held", configs::of(settings, node))).mode(0o600);
+    let is_withheld = file.write(held)? && run::is_plan();
+    ensure!(!is_withheld, Code::Withheld, "the API server of {} goes to its new minor first", node.name);
+    converge(node, settings, &file, held)
+}
+
+/// For a node that has a config.
+fn converge(node: &Node, settings: &Settings, file: &File, config: &str) -> Result<()> {
+    let apply = ["apply-config", "--file", file.path()];
     if let Some(change) = dry_run(node, settings, &apply)? {
-        versions::check_node(settings, node, &config, true)?;
+        versions::check_node(settings, node, config, true)?;
         report::note(format!("the config of {} changes:\n{}", node.name, change.diff));
         if !is_ours(node)? {
             care::destroy(format!(
@@ -35,7 +80,7 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         }
     }
     note_as_ours(node)?;
-    health::after_change(settings, node, versions::in_config(&config, versions::API_SERVER))
+    health::after_change(settings, node, versions::in_config(config, versions::API_SERVER))
 }
 
 fn install(node: &Node, settings: &Settings, apply: &[&str]) -> Result<()> {

@@ -6,7 +6,7 @@ use garboard_cluster::version::Version;
 use garboard_sdk::{json::text, prelude::*};
 
 use crate::{
-    Settings, etcd,
+    Settings, configure, etcd,
     talosctl::{self, Found},
 };
 
@@ -97,6 +97,8 @@ pub fn longest_wait(settings: &Settings) -> std::time::Duration {
 }
 
 fn key(stage: &str, node: &Node) -> String {
+    // Either stage may undo or finish what the other did to a config.
+    let stage = if stage == configure::API_STAGE { configure::CONTROL_PLANES_STAGE } else { stage };
     format!("unsettled/{stage}/{}", node.name)
 }
 

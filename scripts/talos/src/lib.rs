@@ -1,5 +1,6 @@
 //! `builtin:talos`: makes machines on Proxmox with OpenTofu or Terraform, and a Talos cluster of them.
 
+mod add_ons;
 mod binding;
 mod bundle;
 mod check;
@@ -14,6 +15,7 @@ mod kubeconfig;
 mod machines;
 mod preflight;
 mod settings;
+mod skew;
 mod talconfig;
 mod talosctl;
 mod terraform;
@@ -32,9 +34,9 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
     let turns = u32::try_from(nodes.len()).unwrap_or(u32::MAX);
     let rollout =
         health::longest_wait(settings).saturating_mul(turns).saturating_mul(2).saturating_add(mins(60));
-    let configure = |name, control_planes: bool| {
+    let configure = |name, control_planes: bool, run: fn(&Node, &Settings) -> Result<()>| {
         let chosen = nodes.iter().filter(|node| node.is_control_plane() == control_planes);
-        Stage::each(name, configure::run).nodes(chosen.map(|node| &node.name)).timeout(rollout)
+        Stage::each(name, run).nodes(chosen.map(|node| &node.name)).timeout(rollout)
     };
     let destroy = Stage::once("destroy", terraform::destroy).destructive().summary("Destroy the VMs");
     let updates = Stage::each(vms::UPDATES_STAGE, vms::update).nodes_from(vms::TO_UPDATE).concurrency(1);
@@ -47,12 +49,20 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
         Some(Stage::once("terraform-rest", vms::apply_rest).summary("Apply what had to wait for those")),
         Some(Stage::once("secrets", bundle::run).summary("Make the cluster's secrets, once")),
         Some(Stage::once("configs", configs::run).summary("Generate each node's config")),
-        Some(configure("control-planes", true).summary("Give the control planes their configs")),
+        Some(
+            configure(configure::API_STAGE, true, configure::api_server_first)
+                .summary("Take a live cluster's API servers to a new minor first"),
+        ),
+        Some(
+            configure(configure::CONTROL_PLANES_STAGE, true, configure::run)
+                .summary("Give the control planes their configs"),
+        ),
         Some(Stage::once("etcd", etcd::run).summary("Bootstrap etcd, if it is known not to be")),
         // A worker's API gets its certificate through the cluster's address, which needs etcd.
-        Some(configure("workers", false).summary("Give the workers their configs")),
+        Some(configure("workers", false, configure::run).summary("Give the workers their configs")),
         Some(Stage::once("kubeconfig", kubeconfig::run).summary("Fetch and publish the kubeconfig")),
         Some(Stage::once("cilium", cilium::run).summary("Install Cilium, and wait for Ready nodes")),
+        Some(Stage::once("add-ons", add_ons::run).summary("Bring kube-proxy and CoreDNS up to date")),
     ];
     let preflight =
         Stage::once("preflight", preflight::run).summary("Check programs, keys, files and owners");

@@ -26,6 +26,11 @@ pub fn change(settings: &Settings, node: &Node, words: &[&str]) -> Command {
     authenticated(process::change(["talosctl"]).args(words), settings, node).timeout(settings.timeout)
 }
 
+/// The image that a resource of the node names.
+pub fn ask_image(settings: &Settings, node: &Node, kind: &str, id: &str) -> Command {
+    observe(settings, node, &["get", kind, id, "--output", "jsonpath={.spec.image}"])
+}
+
 fn authenticated(command: Command, settings: &Settings, node: &Node) -> Command {
     let talosconfig = settings.path(configs::TALOSCONFIG);
     command.args(["--talosconfig", &talosconfig, "--endpoints", &node.address, "--nodes", &node.address])

@@ -10,8 +10,19 @@ pub const KUBELET: &str = "kubelet";
 
 /// The version of a component's image in a node's config.
 pub fn in_config(config: &str, component: &str) -> Option<Version> {
+    image_in_config(config, component).and_then(Version::of_image)
+}
+
+pub fn image_in_config<'a>(config: &'a str, component: &str) -> Option<&'a str> {
     let mut images = config.lines().filter_map(|line| line.trim_start().strip_prefix("image: "));
-    images.find(|image| image.contains(&format!("/{component}:"))).and_then(Version::of_image)
+    images.find(|image| image.contains(&format!("/{component}:")))
+}
+
+/// Whether each control plane that answers has at least this minor for its API server.
+pub fn api_servers_have(settings: &Settings, wanted: Version) -> Result<bool> {
+    Ok(live(settings, &inventory::control_planes()?)?
+        .iter()
+        .all(|(_, version)| version.minor >= wanted.minor))
 }
 
 /// For a cluster that is yet to be made. A live node checks this itself, against the Talos that it runs.
@@ -122,5 +133,5 @@ fn live(settings: &Settings, nodes: &[Node]) -> Result<Vec<(Node, Version)>> {
 fn ask_image(settings: &Settings, node: &Node) -> Command {
     let (kind, id) =
         if node.is_control_plane() { ("apiserverconfig", API_SERVER) } else { ("kubeletspec", KUBELET) };
-    talosctl::observe(settings, node, &["get", kind, id, "--output", "jsonpath={.spec.image}"])
+    talosctl::ask_image(settings, node, kind, id)
 }

@@ -7,6 +7,7 @@ use garboard_sdk::{
 };
 use garboard_talos::workflow;
 
+const COMPONENTS: [&str; 4] = ["kubelet", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 const SECRETS: &str = "site/talsecret.yaml";
 
 fn bed() -> Bed {
@@ -54,12 +55,11 @@ fn talhelper(call: &mut Call) -> Reply {
     let input: Json = serde_json::from_str(&call.node().text(&input).unwrap()).unwrap();
     let version = text(&input["kubernetesVersion"]);
     for node in items(&input["nodes"]) {
-        let component = if node["controlPlane"] == true { "kube-apiserver" } else { "kubelet" };
+        let components = if node["controlPlane"] == true { &COMPONENTS[..] } else { &COMPONENTS[..1] };
+        let images: String =
+            components.iter().map(|name| format!("image: example.com/{name}:{version}\n")).collect();
         let patches: Vec<_> = items(&node["patches"]).iter().map(text).collect();
-        let config = format!(
-            "image: example.com/{component}:{version}\nkey: the-authority's-key\n{}",
-            patches.join("\n")
-        );
+        let config = format!("{images}key: the-authority's-key\n{}", patches.join("\n"));
         call.node().write(&format!("site/private/lab-{}.yaml", text(&node["hostname"])), config);
     }
     call.node().write("site/private/talosconfig", "a client's certificate");
@@ -112,6 +112,28 @@ fn tofu(call: &mut Call) -> Reply {
     }
 }
 
+fn image_of<'a>(config: &'a str, component: &str) -> &'a str {
+    let mut images = config.lines().filter_map(|line| line.strip_prefix("image: "));
+    images.find(|image| image.contains(component)).unwrap_or_default()
+}
+
+fn minor_of(config: &str, component: &str) -> Option<u32> {
+    image_of(config, component).rsplit('.').nth(1)?.parse().ok()
+}
+
+/// It has rolled out.
+fn add_on(kind: &str, name: &str, tag: &str) -> Json {
+    let containers = json!([{ "name": name, "image": format!("example.com/{name}:{tag}"), "args": ["own"] }]);
+    json!({
+        "apiVersion": "apps/v1", "kind": kind, "metadata": { "name": name, "namespace": "kube-system" },
+        "spec": { "replicas": 1, "template": { "spec": { "containers": containers } } },
+        "status": {
+            "observedGeneration": 9, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1,
+            "desiredNumberScheduled": 1, "updatedNumberScheduled": 1, "numberAvailable": 1,
+        },
+    })
+}
+
 /// A config with `breaks` in it makes its node unhealthy, which Talos reports from the second look on.
 fn talosctl(call: &mut Call) -> Reply {
     let Some(address) = call.option("--nodes") else {
@@ -122,6 +144,16 @@ fn talosctl(call: &mut Call) -> Reply {
     };
     let has = |word: &str| call.argv.iter().any(|one| one == word);
     let config = call.option("--file").and_then(|path| call.world.operator.text(&path));
+    if let Some(config) = config.as_ref().filter(|_| !has("--dry-run")) {
+        let configs = call.world.nodes.values().map(|node| text(node.fact("config")));
+        let oldest = configs.filter_map(|config| minor_of(config, "kube-apiserver")).min();
+        for component in COMPONENTS.into_iter().filter(|name| *name != "kube-apiserver") {
+            assert!(
+                oldest.is_none() || minor_of(config, component) <= oldest,
+                "{component} is ahead of an API server"
+            );
+        }
+    }
     let (is_made, now) = (call.world.operator.fact("vms") == true, call.world.now.as_secs());
     let has_etcd = call.world.nodes.values().any(|node| node.fact("etcd") == true);
     let node = call.world.nodes.values_mut().find(|node| node.info.address == address).unwrap();
@@ -132,7 +164,7 @@ fn talosctl(call: &mut Call) -> Reply {
     } else if has("--insecure") == is_configured {
         return Reply::fail(1, if is_configured { "tls: certificate required" } else { "unknown authority" });
     }
-    let image = live.lines().find_map(|line| line.strip_prefix("image: ")).unwrap_or_default();
+    let image = image_of(&live, "kube-apiserver");
     let spec = |spec: Json| Reply::out(json!({ "spec": spec }).to_string());
     match call.argv[1].as_str() {
         "get" if has("podstatus") => {
@@ -148,7 +180,18 @@ fn talosctl(call: &mut Call) -> Reply {
             let stage = if is_configured { "running" } else { "maintenance" };
             return spec(json!({ "stage": stage, "status": { "unmetConditions": unmet } }));
         }
-        "get" => return Reply::out(image),
+        "get" if has("manifests") => {
+            return match call.argv[3].as_str() {
+                _ if live.contains("no add-ons") => {
+                    Reply::fail(1, "rpc error: code = NotFound desc = resource doesn't exist")
+                }
+                "10-kube-proxy" => {
+                    spec(json!([add_on("DaemonSet", "kube-proxy", image.rsplit(':').next().unwrap())]))
+                }
+                _ => spec(json!([{ "kind": "ConfigMap" }, add_on("Deployment", "coredns", "v1.13.2")])),
+            };
+        }
+        "get" => return Reply::out(image_of(&live, &call.argv[3])),
         "apply-config" if has("--dry-run") && config.as_ref() == Some(&live) => {
             return Reply::fail(0, "Config diff:\n\nNo changes.");
         }
@@ -357,9 +400,69 @@ fn assert_refused(bed: &mut Bed, cause: &str) {
 fn an_upgrade_goes_node_by_node_wherever_it_is_cut() {
     let mut bed = converged();
     bed.settings["cluster"]["kubernetes_version"] = "1.35.2".into();
+    bed.plan("apply").ok();
     let outcome = bed.sweep("apply");
-    assert_eq!(reconfigured(&outcome), ["1", "2", "3"]);
+    assert_eq!(reconfigured(&outcome), ["1", "2", "1", "2", "3"]);
     assert!(outcome.reports.concat().contains("+image: example.com/kubelet:v1.35.2"));
+    assert!(bed.world.nodes.values().all(|node| !text(node.fact("config")).contains("1.34")));
+
+    bed.settings["cluster"]["kubernetes_version"] = "1.35.3".into();
+    assert_eq!(reconfigured(&bed.apply().ok()), ["1", "2", "3"]);
+}
+
+fn with_add_ons(coredns: &str) -> Bed {
+    let mut bed = converged();
+    bed.world.cluster.insert(add_on("DaemonSet", "kube-proxy", "v1.34.3"));
+    bed.world.cluster.insert(add_on("Deployment", "coredns", coredns));
+    bed.settings["cluster"]["kubernetes_version"] = "1.35.2".into();
+    bed
+}
+
+#[track_caller]
+fn assert_add_ons(bed: &Bed, proxy: &str, coredns: &str) {
+    for (kind, name, tag) in [("DaemonSet", "kube-proxy", proxy), ("Deployment", "coredns", coredns)] {
+        assert_eq!(
+            bed.world.cluster.get(kind, "kube-system", name).unwrap()["spec"],
+            add_on(kind, name, tag)["spec"]
+        );
+    }
+}
+
+#[test]
+fn one_upgraded_control_plane_keeps_all_else_behind_the_other_api_servers() {
+    let mut bed = with_add_ons("v1.13.2");
+    bed.chosen = Some(vec!["cp-1".into()]);
+    assert_eq!(reconfigured(&bed.apply().ok()), ["1"]);
+    assert_add_ons(&bed, "v1.34.3", "v1.13.2");
+    bed.chosen = None;
+    assert_eq!(reconfigured(&bed.apply().ok()), ["2", "1", "2", "3"]);
+}
+
+#[test]
+fn kube_proxy_and_coredns_follow_an_upgrade_unless_they_are_newer_or_not_from_talos() {
+    let mut bed = with_add_ons("v1.12.4");
+    bed.sweep("apply");
+    assert_add_ons(&bed, "v1.35.2", "v1.13.2");
+    assert!(bed.plan("apply").ok().assert_unchanged().known_after_apply().is_empty());
+
+    let mut newer = with_add_ons("v1.14.0");
+    newer.apply().ok();
+    assert_add_ons(&newer, "v1.35.2", "v1.14.0");
+
+    let mut own = with_add_ons("v1.12.4");
+    own.settings["cluster"]["patches"] = json!(["no add-ons"]);
+    own.apply().ok();
+    assert_add_ons(&own, "v1.34.3", "v1.12.4");
+}
+
+#[test]
+fn an_add_on_that_does_not_roll_out_fails_every_run() {
+    let mut bed = with_add_ons("v1.13.2");
+    bed.world.cluster.get_mut("DaemonSet", "kube-system", "kube-proxy").unwrap()["status"]["numberAvailable"] =
+        0.into();
+    for _ in 0..2 {
+        assert!(bed.apply().failure().message.contains("kube-proxy"));
+    }
 }
 
 #[test]

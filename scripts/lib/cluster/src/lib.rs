@@ -24,6 +24,7 @@ pub mod preflight;
 pub mod problems;
 pub mod proxy;
 pub mod ready;
+pub mod releases;
 pub mod roles;
 pub mod rollout;
 pub mod shell;

@@ -8,6 +8,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use garboard_effect::{ByteStream, Channel};
 use parking_lot::Mutex;
 use russh::keys::PublicKey;
@@ -181,6 +182,7 @@ impl Master {
     pub async fn dial(self: &Arc<Self>, host: &str, port: u16) -> Result<Box<dyn ByteStream>, Refusal> {
         let mut ssh = self.through_socket();
         ssh.args(["-v", "-W", &format!("[{host}]:{port}"), "node"]);
+        let reason = self.log.as_ref().map(|log| log.coming_line("open failed"));
         let mut client = Client::spawn(&mut ssh, self.clone())?;
         // Only its debug output tells that the tunnel is open.
         let mut lines = BufReader::new(&mut client.stderr).lines();
@@ -192,9 +194,10 @@ impl Master {
             }
             refused |= line.contains("forwarding request failed");
         }
-        let log = self.log.as_ref().map(Tail::text).unwrap_or_default();
-        Err(match log.lines().rfind(|line| line.contains("open failed")) {
-            _ if !refused => Refusal::Lost,
+        if !refused {
+            return Err(Refusal::Lost);
+        }
+        Err(match OptionFuture::from(reason).await.flatten() {
             Some(line) if line.contains("prohibited") => Refusal::NoForwarding,
             Some(_) => Refusal::NoListener,
             None => {

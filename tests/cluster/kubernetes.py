@@ -122,5 +122,12 @@ class Cluster:
             expect(health["health"] == "true", f"{member['name']}'s health is {health}")
         say(f"etcd's voters are {', '.join(names)}, all healthy")
 
+    def expect_version(self, version: str) -> None:
+        kubelets = {node["status"]["nodeInfo"]["kubeletVersion"] for node in self.get("nodes").values()}
+        images = {pod["spec"]["containers"][0]["image"] for pod in self.get("pods", "-n", "kube-system").values()}
+        tags = {image.rpartition(":")[2] for image in images if "/kube-" in image}
+        expect(kubelets | tags == {f"v{version}"}, f"the kubelets are {kubelets}, and the images {images}")
+        say(f"every kubelet and component is at {version}")
+
     def is_cordoned(self, node: str) -> bool:
         return bool(self.get("nodes")[node]["spec"].get("unschedulable"))

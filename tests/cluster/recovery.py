@@ -1,5 +1,6 @@
 """The scenarios in which something is lost or given up: a control plane, objects, the whole cluster."""
 
+from . import encryption
 from .bed import Guest, run, say
 from .first_day import expect_undisturbed, has_kubernetes_state
 from .garboard import Environment
@@ -50,6 +51,21 @@ def replace_control_plane(site: Site) -> None:
     expect("DETOUR" not in cluster.guest.sh("iptables-save"), "the join left its firewall rule")
     cluster.expect_voters("cp-1", "cp-2", "cp-3")
     cluster.expect_ready(*names)
+
+
+def rejoin(site: Site) -> None:
+    """A worker is wiped and joins again, and its pods reach the others from their new range."""
+    environment, names = site.running()
+    cluster = site.cluster()
+    before = cluster.get("nodes")["wk-1"]
+    environment.succeed("run", "rejoin", "--nodes", "wk-1", "--yes")
+    after = cluster.get("nodes")["wk-1"]
+    expect(after["metadata"]["uid"] != before["metadata"]["uid"], "it has its old Node")
+    say(f"its pods' range was {before['spec']['podCIDR']}, and is {after['spec']['podCIDR']}")
+    cluster.expect_ready(*names)
+    cluster.expect_pods_connect(*names)
+    cluster.expect_dns("wk-1")
+    environment.succeed("plan", "--check")
 
 
 def use_key(environment: Environment, names: list[str], name: str) -> None:
@@ -125,17 +141,43 @@ def wipe(site: Site, environment: Environment, names: list[str]) -> None:
 
 
 def restore_onto_wiped(site: Site) -> None:
-    """A backup brings the same cluster back on nodes that were reset."""
+    """A backup brings the same cluster back, with its encrypted Secrets, on a new disk and a node that was reset."""
     environment, names = site.running()
     identity = site.cluster().identity()
+    encryption.encrypt_by_hand(site.cluster())
     uid = back_up_and_delete(environment, names, site.cluster())
     wipe(site, environment, names)
+    site.install(PREPARED, ["cp-1"])
+    site.bed.start("cp-1")
     environment.succeed("run", "restore", "--yes")
     cluster = site.cluster()
     expect(cluster.identity() == identity, "it is another cluster now")
     expect_restored(cluster, uid, names)
+    encryption.expect_secret(cluster)
     cluster.expect_pods_connect(*names)
     environment.succeed("plan", "--check")
+
+
+def rollback(site: Site) -> None:
+    """The snapshot from before an upgrade outlasts `reset`, and brings the old version back."""
+    environment, names = site.running()
+    cluster = site.cluster()
+    cluster.kubectl("create", "configmap", "precious")
+    uid = str(cluster.get("configmaps")["precious"]["metadata"]["uid"])
+    environment.set_version(site.options.versions[1])
+    environment.write(names)
+    environment.succeed("apply")
+    cluster.kubectl("create", "configmap", "later")
+
+    environment.succeed("run", "reset", "--yes")
+    environment.set_version(site.version)
+    use_key(environment, names, "backup.key")
+    environment.settings["backup"]["file"] = "before-upgrade"
+    environment.write(names)
+    environment.succeed("run", "restore", "--yes")
+    cluster = site.cluster()
+    expect_restored(cluster, uid, names)
+    cluster.expect_version(site.version)
 
 
 def reset(site: Site) -> None:

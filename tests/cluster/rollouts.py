@@ -7,6 +7,7 @@ from . import workload
 from .bed import say
 from .garboard import Environment, Host
 from .kubernetes import Cluster, Object, expect
+from .qemu import wait_for
 from .site import Site
 
 
@@ -61,12 +62,43 @@ def upgrade(site: Site) -> None:
 
     step.expect_on(names)
     cluster.expect_ready(*names)
-    kubelets = {node["status"]["nodeInfo"]["kubeletVersion"] for node in cluster.get("nodes").values()}
-    pods = cluster.get("pods", "-n", "kube-system").values()
-    images = {pod["spec"]["containers"][0]["image"] for pod in pods}
-    tags = {image.rpartition(":")[2] for image in images if "/kube-" in image}
-    expect(kubelets | tags == {f"v{new}"}, f"the kubelets are {kubelets}, and the images {images}")
+    cluster.expect_version(new)
     site.bed.guests["cp-1"].sh("tar -tf /var/lib/garboard-backups/before-upgrade.tar snapshot.db")
+    environment.succeed("plan", "--check")
+
+
+def upgrade_three(site: Site) -> None:
+    """Three control planes go to the next minor in turn, and end as three healthy voters."""
+    environment, names = site.running()
+    new = site.options.versions[1]
+    environment.set_version(new)
+    environment.write(names)
+    environment.succeed("apply")
+    cluster = site.cluster()
+    cluster.expect_ready(*names)
+    cluster.expect_version(new)
+    cluster.expect_voters("cp-1", "cp-2", "cp-3")
+    environment.succeed("plan", "--check")
+
+
+def changed_settings(site: Site) -> None:
+    """New arguments for the API server and etcd, and a new kubelet field, reach a running cluster."""
+    environment, names = site.running()
+    own = environment.settings["kubeadm"]
+    own["extra_args"]["api_server"]["event-ttl"] = "2h"
+    own["extra_args"]["etcd"]["snapshot-count"] = 20000
+    own["kubelet_configuration"]["maxPods"] = 50
+    environment.write(names)
+    environment.succeed("apply")
+    cluster = site.cluster()
+    cluster.guest.sh("pgrep -f '^kube-apiserver .*--event-ttl=2h'; pgrep -f '^etcd .*--snapshot-count=20000'")
+
+    def has_new_capacity() -> bool:
+        return all(node["status"]["capacity"]["pods"] == "50" for node in cluster.get("nodes").values())
+
+    wait_for("every Node to hold 50 pods", has_new_capacity, 300)
+    cluster.expect_ready(*names)
+    cluster.expect_voters("cp-1")
     environment.succeed("plan", "--check")
 
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import first_day, nixos, power, power_cuts, recovery, rollouts, selinux, tailscale
+from . import external_etcd, first_day, nixos, power, power_cuts, recovery, rollouts, selinux, subnets, tailscale
 from .site import Site, Start
 from .small import SmallSite
 from .states import BARE, PREPARED
@@ -44,16 +44,22 @@ CLUSTER_SCENARIOS = [
     # It takes the prepared disk later.
     Scenario(recovery.replace_control_plane, THREE | {PREPARED: []}),
     Scenario(recovery.restore, TWO),
+    Scenario(recovery.rejoin, ONE),
+    Scenario(rollouts.changed_settings, ONE),
     Scenario(rollouts.upgrade, ONE),
+    Scenario(rollouts.upgrade_three, THREE),
+    Scenario(recovery.rollback, ONE),
     Scenario(rollouts.blocked_drain, ONE),
     Scenario(rollouts.rolling_reboot, ONE),
     Scenario(rollouts.renew_certs, ONE),
     Scenario(power.power, ONE),
-    Scenario(recovery.restore_onto_wiped, ONE),
+    Scenario(recovery.restore_onto_wiped, ONE | {PREPARED: []}),
     Scenario(recovery.reset, ONE),
     Scenario(recovery.uninstall, ONE | {BARE: ["wk-2"]}),
     Scenario(first_day.killed, {PREPARED: ["cp-2", "wk-2"]}),
     Scenario(first_day.other_cni, {PREPARED: ["cp-2", "wk-2"]}),
+    Scenario(subnets.two_subnets, {PREPARED: ["cp-2", "cp-3", "wk-2"]}),
+    Scenario(external_etcd.external_etcd, {PREPARED: ["cp-2"]}),
     Scenario(first_day.adopt, {"by-hand": ["cp-3"]}),
     Scenario(nixos.nixos, {PREPARED: ["cp-1"]}),
     Scenario(tailscale.tailscale, {BARE: ["wk-1"]}),

@@ -16,11 +16,13 @@ use garboard_cluster::{
 use crate::{
     Settings,
     bootstrap::{
-        cluster_config, configure_control_planes, configure_nodes, connect, discover, init,
+        cluster_config, configure_control_planes, configure_nodes, connect, discover, endpoint, init,
         join_control_planes, join_workers, tokens,
     },
     finish,
-    maintain::{backup, download, join_command, remove_node, renew, reset, restore, rounds, status},
+    maintain::{
+        backup, download, join_command, remove_node, renew, reset, restore, rollback, rounds, status,
+    },
     preflight,
     prepare::{self, programs},
     settings::{PROGRAMS, UNIT},
@@ -47,7 +49,8 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
     Ok(vec![
         each("survey", |node, it| preflight::survey(node, it)?.keep(),
             "Describe each node"),
-        once("preflight", |it| compare::run(&preflight::surveys(it)?, &it.preflight, &PROGRAMS),
+        once("preflight", |it| compare::run(&preflight::surveys(it)?, &it.preflight, &PROGRAMS)
+            .and_then(|()| endpoint::refuse_single_machine(it)),
             "Report every problem, before any change"),
         once("upgrade-check", upgrade::check::run, "Refuse a version that the cluster can't go to").timeout(limit),
         each("host", |node, it| host::run(&it.machine(node)?, &it.system, &it.topology()),
@@ -162,7 +165,9 @@ fn restore(settings: &Settings) -> Result<Vec<Stage>> {
     let (control_planes, workers) =
         (roles::names(&inventory::control_planes()?), roles::names(&inventory::workers()?));
     let on_all = |stage: Stage| stage.nodes(&control_planes).timeout(settings.kubeadm.timeouts.stage);
-    let mut stages = vec![on_all(each("open-backup", restore::open, "Decrypt and check the backup"))];
+    let fetch = || once("fetch-snapshot", rollback::fetch, "Bring the snapshot from before an upgrade here");
+    let mut stages = Vec::from_iter(rollback::is_chosen(settings).then(fetch));
+    stages.push(on_all(each("open-backup", restore::open, "Decrypt and check the backup")));
     stages.extend(part(settings, "survey", "images")?);
     stages.extend([
         on_all(each("rebuild-etcd", restore::rebuild, "Make etcd's data from the snapshot")),

@@ -34,7 +34,10 @@ pub fn workflow() -> Workflow<Settings> {
         .wants_setting(Permission::Read, "/addons/*/manifest")
         .wants_setting(Permission::Read, "/addons/*/helm/chart")
         .wants_setting(Permission::Read, "/addons/*/helm/values_files")
-        .wants(Permission::Write, ["kubeconfig", "backups", "join-command"])
+        .wants(
+            Permission::Write,
+            ["kubeconfig", "backups", "join-command", garboard_cluster::git_ignore::FILE],
+        )
         .wants_setting(Permission::Write, "/backup/folder")
         .wants_setting(Permission::Read, "/backup/file")
         .wants_setting(Permission::Write, "/join_command/path")

@@ -5,7 +5,7 @@ use garboard_cluster::prelude::*;
 use super::{
     arguments, cluster_config,
     connect::{self, Cluster},
-    kubelet, loopback, node_config, patches, program,
+    hand_edits, kubelet, loopback, node_config, patches, program,
     records::{self, CONTROL_PLANE, ControlPlane},
     stacked_etcd,
     traces::{ADMIN_CONF, Traces},
@@ -90,6 +90,8 @@ pub fn obstacle_to_upgrade(
         ))
     } else if !standing.is_ours && !settings.kubeadm.overwrite_manifests {
         Some(edits_would_be_lost(node))
+    } else if !standing.is_ours {
+        hand_edits::lost_encryption(node, traces, &cluster.config, settings)?
     } else {
         None
     })
@@ -117,8 +119,15 @@ fn converge_manifests(node: &Node, traces: &Traces, cluster: &Cluster, settings:
         edits_would_be_lost(node)
     );
     cluster.require_version(settings)?;
+    let updated = cluster_config::updated(cluster, &wanted.fields);
+    if !is_ours && let Some(obstacle) = hand_edits::lost_encryption(node, traces, &updated, settings)? {
+        bail!("{obstacle}");
+    }
 
     care::disrupt(node)?;
+    if concerns_etcd(node, traces, settings)? {
+        stacked_etcd::quorum(cluster, settings)?.refuse_outage(node)?;
+    }
     let mut live = cluster.config.clone();
     if let Some(was) = &record {
         documents::withdraw(&mut live, &was.fields, &wanted.fields, &cluster_config::kept(cluster));
@@ -195,7 +204,7 @@ fn regenerate(
                 Ok(Look::when(is_ready, format!("not ready: {state}")))
             })?;
         }
-        health::wait_for_api(node, &after.api_url()?, settings.patience())
+        stacked_etcd::wait_for_control_plane(node, &after, cluster, settings)
     };
     let result = match attempt() {
         Err(error) if matches!(error.code, Code::Failed | Code::Exited | Code::Timeout) => {

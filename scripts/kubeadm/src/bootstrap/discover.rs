@@ -90,16 +90,16 @@ fn look(settings: &Settings) -> Result<Discovery> {
     let mut control_planes = inventory::control_planes()?;
     let preferred = settings.first_control_plane.as_deref().unwrap_or_default();
     control_planes.sort_by_key(|node| !node.name.eq_ignore_ascii_case(preferred));
-    let (mut used, mut unknown) = (Vec::new(), Vec::new());
+    let (mut used, mut unused, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
     for node in &control_planes {
         match Traces::of(node) {
-            Ok(traces) if traces.is_unconfigured() => {}
+            Ok(traces) if traces.is_unconfigured() => unused.push((node, traces)),
             Ok(traces) => used.push((node, traces)),
             Err(error) if error.may_pass() => unknown.push(error.context(format_args!("ask {}", node.name))),
             Err(error) => return Err(error),
         }
     }
-    for (node, _) in &used {
+    for (node, _) in used.iter().chain(unused.iter().filter(|(_, traces)| traces.has_foreign_etcd_data())) {
         ensure!(!node.is_owed(RESTORE)?, "a restore was cut off on {}; run `restore` again", node.name);
     }
     let is_unfinished = match &used[..] {
@@ -124,6 +124,9 @@ fn look(settings: &Settings) -> Result<Discovery> {
         Some(_) => Err(stale(&used)),
         None => {
             let first = control_planes.first().context("the inventory has no control plane")?;
+            if !cluster_config::asked(settings)?["etcd"]["external"].is_object() {
+                unused.iter().try_for_each(|(node, traces)| traces.refuse_foreign_etcd_data(node))?;
+            }
             refuse_other_signs_of_life(first, settings)?;
             Ok(Discovery::New(first.name.clone()))
         }

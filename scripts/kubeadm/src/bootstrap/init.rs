@@ -98,12 +98,6 @@ fn place_files(
     let cluster = cluster_config::from_kubeadm(config.get(1).cloned().unwrap_or_default());
     let endpoint = cluster["controlPlaneEndpoint"].as_str().unwrap_or_default();
     report::note(format!("a new cluster of version {} at {endpoint}, from {}", settings.version, node.name));
-    if inventory::control_planes()?.len() > 1 && cluster_config::chosen_endpoint(settings)?.is_none() {
-        report::warn(format!(
-            "with no `endpoint` or `vip`, nodes reach the API only while {} lives",
-            node.name
-        ));
-    }
     // In a plan, kubeadm may not be installed yet.
     if !run::is_plan() && settings.kubeadm.init_command.is_none() {
         let mut checked = config.to_vec();

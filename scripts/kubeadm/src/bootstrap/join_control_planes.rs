@@ -5,9 +5,9 @@ use garboard_cluster::{control_plane::detour, prelude::*};
 use super::{
     cluster_config,
     connect::{self, Cluster},
-    discover,
+    discover, hand_edits,
     join::{self, FOLLOW_UP, Join},
-    kubelet, loopback, node_config, records, stacked_etcd,
+    kubelet, loopback, named_files, node_config, records, stacked_etcd,
     traces::{ADMIN_CONF, KUBELET_CONF, Traces},
 };
 use crate::Settings;
@@ -59,9 +59,12 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
     );
     let own = address::of_control_plane(node, settings.vip())?;
     let ip = own.ip.to_string();
+    hand_edits::refuse_join(node, cluster, settings)?;
     if !cluster.has_external_etcd() {
+        traces.refuse_foreign_etcd_data(node)?;
         stacked_etcd::make_room(node, &ip, is_resumed, cluster, settings)?;
     }
+    named_files::copy(&cluster.live.node()?, node)?;
     // kubeadm makes the manifests from the cluster's configuration, which may be behind the settings.
     let (fields, _) = cluster_config::split_asked(settings)?;
     let fields = if cluster.has(&fields) { fields } else { Json::Null };

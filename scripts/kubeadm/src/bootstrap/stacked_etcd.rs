@@ -9,7 +9,7 @@ use garboard_cluster::{
 };
 
 use super::{connect::Cluster, traces::Traces};
-use crate::Settings;
+use crate::{Settings, settings::kubeadm::Component};
 
 pub const CLIENT: ClientFiles = ClientFiles {
     ca: "/etc/kubernetes/pki/etcd/ca.crt",
@@ -28,6 +28,27 @@ pub fn quorum(cluster: &Cluster, settings: &Settings) -> Result<Quorum> {
     } else {
         seen_from(cluster.live.node()?, settings)
     }
+}
+
+/// For a control plane that is to go down whole, which may run a member of an external etcd too.
+pub fn refuse_outage(node: &Node, cluster: &Cluster, settings: &Settings) -> Result<()> {
+    if !cluster.has_external_etcd() {
+        return quorum(cluster, settings)?.refuse_outage(node);
+    }
+    let pod = Traces::of(node)?.pod(Component::KubeApiserver)?;
+    let flag = |name| static_pod::flag(&pod, name).unwrap_or_default();
+    let external = &cluster.config["etcd"]["external"];
+    let endpoints: Vec<_> = json::items(&external["endpoints"]).iter().map(json::text).collect();
+    let files = ClientFiles {
+        ca: flag("etcd-cafile"),
+        certificate: flag("etcd-certfile"),
+        key: flag("etcd-keyfile"),
+    };
+    if files.key.is_empty() {
+        return Ok(());
+    }
+    Quorum::around(node, &endpoints, &files, settings.patience().probe)?
+        .map_or(Ok(()), |it| it.refuse_outage(node))
 }
 
 pub fn seen_from(control_plane: Node, settings: &Settings) -> Result<Quorum> {

@@ -16,6 +16,7 @@ pub const CA: &str = "/etc/kubernetes/pki/ca.crt";
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
 pub const KUBE_VIP: &str = "/etc/kubernetes/manifests/kube-vip.yaml";
+pub const ETCD_MEMBER: &str = "/var/lib/etcd/member";
 
 /// These hold keys or data, and so are never read.
 const PRIVATE: [&str; 7] = [
@@ -25,7 +26,7 @@ const PRIVATE: [&str; 7] = [
     CONTROLLER_MANAGER_CONF,
     SCHEDULER_CONF,
     "/etc/kubernetes/bootstrap-kubelet.conf",
-    "/var/lib/etcd/member",
+    ETCD_MEMBER,
 ];
 
 pub struct Traces {
@@ -67,12 +68,29 @@ impl Traces {
     }
 
     /// What shows that the node is, or was, part of a cluster. Certificates alone don't, since
-    /// operators place them before an init.
+    /// operators place them before an init. Nor does etcd's data, which may be another etcd's.
     pub fn leftovers(&self) -> Vec<String> {
         let others = Component::ALL.map(Component::manifest).into_iter().chain([KUBELET_FLAGS.into()]);
-        let all: BTreeSet<_> =
-            self.private.keys().cloned().chain(others.filter(|path| self.has(path))).collect();
+        let kubeconfigs = self.private.keys().filter(|path| *path != ETCD_MEMBER).cloned();
+        let all: BTreeSet<_> = kubeconfigs.chain(others.filter(|path| self.has(path))).collect();
         all.into_iter().collect()
+    }
+
+    /// Data in etcd's usual folder, with no static pod that it would belong to.
+    pub fn has_foreign_etcd_data(&self) -> bool {
+        self.has(ETCD_MEMBER) && !self.has(&Component::Etcd.manifest())
+    }
+
+    /// For a node that is about to get a member of kubeadm's.
+    pub fn refuse_foreign_etcd_data(&self, node: &Node) -> Result<()> {
+        ensure!(
+            !self.has_foreign_etcd_data(),
+            "{} has data in {ETCD_MEMBER} that no static pod of kubeadm's uses, so Garboard neither uses nor \
+             deletes it. If it is of an etcd that you run for this cluster, set `external_etcd`; if nothing \
+             needs it, move it away",
+            node.name
+        );
+        Ok(())
     }
 
     pub fn is_unconfigured(&self) -> bool {

@@ -1,5 +1,7 @@
 //! The action `backup`: a snapshot of etcd with the cluster's keys, encrypted by age.
 
+use std::collections::BTreeSet;
+
 use garboard_cluster::{
     bundle::images,
     etcd::{ClientFiles, snapshot},
@@ -10,16 +12,16 @@ use crate::{
     Settings,
     bootstrap::{
         connect::{self, Cluster},
-        stacked_etcd,
+        hand_edits, named_files, stacked_etcd,
         traces::Traces,
     },
-    settings::kubeadm::Component,
+    settings::kubeadm::{Component, Fields},
 };
 
-pub const FORMAT: u32 = 1;
-const FOLDER: &str = "/var/lib/garboard-backups";
+pub const FORMAT: u32 = 2;
+pub const FOLDER: &str = "/var/lib/garboard-backups";
 
-/// backup.json, which stands in the archive beside snapshot.db and pki/.
+/// backup.json, which stands in the archive beside snapshot.db, pki/, manifests/ and files/.
 #[derive(Serialize, Deserialize)]
 pub struct Contents {
     pub format: u32,
@@ -29,6 +31,14 @@ pub struct Contents {
     pub etcd_image: String,
     /// The digest of the CA's certificate.
     pub authority: Option<String>,
+    /// What the manifests had beyond `cluster`, as fields of the same form. Format 1 lacks this and what follows.
+    #[serde(default)]
+    pub edits: Fields,
+    /// The paths in files/.
+    #[serde(default)]
+    pub files: BTreeSet<String>,
+    /// The one of them that decrypts the Secrets.
+    pub encryption_config: Option<String>,
 }
 
 pub fn check(settings: &Settings) -> Result<()> {
@@ -62,17 +72,15 @@ pub fn archive(cluster: &Cluster, name: &str, settings: &Settings) -> Result<Fil
     let traces = Traces::of(&node)?;
     let image =
         traces.image(Component::Etcd)?.with_context(|| format!("{} runs no etcd of kubeadm's", node.name))?;
-    if let Some(path) = traces.flag(Component::KubeApiserver, "--encryption-provider-config")?
-        && !path.starts_with("/etc/kubernetes/pki/")
-    {
-        report::warn(format!("the snapshot's Secrets can be read only with {path}; keep a copy of that too"));
-    }
     let contents = Contents {
         format: FORMAT,
         cluster: cluster.config.clone(),
         kubelet: connect::kubelet_config()?,
         etcd_image: images::in_full(&image),
         authority: cluster.live.authority.clone(),
+        edits: serde_json::from_value(hand_edits::of(&node, &traces, &cluster.config, settings)?)?,
+        files: named_files::on(&node, &traces)?,
+        encryption_config: named_files::encryption_config(&traces)?,
     };
     let [image, program] = settings.backup.restoring_tool(&contents.etcd_image);
     // etcd's image sees only the copy of the keys.
@@ -82,7 +90,8 @@ pub fn archive(cluster: &Cluster, name: &str, settings: &Settings) -> Result<Fil
     let files = ClientFiles { ca, certificate, key };
     let saved =
         static_pod::change(&node, "save etcd and the cluster's keys", sh!("backup.sh"), settings.socket())
-            .args([&contents.etcd_image, FOLDER, name, &image, &program, "/etc/kubernetes/pki"])
+            .args([&contents.etcd_image, FOLDER, name, &image, &program, "/etc/kubernetes"])
+            .env("FILES", Vec::from_iter(contents.files.iter().cloned()).join("\n"))
             .args(snapshot::save_command("https://127.0.0.1:2379", &files, &format!("{work}/snapshot.db")))
             .stdin(documents::pretty(&serde_json::to_value(&contents)?))
             .run()?;

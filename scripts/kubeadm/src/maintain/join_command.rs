@@ -19,6 +19,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     let token = tokens::issue(WHOM, own.lifetime.0, &cluster)?;
     let line =
         join!("kubeadm join ", endpoint, " --token ", token, " --discovery-token-ca-cert-hash ", hash, "\n")?;
+    garboard_cluster::git_ignore::keep_out(&own.path)?;
     File::local(&own.path).mode(0o600).write(line)?;
     let lifetime = humantime::format_duration(own.lifetime.0);
     report::note(format!("{} joins a worker for the next {lifetime}", own.path));

@@ -7,5 +7,6 @@ pub mod remove_node;
 pub mod renew;
 pub mod reset;
 pub mod restore;
+pub mod rollback;
 pub mod rounds;
 pub mod status;

@@ -2,12 +2,12 @@
 
 use garboard_cluster::{prelude::*, rollout::removal};
 
-use super::reset;
+use super::{reset, rollback};
 use crate::{
     Settings,
     bootstrap::{
         connect::{self, Cluster},
-        discover, join, stacked_etcd,
+        discover, hand_edits, join, stacked_etcd,
         traces::Traces,
     },
 };
@@ -24,7 +24,15 @@ pub fn cluster(settings: &Settings) -> Result<Cluster> {
 
 pub fn check(settings: &Settings) -> Result<()> {
     let cluster = cluster(settings)?;
-    let inspect = |node: &Node| join::refuse_stranger(node, &Traces::of(node)?, &cluster);
+    let inspect = |node: &Node| {
+        join::refuse_stranger(node, &Traces::of(node)?, &cluster)?;
+        reset::refuse_shared_etcd(node, settings)?;
+        match node.is_control_plane() {
+            true if removal::is_rejoin() => hand_edits::refuse_join(node, &cluster, settings),
+            true => rollback::refuse_loss(node, settings),
+            false => Ok(()),
+        }
+    };
     removal::check(&stacked_etcd::quorum(&cluster, settings)?, &cluster.host, &settings.drain, inspect)?;
     if removal::is_rejoin() {
         cluster.require_version(settings).map_err(|error| Error { code: Code::Failed, ..error })?;
@@ -48,6 +56,9 @@ pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
         "{} is still a member of etcd; run the stage `leave-etcd` too",
         node.name
     );
+    if node.is_control_plane() && !removal::is_rejoin() {
+        rollback::take_from(node, settings)?;
+    }
     reset::wipe(node, settings)
 }
 

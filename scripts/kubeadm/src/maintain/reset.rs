@@ -37,6 +37,13 @@ pub fn check(settings: &Settings) -> Result<()> {
     if let Some(external) = settings.external_etcd.as_ref().filter(|_| staying.is_empty()) {
         check_prefix(external, settings)?;
     }
+    for node in &chosen {
+        // Its own stage reports a node that doesn't answer.
+        match refuse_shared_etcd(node, settings) {
+            Err(error) if error.code == Code::Unreachable => {}
+            other => other?,
+        }
+    }
     for other in &staying {
         let theirs = Traces::of(other).context("see whether the cluster lives on")?;
         for node in chosen.iter().filter(|_| theirs.is_control_plane()) {
@@ -79,24 +86,72 @@ pub fn etcd_data(traces: &Traces) -> Result<String> {
     Ok(traces.flag(Component::Etcd, "--data-dir")?.unwrap_or("/var/lib/etcd".into()))
 }
 
-pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
-    // A manifest that can't be parsed is no reason to keep a node.
-    let data = etcd_data(&Traces::of(node)?).unwrap_or("/var/lib/etcd".into());
-    let with_surroundings = |command: Command| {
-        let Distribution { trusted_ca, update_trust, .. } = *distribution::of(node);
-        let command = command.env("TRUSTED_CA", trusted_ca).env("UPDATE_TRUST", update_trust);
-        let command = command.env("SOCKET", settings.socket()).env("VIP", settings.vip().unwrap_or_default());
-        command.env("ETCD_DATA", &data).scratch_file("SCRIPT", include_str!("wipe.sh")).sudo()
+/// The folder of the node's etcd, if there is evidence that it is kubeadm's.
+fn own_etcd_data(node: &Node, traces: &Traces, settings: &Settings) -> Result<Option<String>> {
+    let is_stacked = settings.external_etcd.is_none();
+    let is_own = if traces.has(&Component::Etcd.manifest()) {
+        ensure!(
+            is_stacked,
+            "{} runs an etcd as a static pod, which a wipe would end, and the settings have `external_etcd`. Move \
+             that member to another machine first; or, if its data may go, leave `external_etcd` out for this run",
+            node.name
+        );
+        true
+    } else if !is_stacked {
+        false
+    } else if traces.has_foreign_etcd_data() {
+        // Only a restore places data before the manifest.
+        node.is_owed(restore::GENERATE)?
+    } else {
+        node.is_owed(init::FOLLOW_UP)? || node.is_owed(join::FOLLOW_UP)? || node.is_owed(restore::GENERATE)?
     };
+    // A manifest that can't be parsed is no reason to keep a node.
+    Ok(is_own.then(|| etcd_data(traces).unwrap_or("/var/lib/etcd".into())))
+}
+
+fn with_surroundings(command: Command, node: &Node, data: Option<&str>, settings: &Settings) -> Command {
+    let Distribution { trusted_ca, update_trust, .. } = *distribution::of(node);
+    let command = command.env("TRUSTED_CA", trusted_ca).env("UPDATE_TRUST", update_trust);
+    let command = command.env("SOCKET", settings.socket()).env("VIP", settings.vip().unwrap_or_default());
+    command.env("ETCD_DATA", data.unwrap_or("none")).scratch_file("SCRIPT", include_str!("wipe.sh")).sudo()
+}
+
+/// Fails if a wipe would take data from under a program.
+fn look(node: &Node, data: Option<&str>, settings: &Settings) -> Result<Facts> {
     let look = node.observe(["sh", "{{SCRIPT}}", "look", "/"]).label("look for what Kubernetes has left");
-    let facts = Facts::of(with_surroundings(look))?;
+    let facts = Facts::of(with_surroundings(look, node, data, settings))?;
+    ensure!(
+        !facts.has("holder"),
+        "on {}, {} runs outside Kubernetes and has etcd's data open, so nothing is wiped; stop it if that data may go",
+        node.name,
+        facts.get("holder")
+    );
+    Ok(facts)
+}
+
+/// What `wipe` would refuse, for a stage before any node is changed.
+pub fn refuse_shared_etcd(node: &Node, settings: &Settings) -> Result<()> {
+    if !node.is_control_plane() {
+        return Ok(());
+    }
+    match own_etcd_data(node, &Traces::of(node)?, settings)? {
+        Some(data) => look(node, Some(&data), settings).map(drop),
+        None => Ok(()),
+    }
+}
+
+pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
+    let traces = Traces::of(node)?;
+    let data = own_etcd_data(node, &traces, settings)?;
+    let facts = look(node, data.as_deref(), settings)?;
     if !["path", "device", "containers", "rules"].iter().any(|key| facts.has(key)) {
         return Ok(());
     }
     let command = node
         .change(["sh", "{{SCRIPT}}", "wipe", "/"])
         .label("wipe Kubernetes' containers, data, keys and network");
-    let command = FOLLOW_UPS.into_iter().fold(with_surroundings(command), Command::settles);
+    let command = with_surroundings(command, node, data.as_deref(), settings);
+    let command = FOLLOW_UPS.into_iter().fold(command, Command::settles);
     command.timeout(settings.kubeadm.timeouts.stage).run().map(drop)
 }
 

@@ -2,19 +2,19 @@
 //!
 //! Every run restores all members from one snapshot, so one that was cut off is simply run again.
 
-use garboard_cluster::prelude::*;
+use garboard_cluster::{machine::containerd::config::REGISTRY_FOLDER, prelude::*};
 use garboard_sdk::{json::items, systemd::systemctl};
 
 use super::{
     backup::{self, Contents},
-    reset,
+    reset, rollback,
 };
 use crate::{
     Settings,
     bootstrap::{
         cluster_config, configure_nodes, connect,
         discover::RESTORE,
-        kubelet, loopback, node_config, patches, program, records,
+        kubelet, loopback, named_files, node_config, patches, program, records,
         traces::{ADMIN_CONF, KUBELET_CONF, SUPER_ADMIN_CONF, Traces},
     },
 };
@@ -31,6 +31,9 @@ pub fn check(settings: &Settings) -> Result<()> {
         Code::Invalid,
         "a restore takes every control plane; leave `--nodes` out"
     );
+    if rollback::is_chosen(settings) {
+        settings.backup.require_recipients()?;
+    }
     settings.backup.identity().map(drop)
 }
 
@@ -40,7 +43,7 @@ fn contents(node: &Node) -> Result<Contents> {
     ensure!(!run::is_plan(), Code::Withheld, "this is known once the backup is on {}", node.name);
     let contents: Json = read.json().context("it is no backup of Garboard's")?;
     ensure!(
-        contents["format"] == backup::FORMAT,
+        (1..=backup::FORMAT).any(|format| contents["format"] == format),
         "the backup has a format that this Garboard doesn't know; use a newer one"
     );
     Ok(serde_json::from_value(contents)?)
@@ -48,7 +51,11 @@ fn contents(node: &Node) -> Result<Contents> {
 
 pub fn open(node: &Node, settings: &Settings) -> Result<()> {
     let archive = node.file(ARCHIVE).sudo().mode(0o600);
-    let path = settings.backup.upload(&archive, &settings.cluster_name())?;
+    let path = match rollback::is_chosen(settings) {
+        true => rollback::fetched()?,
+        false => settings.backup.chosen(&settings.cluster_name())?,
+    };
+    settings.backup.upload(&path, &archive)?;
     if run::is_plan() {
         return Ok(());
     }
@@ -74,12 +81,23 @@ fn refuse_misfit(node: &Node, contents: &Contents, settings: &Settings) -> Resul
         "it is of another cluster than {}; if that is meant, `reset` the cluster first",
         node.name
     );
+    if node.is_owed(GENERATE)? {
+        return Ok(());
+    }
     ensure!(
-        traces.is_unconfigured() || traces.is_control_plane() || node.is_owed(GENERATE)?,
+        traces.is_unconfigured() || traces.is_control_plane(),
         "{} is half set up; `reset` it first",
         node.name
     );
-    Ok(())
+    // A live node keeps its manifests. Format 1 doesn't say whether there was a key.
+    ensure!(
+        traces.is_unconfigured()
+            || contents.format == 1
+            || named_files::encryption_config(&traces)? == contents.encryption_config,
+        "its Secrets are not encrypted as the API server of {} expects; `reset` the cluster first",
+        node.name
+    );
+    traces.refuse_foreign_etcd_data(node)
 }
 
 fn rebuilt_key(node: &Node) -> String {
@@ -110,7 +128,12 @@ pub fn rebuild(node: &Node, settings: &Settings) -> Result<()> {
         Ok(format!("garboard-{}", std::time::UNIX_EPOCH.elapsed()?.as_secs()))
     })?;
     let label = "make etcd's data from the snapshot";
-    static_pod::change(node, label, sh!("restore_rebuild.sh"), settings.socket())
+    let command = static_pod::change(node, label, sh!("restore_rebuild.sh"), settings.socket());
+    let proxy = settings.proxy_rules()?.variables();
+    proxy
+        .into_iter()
+        .fold(command, |command, (name, value)| command.env(name, value))
+        .env("REGISTRIES", REGISTRY_FOLDER)
         .args([&image, FOLDER, &data, &program, "snapshot", "restore"])
         .args(["--name", &node.kubernetes_name()])
         .args(["--initial-advertise-peer-urls", &peer_url(node, settings)?])
@@ -143,8 +166,20 @@ pub fn stop(node: &Node, settings: &Settings) -> Result<()> {
     static_pod::change(node, "stop the control plane", sh!("restore_stop.sh"), settings.socket())
         .owes(RESTORE)
         .run()?;
+    if !run::is_plan() {
+        place_files(node, &contents(node)?)?;
+    }
     let swap = node.change_sh(sh!("restore_swap.sh")).args([data, format!("{FOLDER}/swapped")]).sudo();
     swap.label("put the restored data in place").run().map(drop)
+}
+
+fn place_files(node: &Node, contents: &Contents) -> Result<()> {
+    if contents.files.is_empty() {
+        return Ok(());
+    }
+    let key = contents.encryption_config.as_deref().unwrap_or_default();
+    let place = node.change_sh(sh!("restore_files.sh")).args([FOLDER, key]).args(&contents.files).sudo();
+    place.label("place the files that the control plane reads").run().map(drop)
 }
 
 fn init_config(node: &Node, contents: &Contents, settings: &Settings) -> Result<Vec<Json>> {
@@ -153,7 +188,9 @@ fn init_config(node: &Node, contents: &Contents, settings: &Settings) -> Result<
     documents::put(&mut init, "/localAPIEndpoint", node_config::api_endpoint(&own, settings));
     let mut kubelet = node_config::kubelet();
     documents::merge(&mut kubelet, &contents.kubelet);
-    Ok(vec![init, cluster_config::for_kubeadm(&contents.cluster), kubelet])
+    let mut cluster = contents.cluster.clone();
+    merge(&mut cluster, &contents.edits.clone().into());
+    Ok(vec![init, cluster_config::for_kubeadm(&cluster), kubelet])
 }
 
 fn phase(node: &Node, words: &[&str], settings: &Settings) -> Result<Command> {
@@ -165,7 +202,12 @@ pub fn start(node: &Node, settings: &Settings) -> Result<()> {
     rebuilt(node)?;
     if node.is_owed(GENERATE)? {
         patches::write(node, settings)?;
-        let record = records::ControlPlane::new(Json::Null, node, settings)?;
+        let mut record = records::ControlPlane::new(Json::Null, node, settings)?;
+        if !contents(node)?.edits.is_empty() {
+            // As before the backup, they count as another's, so that no later stage drops the edits.
+            (record.fields, record.manifests) =
+                (cluster_config::split_asked(settings)?.0, Some(Default::default()));
+        }
         records::write(node, records::CONTROL_PLANE, &record)?;
         configure_nodes::record(node, &Traces::of(node)?, settings)?;
         for words in [["certs", "all"], ["kubeconfig", "all"], ["etcd", "local"], ["control-plane", "all"]] {
@@ -188,9 +230,12 @@ pub fn confirm(node: &Node, settings: &Settings) -> Result<()> {
     ensure!(!run::is_plan(), Code::Withheld, "{} serves the restored cluster after apply", node.name);
     let traces = Traces::of(node)?;
     let advice =
-        "Its data from before is in member.before-restore, beside etcd's; `restore` can be run again";
+        "Its data from before is in member.before-restore*, beside etcd's; `restore` can be run again";
     let explain = |error| kubelet::explain(node, advice, error);
     health::wait_for_api(node, &traces.api_url()?, settings.patience()).map_err(explain)?;
+    let cause = "An API server is not ready while it can't decrypt the Secrets: check its encryption config";
+    health::wait_until_ready(node, &traces.api_url()?, settings.patience())
+        .map_err(|error| kubelet::explain(node, &format!("{cause}. {advice}"), error))?;
     if node.is_owed(GENERATE)? {
         kubelet::wait(node, &traces, settings).map_err(explain)?;
         phase(node, &["mark-control-plane"], settings)?.run()?;

@@ -4,8 +4,9 @@ set -e
 cd "$1"
 [ -d garboard-restored/member ]
 if [ ! -e "$2" ] && [ -d member ]; then
-    rm -rf member.before-restore
-    mv member member.before-restore
+    aside=member.before-restore number=1
+    while [ -e "$aside" ]; do aside=member.before-restore.$((number += 1)); done
+    mv member "$aside"
 fi
 touch "$2"
 rm -rf member

@@ -15,7 +15,7 @@ use crate::{
 pub fn drain(node: &Node, settings: &Settings) -> Result<()> {
     let cluster = connect::cluster(settings)?;
     if node.is_control_plane() {
-        stacked_etcd::quorum(&cluster, settings)?.refuse_outage(node)?;
+        stacked_etcd::refuse_outage(node, &cluster, settings)?;
     }
     rollout::drain(node, &settings.drain, settings.patience().wait)
 }

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # `look ROOT` prints what Kubernetes has left on this node, and `wipe ROOT` removes it. ROOT is / except in tests.
-# SOCKET is containerd's, ETCD_DATA is etcd's folder, and VIP is the virtual IP if there is one.
+# SOCKET is containerd's, and VIP is the virtual IP if there is one. ETCD_DATA is the folder of kubeadm's
+# etcd, or `none`: the data and keys of any other etcd stay.
 # TRUSTED_CA is the cluster's CA in the system's trust store, which the command UPDATE_TRUST rebuilds.
 set -eu
 root=${2:?}
@@ -18,16 +19,27 @@ reminder="$root"/var/lib/garboard-wiping
 # It stands from before the CA's file goes until the trust store has been rebuilt.
 untrusting="$root"/var/lib/garboard-untrusting
 
+etcd_paths() {
+    if [ "$ETCD_DATA" != none ]; then
+        printf '%s\n' "$ETCD_DATA"/member "$ETCD_DATA"/member.before-restore* "$ETCD_DATA"/garboard-restored "$pki"/etcd
+        return
+    fi
+    echo "$root"/var/lib/etcd/garboard-restored
+    # An external etcd's CA alone is the copy for the API server. Among other files, it is that etcd's own.
+    set -- "$pki"/etcd/*
+    [ "$*" != "$pki/etcd/ca.crt" ] || echo "$pki"/etcd
+}
+
 # The operator's other files in /etc/kubernetes stay, as do other container tools' networks.
 paths() {
-    for path in "$ETCD_DATA"/member "$ETCD_DATA"/member.before-restore "$ETCD_DATA"/garboard-restored \
+    { etcd_paths && printf '%s\n' "$root"/sys/fs/bpf/cilium "$root"/sys/fs/bpf/tc/globals/cilium_* \
         "$kubelet_data"/* "$kubelet_data"/.[!.]* "$root"/var/lib/cni/* "$root"/var/log/pods/* \
-        "$root"/var/log/containers/* "$root"/var/lib/garboard-backups "$root"/var/lib/garboard-restore \
+        "$root"/var/log/containers/* "$root"/var/lib/garboard-restore \
         "$root"/run/flannel "$root"/run/cni/networks/garboard "$root"/etc/cni/net.d/* "$root"/etc/garboard/bridge.* \
         "$bridge_unit" "$TRUSTED_CA" "$etc"/manifests/* "$etc"/manifests/.kube-*.yaml "$pki"/ca.crt "$pki"/ca.key \
-        "$pki"/sa.key "$pki"/sa.pub "$pki"/apiserver*.crt "$pki"/apiserver*.key "$pki"/front-proxy-* "$pki"/etcd \
+        "$pki"/sa.key "$pki"/sa.pub "$pki"/apiserver*.crt "$pki"/apiserver*.key "$pki"/front-proxy-* \
         "$etc"/tmp "$etc"/garboard "$etc"/admin.conf "$etc"/super-admin.conf "$etc"/controller-manager.conf \
-        "$etc"/scheduler.conf "$etc"/bootstrap-kubelet.conf "$etc"/kubelet.conf "$reminder"; do
+        "$etc"/scheduler.conf "$etc"/bootstrap-kubelet.conf "$etc"/kubelet.conf "$reminder"; } | while read -r path; do
         case $path in */lost+found | "$root"/etc/cni/*podman* | "$root"/etc/cni/*nerdctl*) continue ;; esac
         [ ! -e "$path" ] && [ ! -L "$path" ] || printf '%s\n' "$path"
     done
@@ -50,6 +62,16 @@ END
 devices() {
     for device in cni0 flannel.1 flannel-v6.1 cilium_host cilium_vxlan vxlan.calico kube-ipvs0; do
         [ ! -e "$root/sys/class/net/$device" ] || echo "$device"
+    done
+}
+
+# The processes outside Kubernetes' pods that have etcd's data open.
+holders() {
+    [ "$ETCD_DATA" != none ] && [ -d "$ETCD_DATA"/member ] || return 0
+    find "$root"/proc/[0-9]*/fd -lname "$(readlink -f "$ETCD_DATA"/member)/*" 2>/dev/null |
+        sed 's|/fd/[0-9]*$||' | sort -u | while read -r process; do
+        groups=$(cat "$process"/cgroup 2>/dev/null) || continue
+        case $groups in *kubepods*) ;; *) echo "$(cat "$process"/comm) (process ${process##*/})" ;; esac
     done
 }
 
@@ -80,6 +102,7 @@ rules() {
 if [ "$1" = look ]; then
     paths | sed 's/^/path /'
     devices | sed 's/^/device /'
+    holders | sed 's/^/holder /'
     found=$(containers)
     [ -z "$found" ] || echo containers
     [ -z "$(rules iptables)$(rules ip6tables)" ] || echo rules
@@ -109,8 +132,9 @@ if [ -n "$found" ]; then
     rm -f "$etc"/admin.conf
     sleep 1
     # kubeadm gives each of its calls to containerd a short deadline, which a busy node misses.
+    # It empties the folder of certificates, so it is told one that holds none.
     for _ in 1 2 3 4 5; do
-        kubeadm reset phase cleanup-node --cri-socket "unix://$SOCKET" --cert-dir "$pki/etcd"
+        kubeadm reset phase cleanup-node --cri-socket "unix://$SOCKET" --cert-dir "$etc/tmp"
         found=$(containers)
         [ -n "$found" ] || break
     done

@@ -44,6 +44,7 @@ pub fn containerd(node: &Node, settings: &Settings) -> Result<()> {
 }
 
 pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {
+    crate::maintain::rollback::delete(node)?;
     let is_theirs = settings.packages() == Packages::Existing;
     let installed = Installed { unit: UNIT, programs: &PROGRAMS, is_theirs, folders: &FOLDERS };
     uninstall::run(&settings.machine(node)?, &installed)

@@ -12,7 +12,7 @@ use crate::{
         traces::Traces,
         upgrading::{APPLY, NODE},
     },
-    maintain::backup,
+    maintain::{backup, rollback},
     prepare::programs,
 };
 
@@ -26,7 +26,7 @@ pub fn snapshot(settings: &Settings) -> Result<()> {
     if has_begun || !settings.backup.before_upgrade {
         return Ok(());
     }
-    let archive = backup::archive(&cluster, "before-upgrade.tar", settings)?;
+    let archive = backup::archive(&cluster, rollback::ARCHIVE, settings)?;
     report::note(format!("{} keeps the snapshot as {}", cluster.live.node, archive.path()));
     if !settings.backup.recipients.is_empty() {
         settings.backup.download(&archive, &settings.cluster_name())?;

@@ -105,7 +105,7 @@ fn having_no_workers_must_be_meant() {
 
 #[test]
 fn a_node_with_neither_role_goes_by_its_name_unless_it_has_another_group() {
-    let mut bed = bed(json!({}));
+    let mut bed = bed(json!({ "endpoint": "api.example.com" }));
     bed.add_node("prod-CP-2", []);
     bed.add_node("cp-like", ["worker"]);
     bed.add_node("scp-1", []);

@@ -14,7 +14,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-const READERS: &str = "awk cat cut date grep readlink sed sort";
+const READERS: &str = "awk cat cmp cut date find grep readlink sed sort";
 /// The stub passes these on to the real program.
 const FILE_TOOLS: &str = "cp ln mkdir mv rm rmdir tar touch";
 const FAKES: &str = "ctr end-process ip ip6tables-save iptables-restore iptables-save kubeadm pgrep sleep systemctl umount update-trust";
@@ -52,7 +52,7 @@ impl Root {
         }
         UnixListener::bind(at("root/run/socket")).unwrap();
         let root = Self { _folder: folder, scratch, cut_after: 1000, failing: "nothing" };
-        for name in ["containers", "tasks", "rules", "vip", "kubelet"] {
+        for name in ["containers", "images", "tasks", "rules", "vip", "kubelet"] {
             root.write(&format!("/stubs/{name}"), "");
         }
         root

@@ -7,6 +7,7 @@ name=${0##*/} state=${ROOT:?}/stubs tools=${SCRATCH:?}/tools
 case "$name $*" in
     'ctr '*' containers list --quiet') exec cat "$state/containers" ;;
     'ctr '*' containers list --quiet '*) printf '%s\n' "$@" | sed -n 's/.*==//p' && exit ;;
+    'ctr '*' images list --quiet '*) exec cat "$state/images" ;;
     'ctr '*' tasks list') exec cat "$state/tasks" ;;
     'end-process -0 '*) exec grep -q " $2 " "$state/tasks" ;;
     'ip6tables-save '* | 'sleep '*) exit ;;
@@ -39,7 +40,8 @@ case "$name $*" in
         # Like kubeadm, it only warns of containers that stay, and empties its folders all the same.
         [ -e "$state/stuck" ] || : >"$state/containers"
         etc=$ROOT/etc/kubernetes
-        "$tools/rm" -rf "$ROOT"/var/lib/kubelet/* "$etc"/manifests/* "$etc"/pki/etcd/* "$etc"/*.conf
+        while [ $# -gt 1 ]; do shift; done
+        "$tools/rm" -rf "$ROOT"/var/lib/kubelet/* "$etc"/manifests/* "$1"/* "$etc"/*.conf
         ;;
     'end-process '*) others=$(sed "/ $1 /d" "$state/tasks") && echo "$others" >"$state/tasks" ;;
     'iptables-restore '*) cat >"$state/undone" && : >"$state/rules" ;;

@@ -5,7 +5,7 @@ use super::root::Root;
 const TRUSTED_CA: &str = "/usr/local/share/ca-certificates/garboard-kubernetes.crt";
 const VOLUME: &str = "/var/lib/kubelet/pods/1/volumes/my data";
 
-const KUBERNETES: [&str; 14] = [
+const KUBERNETES: [&str; 15] = [
     "/data/etcd/member/db",
     "/etc/cni/net.d/10-garboard-bridge.conflist",
     "/etc/garboard/bridge.table",
@@ -15,14 +15,15 @@ const KUBERNETES: [&str; 14] = [
     "/etc/kubernetes/manifests/etcd.yaml",
     "/etc/kubernetes/pki/ca.key",
     "/etc/systemd/system/garboard-bridge.service",
+    "/etc/kubernetes/pki/etcd/ca.key",
     "/sys/class/net/cni0",
+    "/sys/fs/bpf/cilium/socketlb/links/cgroup/cil_sock4_connect",
     TRUSTED_CA,
-    "/var/lib/garboard-backups/before-upgrade.tar",
     "/var/lib/kubelet/config.yaml",
     "/var/log/pods/one/0.log",
 ];
 
-const THE_OPERATORS: [&str; 8] = [
+const THE_OPERATORS: [&str; 9] = [
     "/data/etcd/lost+found/1",
     "/data/etcd/own-snapshot.db",
     "/etc/cni/net.d/87-podman.conflist",
@@ -31,6 +32,7 @@ const THE_OPERATORS: [&str; 8] = [
     "/etc/kubernetes/pki/encryption.yaml",
     "/sys/class/net/eth0",
     "/usr/local/share/ca-certificates/site.crt",
+    "/var/lib/garboard-backups/before-upgrade.tar",
 ];
 
 const RULES: &str = "*filter
@@ -62,11 +64,10 @@ fn member() -> Root {
     root
 }
 
-/// As the stage runs it: once etcd's manifest has gone, it knows only the default folder.
+/// As the stage runs it: once etcd's manifest has gone, it knows of no etcd.
 fn run(root: &Root, verb: &str) -> Result<String, String> {
     let has_manifest = root.read("/etc/kubernetes/manifests/etcd.yaml").is_some();
-    let (data, ca) =
-        (root.at(if has_manifest { "/data/etcd" } else { "/var/lib/etcd" }), root.at(TRUSTED_CA));
+    let (data, ca) = (if has_manifest { root.at("/data/etcd") } else { "none".into() }, root.at(TRUSTED_CA));
     let variables = [
         ("ETCD_DATA", &*data),
         ("TRUSTED_CA", &ca),
@@ -114,6 +115,38 @@ fn only_what_is_kubernetes_goes_and_in_a_safe_order() {
         "systemctl daemon-reload",
     ]);
     assert_eq!(run(&root, "look").unwrap(), "");
+}
+
+#[test]
+fn another_etcd_keeps_its_data_and_keys_and_the_api_servers_copy_of_its_ca_goes() {
+    let root = member();
+    std::fs::remove_file(root.at("/etc/kubernetes/manifests/etcd.yaml")).unwrap();
+    let theirs =
+        ["/var/lib/etcd/member/db", "/etc/kubernetes/pki/etcd/ca.crt", "/etc/kubernetes/pki/etcd/ca.key"];
+    theirs.iter().for_each(|path| root.write(path, "theirs"));
+    run(&root, "wipe").unwrap();
+    assert!(theirs.iter().all(|path| root.read(path).is_some()));
+    assert_eq!(run(&root, "look").unwrap(), "");
+
+    std::fs::remove_file(root.at(theirs[2])).unwrap();
+    run(&root, "wipe").unwrap();
+    assert_eq!(theirs.map(|path| root.read(path).is_some()), [true, false, false]);
+}
+
+#[test]
+fn a_look_names_a_process_outside_the_pods_that_has_the_data_open() {
+    let root = member();
+    for (process, group) in [(7, "kubepods.slice/pod1"), (8, "system.slice/etcd.service")] {
+        root.write(&format!("/proc/{process}/cgroup"), &format!("0::/{group}\n"));
+        root.write(&format!("/proc/{process}/comm"), "etcd\n");
+        root.write(&format!("/proc/{process}/fd/0"), "");
+        symlink(root.at("/data/etcd/member/db"), root.at(&format!("/proc/{process}/fd/9"))).unwrap();
+    }
+    let seen = run(&root, "look").unwrap();
+    assert_eq!(
+        seen.lines().filter(|line| line.starts_with("holder")).collect::<Vec<_>>(),
+        ["holder etcd (process 8)"]
+    );
 }
 
 #[track_caller]

@@ -22,8 +22,17 @@ pub fn patiently(what: impl Into<String>, timeout: impl Into<Duration>) -> Wait 
 /// Asks `/livez` from this node. It includes a read through etcd, which a learner or a member without
 /// quorum refuses. No credentials are sent, so a server that takes no anonymous requests answers 401.
 pub fn api(from: &Node, url: &str, timeout: TimeSpan) -> Result<Look> {
-    let request = http::get(format!("{url}/livez")).via(from).insecure().timeout(timeout);
-    request.probe(|status| matches!(status, 200 | 401))
+    ask(from, format!("{url}/livez"), timeout)
+}
+
+fn ask(from: &Node, url: String, timeout: TimeSpan) -> Result<Look> {
+    http::get(url).via(from).insecure().timeout(timeout).probe(|status| matches!(status, 200 | 401))
+}
+
+/// A server is ready once it has also listed the objects that it watches, Secrets among them.
+pub fn wait_until_ready(node: &Node, url: &str, patience: Patience) -> Result<()> {
+    patiently(format!("the API server of {} to be ready", node.name), patience.wait)
+        .until(|| ask(node, format!("{url}/readyz"), patience.probe))
 }
 
 pub fn wait_for_api(node: &Node, url: &str, patience: Patience) -> Result<()> {

@@ -15,6 +15,7 @@ pub mod distribution;
 pub mod documents;
 pub mod etcd;
 pub mod facts;
+pub mod git_ignore;
 pub mod health;
 pub mod labels;
 pub mod machine;

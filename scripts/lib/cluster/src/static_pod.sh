@@ -37,6 +37,8 @@ end_control_plane() {
     end_containers etcd
 }
 
+has_image() { [ -n "$(runtime images list --quiet "name==$1")" ]; }
+
 # in_image IMAGE FOLDER FOLDER COMMAND... runs the command with those two folders.
 in_image() {
     image=$1 first=$2 second=$3

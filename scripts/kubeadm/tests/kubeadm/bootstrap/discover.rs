@@ -58,7 +58,10 @@ fn a_cluster_that_is_down_is_reported_with_evidence() {
 
 #[test]
 fn leftovers_on_any_node_stop_an_init() {
-    for (node, path) in [("cp-2", "/var/lib/etcd/member/wal"), ("wk-1", KUBELET_CONF)] {
+    let mut bed = blank(&["cp-1", "cp-2", "wk-1"], json!({}));
+    bed.node("cp-2").write("/var/lib/etcd/member/wal", "");
+    assert_refused(&mut bed, &["cp-2 has data in /var/lib/etcd/member", "set `external_etcd`"]);
+    for (node, path) in [("cp-2", "/etc/kubernetes/manifests/etcd.yaml"), ("wk-1", KUBELET_CONF)] {
         let mut bed = blank(&["cp-1", "cp-2", "wk-1"], json!({}));
         bed.node(node).write(path, "");
         assert_refused(&mut bed, &[&format!("`garboard run reset --nodes {node}`")]);

@@ -4,11 +4,20 @@ use super::{assert_refused, choose, cluster, milestones};
 
 const BACKUP: &str = "backups/test_2026-01-01T000000Z.tar.age";
 
-/// The ConfigMap `precious` is only in the backup.
 pub fn backed_up(names: &[&str]) -> Bed {
     let mut bed = cluster(names);
+    back_up(&mut bed);
+    bed
+}
+
+pub fn use_key(bed: &mut Bed) {
     bed.secret("key", "secret-operator");
     bed.settings["backup"] = json!({ "recipients": ["age1operator"], "identity": { "secret": "key" } });
+}
+
+/// The ConfigMap `precious` is then only in the backup.
+pub fn back_up(bed: &mut Bed) {
+    use_key(bed);
     bed.world
         .cluster
         .insert(json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "precious" } }));
@@ -18,7 +27,6 @@ pub fn backed_up(names: &[&str]) -> Bed {
     let (_, made) = files.extract_if(.., |path, _| path.starts_with("backups/test_20")).next().unwrap();
     assert_eq!(made.mode, 0o600);
     files.insert(BACKUP.into(), made);
-    bed
 }
 
 /// All members must come from one snapshot, so a restore that was cut off takes these steps again.
@@ -124,4 +132,18 @@ fn apply_leaves_a_cut_off_restore_to_restore() {
     bed.run("restore").ok();
     bed.only.clear();
     assert_refused(&mut bed, "apply", "a restore was cut off on cp-1; run `restore` again");
+}
+
+#[test]
+fn each_image_of_etcd_is_restored_by_one_that_has_the_tool() {
+    let backup = garboard_cluster::control_plane::backups::Backup::default();
+    for (tag, its, program) in [
+        ("3.5.24-0", "3.5.24-0", "etcdctl"),
+        ("3.6.4-0", "3.6.5-0", "etcdutl"),
+        ("3.6.8-0", "3.6.8-0", "etcdutl"),
+        ("v3.6.4", "v3.6.4", "etcdutl"),
+    ] {
+        let tool = backup.restoring_tool(&format!("mirror:5000/etcd:{tag}"));
+        assert_eq!(tool, [format!("mirror:5000/etcd:{its}"), program.into()]);
+    }
 }

@@ -1,9 +1,12 @@
 //! Upgrades and the other day-2 actions, on a whole cluster that `apply` made.
 
 mod backups;
+mod encryption;
+mod external_etcd;
 mod released;
 mod removal;
 mod reset;
+mod rollback;
 mod rounds;
 mod upgrade;
 
@@ -32,8 +35,16 @@ fn cluster(names: &[&str]) -> Bed {
     fake::kubeadm::install(&mut bed);
     fake::network::install(&mut bed);
     fake::day_two::install(&mut bed);
-    bed.apply().ok();
+    bring_up(&mut bed);
     bed
+}
+
+/// Like a cluster that has grown from one control plane, it has the first one's address as its endpoint.
+fn bring_up(bed: &mut Bed) -> Outcome {
+    bed.skip = vec!["preflight"];
+    let outcome = bed.apply().ok();
+    bed.skip.clear();
+    outcome
 }
 
 fn choose(bed: &mut Bed, names: &[&str]) {

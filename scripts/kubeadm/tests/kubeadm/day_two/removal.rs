@@ -50,6 +50,13 @@ fn the_dead_first_control_plane_is_removed_and_a_blank_one_joins_at_the_endpoint
 }
 
 #[test]
+fn the_live_machine_that_is_the_endpoint_is_not_removed() {
+    let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
+    choose(&mut bed, &["cp-1"]);
+    assert_refused(&mut bed, "remove-node", "without it no worker would reach the API");
+}
+
+#[test]
 fn a_removal_that_would_lose_the_quorum_or_the_cluster_is_refused() {
     let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
     choose(&mut bed, &["cp-1", "cp-2", "cp-3"]);

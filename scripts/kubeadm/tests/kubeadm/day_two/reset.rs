@@ -1,15 +1,15 @@
 use std::collections::BTreeMap;
 
-use garboard_sdk::{Json, json, testing::HttpReply};
+use garboard_sdk::{Json, json};
 
-use super::{assert_refused, choose, cluster, milestones};
+use super::{assert_refused, bring_up, choose, cluster, milestones};
 
 #[test]
 fn after_a_reset_that_is_cut_anywhere_apply_makes_a_new_cluster() {
     let mut bed = cluster(&["cp-1", "cp-2", "wk-1"]);
     assert_eq!(bed.plan("reset").ok().changes.len(), 3);
     bed.sweep("reset");
-    let joins = milestones(&bed.apply().ok(), &["kubeadm init --", "kubeadm join", "apt-get"]);
+    let joins = milestones(&bring_up(&mut bed), &["kubeadm init --", "kubeadm join", "apt-get"]);
     assert_eq!(joins, ["cp-1: kubeadm init --", "cp-2: kubeadm join", "wk-1: kubeadm join"]);
 }
 
@@ -75,31 +75,15 @@ fn reinstall_ends_with_a_cluster_and_prepare_with_none() {
 }
 
 #[test]
-fn only_a_reset_of_every_control_plane_deletes_the_clusters_prefix_in_an_external_etcd() {
+fn a_new_cluster_of_several_control_planes_gets_no_single_machine_as_its_endpoint() {
     let mut bed = cluster(&["cp-1", "cp-2"]);
+    bed.apply().assert_unchanged();
+    assert_refused(&mut bed, "reinstall", "the address of the first of them as its endpoint");
     bed.run("reset").ok();
-    bed.secret("key", "the key of etcd's client");
-    let endpoints = ["https://etcd.example.com:2379"];
-    bed.settings["external_etcd"] =
-        json!({ "endpoints": endpoints, "ca": "", "certificate": "", "key": { "secret": "key" } });
-    bed.on_http("POST", "https://etcd.example.com:2379/v3/kv/", |call| {
-        if call.url.ends_with("deleterange") {
-            // From /test/ up to /test0.
-            assert_eq!(call.body, r#"{"key":"L3Rlc3Qv","range_end":"L3Rlc3Qw"}"#);
-            call.world.facts.remove("keys");
-        }
-        HttpReply::new(200, json!({ "header": {}, "count": call.world.facts.get("keys") }).to_string())
-    });
+    assert_refused(&mut bed, "apply", "Set `vip`");
+    bed.settings["endpoint"] = "192.0.2.2:6443".into();
+    assert_refused(&mut bed, "apply", "the address of cp-2 as its endpoint");
+    bed.settings.as_object_mut().unwrap().remove("endpoint");
+    bed.settings["vip"] = json!({ "address": "192.0.2.100" });
     bed.apply().ok();
-    bed.world.facts.insert("keys".into(), "7".into());
-
-    let mut other = bed.clone();
-    other.settings["external_etcd"]["prefix"] = "another".into();
-    assert_refused(&mut other, "reset", "keeps its keys under /test, but the settings say /another");
-    let mut partial = bed.clone();
-    choose(&mut partial, &["cp-2"]);
-    partial.run("remove-node").ok();
-    assert!(milestones(&partial.run("reset").ok(), &["deleterange"]).is_empty());
-
-    assert_eq!(milestones(&bed.sweep("reset"), &["deleterange"]), ["deleterange"]);
 }

@@ -172,3 +172,13 @@ fn a_bundle_is_fetched_once_wherever_the_run_is_cut() {
     bed.sweep("bundle");
     assert_eq!(bed.world.operator.text("bundle/arm64/SHA256SUMS").unwrap().lines().count(), 4);
 }
+
+#[test]
+fn a_changed_setting_restarts_no_member_of_etcd_while_another_is_unhealthy() {
+    let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
+    bed.settings["kubeadm"]["extra_args"]["etcd"]["snapshot-count"] = 5000.into();
+    bed.node("cp-3").set("etcd alarm", true);
+    assert_refused(&mut bed, "apply", "with cp-1 down, etcd would lose its quorum");
+    bed.node("cp-3").set("etcd alarm", false);
+    bed.apply().ok();
+}

@@ -166,7 +166,7 @@ fn the_real_kubeadm_takes_an_upgrades_configs() {
     bed.settings["kubeadm"]["skip_phases"] = json!(["addon/kube-proxy"]);
     bed.settings["kubeadm"]["timeouts"] =
         json!({ "control_plane": "20m", "api_call": "2m", "etcd_call": "3m" });
-    bed.apply().ok();
+    super::bring_up(&mut bed);
     for version in ["1.32.3", "1.33.4", "1.34.3"] {
         bed.settings["version"] = version.into();
         bed.on(["kubeadm", "upgrade"], move |call| {

@@ -12,15 +12,13 @@ use super::{
     machine,
 };
 
-const LEFT_BY_KUBERNETES: [&str; 9] = [
+const LEFT_BY_KUBERNETES: [&str; 7] = [
     "/etc/kubernetes",
     "/var/lib/kubelet",
-    "/var/lib/etcd",
     "/etc/cni/net.d",
     "/etc/garboard/bridge.sh",
     "/etc/garboard/bridge.table",
     "/etc/systemd/system/garboard-bridge.service",
-    "/var/lib/garboard-backups",
     "/var/lib/garboard-restore",
 ];
 
@@ -111,11 +109,13 @@ fn wipes(bed: &mut Bed) {
     bed.on_label("look for what Kubernetes has left", |call| {
         let node = call.node();
         let left = LEFT_BY_KUBERNETES.iter().filter(|path| node.exists(path));
-        Reply::out(left.map(|path| format!("path {path}\n")).collect::<String>())
+        let holder = node.fact("holds etcd's data").as_str().map(|name| format!("holder {name}\n"));
+        Reply::out(left.map(|path| format!("path {path}\n")).chain(holder).collect::<String>())
     });
     bed.on_label("wipe Kubernetes' containers, data, keys and network", |call| {
+        let data = call.env["ETCD_DATA"].clone();
         let node = call.node();
-        LEFT_BY_KUBERNETES.iter().for_each(|path| node.remove(path));
+        LEFT_BY_KUBERNETES.into_iter().chain([&*data]).for_each(|path| node.remove(path));
         ["kubelet runs", "routes", "bridge unit", "detour"]
             .iter()
             .for_each(|fact| node.set(fact, Json::Null));
@@ -160,10 +160,17 @@ fn snapshot(world: &World) -> Vec<Json> {
 /// A key `secret-NAME` opens what was encrypted to `age1NAME`.
 fn backups(bed: &mut Bed) {
     bed.on_label("save etcd and the cluster's keys", |call| {
-        let archive = json!({ "backup.json": call.stdin, "snapshot.db": snapshot(call.world) });
+        let mut archive = json!({ "backup.json": call.stdin, "snapshot.db": snapshot(call.world) });
+        for path in call.env["FILES"].clone().lines() {
+            archive[path] = call.node().text(path).unwrap().into();
+        }
         let path = format!("{}/{}", call.argv[5], call.argv[6]);
         call.node().write(&path, archive.to_string()).mode = 0o600;
         Reply::ok()
+    });
+    bed.on_label("look for the snapshot from before an upgrade", |call| {
+        let path = call.argv[4].clone();
+        Reply::out(if call.node().exists(&path) { "1767225600\n" } else { "" })
     });
     bed.on_program(["age", "--encrypt"], |call| Reply::out(format!("{}:{}.", call.argv[3], call.stdin)));
     bed.on_program(["age", "--decrypt"], |call| {
@@ -192,6 +199,13 @@ fn restores(bed: &mut Bed) {
     });
     bed.on_label("place the cluster's keys", |call| {
         call.node().write("/etc/kubernetes/pki/ca.crt", CA).mode = 0o600;
+        Reply::ok()
+    });
+    bed.on_label("place the files that the control plane reads", |call| {
+        for path in call.argv[6..].iter() {
+            let saved = archive(call.node())[path].clone();
+            call.node().write(path, saved.as_str().unwrap());
+        }
         Reply::ok()
     });
     bed.on_label("stop the control plane", setting("api down", true));

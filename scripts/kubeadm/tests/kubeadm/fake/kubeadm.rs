@@ -37,6 +37,14 @@ pub fn install(bed: &mut Bed) {
         };
         Reply::out(paths.iter().filter(|path| node.exists(path)).map(line).collect::<String>())
     });
+    bed.on_label("list the files that the control plane reads", |call| {
+        let paths = call.argv[4..].to_vec();
+        let is_below =
+            |file: &&String| paths.iter().any(|path| format!("{file}/").starts_with(&format!("{path}/")));
+        Reply::out(
+            call.node().files.keys().filter(is_below).map(|file| format!("{file}\n")).collect::<String>(),
+        )
+    });
     bed.on_label("list the node's addresses", |call| {
         let node = call.node();
         let own = node.fact("eth1").as_str().unwrap_or(&node.info.cluster_address);
@@ -187,7 +195,12 @@ pub fn write_manifests(node: &mut FakeNode, ours: &Json, cluster: &Json, pods: &
         if let Some(host) = patches.iter().find_map(|patch| patch.pointer(host)) {
             container["livenessProbe"]["httpGet"]["host"] = host.clone();
         }
-        let pod = json!({ "spec": { "containers": [container] }, "patches": patches });
+        let mut pod = json!({ "spec": { "containers": [container] }, "patches": patches });
+        if let Some(Json::Array(volumes)) = cluster.pointer(&format!("{section}/extraVolumes")) {
+            let source = |it: &Json| json!({ "name": it["name"], "hostPath": { "path": it["hostPath"] } });
+            pod["spec"]["volumes"] = volumes.iter().map(source).collect();
+            pod["spec"]["containers"][0]["volumeMounts"] = volumes.clone().into();
+        }
         node.write(&format!("/etc/kubernetes/manifests/{name}.yaml"), pod.to_string()).mode = 0o600;
     }
 }

@@ -10,12 +10,27 @@ fn read(machine: &FakeNode, path: &str) -> Json {
 #[test]
 fn a_new_file_has_our_context_as_the_current_one() {
     let mut bed = joined(&["kubeconfig"], json!({}));
-    assert_eq!(bed.sweep("apply").changed(), ["write kubeconfig"]);
+    assert_eq!(bed.sweep("apply").changed(), ["write .gitignore", "write kubeconfig"]);
     let file = read(&bed.world.operator, "kubeconfig");
     assert_eq!(file["current-context"], "test");
     assert_eq!(file["clusters"][0]["cluster"]["server"], "https://192.0.2.1:6443");
     assert_eq!(file["users"][0]["user"]["client-key-data"], KEY);
     bed.plan("apply").assert_unchanged();
+}
+
+#[test]
+fn git_is_told_to_ignore_a_file_in_the_environments_folder() {
+    for (path, before, after) in [
+        ("kubeconfig", "", "/kubeconfig\n"),
+        ("./keys/[lab]*", "*.log\r\n# mine", "*.log\r\n# mine\r\n/keys/\\[lab]\\*\r\n"),
+        ("kubeconfig", "\u{feff}kubeconfig \r\n", "\u{feff}kubeconfig \r\n"),
+        ("/home/ops/.kube/config", "", ""),
+    ] {
+        let mut bed = joined(&["kubeconfig"], json!({ "kubeconfig": { "path": path } }));
+        bed.world.operator.write(".gitignore", before);
+        bed.apply().ok();
+        assert_eq!(bed.world.operator.text(".gitignore").unwrap(), after);
+    }
 }
 
 #[test]
@@ -48,6 +63,7 @@ fn an_existing_file_keeps_its_other_contexts_and_its_choices() {
 fn a_file_that_is_no_kubeconfig_is_left_as_it_is() {
     let mut bed = joined(&["kubeconfig"], json!({}));
     bed.world.operator.write("kubeconfig", "users: [unclosed");
+    bed.world.operator.write(".gitignore", "kubeconfig\n");
     let outcome = bed.apply();
     assert!(outcome.failure().message.contains("the kubeconfig kubeconfig") && outcome.changes.is_empty());
 }

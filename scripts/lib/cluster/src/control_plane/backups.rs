@@ -1,6 +1,6 @@
 //! Backups on the operator's machine, encrypted by age.
 
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::{bundle::images, prelude::*};
 
@@ -15,11 +15,12 @@ pub struct Backup {
     pub identity: Option<Secret>,
     /// Where they are kept on this machine [backups].
     pub folder: String,
-    /// The one that `restore` takes [this cluster's newest in the folder].
+    /// The one that `restore` takes, or `before-upgrade` for the snapshot that a control plane keeps [this
+    /// cluster's newest in the folder].
     pub file: Option<String>,
     /// Whether an upgrade begins with a snapshot [true].
     pub before_upgrade: bool,
-    /// An image on the control planes whose etcdutl restores snapshots [the tool in etcd's own image].
+    /// An image whose etcdutl restores snapshots [the tool in etcd's own image].
     pub etcdutl_image: Option<String>,
 }
 
@@ -70,30 +71,48 @@ impl Backup {
 
     /// Encrypts an archive on a node to a new file in the folder.
     pub fn download(&self, archive: &File, cluster_name: &str) -> Result<()> {
-        let now = humantime::format_rfc3339_seconds(UNIX_EPOCH + UNIX_EPOCH.elapsed()?).to_string();
-        let path = self.path(&format!("{}{}{ENDING}", prefix(cluster_name), now.replace(':', "")));
-        if run::is_plan() {
-            report::note(format!("it is then encrypted to {path}"));
-            return Ok(());
-        }
-        archive.download_through(&path, &self.encrypt())?;
-        report::note(format!("the backup is {path}"));
-        Ok(())
+        self.download_as(archive, &prefix(cluster_name), UNIX_EPOCH.elapsed()?).map(drop)
     }
 
-    /// Decrypts the chosen backup to a node, and returns its path here. age reads the whole file first, and so
-    /// refuses a wrong key and any damage.
-    pub fn upload(&self, archive: &File, cluster_name: &str) -> Result<String> {
-        let path = self.file.clone().map_or_else(|| self.newest(&prefix(cluster_name)), Ok)?;
+    /// The same for an older archive, under a name that is never taken for the newest backup. Returns its path.
+    pub fn download_apart(
+        &self,
+        archive: &File,
+        cluster_name: &str,
+        kind: &str,
+        time: u64,
+    ) -> Result<String> {
+        self.download_as(archive, &prefix(&format!("{cluster_name}.{kind}")), secs(time))
+    }
+
+    fn download_as(&self, archive: &File, prefix: &str, since_epoch: Duration) -> Result<String> {
+        let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + since_epoch).to_string();
+        let path = self.path(&format!("{prefix}{}{ENDING}", time.replace(':', "")));
+        if run::is_plan() {
+            report::note(format!("it is then encrypted to {path}"));
+        } else {
+            archive.download_through(&path, &self.encrypt())?;
+            report::note(format!("the backup is {path}"));
+        }
+        Ok(path)
+    }
+
+    /// The path of the one to restore.
+    pub fn chosen(&self, cluster_name: &str) -> Result<String> {
+        self.file.clone().map_or_else(|| self.newest(&prefix(cluster_name)), Ok)
+    }
+
+    /// Decrypts a backup to a node. age reads the whole file first, and so refuses a wrong key and any damage.
+    pub fn upload(&self, path: &str, archive: &File) -> Result<()> {
         let decrypt = process::observe(["age", "--decrypt", "--identity", "{{IDENTITY}}"]);
         let decrypt = decrypt.scratch_file("IDENTITY", join!(self.identity()?, "\n")?);
         report::note(format!("the backup is {path}"));
-        match archive.upload_through(&path, &decrypt) {
+        match archive.upload_through(path, &decrypt) {
             // A plan would excuse the failure if it came after a withheld change.
             Err(error) if error.code == Code::Exited => {
                 bail!(Code::Invalid, "{path} is damaged, or `backup.identity` is not its key: {error}")
             }
-            uploaded => uploaded.map(|_| path),
+            uploaded => uploaded.map(drop),
         }
     }
 
@@ -108,12 +127,16 @@ impl Backup {
         format!("{}/{name}", self.folder.trim_end_matches('/'))
     }
 
-    /// The image and its program. Kubernetes' images of etcd 3.5 have no etcdutl, and from 3.6 etcdctl can't restore.
+    /// The image and its program. Kubernetes' images have no etcdutl before 3.6.5, and from 3.6 etcdctl can't restore.
     pub fn restoring_tool(&self, etcd_image: &str) -> [String; 2] {
-        let own = self.etcdutl_image.as_deref().map(images::in_full);
-        let is_old =
-            own.is_none() && Version::of_image(etcd_image).is_some_and(|it| (it.major, it.minor) < (3, 6));
-        [own.unwrap_or(etcd_image.into()), if is_old { "etcdctl" } else { "etcdutl" }.into()]
+        let version = Version::of_image(etcd_image).map(|it| (it.major, it.minor, it.patch));
+        let later = etcd_image.strip_suffix("-0").and_then(|rest| rest.rsplit_once(':'));
+        match (&self.etcdutl_image, version, later) {
+            (Some(own), ..) => [images::in_full(own), "etcdutl".into()],
+            (_, Some((3, ..6, _)), _) => [etcd_image.into(), "etcdctl".into()],
+            (_, Some((3, 6, ..5)), Some((name, _))) => [format!("{name}:3.6.5-0"), "etcdutl".into()],
+            _ => [etcd_image.into(), "etcdutl".into()],
+        }
     }
 }
 

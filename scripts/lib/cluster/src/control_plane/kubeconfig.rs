@@ -2,7 +2,7 @@
 //!
 //! The host does the merging, so neither our key nor those in an existing file are ever text here.
 
-use crate::prelude::*;
+use crate::{git_ignore, prelude::*};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -69,10 +69,8 @@ pub fn local(
         server => address::url(server.as_ref().unwrap_or(&host).trim_matches(['[', ']']), port),
     };
     let cluster = json!({ "server": server, "tls-server-name": own.tls_server_name });
-    if merge_into(File::local(&own.path), own, cluster_name, &admin, cluster)? && !run::is_plan() {
-        report::note(format!("{} holds an administrator's key: keep it out of version control", own.path));
-    }
-    Ok(())
+    git_ignore::keep_out(&own.path)?;
+    merge_into(File::local(&own.path), own, cluster_name, &admin, cluster)
 }
 
 pub fn for_users(node: &Node, own: &Kubeconfig, cluster_name: &str, access: &Access) -> Result<()> {
@@ -109,7 +107,7 @@ fn merge_into(
     cluster_name: &str,
     admin: &Secret,
     mut cluster: Json,
-) -> Result<bool> {
+) -> Result<()> {
     let name = own.context.as_deref().unwrap_or(cluster_name);
     // Every cluster gives its administrator the same name, so that name can't be shared.
     let user = format!("admin@{name}");
@@ -138,5 +136,5 @@ fn merge_into(
     }
     let merged = existing.unwrap_or_default().merged(&patch);
     let merged = merged.with_context(|| format!("add the cluster to the kubeconfig {}", file.path()))?;
-    file.mode(0o600).write(merged)
+    file.mode(0o600).write(merged).map(drop)
 }

@@ -35,7 +35,7 @@ pub fn note(node: &Node, seen: Result<Seen>) -> Result<()> {
 
 /// The day on which the first certificate ends. It warns of those that end within `warning`, with their `remedy`.
 /// The facts are `file PATH DER` and `kubeconfig PATH PEM`, both in base64.
-pub fn first_end(facts: &Facts, warning: TimeSpan, remedy: fn(&str) -> &str) -> Result<String> {
+pub fn first_end(facts: &Facts, warning: TimeSpan, remedy: impl Fn(&str) -> &'static str) -> Result<String> {
     let mut ends = Vec::new();
     for (kind, line) in
         ["file", "kubeconfig"].iter().flat_map(|kind| facts.all(kind).map(move |line| (*kind, line)))

@@ -1,6 +1,6 @@
 //! etcd's members with their health, and whether one of them can be done without.
 
-use super::{Etcd, Member};
+use super::{ClientFiles, Etcd, Member};
 use crate::prelude::*;
 
 #[derive(Default)]
@@ -18,6 +18,29 @@ impl Quorum {
             (member, trouble)
         };
         Ok(Self { members: members.into_iter().zip(troubles).map(with).collect() })
+    }
+
+    /// An external etcd, by the health of its endpoints alone, since its gateway may be off. `None` unless one of
+    /// them is on this node.
+    pub fn around(
+        node: &Node,
+        endpoints: &[&str],
+        files: &ClientFiles,
+        timeout: TimeSpan,
+    ) -> Result<Option<Self>> {
+        let member = |url: &&str| {
+            let host = address::host_of(url.trim_start_matches("https://").trim_end_matches('/'));
+            let is_here = host.eq_ignore_ascii_case(&node.name) || host == node.address;
+            let peer = address::url(if is_here { &node.cluster_address } else { host }, 2380);
+            let (name, client_urls) = (url.to_string(), vec![url.trim_end_matches('/').into()]);
+            Member { id: String::new(), name, peer_urls: vec![peer], client_urls, is_learner: false }
+        };
+        let members: Vec<_> = endpoints.iter().map(member).collect();
+        if !members.iter().any(|member| member.is_of(node)) {
+            return Ok(None);
+        }
+        let troubles = Etcd::on(node.clone(), files)?.troubles(&members, timeout)?;
+        Ok(Some(Self { members: members.into_iter().zip(troubles).collect() }))
     }
 
     pub fn member_of(&self, node: &Node) -> Option<&(Member, Option<String>)> {

@@ -50,6 +50,14 @@ pub fn check(quorum: &Quorum, host: &str, own: &Drain, inspect: impl Fn(&Node) -
             problems.extend(rollout::obstacles(node, own)?);
         }
         if host == node.cluster_address {
+            if !is_rejoin() && !is_silent(node)? {
+                problems.push(format!(
+                    "the cluster's endpoint is the address of {0}, so without it no worker would reach the API. \
+                     `rejoin` makes {0} anew. To put another machine at {host}, switch {0} off first, remove it, \
+                     and apply",
+                    node.name
+                ));
+            }
             report::warn(format!(
                 "the cluster's endpoint is the address of {}: until a control plane has joined at {host} again, \
                  workers and kubeconfigs don't reach the API",

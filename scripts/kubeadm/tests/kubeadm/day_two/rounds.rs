@@ -182,3 +182,10 @@ fn a_changed_setting_restarts_no_member_of_etcd_while_another_is_unhealthy() {
     bed.node("cp-3").set("etcd alarm", false);
     bed.apply().ok();
 }
+
+#[test]
+fn a_kubelet_that_can_not_be_disabled_is_not_stopped() {
+    let mut bed = cluster(&["cp-1"]);
+    bed.node("cp-1").set("read-only /etc", true);
+    assert_refused(&mut bed, "stop", "would start again at the next boot");
+}

@@ -87,6 +87,9 @@ fn restarts(bed: &mut Bed) {
             call.node().fact("unit kubelet").as_str().is_some_and(|unit| unit.ends_with(" enabled"));
         Reply::out(if is_enabled { "UnitFileState=enabled\n" } else { "UnitFileState=disabled\n" })
     });
+    bed.on(["test", "-w", "/etc/systemd/system"], |call| {
+        Reply::ok_if(call.node().fact("read-only /etc") != true)
+    });
     bed.on(["systemctl", "disable", "--now", "kubelet"], setting("unit kubelet", "inactive disabled"));
     bed.on_label("renew the certificates, and restart their users", |call| {
         let is_stuck = call.node().fact("keeps its certificate") == true;

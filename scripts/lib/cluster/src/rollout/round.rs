@@ -115,6 +115,12 @@ pub fn stop(node: &Node, unit: &str) -> Result<()> {
     let is_on =
         |line: &str| ["UnitFileState=enabled", "ActiveState=activ"].iter().any(|on| line.starts_with(on));
     if states.lines().any(is_on) {
+        ensure!(
+            node.observe(["test", "-w", "/etc/systemd/system"]).sudo().succeeds()?,
+            "/etc/systemd/system is read-only on {}, as on NixOS, so {unit} would start again at the next boot. \
+             Disable it in the system's own configuration",
+            node.name
+        );
         systemctl(node, ["disable", "--now", unit]).run()?;
     }
     Ok(())

@@ -89,16 +89,18 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
         each("registered", |node, it| cni::registered(node, it.ready_timeout),
             "Wait for each Node object").group("cni"),
         once("network", finish::network, "Install the pods' network").group("cni"),
-        each("bridge", finish::bridge, "Route pods, if the network is `bridge`").group("cni"),
+        each("bridge", finish::bridge, "Route pods, if the network is `vxlan` or `bridge`").group("cni"),
         each("nodes", |node, it| labels::run(node, &it.nodes, it.ready_timeout),
             "Set labels, roles and taints"),
         once("addons", finish::addons, "Apply manifests and Helm releases")
             .reads(addons::local_paths(&settings.addons)),
         once("local-kubeconfig", finish::local_kubeconfig, "Write the kubeconfig here").group("kubeconfig"),
         each("user-kubeconfigs", finish::user_kubeconfigs, "Write users' kubeconfigs on nodes").group("kubeconfig"),
-        once("roll-call", |it| verify::roll_call(it.ready_timeout), "List the Nodes").group("verify"),
-        each("ready", |node, it| verify::ready(node, UNIT, it.cni.as_ref(), it.ready_timeout),
+        once("roll-call", |it| verify::roll_call(finish::verify_timeout(it)), "List the Nodes").group("verify"),
+        each("ready", |node, it| verify::ready(node, UNIT, it.cni.as_ref(), finish::verify_timeout(it)),
             "Wait until each node is Ready").group("verify"),
+        once("targets", finish::targets, "Wait for the network's and DNS's pods").group("verify"),
+        each("packets", finish::packets, "Reach other nodes' pods, a Service and DNS").group("verify"),
         once("summary", |it| verify::summary(it.cni.as_ref(), it.ready_timeout),
             "Show the nodes").group("verify"),
     ])
@@ -198,6 +200,13 @@ fn renew_certs(settings: &Settings) -> Result<Vec<Stage>> {
     Ok(stages)
 }
 
+fn check(settings: &Settings) -> Result<Vec<Stage>> {
+    let mut stages = part(settings, "connect", "connect")?;
+    stages.extend(part(settings, "roll-call", "summary")?);
+    stages.push(once("policies", finish::policies, "Check that something enforces the NetworkPolicies"));
+    Ok(stages)
+}
+
 fn backup(settings: &Settings) -> Result<Vec<Stage>> {
     backup::check(settings)?;
     Ok(vec![once("backup", backup::run, "Save etcd and the keys")])
@@ -210,7 +219,7 @@ fn bundle(settings: &Settings) -> Result<Vec<Stage>> {
 }
 
 #[rustfmt::skip]
-pub fn all() -> [Action<Settings>; 16] {
+pub fn all() -> [Action<Settings>; 17] {
     let uninstall = || [each("uninstall", prepare::uninstall, "Remove the packages and files that were added").destructive()];
     let checks = |settings: &Settings| part(settings, "survey", "preflight");
     let bring_up = |settings: &Settings| part(settings, "host", "summary");
@@ -224,6 +233,8 @@ pub fn all() -> [Action<Settings>; 16] {
             .stages_from(|settings| part(settings, "survey", "images")),
         Action::new("status", "Show versions, readiness, etcd's members and certificates' ends")
             .stages([each("look", status::look, "Describe each node"), once("table", table, "Show the cluster")]),
+        Action::new("check", "Check that the nodes are Ready, and that pods, Services and DNS can be reached")
+            .stages_from(check),
         Action::new("backup", "Save etcd and the cluster's keys, encrypted")
             .stages_from(backup),
         Action::new("restore", "Bring a backup back, onto live or wiped nodes")

@@ -5,6 +5,7 @@ use garboard_cluster::{
     cni::{self, bridge},
     control_plane::kubeconfig,
     prelude::*,
+    verify::{packets, policies, targets},
 };
 
 use crate::{
@@ -19,6 +20,38 @@ pub fn network(settings: &Settings) -> Result<()> {
 
 pub fn bridge(node: &Node, settings: &Settings) -> Result<()> {
     bridge::run(node, settings.cni.as_ref(), &discover::access(settings)?, settings.ready_timeout)
+}
+
+fn subject(settings: &Settings) -> Result<targets::Subject<'_>> {
+    let dns_domain = connect::cluster(settings)?.config["networking"]["dnsDomain"].as_str().map(String::from);
+    Ok(targets::Subject {
+        cni: settings.cni.as_ref(),
+        access: discover::access(settings)?,
+        dns_domain: dns_domain.unwrap_or_else(|| settings.dns_domain.clone()),
+        timeout: verify_timeout(settings),
+    })
+}
+
+/// `check` asks about a cluster that should be at rest, so it waits less than an action that has just changed it.
+pub fn verify_timeout(settings: &Settings) -> TimeSpan {
+    if run::action() == "check" { settings.ready_timeout.min(mins(1).into()) } else { settings.ready_timeout }
+}
+
+/// A plan sends no packets: it would fail for a network that the apply is about to fix.
+fn sends_packets(settings: &Settings) -> bool {
+    !run::is_plan() && !cni::is_none(settings.cni.as_ref())
+}
+
+pub fn targets(settings: &Settings) -> Result<()> {
+    if sends_packets(settings) { targets::pick(&subject(settings)?) } else { Ok(()) }
+}
+
+pub fn packets(node: &Node, settings: &Settings) -> Result<()> {
+    if sends_packets(settings) { packets::run(node, &subject(settings)?) } else { Ok(()) }
+}
+
+pub fn policies(settings: &Settings) -> Result<()> {
+    if cni::is_none(settings.cni.as_ref()) { Ok(()) } else { policies::run(&discover::access(settings)?) }
 }
 
 pub fn addons(settings: &Settings) -> Result<()> {

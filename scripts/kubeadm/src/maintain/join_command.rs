@@ -1,10 +1,10 @@
 //! The action `join-command`, for a worker that Garboard doesn't reach.
 
-use garboard_cluster::{certificate::Certificate, prelude::*};
+use garboard_cluster::{certificate::Certificate, cni, prelude::*};
 
 use crate::{
     Settings,
-    bootstrap::{connect, tokens, traces},
+    bootstrap::{connect, discover, tokens, traces},
 };
 
 /// No node can have this name. A new token takes the place of the one before.
@@ -12,6 +12,7 @@ const WHOM: &str = "a node by hand";
 
 pub fn run(settings: &Settings) -> Result<()> {
     let (cluster, own) = (connect::cluster(settings)?, &settings.join_command);
+    cni::refuse_unmanaged_node(settings.cni.as_ref(), &discover::access(settings)?)?;
     let ca = cluster.live.node()?.file(traces::CA).sudo().show_diff();
     let ca = ca.read_text()?.context("the control plane has no CA")?;
     let hash = Certificate::from_pem(&ca)?.key_hash()?;

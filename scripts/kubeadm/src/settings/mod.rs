@@ -93,7 +93,7 @@ pub struct Settings {
     pub loopback: bool,
     /// Patient probes for the control plane of small nodes; `{}` takes the defaults [kubeadm's probes].
     pub probes: Option<Probes>,
-    /// The pods' network [the one that the cluster has, or else `bridge`].
+    /// The pods' network [the one that the cluster has, or else `vxlan`].
     pub cni: Option<Cni>,
     /// Labels, roles and taints, beside those of the inventory. Use `overrides` for some nodes.
     #[serde(default)]

@@ -15,6 +15,10 @@ impl Facts {
         command.text().map(Self)
     }
 
+    pub fn printed(output: &Output) -> Result<Self> {
+        output.text().map(Self)
+    }
+
     /// Reads files too, in the same round trip.
     pub fn with_files<const N: usize>(
         command: Command,

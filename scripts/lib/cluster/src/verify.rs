@@ -1,4 +1,10 @@
-//! The group `verify`: every node is Ready, and the network has rolled out.
+//! The group `verify`: every node is Ready, the network has rolled out, and packets get through it.
+
+mod diagnosis;
+pub mod packets;
+pub mod policies;
+mod probe;
+pub mod targets;
 
 use garboard_sdk::json::{items, text};
 
@@ -35,7 +41,7 @@ pub fn ready(node: &Node, unit: &str, cni: Option<&Cni>, timeout: TimeSpan) -> R
     })
 }
 
-pub fn summary(cni: Option<&Cni>, timeout: TimeSpan) -> Result<()> {
+fn rolled_out(cni: Option<&Cni>, timeout: TimeSpan) -> Result<()> {
     withhold_before_init()?;
     if let Some((namespace, name)) = cni::daemon_set(cni)? {
         let daemon_set = kubectl::objects("apps/v1", "DaemonSet").namespace(&namespace).name(&name);
@@ -49,6 +55,11 @@ pub fn summary(cni: Option<&Cni>, timeout: TimeSpan) -> Result<()> {
             })
         })?;
     }
+    Ok(())
+}
+
+pub fn summary(cni: Option<&Cni>, timeout: TimeSpan) -> Result<()> {
+    rolled_out(cni, timeout)?;
     let all_ready = |objects: &Vec<NodeObject>| objects.iter().all(|it| it.why_not_ready().is_none());
     let objects = RollCall::AtTheEnd.whole()?.filter(all_ready).map_or_else(NodeObject::all, Ok)?;
     let listed: Vec<_> = inventory::nodes("all")?.iter().map(Node::kubernetes_name).collect();

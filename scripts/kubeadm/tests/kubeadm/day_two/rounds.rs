@@ -134,6 +134,9 @@ fn stopped_kubelets_are_started_by_the_next_apply() {
 #[test]
 fn the_join_command_is_only_in_a_private_file() {
     let mut bed = cluster(&["cp-1"]);
+    assert_refused(&mut bed, "join-command", "would never be Ready");
+    bed.node("cp-1").remove("/etc/cni/net.d");
+    bed.node("cp-1").write("/etc/cni/net.d/10-calico.conflist", "");
     bed.plan("join-command").ok();
     bed.recurring();
     bed.sweep("join-command");

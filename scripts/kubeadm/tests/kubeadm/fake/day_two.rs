@@ -12,13 +12,16 @@ use super::{
     machine,
 };
 
-const LEFT_BY_KUBERNETES: [&str; 7] = [
+const LEFT_BY_KUBERNETES: [&str; 10] = [
     "/etc/kubernetes",
     "/var/lib/kubelet",
     "/etc/cni/net.d",
     "/etc/garboard/bridge.sh",
     "/etc/garboard/bridge.table",
     "/etc/systemd/system/garboard-bridge.service",
+    "/etc/garboard/vxlan.sh",
+    "/etc/garboard/vxlan.table",
+    "/etc/systemd/system/garboard-vxlan.service",
     "/var/lib/garboard-restore",
 ];
 

@@ -1,9 +1,16 @@
-//! The bridge's commands, Helm, and the controllers that give nodes their ranges and make them Ready.
+//! Our networks' commands, Helm, and the controllers that give nodes their ranges and make them Ready.
+//!
+//! | a node's fact | holds |
+//! |---|---|
+//! | `routes` | the table that its kernel has |
+//! | `link` | lines that go before those about its link, and so win |
+//! | `reply from ADDRESS` | what a probe prints in place of success |
 
 use garboard_sdk::{
     Json, json,
     testing::{Bed, Call, Reply, World},
 };
+use sha2::{Digest, Sha256};
 
 const FOLDER: &str = "/etc/cni/net.d";
 
@@ -20,12 +27,22 @@ pub fn install(bed: &mut Bed) {
         node.set("routes", node.text(&table).unwrap());
         Reply::ok()
     });
+    bed.on_label("update the routes to other nodes' pods", |call| {
+        let (table, argv) = (call.stdin.clone(), call.argv);
+        assert!(call.node().exists(&argv[4]));
+        call.node().write(&argv[5], table.as_str());
+        call.node().set("routes", table);
+        Reply::ok()
+    });
+    bed.on_label("look at the node's link", link);
+    bed.on_label("send packets through the pods' network", packets);
     bed.on_label("look at the bridge's unit", |call| match call.node().fact("bridge unit").as_bool() {
         Some(_) => Reply::out("ActiveState=active\nUnitFileState=enabled\n"),
         None => Reply::out("ActiveState=inactive\nUnitFileState=\n"),
     });
     bed.on_label("start the bridge's unit", |call| {
-        assert!(call.node().exists("/etc/systemd/system/garboard-bridge.service"));
+        let unit = format!("/etc/systemd/system/{}", call.argv[4]);
+        assert!(call.node().exists(&unit));
         call.node().set("bridge unit", true);
         Reply::ok()
     });
@@ -37,6 +54,44 @@ pub fn install(bed: &mut Bed) {
     bed.on(["helm"], helm);
     bed.on_program(["helm"], helm);
     bed.controller(register);
+}
+
+fn link(call: &mut Call) -> Reply {
+    let argv = call.argv;
+    let node = call.node();
+    let planted = node.fact("link").as_str().unwrap_or_default();
+    let mut lines = format!("{planted}\nmtu 1500\naddress {}\nfamily inet\n", argv[4]);
+    if let Some(table) = node.text(&argv[5]) {
+        lines += &format!("table {}\n", hex::encode(Sha256::digest(&table)));
+        let tunnel = table.lines().filter(|line| line.starts_with("tunnel "));
+        lines.extend(tunnel.map(|line| format!("tunnel-mtu {}\n", line.rsplit(' ').next().unwrap())));
+    }
+    if let Some(config) = node.text(&argv[6]) {
+        lines += &format!("config-mtu {}\n", config.parse::<Json>().unwrap()["plugins"][0]["mtu"]);
+    }
+    Reply::out(lines)
+}
+
+fn packets(call: &mut Call) -> Reply {
+    let argv = call.argv;
+    let node = call.node();
+    let mut lines = String::from(if argv[4].is_empty() { "" } else { "from-pod\n" });
+    for (number, probe) in argv[5..].iter().enumerate() {
+        let words: Vec<_> = probe.split(' ').collect();
+        let usual = match words[..] {
+            ["connect", _, "443"] => "connected",
+            ["connect", ..] => "bash: connect: Connection refused",
+            _ => "connected status=0",
+        };
+        let said = node.fact(&format!("reply from {}", words[1])).as_str().unwrap_or(usual);
+        lines += &format!("probe {number} {said}\n");
+    }
+    for line in node.fact("routes").as_str().unwrap_or_default().lines() {
+        if let ["route", _, range, _] | ["4" | "6", range, _] = line.split(' ').collect::<Vec<_>>()[..] {
+            lines += &format!("route {range}\n");
+        }
+    }
+    Reply::out(lines)
 }
 
 /// A node's range follows from its address, so that it doesn't depend on the order of joining.

@@ -1,9 +1,11 @@
 //! The stages from `cni` on, each alone on a cluster whose nodes have joined.
 
 mod addons;
+mod check;
 mod kubeconfig;
 mod network;
 mod nodes;
+mod vxlan;
 
 use garboard_sdk::{Json, json, testing::Bed};
 

@@ -1,4 +1,7 @@
-use garboard_sdk::{Code, Json, json, testing::Stored};
+use garboard_sdk::{
+    Code, Json, json,
+    testing::{Bed, Stored},
+};
 
 use super::{joined, register};
 use crate::fake::network::{daemon_set, latest};
@@ -6,9 +9,13 @@ use crate::fake::network::{daemon_set, latest};
 const CONFIG: &str = "/etc/cni/net.d/10-garboard-bridge.conflist";
 const STAGES: [&str; 2] = ["cni", "verify"];
 
+fn bridged() -> Bed {
+    joined(&STAGES, json!({ "cni": "bridge" }))
+}
+
 #[test]
-fn by_default_each_node_gets_a_bridge_and_routes_to_the_others() {
-    let mut bed = joined(&STAGES, json!({}));
+fn the_bridge_gives_each_node_routes_to_the_others_and_stays_when_cni_is_unset() {
+    let mut bed = bridged();
     assert!(bed.plan("apply").ok().changed().contains(&format!("wk-1: write {CONFIG} (diff shown)")));
     let outcome = bed.sweep("apply");
     assert!(outcome.reports.last().unwrap().starts_with("table: "));
@@ -17,23 +24,40 @@ fn by_default_each_node_gets_a_bridge_and_routes_to_the_others() {
     assert_eq!(worker.fact("routes"), "4 10.244.1.0/24 192.0.2.1\n4 10.244.2.0/24 here\n");
     let config: Json = serde_json::from_str(&worker.text(CONFIG).unwrap()).unwrap();
     assert_eq!(config["plugins"][0]["ipam"]["ranges"], json!([[{ "subnet": "10.244.2.0/24" }]]));
+    assert_eq!(config["plugins"][0].get("mtu"), None);
+    bed.settings["cni"] = Json::Null;
+    bed.node("wk-1").set("link", "mtu 1400");
     bed.plan("apply").assert_unchanged();
-    assert!(bed.apply().assert_unchanged().round_trips["wk-1"] <= 4);
+    assert!(bed.apply().assert_unchanged().round_trips["wk-1"] <= 5);
+
+    bed.settings["cni"] = "bridge".into();
+    bed.apply().ok();
+    bed.settings["cni"] = Json::Null;
+    bed.apply().assert_unchanged();
+    assert!(bed.node("wk-1").text(CONFIG).unwrap().contains(r#""mtu": 1400"#));
+    bed.settings["cni"] = "vxlan".into();
+    assert!(bed.apply().failure().message.contains("a second network beside the bridge"));
+}
+
+#[test]
+fn a_wiped_control_plane_gets_the_network_that_the_workers_have() {
+    let mut bed = bridged();
+    bed.apply().ok();
+    bed.node("cp-1").remove("/etc/cni/net.d");
+    bed.settings["cni"] = Json::Null;
+    assert_eq!(bed.apply().ok().changed(), [format!("cp-1: write {CONFIG} (diff shown)")]);
 }
 
 #[test]
 fn a_new_node_costs_the_others_one_route_and_no_restart() {
-    let mut bed = joined(&STAGES, json!({}));
+    let mut bed = bridged();
     bed.apply().ok();
     bed.add_node("wk-2", ["worker"]);
     assert!(bed.plan("apply").ok().known_after_apply().contains(&"bridge on wk-1".into()));
     register(&mut bed, "wk-2");
     let changed = bed.sweep("apply").changed();
     let on_old: Vec<_> = changed.iter().filter_map(|line| line.strip_prefix("wk-1: ")).collect();
-    assert_eq!(
-        on_old,
-        ["write /etc/garboard/bridge.table", "sh /etc/garboard/bridge.sh apply /etc/garboard/bridge.table"]
-    );
+    assert!(matches!(on_old[..], [only] if only.ends_with("/etc/garboard/bridge.table")), "{on_old:?}");
     assert!(bed.node("wk-1").fact("routes").as_str().unwrap().ends_with("4 10.244.3.0/24 192.0.2.3\n"));
 }
 
@@ -48,7 +72,7 @@ fn the_bridge_stage_alone_restores_lost_routes() {
 
 #[test]
 fn routes_go_by_the_stated_address_in_each_family_and_a_shared_one_is_refused() {
-    let mut bed = joined(&STAGES, json!({}));
+    let mut bed = bridged();
     for (number, name) in [(1, "cp-1"), (2, "wk-1")] {
         let object = bed.world.cluster.get_mut("Node", "", name).unwrap();
         object["spec"]["podCIDRs"] = json!([format!("10.244.{number}.0/24"), format!("fd00:{number}::/64")]);
@@ -71,7 +95,7 @@ fn an_adopted_cluster_keeps_its_network_and_never_gets_a_second() {
     by_file.node("cp-1").write("/etc/cni/net.d/20-mine.conf", "{}");
     for mut bed in [by_daemon_set, by_file] {
         bed.apply().assert_unchanged();
-        for cni in ["bridge", "cilium"] {
+        for cni in ["vxlan", "bridge", "cilium"] {
             bed.settings["cni"] = cni.into();
             let outcome = bed.apply();
             assert!(outcome.failure().message.contains("a second network") && outcome.changes.is_empty());
@@ -84,7 +108,7 @@ fn podmans_config_is_no_cluster_network() {
     let mut bed = joined(&["cni"], json!({}));
     bed.node("cp-1").write("/etc/cni/net.d/87-podman-bridge.conflist", "{}");
     bed.apply().ok();
-    assert!(bed.node("cp-1").exists(CONFIG));
+    assert!(bed.node("cp-1").exists("/etc/cni/net.d/10-garboard-vxlan.conflist"));
 }
 
 #[test]

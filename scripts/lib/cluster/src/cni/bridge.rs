@@ -1,142 +1,102 @@
-//! A network with no image and no daemon in the cluster: a bridge on each node, and routes between them.
+//! The stage `bridge`: a node's part in our own networks, which need no image and no daemon in the cluster.
+//! Its pods hang on a bridge, and reach other nodes' by plain routes or through a tunnel.
 
 use super::{
-    Cni, Named,
-    present::{self, Configs, FOLDER, Network, OUR_CONFIG},
-    ranges::{self, Range},
+    Cni,
+    kind::Kind,
+    layout::Layout,
+    link::Link,
+    present::{self, Configs, FOLDER},
+    ranges::Range,
 };
 use crate::prelude::*;
 
-const SCRIPT: &str = include_str!("bridge.sh");
-const SCRIPT_PATH: &str = "/etc/garboard/bridge.sh";
-const TABLE_PATH: &str = "/etc/garboard/bridge.table";
-const UNIT: &str = "garboard-bridge.service";
 const RESTART: &str = "restart-bridge";
-const SURVEY: &str = "cni/bridge";
 
-#[derive(Serialize, Deserialize)]
-pub enum Survey {
-    KeepsItsOwn,
-    Bridged {
-        ranges: Vec<Range>,
-        /// The inventory's nodes that have not registered.
-        absent: Vec<String>,
-    },
-}
-
-/// Looks at the cluster once, on behalf of all nodes.
-pub fn survey(cni: Option<&Cni>, access: &Access, timeout: TimeSpan) -> Result<Survey> {
-    let survey = match present::find(access)? {
-        Network::Other(found) if cni.is_some() => {
-            return Err(present::second_network("the bridge", &found));
-        }
-        Network::Other(found) => {
-            report::note(format!("the cluster keeps the network that it has: {found}"));
-            Survey::KeepsItsOwn
-        }
-        network => {
-            if matches!(network, Network::Absent) && cni.is_none() {
-                report::note(
-                    "the pods' network is a plain bridge: nodes must share a subnet that lets pods' addresses \
-                     through, and NetworkPolicies have no effect. See the setting `cni`",
-                );
-            }
-            let ranges = ranges::all(timeout)?;
-            let mut absent: Vec<_> = inventory::nodes("all")?.iter().map(Node::kubernetes_name).collect();
-            absent.retain(|name| !ranges.iter().any(|range| range.node == *name));
-            Survey::Bridged { ranges, absent }
-        }
-    };
-    state::this_run().set_json(SURVEY, &survey)?;
-    Ok(survey)
-}
+/// What the plugin takes if its config names none.
+const USUAL_MTU: u32 = 1500;
 
 pub fn run(node: &Node, cni: Option<&Cni>, access: &Access, timeout: TimeSpan) -> Result<()> {
-    if !matches!(cni, None | Some(Cni::Named(Named::Bridge))) {
+    if cni.is_some_and(|cni| cni.kind().is_none()) {
         return Ok(());
     }
-    let found = state::this_run().get_json(SURVEY)?.map_or_else(|| survey(cni, access, timeout), Ok)?;
-    let Survey::Bridged { ranges, absent } = found else { return Ok(()) };
+    let Some(layout) = Layout::of_this_run(cni, access, timeout)? else { return Ok(()) };
     let name = node.kubernetes_name();
-    if absent.contains(&name) {
+    if layout.absent.contains(&name) {
         bail!(run::not_yet(), "{name} gets its pods' addresses once it has joined");
     }
-    let is_new = converge(node, &ranges)?;
-    if is_new && run::chosen().is_some() {
-        report::warn(format!(
-            "nodes that `--nodes` left out have no route to {name}'s pods: run `apply --only cni`"
-        ));
-    }
+    converge(node, &layout, cni.is_some())?;
     let is_to_join = |name: &&String| {
         run::chosen().is_none_or(|chosen| chosen.iter().any(|one| one.eq_ignore_ascii_case(name)))
     };
-    if let Some(other) = absent.iter().find(is_to_join).filter(|_| run::is_plan()) {
+    if let Some(other) = layout.absent.iter().find(is_to_join).filter(|_| run::is_plan()) {
         bail!(Code::Withheld, "the route to {other}'s pods is known once it has joined");
     }
     Ok(())
 }
 
-/// Returns whether the node is new to the network.
-fn converge(node: &Node, ranges: &[Range]) -> Result<bool> {
-    let name = node.kubernetes_name();
-    let table = table(&name, ranges);
-    let properties = "--property=ActiveState,UnitFileState";
-    let [configs, differences, unit] = outputs([
+/// `is_named` is whether the settings name the network. If not, a plain bridge keeps the MTU that it has.
+fn converge(node: &Node, layout: &Layout, is_named: bool) -> Result<()> {
+    let (name, kind) = (node.kubernetes_name(), layout.kind());
+    let (table, unit) = (layout.table(&name), kind.unit());
+    let (script, properties) = (kind.script(), "--property=ActiveState,UnitFileState");
+    let [configs, link, differences, state] = outputs([
         Configs::look(node),
-        node.observe_sh(SCRIPT).arg("check").stdin(&table).sudo().label("check the pods' routes and rules"),
-        node.observe(["systemctl", "show", properties, UNIT]).sudo().label("look at the bridge's unit"),
+        Link::look(node, kind),
+        node.observe_sh(script).arg("check").stdin(&table).sudo().label("check the pods' routes and rules"),
+        node.observe(["systemctl", "show", properties, &unit]).sudo().label("look at the bridge's unit"),
     ])?;
-    let configs = Configs::parse(&configs)?;
-    if let Some(foreign) = configs.foreign().filter(|_| !configs.has_ours()) {
-        return Err(present::second_network("the bridge", &format!("{FOLDER}/{foreign} on {}", node.name)));
+    let (configs, link) = (Configs::parse(&configs)?, Link::parse(&link)?);
+    let has_config = configs.ours() == Some(kind);
+    if let Some(other) = configs.ours().map(Kind::config_name).or(configs.foreign()).filter(|_| !has_config) {
+        return Err(present::second_network(kind.title(), &format!("{FOLDER}/{other} on {}", node.name)));
     }
 
-    let unit_file = node.file(format!("/etc/systemd/system/{UNIT}")).sudo().owes(RESTART);
+    let unit_file = node.file(format!("/etc/systemd/system/{unit}")).sudo().owes(RESTART);
     write_all([
-        (unit_file, include_str!("bridge.service")),
-        (node.file(SCRIPT_PATH).sudo(), SCRIPT),
-        (node.file(TABLE_PATH).sudo(), &table),
+        (unit_file, kind.unit_text()),
+        (node.file(kind.script_path()).sudo(), script),
+        (node.file(kind.table_path()).sudo(), &table),
     ])?;
     if !differences.text()?.is_empty() {
-        let set = node.change(["sh", SCRIPT_PATH, "apply", TABLE_PATH]).sudo();
-        set.label("set the pods' routes and rules").run().map_err(|error| match error.code {
-            Code::Exited => {
+        let set = node.change(["sh", &kind.script_path(), "apply", &kind.table_path()]).sudo();
+        set.label("set the pods' routes and rules").run().map_err(|error| match (error.code, kind) {
+            (Code::Exited, Kind::Bridge) => {
                 error.context("the bridge needs iptables, and all nodes on one subnet (else see `cni`)")
             }
+            (Code::Exited, Kind::Vxlan) => error.context(
+                "the VXLAN network needs iptables, the kernel's module vxlan, and its UDP port (`cni.vxlan.port`) free",
+            ),
             _ => error,
         })?;
     }
-    let unit = unit.text()?;
+    let state = state.text()?;
     let is_running = ["ActiveState=active", "UnitFileState=enabled"]
         .iter()
-        .all(|wanted| unit.lines().any(|line| line == *wanted));
+        .all(|wanted| state.lines().any(|line| line == *wanted));
     if !is_running || node.is_owed(RESTART)? {
         let start = sh!("start_unit.sh");
-        node.change_sh(start).arg(UNIT).sudo().settles(RESTART).label("start the bridge's unit").run()?;
+        node.change_sh(start).arg(unit).sudo().settles(RESTART).label("start the bridge's unit").run()?;
     }
 
-    // Last, since the node turns Ready on seeing it. containerd watches the folder.
-    let file = node.file(format!("{FOLDER}/{OUR_CONFIG}")).sudo().show_diff();
-    file.write(format!("{:#}\n", config(&name, ranges)))?;
-    Ok(!configs.has_ours())
-}
-
-fn table(own: &str, ranges: &[Range]) -> String {
-    let line = |Range { node, cidr, via }: &Range| {
-        let gateway = if node == own { "here".into() } else { via.to_string() };
-        format!("{} {cidr} {gateway}\n", if via.is_ipv6() { 6 } else { 4 })
+    let mtu = match layout.tunnel {
+        Some(tunnel) => Some(tunnel.mtu),
+        None if has_config && !is_named => link.number("config-mtu"),
+        None => Some(link.mtu()).filter(|mtu| *mtu < USUAL_MTU),
     };
-    ranges.iter().map(line).collect()
+    // Last, since the node turns Ready on seeing it. containerd watches the folder.
+    let file = node.file(kind.config_path()).sudo().show_diff();
+    file.write(format!("{:#}\n", config(&name, &layout.ranges, mtu))).map(drop)
 }
 
 /// Version 0.4.0 is the newest that Ubuntu 22.04's plugins take. The plugin's own masquerade would
 /// also hide a pod's address from pods on other nodes.
-fn config(own: &str, ranges: &[Range]) -> Json {
+fn config(own: &str, ranges: &[Range], mtu: Option<u32>) -> Json {
     let own = || ranges.iter().filter(|range| range.node == own);
     let subnets: Json = own().map(|range| json!([{ "subnet": range.cidr }])).collect();
     let routes: Json =
-        own().map(|range| json!({ "dst": if range.via.is_ipv6() { "::/0" } else { "0.0.0.0/0" } })).collect();
-    json!({
+        own().map(|range| json!({ "dst": if range.family() == 6 { "::/0" } else { "0.0.0.0/0" } })).collect();
+    let mut config = json!({
         "cniVersion": "0.4.0",
         "name": "garboard",
         "plugins": [
@@ -152,5 +112,9 @@ fn config(own: &str, ranges: &[Range]) -> Json {
             },
             { "type": "portmap", "capabilities": { "portMappings": true } },
         ],
-    })
+    });
+    if let Some(mtu) = mtu {
+        config["plugins"][0]["mtu"] = mtu.into();
+    }
+    config
 }

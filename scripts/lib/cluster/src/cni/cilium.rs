@@ -82,7 +82,7 @@ impl Cilium {
                 // Our own install, which was cut off and then dropped.
                 Network::Other(found) if found.ends_with(&format!(" {}/cilium", self.namespace)) => {}
                 Network::Other(found) => return Err(present::second_network("Cilium", &found)),
-                Network::OurBridge => return Err(present::second_network("Cilium", "the bridge")),
+                Network::Ours(kind) => return Err(present::second_network("Cilium", kind.title())),
             }
         }
         let release = release.values_file(self.values_for(&network()?)?.to_string());

@@ -2,9 +2,14 @@
 
 pub mod bridge;
 pub mod cilium;
-mod present;
-mod ranges;
+pub(crate) mod kind;
+mod layout;
+mod link;
+pub(crate) mod present;
+pub(crate) mod ranges;
+pub(crate) mod vxlan;
 
+use self::{kind::Kind, vxlan::Vxlan};
 use crate::{
     addons::{helm::Helm, manifest},
     prelude::*,
@@ -16,7 +21,7 @@ const MODULE_OUTPUT: &str = "cni";
 #[derive(Deserialize, JsonSchema)]
 #[serde(
     untagged,
-    expecting = "bridge, cilium, existing, none, or one of cilium, manifest, module and other with its settings"
+    expecting = "vxlan, bridge, cilium, existing, none, or one of vxlan, cilium, manifest, module and other with its settings"
 )]
 pub enum Cni {
     Named(Named),
@@ -27,6 +32,8 @@ pub enum Cni {
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "CniName")]
 pub enum Named {
+    /// A bridge on each node, and a VXLAN tunnel between the nodes.
+    Vxlan,
     /// A bridge on each node, and routes between the nodes, which must share a subnet.
     Bridge,
     /// Cilium, by Helm, in place of kube-proxy.
@@ -41,6 +48,8 @@ pub enum Named {
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "CniSettings")]
 pub enum Described {
+    /// A bridge on each node, and a VXLAN tunnel between the nodes.
+    Vxlan(Vxlan),
     /// Cilium, by Helm.
     Cilium(cilium::Cilium),
     /// A network that is installed by applying a manifest.
@@ -70,6 +79,24 @@ pub struct Traits {
     replaces_kube_proxy: bool,
 }
 
+impl Cni {
+    /// Which of our own it names.
+    fn kind(&self) -> Option<Kind> {
+        match self {
+            Self::Named(Named::Bridge) => Some(Kind::Bridge),
+            Self::Named(Named::Vxlan) | Self::Described(Described::Vxlan(_)) => Some(Kind::Vxlan),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) fn vxlan(cni: Option<&Cni>) -> Vxlan {
+    match cni {
+        Some(Cni::Described(Described::Vxlan(settings))) => *settings,
+        _ => Vxlan::default(),
+    }
+}
+
 impl Traits {
     fn of(cni: Option<&Cni>) -> Result<Self> {
         Ok(match cni {
@@ -86,7 +113,7 @@ impl Traits {
                     ))
                 })?
             }
-            Some(Cni::Named(_)) | None => Self::default(),
+            Some(Cni::Named(_) | Cni::Described(Described::Vxlan(_))) | None => Self::default(),
         })
     }
 
@@ -112,6 +139,7 @@ pub fn is_none(cni: Option<&Cni>) -> bool {
 }
 
 pub fn check(cni: Option<&Cni>, problems: &mut Problems) {
+    vxlan(cni).check(problems);
     let (at, traits) = match cni {
         Some(Cni::Described(Described::Manifest(manifest))) => ("manifest", &manifest.traits),
         Some(Cni::Described(Described::Other(traits))) => ("other", traits),
@@ -142,12 +170,25 @@ pub fn install(
     network: impl Fn() -> Result<LiveNetwork>,
 ) -> Result<()> {
     match cni {
-        None | Some(Cni::Named(Named::Bridge)) => bridge::survey(cni, access, timeout).map(drop),
+        _ if cni.is_none_or(|cni| cni.kind().is_some()) => layout::settle(cni, access, timeout).map(drop),
         Some(Cni::Named(Named::Cilium)) => cilium::Cilium::default().converge(helm, access, network),
         Some(Cni::Described(Described::Cilium(cilium))) => cilium.converge(helm, access, network),
         Some(Cni::Described(Described::Manifest(manifest))) => {
             manifest::load(&manifest.source)?.namespace("kube-system").apply().map(drop)
         }
-        Some(_) => Ok(()),
+        _ => Ok(()),
     }
+}
+
+/// Our own networks are set up over SSH, so a node that joins by hand would never be Ready.
+pub fn refuse_unmanaged_node(cni: Option<&Cni>, access: &Access) -> Result<()> {
+    let found = present::find(access)?;
+    let has =
+        if let present::Network::Ours(kind) = found { Some(kind) } else { layout::choose(cni, &found)? };
+    let Some(kind) = has else { return Ok(()) };
+    bail!(
+        "a node that joins by hand would never be Ready, since Garboard sets up {} on each node over SSH. \
+         List the node in the environment and run `garboard apply --nodes NAME`",
+        kind.title()
+    )
 }

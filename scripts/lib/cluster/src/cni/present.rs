@@ -2,14 +2,15 @@
 
 use garboard_sdk::json::{items, text};
 
+use super::kind::Kind;
 use crate::prelude::*;
 
 pub const FOLDER: &str = "/etc/cni/net.d";
-pub const OUR_CONFIG: &str = "10-garboard-bridge.conflist";
+const OURS: &str = "cni/ours";
 
 pub enum Network {
     Absent,
-    OurBridge,
+    Ours(Kind),
     /// What shows it.
     Other(String),
 }
@@ -26,17 +27,17 @@ impl Configs {
         Ok(Self(listing.text()?.lines().map(String::from).collect()))
     }
 
-    pub fn has_ours(&self) -> bool {
-        self.0.iter().any(|name| name == OUR_CONFIG)
+    pub fn ours(&self) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|kind| self.0.contains(&kind.config_name()))
     }
 
     /// Other container tools keep their configs here too, under names that sort after ours.
-    pub fn foreign(&self) -> Option<&String> {
-        self.0.iter().find(|name| {
+    pub fn foreign(&self) -> Option<String> {
+        let found = self.0.iter().find(|name| {
             [".conf", ".conflist", ".json"].iter().any(|end| name.ends_with(end))
-                && *name != OUR_CONFIG
-                && !["podman", "nerdctl", "loopback"].iter().any(|tool| name.contains(tool))
-        })
+                && !["garboard", "podman", "nerdctl", "loopback"].iter().any(|tool| name.contains(tool))
+        });
+        found.cloned()
     }
 }
 
@@ -44,22 +45,56 @@ impl Configs {
 /// config goes first, since plugins that only add to a network have DaemonSets too.
 pub fn find(access: &Access) -> Result<Network> {
     withhold_before_init()?;
+    if let Some(kind) = state::this_run().get_json(OURS)? {
+        return Ok(Network::Ours(kind));
+    }
+    let found = look(access)?;
+    if let Network::Ours(kind) = found {
+        state::this_run().set_json(OURS, &kind)?;
+    }
+    Ok(found)
+}
+
+fn look(access: &Access) -> Result<Network> {
     let control_plane = (access.control_plane)()?;
     let configs = Configs::parse(&Configs::look(&control_plane).output()?)?;
-    if configs.has_ours() {
-        return Ok(Network::OurBridge);
+    if let Some(kind) = configs.ours() {
+        return Ok(Network::Ours(kind));
     }
     let daemon_sets = kubectl::objects("apps/v1", "DaemonSet").items()?;
-    let installs_configs = |daemon_set: &&Json| {
-        let volumes = items(&daemon_set["spec"]["template"]["spec"]["volumes"]);
-        volumes.iter().any(|volume| text(&volume["hostPath"]["path"]).trim_end_matches('/') == FOLDER)
-    };
-    if let Some(found) = daemon_sets.iter().find(installs_configs) {
+    if let Some(found) = daemon_sets.iter().find(|daemon_set| installs_configs(daemon_set)) {
         let (namespace, name) = (text(&found["metadata"]["namespace"]), text(&found["metadata"]["name"]));
         return Ok(Network::Other(format!("the DaemonSet {namespace}/{name}")));
     }
-    let described = |name| Network::Other(format!("{FOLDER}/{name} on {}", control_plane.name));
-    Ok(configs.foreign().map_or(Network::Absent, described))
+    if let Some(name) = configs.foreign() {
+        return Ok(Network::Other(format!("{FOLDER}/{name} on {}", control_plane.name)));
+    }
+    ours_elsewhere(&control_plane)
+}
+
+/// A control plane that was restored onto a wiped machine has no config, while the other nodes keep theirs.
+fn ours_elsewhere(control_plane: &Node) -> Result<Network> {
+    let objects = NodeObject::all()?;
+    let object_of = |node: &Node| objects.iter().find(|object| object.is(node));
+    let mut others = inventory::nodes("all")?;
+    others.retain(|node| node != control_plane && object_of(node).is_some());
+    let mut unknown = None;
+    for (node, listing) in others.iter().zip(run_all(others.iter().map(Configs::look))) {
+        match listing.and_then(|listing| Configs::parse(&listing)).map(|configs| configs.ours()) {
+            Ok(Some(kind)) => return Ok(Network::Ours(kind)),
+            Err(error) if !error.may_pass() => return Err(error),
+            Err(error) if object_of(node).is_some_and(|object| object.why_not_ready().is_none()) => {
+                unknown = Some(error.context(format_args!("ask {} which network it has", node.name)));
+            }
+            _ => {}
+        }
+    }
+    unknown.map_or(Ok(Network::Absent), Err)
+}
+
+pub fn installs_configs(daemon_set: &Json) -> bool {
+    let volumes = items(&daemon_set["spec"]["template"]["spec"]["volumes"]);
+    volumes.iter().any(|volume| text(&volume["hostPath"]["path"]).trim_end_matches('/') == FOLDER)
 }
 
 pub fn second_network(wanted: &str, found: &str) -> Error {

@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// Devices that a pod network leaves behind, with addresses from the cluster's own ranges.
-const CLUSTER_DEVICES: [&str; 8] = ["cni", "cilium", "flannel", "kube-", "cali", "tunl", "vxlan", "weave"];
+const CLUSTER_DEVICES: [&str; 9] =
+    ["cni", "garboard", "cilium", "flannel", "kube-", "cali", "tunl", "vxlan", "weave"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Survey {

@@ -1,0 +1,136 @@
+use garboard_sdk::{Json, json, testing::Bed};
+
+use super::joined;
+use crate::fake::network::daemon_set;
+
+const POD: &str = "10.244.1.5";
+const API: &str = "10.96.0.1";
+const DNS: &str = "10.96.0.10";
+
+/// A working cluster, with CoreDNS on cp-1.
+pub fn working(cni: Json) -> Bed {
+    let mut bed = joined(&["cni"], json!({ "cni": cni, "ready_timeout": "20s" }));
+    bed.apply().ok();
+    bed.only.clear();
+    let labels = json!({ "k8s-app": "kube-dns" });
+    let ports = json!([{ "port": 53, "targetPort": 53 }]);
+    for object in [
+        json!({
+            "apiVersion": "v1", "kind": "Service",
+            "metadata": { "namespace": "default", "name": "kubernetes" },
+            "spec": { "clusterIP": API, "ports": [{ "port": 443 }] },
+        }),
+        json!({
+            "apiVersion": "v1", "kind": "Service",
+            "metadata": { "namespace": "kube-system", "name": "kube-dns", "labels": labels },
+            "spec": { "clusterIP": DNS, "selector": labels, "ports": ports },
+        }),
+        json!({
+            "apiVersion": "v1", "kind": "Pod",
+            "metadata": { "namespace": "kube-system", "name": "coredns-a", "labels": labels },
+            "spec": { "nodeName": "cp-1" },
+            "status": { "podIPs": [{ "ip": POD }], "conditions": [{ "type": "Ready", "status": "True" }] },
+        }),
+    ] {
+        bed.world.cluster.insert(object);
+    }
+    bed
+}
+
+fn add_policy(bed: &mut Bed, namespace: &str) {
+    let metadata = json!({ "namespace": namespace, "name": "deny" });
+    bed.world.cluster.insert(
+        json!({ "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata }),
+    );
+}
+
+#[track_caller]
+fn assert_fails(bed: &mut Bed, action: &str, words: &str) {
+    let outcome = bed.run(action);
+    let message = &outcome.failure().message;
+    assert!(message.contains(words) && outcome.changes.is_empty(), "{message}");
+}
+
+#[test]
+fn each_node_reaches_a_range_a_pod_a_service_and_dns_and_nothing_changes() {
+    let mut bed = working(Json::Null);
+    let calls = bed.run("check").assert_unchanged().calls;
+    for sent in [
+        format!("connect 10.244.1.1 8472' 'long-query {POD} 53' 'connect {API} 443' 'query {DNS} 53"),
+        format!("{POD} 'connect 10.244.2.1 8472' 'connect {API} 443' 'query {DNS} 53"),
+    ] {
+        assert!(
+            calls.iter().any(|call| call.replace('\'', "").contains(&sent.replace('\'', ""))),
+            "{sent}: {calls:#?}"
+        );
+    }
+    bed.node("wk-1").set(&format!("reply from {POD}"), "");
+    bed.only = vec!["cni", "verify"];
+    bed.plan("apply").assert_unchanged();
+    assert_fails(&mut bed, "apply", "wk-1 gets no answer from the pod coredns-a on cp-1 (10.244.1.5:53)");
+}
+
+#[test]
+fn a_failure_names_its_likely_cause() {
+    for (cni, address, said, cause) in [
+        ("vxlan", "10.244.1.1", "", "UDP port 8472 is probably blocked"),
+        ("bridge", POD, "", "filters pods' addresses"),
+        ("vxlan", POD, "connected", "lower `cni.vxlan.mtu`"),
+        ("bridge", POD, "bash: connect: No route to host", "REJECT"),
+        ("vxlan", API, "", "kube-proxy, or what replaces it"),
+        ("vxlan", DNS, "connected", "CoreDNS isn't answering"),
+        ("vxlan", DNS, "connected status=3", "CoreDNS doesn't know"),
+    ] {
+        let mut bed = working(cni.into());
+        bed.node("wk-1").set(&format!("reply from {address}"), said);
+        assert_fails(&mut bed, "check", cause);
+    }
+}
+
+#[test]
+fn a_lost_route_and_a_dns_with_no_ready_pod_fail() {
+    let mut bed = working(Json::Null);
+    bed.node("wk-1").set("routes", Json::Null);
+    assert_fails(&mut bed, "check", "wk-1 has no route to 10.244.1.0/24");
+    bed.world.cluster.get_mut("Pod", "kube-system", "coredns-a").unwrap()["status"] =
+        json!({ "phase": "Pending" });
+    assert_fails(&mut bed, "check", "pod kube-system/coredns-a is Pending");
+}
+
+#[test]
+fn policies_need_an_enforcer() {
+    let mut bed = working(Json::Null);
+    add_policy(&mut bed, "shop");
+    assert_fails(&mut bed, "check", "the VXLAN network ignores them: shop/deny");
+    bed.world.cluster.insert(daemon_set("kube-network-policies", 1));
+    bed.run("check").assert_unchanged();
+
+    let mut bed = working("cilium".into());
+    add_policy(&mut bed, "shop");
+    bed.run("check").assert_unchanged();
+    bed.world.cluster.insert(json!({
+        "apiVersion": "v1", "kind": "ConfigMap",
+        "metadata": { "namespace": "kube-system", "name": "cilium-config" },
+        "data": { "enable-policy": "never" },
+    }));
+    assert_fails(&mut bed, "check", "enable-policy: never");
+}
+
+#[test]
+fn a_policy_that_keeps_nodes_from_dns_is_no_fault_of_the_network() {
+    let mut bed = working("cilium".into());
+    for address in [POD, DNS] {
+        bed.node("wk-1").set(&format!("reply from {address}"), "");
+    }
+    assert_fails(&mut bed, "check", "tunnel port is probably blocked");
+    add_policy(&mut bed, "kube-system");
+    bed.run("check").assert_unchanged();
+}
+
+#[test]
+fn a_cluster_with_no_network_gets_no_packets() {
+    let mut bed = working("none".into());
+    bed.node("wk-1").set(&format!("reply from {API}"), "");
+    add_policy(&mut bed, "shop");
+    bed.run("check").assert_unchanged();
+}

@@ -1,0 +1,160 @@
+//! The stage `targets`: where each node's packets go. They are what the cluster has anyway, so the check needs
+//! no image and makes no object.
+
+use std::net::IpAddr;
+
+use garboard_sdk::json::{items, text};
+
+use super::{rolled_out, troubled_pods, with_evidence};
+use crate::{
+    cni::{
+        self, Cni,
+        kind::Kind,
+        present::{self, Network},
+    },
+    prelude::*,
+};
+
+const KEY: &str = "verify/targets";
+pub(super) const NAMESPACE: &str = "kube-system";
+
+pub struct Subject<'a> {
+    pub cni: Option<&'a Cni>,
+    pub access: Access,
+    pub dns_domain: String,
+    pub timeout: TimeSpan,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Targets {
+    /// Which of our own networks the cluster has.
+    pub kind: Option<Kind>,
+    /// Every Node, if the network is ours.
+    pub members: Vec<Member>,
+    /// The ready pods of kube-system that have addresses of their own. Others may be behind a mesh or a VPN.
+    pub pods: Vec<Pod>,
+    pub api: Option<(IpAddr, u16)>,
+    pub dns: Option<IpAddr>,
+    /// A NetworkPolicy may keep nodes away from those pods.
+    pub is_guarded: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Member {
+    pub name: String,
+    pub ranges: Vec<String>,
+    pub is_ready: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Pod {
+    pub name: String,
+    pub node: String,
+    pub addresses: Vec<IpAddr>,
+    /// Where it serves the cluster's DNS, if it does.
+    pub dns_port: Option<u16>,
+}
+
+pub fn pick(subject: &Subject) -> Result<()> {
+    rolled_out(subject.cni, subject.timeout)?;
+    let found = patiently("a ready pod of the cluster's DNS", subject.timeout)
+        .until(|| Targets::look(subject, RollCall::AtTheEnd.whole()?));
+    let targets = found.map_err(|error| {
+        with_evidence(error, || troubled_pods(kubectl::objects("v1", "Pod").namespace(NAMESPACE).items()))
+    })?;
+    if targets.dns.is_none() {
+        report::note("kube-system has no Service with the label k8s-app=kube-dns, so DNS is not checked");
+    }
+    if targets.is_guarded {
+        report::note(
+            "kube-system has NetworkPolicies, so only its own pods ask DNS, and only by its Service",
+        );
+    }
+    state::this_run().set_json(KEY, &targets)
+}
+
+impl Targets {
+    pub fn picked() -> Result<Option<Self>> {
+        state::this_run().get_json(KEY)
+    }
+
+    /// `nodes` spares a request, if all of them are Ready.
+    pub fn look(subject: &Subject, nodes: Option<Vec<NodeObject>>) -> Result<Look<Self>> {
+        let in_system = |version, kind| kubectl::objects(version, kind).namespace(NAMESPACE);
+        let services = in_system("v1", "Service").labels("k8s-app=kube-dns").items()?;
+        let dns = services.iter().find(|service| dns_port(service).is_some() && address(service).is_some());
+        let mut listed = in_system("v1", "Pod").items()?;
+        listed.retain(|pod| {
+            json::condition(pod, "Ready")["status"] == "True"
+                && pod["metadata"]["deletionTimestamp"].is_null()
+        });
+        if let Some(service) = dns.filter(|service| !listed.iter().any(|pod| selects(service, pod))) {
+            return Ok(Look::NotYet(format!("the Service {} has none", text(&service["metadata"]["name"]))));
+        }
+        listed.retain(|pod| pod["spec"]["hostNetwork"] != true);
+        let mut pods: Vec<_> = listed.iter().map(|pod| Pod::of(pod, dns)).collect();
+        // One for each node is enough to send from.
+        pods.sort_by_key(|pod| (pod.node.clone(), pod.dns_port.is_none()));
+        pods.dedup_by(|later, first| later.node == first.node);
+
+        let kind = match present::find(&subject.access)? {
+            Network::Ours(kind) => Some(kind),
+            _ => None,
+        };
+        let mut members = Vec::new();
+        if kind.is_some() {
+            let all_ready = |nodes: &Vec<NodeObject>| nodes.iter().all(|it| it.why_not_ready().is_none());
+            for object in nodes.filter(all_ready).map_or_else(NodeObject::all, Ok)? {
+                let is_ready = object.why_not_ready().is_none();
+                members.push(Member { name: object.metadata.name, ranges: object.spec.pod_cidrs, is_ready });
+            }
+        }
+        let is_guarded =
+            kind.is_none() && !in_system("networking.k8s.io/v1", "NetworkPolicy").items()?.is_empty();
+        let api = kubectl::objects("v1", "Service").namespace("default").name("kubernetes").get()?;
+        let api = api.and_then(|service| address(&service).zip(port(&service["spec"]["ports"][0]["port"])));
+        Ok(Look::Done(Self { kind, members, pods, api, dns: dns.and_then(address), is_guarded }))
+    }
+}
+
+impl Member {
+    pub fn gateways(&self) -> impl Iterator<Item = IpAddr> {
+        self.ranges.iter().filter_map(|range| range.parse().ok()).map(cni::ranges::gateway)
+    }
+}
+
+impl Pod {
+    fn of(pod: &Json, dns: Option<&Json>) -> Self {
+        let target =
+            dns.filter(|service| selects(service, pod)).and_then(dns_port).map(|it| &it["targetPort"]);
+        let number = |target: &Json| {
+            let mut declared = items(&pod["spec"]["containers"]).iter().flat_map(|it| items(&it["ports"]));
+            let named = declared.find(|declared| target.is_string() && declared["name"] == *target);
+            port(named.map_or(target, |named| &named["containerPort"])).unwrap_or(53)
+        };
+        let addresses = items(&pod["status"]["podIPs"]).iter().filter_map(|it| text(&it["ip"]).parse().ok());
+        Self {
+            name: text(&pod["metadata"]["name"]).into(),
+            node: text(&pod["spec"]["nodeName"]).into(),
+            addresses: addresses.collect(),
+            dns_port: target.map(number),
+        }
+    }
+}
+
+fn address(service: &Json) -> Option<IpAddr> {
+    text(&service["spec"]["clusterIP"]).parse().ok()
+}
+
+fn port(number: &Json) -> Option<u16> {
+    number.as_u64()?.try_into().ok()
+}
+
+fn dns_port(service: &Json) -> Option<&Json> {
+    items(&service["spec"]["ports"]).iter().find(|it| it["port"] == 53)
+}
+
+fn selects(service: &Json, pod: &Json) -> bool {
+    let has = |(key, value): (&String, &Json)| pod["metadata"]["labels"][key] == *value;
+    service["spec"]["selector"].as_object().is_some_and(|selector| selector.iter().all(has))
+}

@@ -134,3 +134,75 @@ fn a_cluster_with_no_network_gets_no_packets() {
     add_policy(&mut bed, "shop");
     bed.run("check").assert_unchanged();
 }
+
+/// The length of what a server on loopback received, once its own reading of it has found it whole.
+fn length_of(query: &[u8]) -> usize {
+    let question = b"\x0akubernetes\x07default\x03svc\x07cluster\x05local\0\0\x01\0\x01";
+    let rest = query[12..].strip_prefix(question).unwrap();
+    match rest {
+        [] => assert_eq!(query[11], 0),
+        [0, 0, 41, _, _, 0, 0, 0, 0, high, low, options @ ..] => {
+            assert_eq!(usize::from(u16::from_be_bytes([*high, *low])), options.len());
+        }
+        _ => panic!("{rest:?}"),
+    }
+    query.len()
+}
+
+/// The workflow's own command runs here, with the addresses of servers on loopback in place of the cluster's.
+#[test]
+fn the_real_script_sends_whole_queries_and_tells_the_replies_apart() {
+    use std::{
+        io::{Read, Write},
+        net::{TcpListener, UdpSocket},
+        thread,
+    };
+
+    let check = |status: u8, passes_full_size: bool| {
+        let (udp, tcp) = (UdpSocket::bind("127.0.0.1:0").unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let api = TcpListener::bind("127.0.0.1:0").unwrap();
+        let ports = [udp.local_addr(), tcp.local_addr(), api.local_addr()].map(|at| at.unwrap().port());
+        let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let by_udp = thread::spawn(move || {
+            let mut query = [0; 512];
+            let (length, from) = udp.recv_from(&mut query).unwrap();
+            udp.send_to(&[query[0], query[1], 0x85, 0x80 | status, 0, 0], from).unwrap();
+            length_of(&query[..length])
+        });
+        let by_tcp = thread::spawn(move || {
+            let (mut stream, mut length) = (tcp.accept().unwrap().0, [0; 2]);
+            stream.read_exact(&mut length).unwrap();
+            let mut query = vec![0; u16::from_be_bytes(length).into()];
+            stream.read_exact(&mut query).unwrap();
+            if passes_full_size {
+                stream.write_all(&[0, 4, query[0], query[1], 0x85, 0x80]).unwrap();
+            }
+            length_of(&query)
+        });
+
+        let mut bed = working(Json::Null);
+        bed.settings["ready_timeout"] = "1s".into();
+        bed.chosen = Some(vec!["wk-1".into()]);
+        let printed = std::cell::OnceCell::new();
+        bed.on_label("send packets through the pods' network", move |call| {
+            let here = |probe: &String| match probe.split(' ').collect::<Vec<_>>()[..] {
+                ["query", ..] => format!("query 127.0.0.1 {}", ports[0]),
+                ["long-query", ..] => format!("long-query 127.0.0.1 {}", ports[1]),
+                [_, API, _] => format!("connect 127.0.0.1 {}", ports[2]),
+                _ => format!("connect 127.0.0.1 {closed}"),
+            };
+            let run = || {
+                let mut command = std::process::Command::new("sh");
+                command.args(&call.argv[1..4]).arg("").args(call.argv[5..].iter().map(here)).envs(&call.env);
+                String::from_utf8(command.output().unwrap().stdout).unwrap()
+            };
+            garboard_sdk::testing::Reply::out(format!("{}route 10.244.1.0/24\n", printed.get_or_init(run)))
+        });
+        let error = bed.run("check").error.map(|error| error.message).unwrap_or_default();
+        assert!(by_udp.join().unwrap() < 100 && by_tcp.join().unwrap() > 9001);
+        error
+    };
+    assert_eq!(check(0, true), "");
+    assert!(check(2, true).contains("gets the DNS status 2"));
+    assert!(check(0, false).contains("no full-size ones"));
+}

@@ -78,20 +78,20 @@ add_route() {
     fix ip "-$family" route replace "$@" dev "$device" proto "$id"
 }
 
+# Distributions' patches put words of their own between these.
+shown_after() { printf '%s\n' "$shown" | sed -n "s|.* $1 \([^ ]*\).*|\1|p"; }
+
 sync_device() {
     # Behind a cloud's NAT no interface has the address, and the kernel picks the source.
-    source=" local $address"
+    source=$address
     [ "$underlay" = 6 ] || [ -n "$(ip -o address show to "$address")" ] || source=''
     shown=$(ip -d -o link show dev "$device" 2>/dev/null) || shown=''
-    case $shown in
-        *"link/ether $mac "*"vxlan id $id$source srcport "*" dstport $port "*) ;;
-        *)
-            [ -z "$shown" ] || fix ip link delete "$device"
-            # shellcheck disable=SC2086 # two words or none
-            fix ip link add "$device" address "$mac" type vxlan id "$id" $source dstport "$port" nolearning
-            shown=''
-            ;;
-    esac
+    has="$(shown_after link/ether) $(shown_after 'vxlan id') $(shown_after local) $(shown_after dstport)"
+    if [ "$has" != "$mac $id $source $port" ]; then
+        [ -z "$shown" ] || fix ip link delete "$device"
+        fix ip link add "$device" address "$mac" type vxlan id "$id" ${source:+local "$source"} dstport "$port" nolearning
+        shown=''
+    fi
     case $shown in
         *[,\<]UP[,\>]*" mtu $mtu "*) ;;
         *) fix ip link set dev "$device" mtu "$mtu" up ;;

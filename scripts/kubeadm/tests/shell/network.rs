@@ -7,7 +7,7 @@ const LINK: &str = include_str!("../../../lib/cluster/src/cni/link.sh");
 
 /// Each look is answered by the lines of KERNEL that start with its words. The scripts run in modes that only look.
 const PROGRAMS: &str = r#"
-    answer() { printf '%s\n' "$KERNEL" | awk -F ' => ' -v asked="$*" '$1 == asked { print $2; n++ } END { exit !n }'; }
+    answer() { printf '%s\n' "$KERNEL" | awk -F ' => ' -v asked="$*" '$1 == asked { if (NF > 1) print $2; n++ } END { exit !n }'; }
     ip() { answer ip "$@"; }
     bridge() { answer bridge "$@"; }
     iptables() { answer iptables "$@"; }

@@ -65,3 +65,16 @@ pub fn chosen() -> Option<Vec<String>> {
 pub fn following() -> Option<String> {
     Some(text("following")).filter(|action| !action.is_empty())
 }
+
+/// While stages are listed: each setting that `overrides` changes, as the node or group and a JSON pointer.
+/// A check can refuse by it a setting that must be the same for all nodes.
+pub fn overridden() -> Vec<(String, String)> {
+    REQUEST.with_borrow(|request| {
+        let mut all = Vec::new();
+        for (selector, pointers) in request["overridden"].as_object().into_iter().flatten() {
+            let pointers = pointers.as_array().into_iter().flatten().filter_map(Json::as_str);
+            all.extend(pointers.map(|pointer| (selector.clone(), pointer.to_owned())));
+        }
+        all
+    })
+}

@@ -169,6 +169,7 @@ mod tests {
             chosen: None,
             nodes_pending: false,
             following: None,
+            overridden: Default::default(),
         };
         let list = module.stages(&request, gate.listing_host(EXEC).unwrap(), Limits::default()).await;
         assert!(list.unwrap().stages[0].timeout > Some(LONGEST));

@@ -2,7 +2,7 @@
 //!
 //! Unknown fields are refused, since one could be a safety flag that this host would not honour.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -72,6 +72,9 @@ pub struct StagesRequest<'a> {
     /// The stages of `apply` are wanted for this action, into which placed ones follow their targets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub following: Option<&'a str>,
+    /// For each node or group in `overrides`, the JSON pointers of the settings that it changes.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub overridden: BTreeMap<&'a str, Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -97,6 +97,7 @@ impl Lister<'_> {
             chosen,
             nodes_pending,
             following,
+            overridden: member.overridden(),
         };
         let list =
             module.stages(&request, self.gate.listing_host(id)?, entry.limits).await.map_err(|error| {

@@ -48,6 +48,12 @@ impl Member {
         self.entry.locate(&part.as_ref().map_or(key.into(), |part| format!("{key}/{}", escape(part))))
     }
 
+    /// For each override, the JSON pointers of the values in which it differs from `with`.
+    pub fn overridden(&self) -> BTreeMap<&str, Vec<String>> {
+        let Workflow { overrides, settings, .. } = &self.entry;
+        overrides.iter().map(|(selector, own)| (selector.as_str(), differences(own, settings))).collect()
+    }
+
     /// For a node, or for the workflow as a whole.
     pub fn settings(&self, node: Option<&Node>) -> Result<&Json> {
         let overrides = node.map(|node| self.entry.overrides_for(node)).unwrap_or_default();
@@ -55,6 +61,20 @@ impl Member {
             Code::Invalid
                 .with(format!("the `overrides` of {} were not checked for this node; run again", self.id))
         })
+    }
+}
+
+fn differences(own: &Json, base: &Json) -> Vec<String> {
+    match own {
+        _ if own == base => Vec::new(),
+        Json::Object(fields) if !fields.is_empty() || base.is_object() => {
+            let below = |(key, value): (&String, &Json)| {
+                let step = escape(key);
+                differences(value, &base[key]).into_iter().map(move |rest| format!("/{step}{rest}"))
+            };
+            fields.iter().flat_map(below).collect()
+        }
+        _ => vec![String::new()],
     }
 }
 

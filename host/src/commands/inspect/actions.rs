@@ -73,6 +73,7 @@ async fn ask<'a>(
         chosen: action.needs_nodes.then_some(&chosen),
         nodes_pending: true,
         following: None,
+        overridden: Default::default(),
     };
     let describe = |stage: Stage| ListedStage {
         picked_at_run_time: stage.nodes_from.is_some(),

@@ -16,6 +16,7 @@ async fn a_python_guest_lists_runs_and_shows_its_exception() {
         settings,
         nodes_pending: false,
         following: None,
+        overridden: Default::default(),
         chosen: None,
     };
     assert_eq!(module.stages(&request, Fake::new(), limits).await.unwrap().stages[0].name, "greet");

@@ -102,10 +102,7 @@ impl Apt {
             self.command(["dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"])
                 .output()?;
         }
-        if state::this_run().get(&self.fresh_key())?.is_none() {
-            self.run(self.command(["apt-get", "update", "--quiet"]))?;
-            state::this_run().set(&self.fresh_key(), "")?;
-        }
+        self.update()?;
         let install = self
             .command(["apt-get", "install", "--yes", "--quiet", "--no-install-recommends"])
             .args(["-oDpkg::Options::=--force-confdef", "-oDpkg::Options::=--force-confold"]);
@@ -127,6 +124,16 @@ impl Apt {
         ];
         let options = options.into_iter().filter_map(|(option, is_set)| is_set.then_some(option));
         self.run(install.args(options).arg("--").args(packages))
+    }
+
+    /// Fetches the package lists, unless this run has since it last added a source. If that source then
+    /// fails, it is removed again, so that the node's apt keeps working.
+    pub fn update(&self) -> Result<()> {
+        if state::this_run().get(&self.fresh_key())?.is_none() {
+            self.confirm_source(self.run(self.command(["apt-get", "update", "--quiet"])))?;
+            state::this_run().set(&self.fresh_key(), "")?;
+        }
+        Ok(())
     }
 
     /// Those of the packages that no other needs go, with their configuration. Returns the rest.

@@ -1,7 +1,7 @@
 //! A signed repository, as a deb822 source with a keyring of its own.
 
 use super::Apt;
-use crate::{Code, Context, File, Result, bail, ensure, report, run, state, syntax};
+use crate::{Code, Context, File, Output, Result, bail, ensure, report, run, state, syntax};
 
 const ARMOUR: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 
@@ -84,7 +84,9 @@ impl Apt {
         let file = |path: &str| self.node.file(path).sudo().mode(0o644);
         let list = file(&format!("/etc/apt/sources.list.d/garboard-{name}.sources"));
         state::this_run().delete(&self.fresh_key())?;
-        if self.is_listed_elsewhere(url, list.path())? {
+        let is_ours = !self.is_listed_elsewhere(url, list.path())?;
+        state::this_run().set_json(&self.added_key(), &(url, is_ours.then(|| list.path())))?;
+        if !is_ours {
             return list.remove().map(drop);
         }
         let (ending, content) = match key {
@@ -99,6 +101,54 @@ impl Apt {
             source.components.iter().map(|names| format!("Components: {names}\n")).collect();
         let fields = format!("Types: deb\nURIs: {url}/\nSuites: {suite}\n{components}Signed-By: {keys}\n");
         list.write(format!("{heading}\n{fields}")).map(drop)
+    }
+
+    /// In this run's store until the next update: the added source's URL, and its file if that is ours.
+    fn added_key(&self) -> String {
+        format!("apt-source/{}", self.node.name)
+    }
+
+    /// Judges the first update after [`Apt::add_source`]. apt only warns of a repository that it can't
+    /// reach, or can no longer verify, and goes on with its old lists.
+    pub(super) fn confirm_source(&self, update: Result<Output>) -> Result<()> {
+        let store = state::this_run();
+        let Some((url, our_file)) = store.get_json::<(String, Option<String>)>(&self.added_key())? else {
+            return update.map(drop);
+        };
+        store.delete(&self.added_key())?;
+        let complaint = match update {
+            Err(error) if error.code == Code::Exited => {
+                let output = error.details.as_ref().and_then(|details| details["output"].as_str());
+                let complaints =
+                    output.unwrap_or_default().lines().filter(|line| line.starts_with(['E', 'W']));
+                [error.message.as_str()].into_iter().chain(complaints).collect::<Vec<_>>().join("\n")
+            }
+            Err(error) => return Err(error),
+            Ok(output) if output.is_withheld() => return Ok(()),
+            Ok(output) => {
+                let warnings = output.stderr_text()?;
+                let is_failure = |line: &&str| line.contains(&url) && line.contains("Failed to fetch");
+                let Some(line) = warnings.lines().find(is_failure) else { return Ok(()) };
+                line.to_owned()
+            }
+        };
+        // The words of gpgv, and those of sqv, which Debian 13 uses.
+        let has_expired = ["EXPKEYSIG", "is not live"].iter().any(|words| complaint.contains(words));
+        let advice = match (&our_file, has_expired) {
+            (Some(_), true) => {
+                "Its signing key has expired; name a current copy of the key. The source was removed again"
+            }
+            (Some(_), false) => "The source was removed again",
+            (None, true) => {
+                "Its signing key has expired, and the node lists it in a file of its own below /etc/apt; renew \
+                 the key there, or remove that entry"
+            }
+            (None, false) => "The node lists it in a file of its own below /etc/apt",
+        };
+        if let Some(path) = our_file {
+            self.node.file(path).sudo().remove()?;
+        }
+        bail!("apt's update with the repository {url} failed: {}. {advice}", complaint.trim_end())
     }
 
     /// apt is asked, since a source may be commented out or disabled.

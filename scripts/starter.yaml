@@ -11,7 +11,7 @@ ssh: # what isn't set comes from ~/.ssh/config
 workflows:
   - use: builtin:kubeadm # `garboard inspect builtin:kubeadm` lists its settings
     with:
-      version: ${kube_version:=1.34.3} # for a cluster that exists, the version that it runs
+      version: ${kube_version:=1.37.1} # for a cluster that exists, the version that it runs
       first_control_plane: ${PRIMARY_CONTROL_PLANE:-cp-1}
       preflight: { any_os: true }${?FLAKE_DIR}
       packages: existing${?FLAKE_DIR}

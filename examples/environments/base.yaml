@@ -1,6 +1,6 @@
 # What the three environments share. It has no `name`, so it can't be applied by itself.
 vars:
-  version: 1.34.3
+  version: 1.37.1
   banner: "Managed by Garboard\n"
 
 ssh:

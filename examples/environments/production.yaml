@@ -4,7 +4,7 @@ extends: base.yaml
 inventory: inventory/production.json # or { command: [terraform, output, -json] }
 
 vars:
-  version: 1.33.4
+  version: 1.36.3
   banner: "PRODUCTION. Managed by Garboard\n"
 
 ssh:

@@ -16,7 +16,7 @@ ssh:
 workflows:
   - use: builtin:kubeadm
     with:
-      version: 1.34.3 # all the rest is optional
+      version: 1.37.1 # all the rest is optional
 
       # For nodes on one subnet. In a cloud, or for NetworkPolicies: { cilium: { version: 1.18.6 } }
       cni: bridge

@@ -12,7 +12,7 @@ ssh:
 workflows:
   - use: builtin:kubeadm
     with:
-      version: 1.34.3 # that of the flake's kubeadm and kubelet
+      version: 1.37.1 # that of the flake's kubeadm and kubelet
       preflight: { any_os: true }
       packages: existing
       cni: cilium # the bridge needs to write units in /etc

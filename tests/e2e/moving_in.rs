@@ -57,7 +57,7 @@ fn init_makes_an_environment_that_lists_its_stages_from_any_inventory() {
 
 #[test]
 fn init_takes_the_version_on_which_the_nodes_agree() {
-    for (own, version) in [("", "v1.33.5"), (" kube_version=v1.32.1", "1.34.3")] {
+    for (own, version) in [("", "v1.33.5"), (" kube_version=v1.32.1", "1.37.1")] {
         let project = empty();
         project.run(&["plan"]).exits(2).says("garboard init --from");
         project.write("hosts.ini", format!("[kube_control_plane]\nn1\n[kube_node]\nn2{own}\n"));
@@ -94,7 +94,7 @@ fn config_says_where_each_value_came_from() {
         project.run(&["config", "-f", "production.yaml", "--node", "wk-2"]).exits(0).stdout
     );
     let whole = config(&project, &["-f", "production.yaml"]);
-    assert_eq!(whole["config"]["workflows"][0]["with"]["version"], "1.33.4");
+    assert_eq!(whole["config"]["workflows"][0]["with"]["version"], "1.36.3");
     assert_eq!(whole["sources"]["/workflows/0/with/version"], "production.yaml:7:12");
     assert_eq!(whole["sources"]["/ssh/user"], "base.yaml:7:9");
     project.run(&["config", "-f", "lab.yaml", "--node", "wk1"]).exits(2).says("did you mean `wk-1`?");

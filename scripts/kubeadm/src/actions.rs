@@ -7,7 +7,6 @@ use garboard_cluster::{
     control_plane::{overview, rbac},
     labels,
     machine::{cni_plugins, host, kernel, packages},
-    preflight::compare,
     prelude::*,
     rollout::{self, removal, round},
     verify,
@@ -25,7 +24,7 @@ use crate::{
     },
     preflight,
     prepare::{self, programs},
-    settings::{PROGRAMS, UNIT},
+    settings::UNIT,
     upgrade,
 };
 
@@ -49,8 +48,7 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
     Ok(vec![
         each("survey", |node, it| preflight::survey(node, it)?.keep(),
             "Describe each node"),
-        once("preflight", |it| compare::run(&preflight::surveys(it)?, &it.preflight, &PROGRAMS)
-            .and_then(|()| endpoint::refuse_single_machine(it)),
+        once("preflight", |it| preflight::run(it).and_then(|()| endpoint::refuse_single_machine(it)),
             "Report every problem, before any change"),
         once("upgrade-check", upgrade::check::run, "Refuse a version that the cluster can't go to").timeout(limit),
         each("host", |node, it| host::run(&it.machine(node)?, &it.system, &it.topology()),
@@ -72,6 +70,8 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
         once("rbac", |it| connect::cluster(it).and_then(|_| rbac::wait(it.patience().wait)),
             "Wait for the default roles").timeout(limit),
         once("upgrade-snapshot", upgrade::control_plane::snapshot, "Save etcd before an upgrade").timeout(limit),
+        in_turn("etcd-patch", each("upgrade-etcd", upgrade::etcd::run, "Bring etcd to a patch that can be upgraded"))
+            .nodes_from(upgrade::etcd::EARLY_MEMBERS).disruptive(),
         in_turn("upgrade",
             each("upgrade-control-planes", upgrade::control_plane::run, "Upgrade the control planes in turn"))
             .nodes_from(upgrade::CONTROL_PLANES).disruptive(),
@@ -218,6 +218,11 @@ fn bundle(settings: &Settings) -> Result<Vec<Stage>> {
     Ok(vec![programs, once("images", download::images, "Fetch the images")])
 }
 
+/// An action that is refused for a minor that this Garboard doesn't know.
+fn changing(name: &'static str, summary: &'static str) -> Action<Settings> {
+    Action::new(name, summary).stages_from(crate::check::refuse_later_minor)
+}
+
 #[rustfmt::skip]
 pub fn all() -> [Action<Settings>; 17] {
     let uninstall = || [each("uninstall", prepare::uninstall, "Remove the packages and files that were added").destructive()];
@@ -227,9 +232,9 @@ pub fn all() -> [Action<Settings>; 17] {
     let reboot = |settings: &Settings| round(settings,
         each("reboot", |node, it| round::reboot(node, UNIT, it.ready_timeout), "Reboot it, and wait for it"));
     [
-        Action::new("apply", "Bring the cluster up, or to what the environment says; upgrade it")
+        changing("apply", "Bring the cluster up, or to what the environment says; upgrade it")
             .stages_from(apply),
-        Action::new("prepare", "Prepare the nodes, and make no cluster")
+        changing("prepare", "Prepare the nodes, and make no cluster")
             .stages_from(|settings| part(settings, "survey", "images")),
         Action::new("status", "Show versions, readiness, etcd's members and certificates' ends")
             .stages([each("look", status::look, "Describe each node"), once("table", table, "Show the cluster")]),
@@ -237,29 +242,29 @@ pub fn all() -> [Action<Settings>; 17] {
             .stages_from(check),
         Action::new("backup", "Save etcd and the cluster's keys, encrypted")
             .stages_from(backup),
-        Action::new("restore", "Bring a backup back, onto live or wiped nodes")
+        changing("restore", "Bring a backup back, onto live or wiped nodes")
             .stages_from(restore),
-        Action::new("renew-certs", "Renew the control planes' certificates")
+        changing("renew-certs", "Renew the control planes' certificates")
             .stages_from(renew_certs),
-        Action::new("restart", "Restart containerd, the kubelet and the control plane, node by node")
+        changing("restart", "Restart containerd, the kubelet and the control plane, node by node")
             .stages_from(|settings| round(settings, each("restart", rounds::restart, "Restart its services"))),
-        Action::new("reboot", "Reboot the nodes one after another, each drained first")
+        changing("reboot", "Reboot the nodes one after another, each drained first")
             .stages_from(reboot),
-        Action::new("stop", "Stop and disable the kubelets")
+        changing("stop", "Stop and disable the kubelets")
             .stages([each("stop", |node, _| round::stop(node, UNIT), "Stop and disable the kubelet").disruptive()]),
-        Action::new("remove-node", "Take nodes out of the cluster, alive or dead")
+        changing("remove-node", "Take nodes out of the cluster, alive or dead")
             .needs_nodes().stages_from(removal),
-        Action::new("rejoin", "Remove and wipe nodes, and join them again")
+        changing("rejoin", "Remove and wipe nodes, and join them again")
             .needs_nodes().stages_from(checks).stages_from(removal).stages_from(bring_up),
-        Action::new("reset", "Wipe the cluster from its nodes")
+        changing("reset", "Wipe the cluster from its nodes")
             .stages_from(reset),
-        Action::new("uninstall", "Reset, and remove the packages and files that were added")
+        changing("uninstall", "Reset, and remove the packages and files that were added")
             .stages_from(reset).stages(uninstall()),
-        Action::new("reinstall", "Uninstall, then apply")
+        changing("reinstall", "Uninstall, then apply")
             .stages_from(checks).stages_from(reset).stages(uninstall()).stages_from(bring_up),
-        Action::new("join-command", "Write a command that joins a worker by hand")
+        changing("join-command", "Write a command that joins a worker by hand")
             .stages([once("join-command", join_command::run, "Write the command")]),
-        Action::new("bundle", "List and fetch all that an air-gapped install needs")
+        changing("bundle", "List and fetch all that an air-gapped install needs")
             .stages_from(bundle),
     ]
 }

@@ -1,6 +1,6 @@
 //! Every problem of the settings and the inventory, in one report, before anything connects.
 
-use std::{collections::BTreeMap, net::IpAddr, ops::RangeInclusive};
+use std::{collections::BTreeMap, net::IpAddr};
 
 use garboard_cluster::{addons, cni, control_plane::kubeconfig, labels, preflight::inputs, prelude::*};
 
@@ -10,19 +10,36 @@ use crate::{
     prepare,
     settings::{
         kubeadm::{Component, ExtraArgs},
-        tools,
+        kubelet_fields, overrides, tools,
     },
 };
 
-const MINORS: RangeInclusive<u32> = 28..=37;
+/// The first stage of each action that changes a cluster, if `version` is later than any that we know. The
+/// other actions go on, and the settings' check lets it pass, so that their placements and `skip` still hold.
+pub fn refuse_later_minor(settings: &Settings) -> Result<Vec<Stage>> {
+    let refuse = |settings: &Settings| {
+        bail!(
+            Code::Invalid,
+            "this Garboard knows Kubernetes up to 1.{}, and changes nothing at {}; use a newer Garboard. `status`, \
+             `check` and `backup` still work",
+            releases::newest().minor,
+            settings.version
+        )
+    };
+    let stage =
+        Stage::once("version-check", refuse).summary("Refuse a version that this Garboard doesn't know");
+    Ok(Vec::from_iter((settings.version.minor > releases::newest().minor).then_some(stage)))
+}
 
 pub fn run(settings: &Settings) -> Result<()> {
     let (mut problems, version) = (Problems::default(), settings.version);
-    if version.major != 1 || !MINORS.contains(&version.minor) {
-        let (oldest, newest) = MINORS.into_inner();
+    let (oldest, newest) = (releases::oldest().minor, releases::newest().minor);
+    if version.major != 1 || version.minor < oldest {
         let text = format!("Kubernetes {version} is not supported; choose from 1.{oldest} to 1.{newest}");
         problems.add("/version", text);
     }
+    overrides::check(&mut problems);
+    kubelet_fields::check(&settings.kubeadm.kubelet_configuration, version, &mut problems);
     inputs::check(&settings.topology(), "kubeadm", settings.allow_no_workers, &mut problems)?;
     prepare::check(settings, &mut problems);
     program::check(&settings.kubeadm, &mut problems);

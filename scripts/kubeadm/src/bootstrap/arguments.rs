@@ -1,9 +1,7 @@
 //! kubeadm's API versions, and the form that components' arguments have in each.
 
 use garboard_cluster::prelude::*;
-
-pub const V1BETA3: &str = "kubeadm.k8s.io/v1beta3";
-pub const V1BETA4: &str = "kubeadm.k8s.io/v1beta4";
+pub use garboard_cluster::releases::{V1BETA3, V1BETA4};
 
 /// Arguments in either API version's form, as a map from each name to its values.
 pub fn by_name(written: &Json) -> Json {

@@ -3,7 +3,7 @@
 //! In this file each `extraArgs` is a map from a name to its values, whatever the API version, so that
 //! arguments merge by name.
 
-use garboard_cluster::{documents::take, etcd::ClientFiles, prelude::*};
+use garboard_cluster::{documents::take, etcd::ClientFiles, prelude::*, releases::KUBELET_LOCAL_MODE};
 
 use super::{
     arguments::{self, V1BETA3, V1BETA4},
@@ -52,7 +52,42 @@ pub fn own_document(settings: &Settings, kind: &str) -> Result<Json> {
 /// That of the operator's own file, or else the newest that this version of kubeadm takes.
 pub fn api_version(settings: &Settings) -> Result<&'static str> {
     let is_old = own_documents(settings)?.iter().any(|document| document["apiVersion"] == V1BETA3);
-    Ok(if is_old || settings.version.minor < 31 { V1BETA3 } else { V1BETA4 })
+    let apis = releases::of(settings.version).config_apis;
+    Ok(if is_old || !apis.contains(&V1BETA4) { V1BETA3 } else { V1BETA4 })
+}
+
+/// The one that is asked for, in whichever way.
+pub fn image_repository(settings: &Settings) -> Result<Option<String>> {
+    Ok(asked(settings)?["imageRepository"].as_str().map(String::from))
+}
+
+/// Those of its feature gates that this version of kubeadm has locked or removed.
+pub fn retired_gates(config: &Json, version: Version) -> Vec<String> {
+    let gates = config["featureGates"].as_object().into_iter().flat_map(Fields::keys);
+    gates.filter(|gate| releases::has_retired(version, gate)).cloned().collect()
+}
+
+/// kubeadm carries such gates through an upgrade, and then refuses the configuration that has them.
+pub fn without_retired_gates(mut config: Json, version: Version) -> Json {
+    for gate in retired_gates(&config, version) {
+        let was_on = take(&mut config, &format!("/featureGates/{gate}")) == Some(true.into());
+        if gate == "PublicKeysECDSA" && was_on {
+            put(&mut config, "/encryptionAlgorithm", "ECDSA-P256");
+        }
+    }
+    config
+}
+
+/// A line for each of its flags with which the etcd of this version of Kubernetes wouldn't start.
+pub fn dropped_etcd_flags(config: &Json, version: Version) -> Vec<String> {
+    let local = &config["etcd"]["local"];
+    let pinned = Version::parse(json::text(&local["imageTag"])).map(|tag| (tag.major, tag.minor));
+    let etcd @ (major, minor) = pinned.unwrap_or(releases::of(version).etcd);
+    let flags = local["extraArgs"].as_object().into_iter().flat_map(Fields::keys);
+    let dropped = flags.filter(|flag| releases::etcd_has_dropped(etcd, flag));
+    dropped
+        .map(|flag| format!("Kubernetes {version} runs etcd {major}.{minor}, which has no `{flag}`"))
+        .collect()
 }
 
 pub fn by_name(arguments: &Arguments) -> Fields {
@@ -75,7 +110,11 @@ pub fn from_kubeadm(config: Json) -> Json {
 
 pub fn for_kubeadm(config: &Json) -> Json {
     let api_version = config["apiVersion"].as_str().unwrap_or_default();
-    convert_arguments(config.clone(), |arguments| arguments::for_version(api_version, arguments))
+    let config = match Version::parse(json::text(&config["kubernetesVersion"])) {
+        Some(version) => without_retired_gates(config.clone(), version),
+        None => config.clone(),
+    };
+    convert_arguments(config, |arguments| arguments::for_version(api_version, arguments))
 }
 
 /// Only what the operator has asked for, with no default: a live cluster's own values stand for the rest.
@@ -160,9 +199,10 @@ pub fn new(settings: &Settings, first_address: &str) -> Result<Json> {
     if let Some(time) = settings.kubeadm.timeouts.control_plane.filter(|_| api_version == V1BETA3) {
         put(&mut config, "/apiServer/timeoutForControlPlane", node_config::duration(time));
     }
-    if settings.loopback && (33..=34).contains(&settings.version.minor) {
+    let has_gate = !releases::has_retired(settings.version, KUBELET_LOCAL_MODE);
+    if settings.loopback && releases::of(settings.version).has_kubelet_local_mode() && has_gate {
         // It would send a joining control plane's kubelet to its own address.
-        put(&mut config, "/featureGates/ControlPlaneKubeletLocalMode", false);
+        put(&mut config, &format!("/featureGates/{KUBELET_LOCAL_MODE}"), false);
     }
     merge(&mut config, &asked(settings)?);
     if let Some(external) = &settings.external_etcd {

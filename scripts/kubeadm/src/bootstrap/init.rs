@@ -123,7 +123,9 @@ fn place_files(
     let record = records::ControlPlane::new(fields, node, settings)?;
     records::write(node, records::CONTROL_PLANE, &record)?;
     configure_nodes::record(node, traces, settings)?;
-    node_config::converge_vip(node, traces, SUPER_ADMIN_CONF, settings)
+    let kubeconfig =
+        if releases::of(settings.version).has_super_admin() { SUPER_ADMIN_CONF } else { ADMIN_CONF };
+    node_config::converge_vip(node, traces, kubeconfig, settings)
 }
 
 /// kubeadm keeps the certificates, kubeconfigs and etcd data that it finds, so a second attempt loses nothing.

@@ -160,7 +160,9 @@ impl Join<'_> {
         if self.has_only_last_phases_left() {
             return Ok(program::kubeadm(node, &["join", "phase", "control-plane-join", "all"], &config));
         }
-        let cannot_wait = is_control_plane && settings.loopback && settings.version.minor >= 30;
+        let cannot_wait = is_control_plane
+            && settings.loopback
+            && releases::of(settings.version).join_waits_for_control_plane();
         Ok(program::kubeadm(node, &["join"], &config)
             .args(program::ignored_checks(settings, !traces.is_unconfigured()))
             .args(cannot_wait.then_some("--skip-phases=wait-control-plane")))

@@ -76,6 +76,10 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
         let other = cluster.live.node()?;
         let (host, port) = Traces::of(&other)?.advertised()?;
         detour::open(node, (&ip, cluster.port), &other, &address::with_port(&host, port))?;
+    } else if settings.loopback && loopback::join_dials_own_address(cluster, settings) {
+        let port = settings.kubeadm.api_port;
+        let loopback = if own.ip.is_ipv4() { "127.0.0.1" } else { "::1" };
+        detour::open(node, (&ip, port), node, &address::with_port(loopback, port))?;
     }
     Join { node, own: &own, traces, cluster, settings }.run()
 }

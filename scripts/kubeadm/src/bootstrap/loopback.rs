@@ -2,8 +2,9 @@
 
 use garboard_cluster::prelude::*;
 
-use super::traces::{
-    ADMIN_CONF, CONTROLLER_MANAGER_CONF, KUBELET_CONF, SCHEDULER_CONF, SUPER_ADMIN_CONF, Traces,
+use super::{
+    connect::Cluster,
+    traces::{ADMIN_CONF, CONTROLLER_MANAGER_CONF, KUBELET_CONF, SCHEDULER_CONF, SUPER_ADMIN_CONF, Traces},
 };
 use crate::Settings;
 
@@ -11,6 +12,13 @@ pub const FOLLOW_UP: &str = "loopback";
 
 pub fn url(settings: &Settings) -> String {
     address::url("127.0.0.1", settings.kubeadm.api_port)
+}
+
+/// Whether a joining control plane's kubelet asks for its certificate at the node's own address.
+pub fn join_dials_own_address(cluster: &Cluster, settings: &Settings) -> bool {
+    let gate = cluster.config["featureGates"][releases::KUBELET_LOCAL_MODE].as_bool();
+    releases::has_retired(settings.version, releases::KUBELET_LOCAL_MODE)
+        || gate.unwrap_or(releases::of(settings.version).has_kubelet_local_mode())
 }
 
 /// The change that points them at 127.0.0.1, if any points elsewhere.

@@ -16,6 +16,7 @@ pub mod kubelet;
 pub mod loopback;
 pub mod named_files;
 pub mod node_config;
+pub mod outline;
 pub mod patches;
 pub mod program;
 pub mod records;

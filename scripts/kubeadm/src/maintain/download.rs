@@ -43,7 +43,8 @@ fn listed_by_kubeadm(settings: &Settings) -> Result<Vec<String>> {
          to the bundle's own, such as {}/bin/kubeadm; or set `download.images`",
         bundle::folder(folder(settings)?, "amd64")
     );
-    let list = process::observe([program]).args(settings.list_images());
+    let repository = crate::bootstrap::cluster_config::image_repository(settings)?;
+    let list = process::observe([program]).args(settings.list_images(repository.as_deref()));
     Ok(list.text()?.lines().map(String::from).collect())
 }
 
@@ -63,8 +64,9 @@ pub fn images(settings: &Settings) -> Result<()> {
     }
     report::table("Bundle", ["file", "from"], rows);
     let mut packages: Vec<_> = settings.apt.wanted().collect();
-    packages.extend(distribution::ALL.iter().flat_map(|it| [it.containerd_package, it.cni_package]));
-    if settings.version.minor < 31 {
+    let containerd = format!("containerd {} or later", releases::of(settings.version).containerd);
+    packages.extend(distribution::ALL.iter().map(|it| it.cni_package).chain([containerd.as_str()]));
+    if releases::of(settings.version).needs_crictl() {
         report::warn("kubeadm before 1.31 also needs crictl on each node, which is no part of a bundle");
     }
     let packages = packages.join(", ");

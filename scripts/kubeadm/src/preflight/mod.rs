@@ -1,16 +1,27 @@
 //! kubeadm's part in the stages `survey` and `preflight`.
 
+mod fit;
+
 use garboard_cluster::{
-    preflight::survey::{self, Requirements, Survey},
+    machine::Machine,
+    preflight::{
+        compare,
+        survey::{self, Requirements, Survey},
+    },
     prelude::*,
+    proxy::ProxyRules,
 };
 
 use crate::{
     Settings,
     bootstrap::upgrading,
     prepare,
-    settings::{PROGRAMS, Packages},
+    settings::{JOINED, PROGRAMS, Packages},
 };
+
+pub fn run(settings: &Settings) -> Result<()> {
+    compare::run(&surveys(settings)?, fit::problems(settings)?, &settings.preflight, &PROGRAMS)
+}
 
 pub fn survey(node: &Node, settings: &Settings) -> Result<Survey> {
     let programs = PROGRAMS.iter().filter(|_| settings.packages() == Packages::Existing);
@@ -19,11 +30,23 @@ pub fn survey(node: &Node, settings: &Settings) -> Result<Survey> {
         checks: &settings.preflight,
         cluster: settings.topology(),
         version: settings.version,
+        containerd: settings.containerd.source,
         script: include_str!("survey.sh"),
         existing: programs.map(|program| (*program, "packages")).chain(runtime).collect(),
         bundle: settings.bundle.as_deref().map(|path| (path, settings.packages() == Packages::Bundle)),
     };
-    let (mut survey, facts) = survey::take(node, &wanted)?;
+    let machine = Machine::new(node, &settings.apt, ProxyRules::default(), JOINED);
+    let (mut survey, facts) = survey::take(&machine, &wanted)?;
+    // The control plane dials nodes by their IP addresses, for which an exempt name doesn't count.
+    if let (Some(proxy), Some(ip)) = (&settings.proxy, survey.address)
+        && node.cluster_address.parse::<std::net::IpAddr>().is_err()
+        && !proxy.exempts(ip)
+    {
+        survey.problems.push(format!(
+            "its address is a name, so the control plane would reach {ip} through the proxy; add the nodes' \
+             range to `proxy.no_proxy`, or set its `cluster_address`"
+        ));
+    }
     // The node's overrides weren't there when the settings were checked.
     let mut problems = Problems::default();
     prepare::check(settings, &mut problems);

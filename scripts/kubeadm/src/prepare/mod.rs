@@ -12,6 +12,7 @@ use garboard_cluster::{
 
 use crate::{
     Settings,
+    bootstrap::{cluster_config, outline},
     settings::{PROGRAMS, Packages, UNIT},
 };
 
@@ -39,8 +40,20 @@ const FOLDERS: [&str; 19] = [
 ];
 
 pub fn containerd(node: &Node, settings: &Settings) -> Result<()> {
-    let list_images = [vec!["kubeadm".into()], settings.list_images()].concat();
-    containerd::run(&settings.machine(node)?, &settings.containerd, settings.socket(), &list_images)
+    converge_containerd(node, settings, false)
+}
+
+pub fn converge_containerd(node: &Node, settings: &Settings, is_drained: bool) -> Result<()> {
+    let repository = cluster_config::image_repository(settings)?;
+    let needs = containerd::Needs {
+        kubernetes: settings.version,
+        socket: settings.socket(),
+        list_images: &[vec!["kubeadm".into()], settings.list_images(None)].concat(),
+        image_repository: repository.as_deref(),
+        live_image_repository: || Ok(outline::live()?.image_repository),
+        is_drained,
+    };
+    containerd::run(&settings.machine(node)?, &settings.containerd, &needs)
 }
 
 pub fn uninstall(node: &Node, settings: &Settings) -> Result<()> {

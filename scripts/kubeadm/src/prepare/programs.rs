@@ -41,7 +41,7 @@ ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml \\
 
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     let machine = &settings.machine(node)?;
-    let facts = look(machine)?;
+    let facts = look(machine, settings)?;
     // A member's programs are changed by the upgrade's stages, in their order.
     let awaits_upgrade =
         facts.has("joined") && version_of(&facts, "kubelet").is_some_and(|it| it != settings.version);
@@ -60,11 +60,12 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
 /// Brings some of the programs to `version`, and restarts nothing.
 pub fn install(node: &Node, settings: &Settings, names: &[&str]) -> Result<()> {
     let machine = &settings.machine(node)?;
-    converge(machine, settings, &look(machine)?, names)
+    converge(machine, settings, &look(machine, settings)?, names)
 }
 
-fn look(machine: &Machine) -> Result<Facts> {
-    Facts::of(machine.look("look at Kubernetes' programs", include_str!("programs.sh")))
+fn look(machine: &Machine, settings: &Settings) -> Result<Facts> {
+    let packages = PROGRAMS.iter().filter(|_| settings.packages() == Packages::Apt);
+    Facts::of(machine.look("look at Kubernetes' programs", include_str!("programs.sh")).args(packages))
 }
 
 fn converge(machine: &Machine, settings: &Settings, facts: &Facts, names: &[&str]) -> Result<()> {
@@ -74,7 +75,7 @@ fn converge(machine: &Machine, settings: &Settings, facts: &Facts, names: &[&str
         Packages::Bundle => from_bundle(machine, settings, facts, names)?,
     };
     if changed && !run::is_plan() {
-        require_version(&look(machine)?, settings.version, names)?;
+        require_version(&look(machine, settings)?, settings.version, names)?;
     }
     Ok(())
 }

@@ -42,6 +42,18 @@ pub struct Kubeadm {
     /// Lets a change of these settings, or an upgrade, replace static pod manifests that others made or
     /// edited; an upgrade, the kubelets' configs too.
     pub overwrite_manifests: bool,
+    /// For an upgrade that takes etcd to its next minor from a patch that etcd's makers call too early [it is
+    /// refused].
+    pub etcd_upgrade: Option<EtcdUpgrade>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EtcdUpgrade {
+    /// The tag of a late enough patch of etcd's image, such as `3.6.11-0`, which every member runs first.
+    Through(String),
+    /// Go on from the patch that the members have, at your own risk.
+    Direct,
 }
 
 impl Default for Kubeadm {
@@ -63,6 +75,7 @@ impl Default for Kubeadm {
             control_plane_join_command: None,
             secrets_in_arguments: false,
             overwrite_manifests: false,
+            etcd_upgrade: None,
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The settings, and the library's options that follow from them.
 
 pub mod kubeadm;
+pub mod kubelet_fields;
+pub mod overrides;
 pub mod tools;
 
 use garboard_cluster::{
@@ -29,9 +31,9 @@ pub const UNIT: &str = "kubelet";
 pub const JOINED: &str = "/etc/kubernetes/kubelet.conf";
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(extend("examples" = [{ "version": "1.34.3" }]))]
+#[schemars(extend("examples" = [{ "version": "1.37.1" }]))]
 pub struct Settings {
-    /// The exact version of Kubernetes, such as `1.34.3`.
+    /// The exact version of Kubernetes, such as `1.37.1`.
     pub version: Version,
     /// The cluster's name [the environment's].
     pub cluster_name: Option<String>,
@@ -167,10 +169,10 @@ impl Settings {
     }
 
     /// The arguments with which kubeadm lists its images.
-    pub fn list_images(&self) -> Vec<String> {
+    pub fn list_images(&self, repository: Option<&str>) -> Vec<String> {
         let words =
             ["config", "images", "list", &format!("--kubernetes-version={}", self.version)].map(String::from);
-        let repository = self.image_repository.iter().map(|name| format!("--image-repository={name}"));
+        let repository = repository.map(|name| format!("--image-repository={name}"));
         words.into_iter().chain(repository).collect()
     }
 
@@ -187,7 +189,8 @@ impl Settings {
     }
 
     pub fn proxy_rules(&self) -> Result<ProxyRules> {
-        self.proxy.as_ref().map_or(Ok(ProxyRules::default()), |proxy| proxy.rules(&self.topology()))
+        let Some(proxy) = &self.proxy else { return Ok(ProxyRules::default()) };
+        proxy.rules(&self.topology(), crate::bootstrap::outline::destinations(self)?)
     }
 
     pub fn machine<'a>(&'a self, node: &'a Node) -> Result<Machine<'a>> {

@@ -61,7 +61,7 @@ pub fn check(download: &Download, join_command: &JoinCommand, problems: &mut Pro
         for image in
             images.into_iter().flatten().filter(|image| !is_word(image, "-._/:") || !is_tagged(image))
         {
-            add(at, format!("`{image}` is not an image with a tag, such as quay.io/cilium/cilium:v1.18.6"));
+            add(at, format!("`{image}` is not an image with a tag, such as quay.io/cilium/cilium:v1.20.1"));
         }
     }
     if join_command.lifetime.0 > mins(24 * 60) {

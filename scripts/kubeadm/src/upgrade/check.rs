@@ -7,7 +7,7 @@ use garboard_cluster::{
 };
 use garboard_sdk::drain;
 
-use super::CONTROL_PLANES;
+use super::{CONTROL_PLANES, etcd};
 use crate::{
     Settings,
     bootstrap::{
@@ -22,6 +22,7 @@ use crate::{
 
 pub fn run(settings: &Settings) -> Result<()> {
     state::this_run().set_json(CONTROL_PLANES, &[""; 0])?;
+    state::this_run().set_json(etcd::EARLY_MEMBERS, &[""; 0])?;
     let differs = preflight::surveys(settings)?.iter().any(|survey| survey.differs_in_version);
     if !differs || !matches!(discover::found(settings)?, Discovery::Live(_)) {
         return Ok(());
@@ -37,6 +38,8 @@ pub fn run(settings: &Settings) -> Result<()> {
             "its etcd is external: take a snapshot yourself, and set `backup.before_upgrade: false`".into(),
         );
     }
+    let early_members =
+        if behind.is_empty() { Vec::new() } else { etcd::check(&cluster, settings, &mut problems)? };
     let guards_edits = cluster.version() != Some(settings.version) && !settings.kubeadm.overwrite_manifests;
     let shared_config = guards_edits.then(connect::kubelet_config).transpose()?;
     for node in roles::chosen()? {
@@ -57,7 +60,23 @@ pub fn run(settings: &Settings) -> Result<()> {
         problems.extend(left_without_images(&nodes, settings)?);
     }
     refuse(settings.version, problems)?;
+    state::this_run().set_json(etcd::EARLY_MEMBERS, &early_members)?;
     state::this_run().set_json(CONTROL_PLANES, &behind)
+}
+
+/// Under `preflight.any_os`, containerd comes from what replaces the group `prepare`, and is known only after that.
+pub fn refuse_old_containerd(settings: &Settings) -> Result<()> {
+    if !settings.preflight.any_os || run::is_plan() {
+        return Ok(());
+    }
+    let (least, mut problems) = (releases::of(settings.version).containerd, Vec::new());
+    for node in roles::chosen()? {
+        let found = preflight::survey(&node, settings)?.containerd;
+        if let Some(found) = found.as_deref().and_then(Version::parse).filter(|found| *found < least) {
+            problems.push(format!("{} has containerd {found}; give it {least} or later", node.name));
+        }
+    }
+    refuse(settings.version, problems)
 }
 
 fn refuse(wanted: Version, problems: Vec<String>) -> Result<()> {

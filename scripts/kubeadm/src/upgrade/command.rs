@@ -12,7 +12,8 @@ pub fn upgrade(node: &Node, verb: &str, settings: &Settings) -> Result<Command> 
     let is_apply = verb == "apply";
     let has_patches = node.file(patches::FOLDER).sudo().exists()?;
     let version = format!("v{}", settings.version);
-    let command = if settings.version.minor < 31 {
+    let release = releases::of(settings.version);
+    let command = if !release.config_apis.contains(&V1BETA4) {
         let command = node.change(["kubeadm", "upgrade", verb]).args(is_apply.then_some(&version)).sudo();
         command.args(has_patches.then(|| format!("--patches={}", patches::FOLDER)))
     } else {
@@ -20,9 +21,8 @@ pub fn upgrade(node: &Node, verb: &str, settings: &Settings) -> Result<Command> 
         let mut set = |pointer: &str, value: Json| put(&mut config, &pointer.replace("VERB", verb), value);
         set("/VERB/kubernetesVersion", is_apply.then_some(version).into());
         set("/VERB/patches", has_patches.then(|| json!({ "directory": patches::FOLDER })).into());
-        // An upgrade has had these phases since 1.32.
         let mut skipped = init::skipped_phases(settings)?;
-        skipped.retain(|phase| phase.starts_with("addon") && settings.version.minor >= 32);
+        skipped.retain(|phase| phase.starts_with("addon") && release.upgrade_has_addon_phases());
         set("/VERB/skipPhases", (!skipped.is_empty()).then_some(skipped).into());
         let times = &settings.kubeadm.timeouts;
         for (key, time) in [
@@ -34,5 +34,12 @@ pub fn upgrade(node: &Node, verb: &str, settings: &Settings) -> Result<Command> 
         }
         program::kubeadm(node, &["upgrade", verb], &documents::stream(&[config])?)
     };
-    Ok(command.args(is_apply.then_some("--yes")).args(program::ignored_checks(settings, false)))
+    // The node's containerd is replaced after this command and before its kubelet, in its drained turn.
+    let ignores_all = settings.kubeadm.ignore_preflight.iter().any(|check| check.eq_ignore_ascii_case("all"));
+    let runtime_check = (release.refuses_containerd_1() && !ignores_all)
+        .then_some("--ignore-preflight-errors=ContainerRuntimeVersion");
+    Ok(command
+        .args(is_apply.then_some("--yes"))
+        .args(program::ignored_checks(settings, false))
+        .args(runtime_check))
 }

@@ -6,7 +6,7 @@ use super::command;
 use crate::{
     Settings,
     bootstrap::{
-        connect, kubelet, loopback,
+        cluster_config, connect, kubelet, loopback,
         records::{self, CONTROL_PLANE, ControlPlane},
         stacked_etcd,
         traces::Traces,
@@ -40,7 +40,16 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         super::control_planes()?.first() == Some(&node.name) && cluster.version() != Some(settings.version);
     let (verb, follow_up) = if is_first || node.is_owed(APPLY)? { ("apply", APPLY) } else { ("node", NODE) };
     stacked_etcd::quorum(&cluster, settings)?.refuse_outage(node)?;
+    if is_first {
+        super::check::refuse_old_containerd(settings)?;
+    }
     programs::install(node, settings, &["kubeadm"])?;
+    if !cluster_config::retired_gates(&cluster.config, settings.version).is_empty() {
+        let config = cluster_config::without_retired_gates(cluster.config.clone(), settings.version);
+        let text = documents::pretty(&cluster_config::for_kubeadm(&config));
+        connect::config_map("kubeadm-config")
+            .merge_patch(&json!({ "data": { cluster_config::KIND: text } }))?;
+    }
 
     // `configure-control-planes` notes the new manifests' digests.
     if let Some(record) = records::read::<ControlPlane>(&Traces::of(node)?, CONTROL_PLANE)? {

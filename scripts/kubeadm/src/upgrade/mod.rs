@@ -3,6 +3,7 @@
 pub mod check;
 mod command;
 pub mod control_plane;
+pub mod etcd;
 pub mod node;
 
 use garboard_cluster::prelude::*;

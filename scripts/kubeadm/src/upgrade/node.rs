@@ -1,6 +1,7 @@
 //! The stages `pick-nodes` and `upgrade-node`: each kubelet, between its drain and its uncordon.
 
 use garboard_cluster::{
+    machine::containerd,
     prelude::*,
     rollout::{self, skew},
 };
@@ -9,12 +10,15 @@ use garboard_sdk::{drain, systemd::systemctl};
 use super::command;
 use crate::{
     Settings,
-    bootstrap::{connect, discover, kubelet, loopback, traces::Traces},
+    bootstrap::{
+        connect, discover, kubelet, loopback,
+        traces::{KUBE_VIP, Traces},
+    },
     prepare::{self, programs},
     settings::PROGRAMS,
 };
 
-/// Those whose kubelet is behind, or whose turn was cut off.
+/// Those whose kubelet is behind, whose containerd is to be replaced, or whose turn was cut off.
 pub fn pick(settings: &Settings) -> Result<()> {
     state::this_run().set_json(rollout::NODES, &[""; 0])?;
     if !matches!(discover::found(settings)?, Discovery::Live(_)) {
@@ -27,7 +31,9 @@ pub fn pick(settings: &Settings) -> Result<()> {
         let Some(object) = objects.iter().find(|object| object.is(&node)) else { continue };
         if object.has_annotation(&drain::mark(rollout::UPGRADE)) {
             nodes.insert(0, node);
-        } else if object.kubelet_version().is_some_and(|version| version < settings.version) {
+        } else if object.kubelet_version().is_some_and(|version| version < settings.version)
+            || containerd::awaits_drain(&node)?
+        {
             nodes.push(node);
         }
     }
@@ -40,6 +46,9 @@ pub fn pick(settings: &Settings) -> Result<()> {
 
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     let running = || NodeObject::once_registered(node, settings.ready_timeout).map(|it| it.kubelet_version());
+    if containerd::awaits_drain(node)? && running()? == Some(settings.version) {
+        return prepare::converge_containerd(node, settings, true);
+    }
     // The kubelet's version doesn't tell whether kubeadm has run, since a step of the environment may have
     // changed it. So a turn that was cut off is taken whole again.
     if !node.is_control_plane() {
@@ -47,12 +56,20 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         command::upgrade(node, "node", settings)?.run()?;
     }
     programs::install(node, settings, &PROGRAMS)?;
-    // The new kubeadm may name another pause image.
+    // The new version may need a newer containerd, and name another pause image.
     if !settings.preflight.any_os {
-        prepare::containerd(node, settings)?;
+        prepare::converge_containerd(node, settings, true)?;
     }
-    if settings.loopback && node.is_control_plane() {
-        loopback::converge(node, &Traces::of(node)?, settings)?;
+    if node.is_control_plane() {
+        let traces = Traces::of(node)?;
+        if settings.loopback {
+            loopback::converge(node, &traces, settings)?;
+        }
+        // It reads admin.conf only when it starts, and kubeadm has renewed the certificate in that.
+        if traces.has(KUBE_VIP) {
+            static_pod::change(node, "restart kube-vip", "end_containers kube-vip", settings.socket())
+                .run()?;
+        }
     }
     let explain = |error| kubelet::explain(node, "It stays cordoned, and the next apply carries on", error);
     systemctl(node, ["daemon-reload"]).run()?;

@@ -7,4 +7,5 @@ mod fake;
 mod finish;
 mod preflight;
 mod prepare;
+mod versions;
 mod whole;

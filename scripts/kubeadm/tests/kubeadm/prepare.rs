@@ -16,6 +16,7 @@ pub fn bed(mut settings: Json) -> Bed {
     bed.add_node("wk-1", ["worker"]);
     bed.only = vec!["survey", "preflight", "prepare"];
     machine::install(&mut bed);
+    crate::fake::kubeadm::install(&mut bed);
     bed
 }
 
@@ -80,7 +81,7 @@ fn a_blank_node_is_prepared_whenever_the_run_is_cut_off() {
     );
     assert!(file(&mut bed, "/etc/sysctl.d/99-zz-garboard.conf").contains("net.ipv4.ip_nonlocal_bind = 1\n"));
     assert!(file(&mut bed, "/etc/modules-load.d/garboard.conf").ends_with("overlay\nbr_netfilter\n"));
-    assert!(file(&mut bed, "/etc/apt/keyrings/garboard-kubernetes.asc").contains("v1.33/deb/Release.key"));
+    assert!(file(&mut bed, "/etc/apt/keyrings/garboard-kubernetes.asc").contains("v1.38/deb/Release.key"));
     assert_eq!(file(&mut bed, "/opt/cni/bin/loopback"), "the network's own");
     let node = bed.node("wk-1");
     assert_eq!(node.entries("/opt/cni/bin"), ["bridge", "host-local", "loopback", "portmap", "ptp"]);
@@ -148,7 +149,7 @@ fn a_new_nodes_held_packages_move_to_the_version_from_the_sites_repository() {
 
     bed.world.operator.write("key", "<html>");
     bed.settings["version"] = "1.33.4".into();
-    assert_eq!(bed.apply().failure().message, "key is not an OpenPGP public key");
+    assert!(bed.apply().failure().message.ends_with("(`apt.kubernetes`): key is not an OpenPGP public key"));
 }
 
 #[test]

@@ -47,7 +47,7 @@ pub mod prelude {
         managed_file::{self, MARK},
         node_object::{NodeObject, RollCall},
         problems::Problems,
-        roles, sh, static_pod,
+        releases, roles, sh, static_pod,
         topology::{LiveNetwork, Topology},
         version::Version,
     };

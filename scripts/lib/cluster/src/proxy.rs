@@ -33,10 +33,17 @@ impl Proxy {
         }
     }
 
-    pub fn rules(&self, cluster: &Topology) -> Result<ProxyRules> {
+    /// Whether `no_proxy` has the address, or a range that holds it.
+    pub fn exempts(&self, ip: IpAddr) -> bool {
+        let holds = |entry: &String| entry.parse().is_ok_and(|range: IpNet| range.contains(&ip));
+        self.no_proxy.iter().any(|entry| holds(entry) || entry.parse() == Ok(ip))
+    }
+
+    /// `others` are the cluster's hosts, domains and ranges that `cluster` doesn't tell.
+    pub fn rules(&self, cluster: &Topology, others: Vec<String>) -> Result<ProxyRules> {
         let both = [("http", self.http.clone()), ("https", self.https.clone().or(self.http.clone()))];
         let urls = both.into_iter().filter_map(|(scheme, url)| Some((scheme, url?))).collect();
-        Ok(ProxyRules { urls, exempt: exempt(self, cluster)? })
+        Ok(ProxyRules { urls, exempt: exempt(self, cluster, others)? })
     }
 }
 
@@ -65,10 +72,8 @@ impl ProxyRules {
     }
 }
 
-fn exempt(proxy: &Proxy, cluster: &Topology) -> Result<Vec<String>> {
-    let ranges: Vec<IpNet> = proxy.no_proxy.iter().filter_map(|entry| entry.parse().ok()).collect();
-    let is_covered =
-        |host: &str| host.parse().is_ok_and(|ip: IpAddr| ranges.iter().any(|range| range.contains(&ip)));
+fn exempt(proxy: &Proxy, cluster: &Topology, others: Vec<String>) -> Result<Vec<String>> {
+    let is_covered = |host: &str| host.parse().is_ok_and(|ip| proxy.exempts(ip));
     let mut all = Vec::from(["localhost", "127.0.0.1", "::1", ".svc"].map(String::from));
     all.push(format!(".{}", cluster.dns_domain));
     all.extend(Some(cluster.name.to_lowercase()).filter(|name| is_dns_name(name)));
@@ -78,7 +83,7 @@ fn exempt(proxy: &Proxy, cluster: &Topology) -> Result<Vec<String>> {
     all.extend(cluster.endpoint.map(|endpoint| address::host_of(endpoint).into()));
     all.extend(cluster.vip.map(String::from));
     let nodes = inventory::nodes("all")?.into_iter().map(|node| node.cluster_address);
-    all.extend(nodes.filter(|host| !is_covered(host)));
+    all.extend(nodes.chain(others).filter(|host| !is_covered(host)));
     all.extend(proxy.no_proxy.iter().cloned());
     all.sort();
     all.dedup();

@@ -30,11 +30,9 @@ pub const V1BETA4: &str = "kubeadm.k8s.io/v1beta4";
 /// The gate that sends a control plane's kubelet to its own API server.
 pub const KUBELET_LOCAL_MODE: &str = "ControlPlaneKubeletLocalMode";
 
-/// Kubernetes itself has ended the minors before this one. They stay, since old clusters catch up through them.
-pub const OLDEST_SUPPORTED: u32 = 35;
-
 const ANY_LATER: u32 = u32::MAX;
 
+/// Kubernetes has ended the minors before 1.35. They stay, since old clusters catch up through them.
 #[rustfmt::skip]
 pub static ALL: [Release; 11] = [
     //  minor, containerd, etcd, config APIs, gates that it retires, cgroup v1, Cilium and its minors
@@ -66,6 +64,38 @@ const fn row(
     Release { minor, containerd, etcd, config_apis, retired_gates, takes_cgroup_v1, cilium, cilium_minors }
 }
 
+impl Release {
+    /// Whether admin.conf gets its rights only during init, and super-admin.conf has them from the start.
+    pub fn has_super_admin(&self) -> bool {
+        self.minor >= 29
+    }
+
+    /// Whether a join has the phase `wait-control-plane`.
+    pub fn join_waits_for_control_plane(&self) -> bool {
+        self.minor >= 30
+    }
+
+    /// Whether kubeadm talks to the runtime through crictl.
+    pub fn needs_crictl(&self) -> bool {
+        self.minor < 31
+    }
+
+    /// Whether an upgrade has phases for the add-ons, which can be skipped.
+    pub fn upgrade_has_addon_phases(&self) -> bool {
+        self.minor >= 32
+    }
+
+    /// Whether [`KUBELET_LOCAL_MODE`] is on unless it is turned off.
+    pub fn has_kubelet_local_mode(&self) -> bool {
+        self.minor >= 33
+    }
+
+    /// Whether kubeadm's preflight, also that of an upgrade, fails on containerd 1.
+    pub fn refuses_containerd_1(&self) -> bool {
+        self.minor >= 38
+    }
+}
+
 pub fn oldest() -> &'static Release {
     let [oldest, ..] = &ALL;
     oldest
@@ -93,4 +123,10 @@ pub fn etcd_before(next: (u32, u32)) -> Option<Version> {
         (3, 7) => Some(Version { major: 3, minor: 6, patch: 11 }),
         _ => None,
     }
+}
+
+/// Whether etcd of this major and minor version no longer has the flag, and so wouldn't start with it.
+pub fn etcd_has_dropped(etcd: (u32, u32), flag: &str) -> bool {
+    let is_for_v2 = flag.starts_with("proxy") || ["enable-v2", "experimental-enable-v2v3"].contains(&flag);
+    etcd >= (3, 6) && is_for_v2 || etcd >= (3, 7) && flag.starts_with("experimental-")
 }

@@ -28,9 +28,9 @@ impl Version {
         Self::parse(image.split('@').next()?.rsplit_once(':')?.1.split('_').next()?)
     }
 
-    /// The first in what a program printed.
+    /// The first in what a program printed. Debian's builds append theirs, as in `1.7.24~ds1`.
     pub fn among(words: &str) -> Option<Self> {
-        words.split_whitespace().find_map(Self::parse)
+        words.split_whitespace().flat_map(|word| word.split('~')).find_map(Self::parse)
     }
 }
 
@@ -39,7 +39,7 @@ impl TryFrom<String> for Version {
 
     fn try_from(text: String) -> std::result::Result<Self, String> {
         let exact = Self::parse(&text).filter(|_| !text.contains(['+', '-']));
-        exact.ok_or_else(|| format!("`{text}` is not an exact version of Kubernetes, such as 1.34.3"))
+        exact.ok_or_else(|| format!("`{text}` is not an exact version of Kubernetes, such as 1.37.1"))
     }
 }
 

@@ -126,7 +126,10 @@ fn the_kubelets_settings_arrive_and_leave_but_spelling_restarts_nothing() {
 fn a_change_that_breaks_a_kubelet_is_taken_back() {
     let mut bed = live(&["cp-1", "wk-1"], json!({}));
     let before = bed.node("wk-1").text(KUBELET_CONFIG);
-    bed.overrides.push(("wk-1".into(), json!({ "kubeadm": { "kubelet_configuration": { FATAL: 1 } } })));
+    bed.overrides.push((
+        "wk-1".into(),
+        json!({ "kubeadm": { "kubelet_configuration": { "featureGates": { FATAL: true } } } }),
+    ));
     assert_fails(&bed.apply(), &["put back", "failed to run Kubelet"]);
     assert_eq!(bed.node("wk-1").text(KUBELET_CONFIG), before);
 }

@@ -9,6 +9,7 @@ mod reset;
 mod rollback;
 mod rounds;
 mod upgrade;
+mod versions;
 
 use garboard_sdk::{
     Json, json,
@@ -24,7 +25,7 @@ fn cluster(names: &[&str]) -> Bed {
         "allow_no_workers": true,
         "ready_timeout": "10s",
         "drain": { "timeout": "10s" },
-        "kubeadm": { "timeouts": { "wait": "10s" } },
+        "kubeadm": { "timeouts": { "wait": "10s" }, "etcd_upgrade": "direct" },
     });
     let mut bed = Bed::new(garboard_kubeadm::workflow, settings);
     for name in names {

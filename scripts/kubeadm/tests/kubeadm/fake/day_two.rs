@@ -45,6 +45,7 @@ fn upgrades(bed: &mut Bed) {
     // kubeadm's own advice for an upgrade that was cut off is to run it again.
     bed.repeatable("kubeadm upgrade node");
     bed.repeatable("systemctl restart kubelet");
+    bed.on_label("restart kube-vip", |_| Reply::ok());
 }
 
 pub fn upgrade(call: &mut Call) -> Reply {

@@ -479,7 +479,9 @@ fn mirror_pods(world: &mut World) {
             let ready = if manifest.contains(FATAL) { "False" } else { "True" };
             pod["metadata"]["annotations"] = json!({ HASH: manifest, "kubernetes.io/config.mirror": "" });
             pod["metadata"]["labels"] = json!({ "component": component, "tier": "control-plane" });
-            pod["spec"] = json!({ "nodeName": node.info.name, "containers": [{ "image": api_image(node) }] });
+            let image =
+                manifest.split(['"', ' ', '\n']).find(|word| word.contains(&format!("/{component}:")));
+            pod["spec"] = json!({ "nodeName": node.info.name, "containers": [{ "image": image }] });
             pod["status"] =
                 json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": ready }] });
             world.cluster.insert(pod);

@@ -5,6 +5,8 @@
 //! | `package NAME` | dpkg's status, want and version |
 //! | `unit NAME` | its active and enabled states |
 //! | `survey` | lines that go before the survey's own, and so win |
+//! | `stock containerd` | the version that the distribution offers |
+//! | `no dpkg` | true on another system |
 //! | `containerd-runs` | the config that the daemon last read |
 //!
 //! A program of Kubernetes is a file that holds its version, and an image archive is its index.json.
@@ -17,6 +19,7 @@ use garboard_sdk::{
 use toml_edit::{DocumentMut, Item};
 
 pub const CONFIG: &str = "/etc/containerd/config.toml";
+const STOCK_CONTAINERD: &str = "1.7.24~ds1-6+deb13u1";
 const PROGRAMS: [&str; 3] = ["kubeadm", "kubelet", "kubectl"];
 
 pub fn install(bed: &mut Bed) {
@@ -82,7 +85,12 @@ fn looks(bed: &mut Bed) {
         )
     });
     on_look(bed, "look at the packages", common);
-    on_look(bed, "look at Kubernetes' programs", common);
+    bed.on_label("look at Kubernetes' programs", |call| {
+        if call.argv.len() > 4 && call.node().fact("no dpkg") == true {
+            return Reply::fail(1, "this is neither Debian nor Ubuntu");
+        }
+        Reply::out(common(call.node()))
+    });
     on_look(bed, "look at the host", |node| {
         let folders = node.files.iter().filter(|(_, file)| file.kind == FileKind::Directory);
         let folders: String = folders.map(|(path, _)| format!("folder {path}\n")).collect();
@@ -136,6 +144,18 @@ fn apt(bed: &mut Bed) {
     });
     bed.on(["dpkg", "--force-confdef"], |call| done(call, "dpkg-interrupted", Json::Null));
     bed.on(["apt-get", "update"], |_| Reply::ok());
+    bed.on(["apt-cache", "policy"], |call| {
+        let is_dockers = call.argv[3] == "containerd.io";
+        let node = call.node();
+        let candidate = match is_dockers {
+            true if node.exists("/etc/apt/sources.list.d/garboard-docker.sources") => {
+                "2.2.0-2~debian.13~trixie"
+            }
+            true => return Reply::ok(),
+            false => text(node, "stock containerd", STOCK_CONTAINERD),
+        };
+        Reply::out(format!("containerd:\n  Installed: (none)\n  Candidate: {candidate}\n"))
+    });
     bed.on(["apt-get", "install"], apt_install);
     bed.on(["apt-get", "--simulate"], |call| {
         let (verb, names) = (call.argv[4].clone(), call.argv[5..].to_vec());
@@ -203,7 +223,8 @@ fn apt_install(call: &mut Call) -> Reply {
             }
             "containerd" => {
                 let cni = "[plugins.\"io.containerd.grpc.v1.cri\".cni]\nbin_dir = \"/usr/lib/cni\"\n";
-                place_containerd(node, "1.7.24~ds1 1.7.24~ds1-6+deb13u1", &format!("version = 2\n\n{cni}"));
+                let version = text(node, "stock containerd", STOCK_CONTAINERD).to_owned();
+                place_containerd(node, &version, &format!("version = 2\n\n{cni}"));
             }
             "containerd.io" if has_source("Suites: trixie") => {
                 place_containerd(node, "v2.2.0 1c4457e", "disabled_plugins = [\"cri\"]\n");
@@ -320,6 +341,10 @@ fn containerd(bed: &mut Bed) {
         let mut lines = Vec::new();
         flatten("", config.parse::<DocumentMut>().unwrap().as_item(), &mut lines);
         lines.retain(|line| !line.ends_with(".bin_dir = /opt/cni/bin"));
+        // containerd 2.0.0 to 2.0.5 drop the CRI keys of a version-2 config.
+        if program(call.world.node(call.node_name.unwrap()), "containerd").unwrap().contains("v2.0.4") {
+            lines.retain(|line| !line.contains("grpc.v1.cri"));
+        }
         lines.sort();
         Reply::out(lines.join("\n"))
     });

@@ -23,6 +23,7 @@ pub static DEBIAN: Distribution = Distribution {
     containerd_package: "containerd",
     docker_package: "containerd.io",
     docker_conflicts: &["containerd", "runc", "docker.io"],
+    docker_engine_package: "docker.io",
     cni_package: "containernetworking-plugins",
     iscsi_package: "open-iscsi",
     service_defaults: "/etc/default",
@@ -30,7 +31,10 @@ pub static DEBIAN: Distribution = Distribution {
     update_trust: "update-ca-certificates --fresh",
 };
 
+const KUBERNETES: &str = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb";
+
 struct Apt<'a> {
+    node: Node,
     apt: apt::Apt,
     settings: &'a PackageSettings,
 }
@@ -45,7 +49,7 @@ fn package_manager<'a>(
     // apt and curl read these names in lower case.
     let apt =
         proxy.variables().into_iter().fold(apt, |apt, (name, value)| apt.env(name.to_lowercase(), value));
-    Box::new(Apt { apt, settings })
+    Box::new(Apt { node: node.clone(), apt, settings })
 }
 
 impl PackageManager for Apt<'_> {
@@ -58,6 +62,18 @@ impl PackageManager for Apt<'_> {
             is_held: want == "hold",
             version: fields.next().unwrap_or_default(),
         }
+    }
+
+    fn offered(&self, name: &str) -> Result<Option<Version>> {
+        let policy =
+            self.node.observe(["apt-cache", "policy", "--", name]).sudo().env("LC_ALL", "C").text()?;
+        let candidate = policy.lines().find_map(|line| line.trim().strip_prefix("Candidate:"));
+        // An epoch ends with a colon.
+        Ok(candidate.and_then(|version| Version::among(version.rsplit(':').next()?)))
+    }
+
+    fn refresh(&self) -> Result<()> {
+        self.apt.update()
     }
 
     fn install(&self, names: &[&str], replaced: &[&str]) -> Result<Output> {
@@ -79,10 +95,16 @@ impl PackageManager for Apt<'_> {
     }
 
     fn add_kubernetes_repository(&self, version: Version) -> Result<()> {
-        let fill = |url: &str| url.replace("{minor}", &format!("{}.{}", version.major, version.minor));
-        let upstream = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb";
-        let (url, key) = locate(&self.settings.kubernetes, upstream, "Release.key", fill);
-        self.apt.add_source(&apt::source("kubernetes", url, "/").heading(MARK), &key)
+        let own = &self.settings.kubernetes;
+        let fill = |url: &str, minor: u32| url.replace("{minor}", &format!("1.{minor}"));
+        let (url, mut key) = locate(own, KUBERNETES, "Release.key", |url| fill(url, version.minor));
+        // One key signs all of upstream's minors. When its life is extended, ended minors keep the expired copy.
+        if url == fill(KUBERNETES, version.minor) && own.key_url.is_none() && own.key_file.is_none() {
+            let newest = fill(KUBERNETES, releases::newest().minor.max(version.minor));
+            key = Key::Url(format!("{newest}/Release.key"));
+        }
+        let added = self.apt.add_source(&apt::source("kubernetes", url, "/").heading(MARK), &key);
+        added.and_then(|()| self.apt.update()).context("Kubernetes' repository and key (`apt.kubernetes`)")
     }
 
     fn add_docker_repository(&self, os: &str, codename: &str) -> Result<()> {
@@ -92,7 +114,9 @@ impl PackageManager for Apt<'_> {
         );
         let upstream = "https://download.docker.com/linux/{os}";
         let (url, key) = locate(&self.settings.docker, upstream, "gpg", |url| url.replace("{os}", os));
-        self.apt.add_source(&apt::source("docker", url, codename).heading(MARK).components("stable"), &key)
+        let source = apt::source("docker", url, codename).heading(MARK).components("stable");
+        let added = self.apt.add_source(&source, &key);
+        added.and_then(|()| self.apt.update()).context("Docker's repository and key (`apt.docker`)")
     }
 }
 

@@ -5,7 +5,7 @@ packages() {
     # Status 1 only says that some package is unknown.
     [ $? -le 1 ] || exit 1
 }
-runtime_packages() { packages containerd containerd.io runc docker.io; }
+runtime_packages() { ! has dpkg-query || packages containerd containerd.io runc docker.io; }
 our_package_files() {
     grep -rlsxF -e "$1" /etc/apt
     ls -d /etc/apt/keyrings/garboard-kubernetes.* /etc/apt/keyrings/garboard-docker.* 2>/dev/null

@@ -13,7 +13,7 @@ pub struct Distribution {
     /// By the ID and the major VERSION_ID of os-release.
     pub includes: fn(&str, u32) -> bool,
     /// Shell that defines `packages NAME…` and `runtime_packages`, which print what
-    /// [`PackageManager::package`] reads, and `our_package_files MARK`, which prints paths.
+    /// [`PackageManager::package`] reads (the latter nothing on another system), and `our_package_files MARK`, which prints paths.
     pub functions: &'static str,
     pub package_manager: for<'a> fn(&Node, &'a PackageSettings, &ProxyRules) -> Box<dyn PackageManager + 'a>,
     /// What messages call that.
@@ -25,6 +25,8 @@ pub struct Distribution {
     /// containerd from Docker's repository, and the packages that can't stand beside it.
     pub docker_package: &'static str,
     pub docker_conflicts: &'static [&'static str],
+    /// The distribution's Docker, which is among those.
+    pub docker_engine_package: &'static str,
     pub cni_package: &'static str,
     pub iscsi_package: &'static str,
     /// The folder of services' files of variables.
@@ -34,9 +36,13 @@ pub struct Distribution {
     pub update_trust: &'static str,
 }
 
-/// Each method but `package` is a change, so look first.
+/// Each method but `package` and `offered` is a change, so look first.
 pub trait PackageManager {
     fn package<'a>(&self, facts: &'a Facts, name: &str) -> Package<'a>;
+    /// The version that an install would bring, by the lists that the node has.
+    fn offered(&self, name: &str) -> Result<Option<Version>>;
+    /// Fetches those lists, once in a run.
+    fn refresh(&self) -> Result<()>;
     /// Those in `replaced` go in the same step, and so only once the new ones are downloaded.
     fn install(&self, names: &[&str], replaced: &[&str]) -> Result<Output>;
     /// Any revision of this version, even if it is older. With `again`, also those that are said to be there.

@@ -13,7 +13,7 @@ pub struct PackageSettings {
     pub base_packages: Vec<String>,
     /// More packages, such as open-iscsi and nfs-common.
     pub extra_packages: Vec<String>,
-    /// Kubernetes' repository [https://pkgs.k8s.io/core:/stable:/v{minor}/deb, with its Release.key].
+    /// Kubernetes' repository [https://pkgs.k8s.io/core:/stable:/v{minor}/deb, with the newest minor's Release.key].
     pub kubernetes: Repository,
     /// Docker's repository [https://download.docker.com/linux/{os}, with its key `gpg`].
     pub docker: Repository,
@@ -38,9 +38,9 @@ impl Default for PackageSettings {
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct Repository {
-    /// Its URL. `{minor}` stands for a version such as 1.34 in Kubernetes', and `{os}` for debian or ubuntu in Docker's.
+    /// Its URL. `{minor}` stands for a version such as 1.37 in Kubernetes', and `{os}` for debian or ubuntu in Docker's.
     pub url: Option<String>,
-    /// Its key's URL, which each node fetches, with the same placeholder.
+    /// Its key's URL, which each node fetches, with the same placeholder [below `url`, if that is set].
     pub key_url: Option<String>,
     /// Its key as a local file, in place of `key_url`.
     pub key_file: Option<String>,

@@ -9,13 +9,12 @@ use super::{
 };
 use crate::{bundle, prelude::*};
 
-/// `programs` are those that a bundle may have to hold.
-pub fn run(surveys: &[Survey], checks: &Checks, programs: &[&str]) -> Result<()> {
+/// `problems` are the workflow's own, and `programs` are those that a bundle may have to hold.
+pub fn run(surveys: &[Survey], mut problems: Vec<String>, checks: &Checks, programs: &[&str]) -> Result<()> {
     for node in strays(&inventory::nodes("all")?) {
         report::warn(format!("{} is in no group, and so becomes a worker; {LEAVE_OUT}", node.name));
     }
 
-    let mut problems = Vec::new();
     for Survey { node, problems: its_own, .. } in surveys {
         problems.extend(its_own.iter().map(|problem| format!("{node}: {problem}")));
     }

@@ -8,6 +8,10 @@ use super::Checks;
 use crate::{
     bundle,
     distribution::{self, SUPPORTED},
+    machine::{
+        Machine,
+        containerd::{install::Runtime, settings::RuntimeSource},
+    },
     prelude::*,
 };
 
@@ -26,6 +30,7 @@ pub struct Survey {
     pub clock: Option<i64>,
     /// The folder of the bundle that it needs, and whether it needs the programs too.
     pub bundle: Option<(String, bool)>,
+    pub containerd: Option<String>,
     /// It is a member, and its kubelet or control plane is not at `version`, or not all the way.
     pub differs_in_version: bool,
 }
@@ -34,7 +39,9 @@ pub struct Requirements<'a> {
     pub checks: &'a Checks,
     pub cluster: Topology<'a>,
     pub version: Version,
-    /// Shell that prints `joined` on a member, `program NAME` for each that it has, and the workflow's own facts.
+    pub containerd: Option<RuntimeSource>,
+    /// Shell that prints `joined` on a member, `program NAME` for each that it has, `kubelet VERSION`, and the
+    /// workflow's own facts.
     pub script: &'a str,
     /// The programs that a node must have, each with the setting that says so.
     pub existing: Vec<(&'a str, &'a str)>,
@@ -58,10 +65,10 @@ impl Survey {
 }
 
 /// The facts are empty if the node doesn't answer.
-pub fn take(node: &Node, wanted: &Requirements) -> Result<(Survey, Facts)> {
+pub fn take(machine: &Machine, wanted: &Requirements) -> Result<(Survey, Facts)> {
+    let node = machine.node;
     let mut survey = Survey { node: node.name.clone(), ..Survey::default() };
-    let command =
-        Facts::command(node, "survey the node", &[wanted.script, include_str!("survey.sh")].concat());
+    let command = machine.look("survey the node", &[wanted.script, include_str!("survey.sh")].concat());
     let facts = match Facts::of(command.arg(&node.cluster_address).timeout(wanted.checks.timeout)) {
         Ok(facts) => facts,
         Err(error) if matches!(error.code, Code::Denied | Code::Stopped | Code::Withheld) => {
@@ -91,6 +98,17 @@ pub fn take(node: &Node, wanted: &Requirements) -> Result<(Survey, Facts)> {
     if !wanted.checks.any_os {
         check_system(&facts, &wanted.existing, &mut survey.problems);
     }
+    // On another system, what replaces the group `prepare` may yet bring a newer one.
+    if !wanted.checks.any_os && distribution::is_supported(facts.get("os"), facts.get("release")) {
+        let (source, kubernetes) = (wanted.containerd, wanted.version);
+        match (Runtime { machine, facts: &facts, source, kubernetes, is_drained: false }).check() {
+            Err(error) if matches!(error.code, Code::Failed | Code::Exited) => {
+                survey.problems.push(error.message)
+            }
+            checked => checked?,
+        }
+    }
+    survey.containerd = Version::among(facts.get("containerd")).map(|version| version.to_string());
     check_fit(&facts, wanted.version, &mut survey.problems);
     check_addresses(node, &facts, &wanted.cluster, &mut survey.problems);
     Ok((survey, facts))
@@ -115,7 +133,7 @@ fn check_system(facts: &Facts, existing: &[(&str, &str)], problems: &mut Vec<Str
 /// What this version of Kubernetes needs.
 fn check_fit(facts: &Facts, version: Version, problems: &mut Vec<String>) {
     if !facts.has("controllers") {
-        if version.minor >= 35 {
+        if !releases::of(version).takes_cgroup_v1 {
             problems.push(format!(
                 "it uses cgroup v1, which Kubernetes {version} refuses; boot it with \
                  systemd.unified_cgroup_hierarchy=1"

@@ -112,9 +112,19 @@ impl Config {
         path.split(':').find(|folder| !folder.is_empty()).unwrap_or(REGISTRY_FOLDER).into()
     }
 
+    /// Where its pause image comes from, unless that is a registry that Kubernetes has given up.
+    pub fn pause_repository(&self) -> Option<&str> {
+        let keys = [&["plugins", CRI, "sandbox_image"][..], &["plugins", IMAGES, "pinned_images", "sandbox"]];
+        let (repository, name) = keys.into_iter().find_map(|key| self.string(key).rsplit_once('/'))?;
+        (name.starts_with("pause:") && repository != "k8s.gcr.io").then_some(repository)
+    }
+
     fn registry_key(&self) -> [&'static str; 3] {
-        let version = self.get(&["version"]).and_then(Item::as_integer);
-        ["plugins", if version > Some(2) { IMAGES } else { CRI }, "registry"]
+        ["plugins", if self.version() > Some(2) { IMAGES } else { CRI }, "registry"]
+    }
+
+    pub fn version(&self) -> Option<i64> {
+        self.get(&["version"]).and_then(Item::as_integer)
     }
 
     /// A config with no version and no plugins, as Docker ships it, gets the program's newest.

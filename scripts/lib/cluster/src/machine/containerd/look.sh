@@ -12,6 +12,7 @@ joined
 runtime_packages
 unit containerd
 ! has containerd || echo "containerd $(containerd --version)"
+! has kubelet || echo "kubelet $(kubelet --version)"
 ! has "$1" || "$@" | sed 's/^/image /'
 ! grep -qs '^cgroupDriver: *"*cgroupfs' /var/lib/kubelet/config.yaml || echo cgroupfs
 grep -rlsxF --exclude=config.toml -e "$mark" /etc/containerd | sed 's/^/ours /'

@@ -1,7 +1,7 @@
 //! The stage `containerd`: installed, configured, and serving the CRI.
 
 pub mod config;
-mod install;
+pub mod install;
 pub mod registries;
 pub mod settings;
 mod validate;
@@ -10,6 +10,7 @@ use garboard_sdk::systemd::{explained, systemctl};
 
 use self::{
     config::{Config, Wanted},
+    install::Runtime,
     settings::Containerd,
 };
 
@@ -19,8 +20,30 @@ use crate::prelude::*;
 pub const CONFIG: &str = "/etc/containerd/config.toml";
 const RESTART: &str = "restart-containerd";
 
-/// `list_images` is a command on the node that prints Kubernetes' images, the pause image among them.
-pub fn run(machine: &Machine, settings: &Containerd, socket: &str, list_images: &[String]) -> Result<()> {
+/// What the workflow asks of containerd.
+pub struct Needs<'a> {
+    pub kubernetes: Version,
+    pub socket: &'a str,
+    /// A command on the node that prints Kubernetes' images, the pause image among them.
+    pub list_images: &'a [String],
+    /// Where the pause image comes from. Without one, a member keeps its own, and a new node gets the cluster's.
+    pub image_repository: Option<&'a str>,
+    pub live_image_repository: fn() -> Result<Option<String>>,
+    /// The node is in its turn of a rollout, and only then is a member's package replaced.
+    pub is_drained: bool,
+}
+
+fn awaits_drain_key(node: &Node) -> String {
+    format!("containerd/awaits-drain/{}", node.name)
+}
+
+/// Whether this run has found that the member's package is to be replaced.
+pub fn awaits_drain(node: &Node) -> Result<bool> {
+    Ok(state::this_run().get(&awaits_drain_key(node))?.is_some())
+}
+
+pub fn run(machine: &Machine, settings: &Containerd, needs: &Needs) -> Result<()> {
+    let Needs { kubernetes, socket, list_images, is_drained, .. } = *needs;
     let node = machine.node;
     let config = node.file(CONFIG).sudo().owes(RESTART);
     let drop_in =
@@ -30,21 +53,28 @@ pub fn run(machine: &Machine, settings: &Containerd, socket: &str, list_images: 
         Facts::with_files(command.args(list_images), [&config, &drop_in])
     };
     let (mut facts, [mut old_config, old_drop_in]) = look()?;
+    let runtime = Runtime { machine, facts: &facts, source: settings.source, kubernetes, is_drained };
     if settings.is_existing() {
+        runtime.check()?;
         let serves = ensure_serves(&facts).context("`containerd.source` is `existing`");
         return explained(node, "containerd", serves);
     }
 
-    if let Some(installed) = install::install(machine, settings.source, &facts)? {
+    if runtime.awaits_drain() {
+        state::this_run().set(&awaits_drain_key(node), "")?;
+    }
+    if let Some(installed) = runtime.converge()? {
         if installed.is_withheld() {
             managed_file::converge(&drop_in, old_drop_in, machine.proxy.drop_in())?;
             registries::converge(node, settings, &facts, config::REGISTRY_FOLDER)?;
             bail!(Code::Withheld, "{CONFIG} is known once containerd is installed");
         }
         (facts, [old_config, _]) = look()?;
+        let runtime = Runtime { machine, facts: &facts, source: settings.source, kubernetes, is_drained };
+        runtime.refuse_old("another containerd may stand before the package's on root's PATH")?;
     }
     let old_config = String::from_utf8(old_config.unwrap_or_default()).context(CONFIG)?;
-    let (new_config, registry_folder) = candidate(node, settings, &facts, &old_config, list_images)?;
+    let (new_config, registry_folder) = candidate(node, settings, &facts, &old_config, needs)?;
     registries::converge(node, settings, &facts, &registry_folder)?;
     if let Some(new_config) = new_config {
         // It may hold registries' passwords.
@@ -103,27 +133,31 @@ fn candidate(
     settings: &Containerd,
     facts: &Facts,
     old: &str,
-    list_images: &[String],
+    needs: &Needs,
 ) -> Result<(Option<String>, String)> {
-    // Debian's build calls itself 1.7.24~ds1.
-    let mut words = facts.get("containerd").split([' ', '~']);
-    let program =
-        words.find_map(Version::parse).context("containerd is missing, or doesn't say its version")?;
-    ensure!(
-        (program.major, program.minor) >= (1, 6),
-        "containerd {program} is too old; Kubernetes needs 1.6 or later"
-    );
+    let program = Version::among(facts.get("containerd"));
+    let program = program.context("containerd is missing, or doesn't say its version")?;
     let is_pause = |image: &&str| image.rsplit('/').next().is_some_and(|name| name.starts_with("pause:"));
-    let lister = list_images.first().map_or("", String::as_str);
+    let lister = needs.list_images.first().map_or("", String::as_str);
     let missing = format!("{lister} is missing or names no pause image; run the stage `kubernetes` first");
+    let mut config = Config::parse(old).context(CONFIG)?;
+    let listed = facts.all("image").find(is_pause).context(missing)?;
+    let repository = match needs.image_repository {
+        Some(repository) => Some(repository.to_owned()),
+        None if facts.has("joined") => config.pause_repository().map(String::from),
+        None => (needs.live_image_repository)()?,
+    };
+    let pause = match (repository, listed.rsplit_once('/')) {
+        (Some(repository), Some((_, name))) => format!("{repository}/{name}"),
+        _ => listed.to_owned(),
+    };
     let wanted = Wanted {
         program,
-        pause: facts.all("image").find(is_pause).context(missing)?,
+        pause: &pause,
         systemd_cgroups: !(facts.has("joined") && facts.has("cgroupfs")),
         has_registries: !settings.registries.is_empty(),
     };
 
-    let mut config = Config::parse(old).context(CONFIG)?;
     let is_adopted = facts.has("joined") && !config.is_ours() && !settings.take_over;
     if is_adopted {
         let mut ideal = config.clone();

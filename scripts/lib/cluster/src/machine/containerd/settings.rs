@@ -8,8 +8,8 @@ use crate::prelude::*;
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Containerd {
-    /// Where it comes from [the node's own if it has one, or else `distribution`]. An `existing` one
-    /// isn't configured either.
+    /// Where it comes from [the first that is new enough for `version`: the node's own, `distribution`,
+    /// `docker`]. An `existing` one isn't configured either.
     pub source: Option<RuntimeSource>,
     /// Registries and their mirrors, by the name that images use, such as `docker.io`; `_default` is any other.
     pub registries: BTreeMap<String, Registry>,

@@ -16,6 +16,10 @@ pub fn changes_meaning(node: &Node, old: &str, new: &Config, wanted: &Wanted) ->
     let after =
         after.text().with_context(|| format!("containerd refuses the new {CONFIG}, so the old one stays"))?;
 
+    // These print an older config without its CRI keys, so that two of them look alike.
+    if matches!(wanted.program, Version { major: 2, minor: 0, patch: ..6 }) && new.version() == Some(2) {
+        return Ok(true);
+    }
     if new.has_imports()
         && let Ok(mut merged) = Config::parse(&after)
         && merged.converge(wanted).is_ok()

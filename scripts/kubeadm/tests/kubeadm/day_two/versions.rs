@@ -1,0 +1,192 @@
+//! A live cluster on its way through the minors.
+
+use garboard_sdk::{
+    Json, json,
+    testing::{Bed, Reply},
+};
+
+use super::{add_pod, assert_refused, choose, cluster, milestones};
+use crate::fake::{
+    kubeadm::{self as fake, API_SERVER},
+    machine::CONFIG,
+};
+
+const ETCD: &str = "/etc/kubernetes/manifests/etcd.yaml";
+
+/// Made anew, with these settings over the usual ones.
+fn made_with(names: &[&str], settings: Json) -> Bed {
+    let mut bed = cluster(names);
+    bed.run("reset").ok();
+    garboard_cluster::documents::merge(&mut bed.settings, &settings);
+    bed.apply().ok();
+    bed
+}
+
+fn edit(bed: &mut Bed, node: &str, path: &str, from: &str, to: &str) {
+    let old = bed.node(node).text(path).unwrap();
+    assert!(old.contains(from), "{old}");
+    bed.node(node).write(path, old.replace(from, to)).mode = 0o600;
+}
+
+#[test]
+fn an_old_containerd_is_replaced_in_the_drained_turn_wherever_the_run_is_cut() {
+    let mut bed = made_with(&["cp-1", "wk-1"], json!({ "version": "1.34.3" }));
+    add_pod(&mut bed, "web-1", "wk-1");
+    bed.settings["version"] = "1.35.0".into();
+    bed.plan("apply").ok();
+    let steps = ["kubeadm upgrade apply", "evict", "containerd.io containerd-", "restart kubelet"];
+    let order = [
+        "cp-1: kubeadm upgrade apply",
+        "cp-1: containerd.io containerd-",
+        "cp-1: restart kubelet",
+        "evict",
+        "wk-1: containerd.io containerd-",
+        "wk-1: restart kubelet",
+    ];
+    bed.repeatable("save etcd");
+    bed.repeatable("apt-mark");
+    assert_eq!(milestones(&bed.sweep("apply"), &steps), order);
+    assert_eq!(bed.node("wk-1").fact("package containerd.io"), "installed hold 1-1.1");
+}
+
+#[test]
+fn a_repository_without_a_new_containerd_stops_the_upgrade_before_the_control_plane() {
+    let mut bed = made_with(&["cp-1", "wk-1"], json!({ "version": "1.34.3" }));
+    bed.settings["version"] = "1.35.0".into();
+    bed.on(["apt-cache", "policy"], |_| Reply::out("  Candidate: 1.7.24-1\n"));
+    let outcome = bed.apply();
+    assert!(outcome.failure().message.contains("set `apt.docker.url`"), "{}", outcome.failure());
+    assert_eq!(milestones(&outcome, &["kubeadm upgrade", "apt-get install"]), [""; 0]);
+}
+
+#[test]
+fn another_source_of_containerd_waits_for_a_drain() {
+    let mut bed = cluster(&["cp-1", "wk-1"]);
+    add_pod(&mut bed, "web-1", "wk-1");
+    bed.overrides.push(("wk-1".into(), json!({ "containerd": { "source": "docker" } })));
+    let steps = ["evict", "apt-get install", "kubeadm upgrade"];
+    assert_eq!(milestones(&bed.run("prepare").ok(), &steps), [""; 0]);
+    assert_eq!(milestones(&bed.apply().ok(), &steps), ["evict", "wk-1: apt-get install"]);
+    bed.apply().assert_unchanged();
+}
+
+#[test]
+fn an_upgrade_needs_no_dpkg_but_a_new_enough_containerd() {
+    let mut bed = cluster(&["cp-1", "wk-1"]);
+    bed.settings["packages"] = "existing".into();
+    bed.settings["preflight"] = json!({ "any_os": true });
+    bed.skip = vec!["prepare"];
+    let raise = |bed: &mut Bed, version: &str| {
+        bed.settings["version"] = version.into();
+        for node in bed.world.nodes.values_mut() {
+            node.set("no dpkg", true);
+            for name in ["kubeadm", "kubelet", "kubectl"] {
+                node.write(&format!("/usr/bin/{name}"), format!("v{version}"));
+            }
+        }
+        bed.apply()
+    };
+    assert_eq!(milestones(&raise(&mut bed, "1.34.3").ok(), &["kubeadm upgrade"]).len(), 2);
+    let outcome = raise(&mut bed, "1.35.0");
+    assert!(outcome.failure().message.contains("wk-1 has containerd 1.7.24; give it 1.7.28 or later"));
+    assert_eq!(milestones(&outcome, &["kubeadm upgrade"]), [""; 0]);
+}
+
+#[test]
+fn etcd_crosses_a_minor_only_from_a_late_patch() {
+    let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
+    bed.settings["version"] = "1.34.3".into();
+    bed.settings["kubeadm"]["etcd_upgrade"] = Json::Null;
+    assert_refused(&mut bed, "apply", "Set `kubeadm.etcd_upgrade: { through: 3.5.32-0 }`");
+    bed.settings["kubeadm"]["etcd_upgrade"] = json!({ "through": "3.5.26-0" });
+    assert_refused(&mut bed, "apply", "names `3.5.26-0`");
+    bed.settings["kubeadm"]["etcd_upgrade"] = json!({ "through": "3.5.32-0" });
+    choose(&mut bed, &["cp-1"]);
+    assert_refused(&mut bed, "apply", "add cp-2 to `--nodes`");
+    bed.chosen = None;
+
+    let mut failing = bed.clone();
+    let old = failing.node("cp-1").text(ETCD);
+    failing.settings["kubeadm"]["etcd_upgrade"]["through"] = format!("3.5.32-{}", fake::FATAL).into();
+    assert!(failing.apply().failure().message.contains("etcd's old manifest is back in place"));
+    assert_eq!(failing.node("cp-1").text(ETCD), old);
+
+    bed.plan("apply").ok();
+    bed.on(["kubeadm", "upgrade", "apply"], |call| {
+        assert!(call.world.nodes.values().all(|node| node.text(ETCD).unwrap().contains("/etcd:3.5.32-0")));
+        crate::fake::day_two::upgrade(call)
+    });
+    assert_eq!(milestones(&bed.apply().ok(), &["images pull"]).len(), 3);
+    bed.apply().assert_unchanged();
+}
+
+#[test]
+fn the_gate_of_loopback_goes_with_the_upgrade_and_a_detour_stands_in() {
+    let settings = json!({ "version": "1.34.3", "loopback": true, "endpoint": "192.0.2.1" });
+    let mut bed = made_with(&["cp-1"], settings);
+    let gate =
+        |bed: &Bed| fake::cluster_config(&bed.world)["featureGates"]["ControlPlaneKubeletLocalMode"].take();
+    assert_eq!(gate(&bed), false);
+    bed.settings["version"] = "1.35.0".into();
+    bed.apply().ok();
+    assert_eq!(gate(&bed), Json::Null);
+
+    bed.add_node("cp-2", ["control-plane"]);
+    let steps = ["-j DNAT", "kubeadm join", "-X GARBOARD-DETOUR"];
+    let outcome = bed.apply().ok();
+    assert_eq!(milestones(&outcome, &steps), steps.map(|step| format!("cp-2: {step}")));
+    assert_eq!(milestones(&outcome, &["192.0.2.2 6443 127.0.0.1:6443"]).len(), 1);
+}
+
+#[test]
+fn kube_vip_starts_at_1_28_and_an_upgrade_restarts_it() {
+    let mut bed = cluster(&["cp-1"]);
+    bed.run("reset").ok();
+    bed.settings["vip"] = json!({ "address": "192.0.2.100" });
+    let mut oldest = bed.clone();
+    oldest.settings["version"] = "1.28.15".into();
+    oldest.on(["kubeadm", "init"], |call| {
+        assert!(
+            !call.node().text("/etc/kubernetes/manifests/kube-vip.yaml").unwrap().contains("super-admin")
+        );
+        fake::init(call)
+    });
+    oldest.apply().ok();
+
+    bed.apply().ok();
+    bed.settings["version"] = "1.33.5".into();
+    let steps = ["kubeadm upgrade", "end_containers kube-vip"];
+    assert_eq!(milestones(&bed.apply().ok(), &steps), steps.map(|step| format!("cp-1: {step}")));
+}
+
+#[test]
+fn a_new_node_gets_the_live_clusters_pause_image_and_its_ranges_past_the_proxy() {
+    let own = json!({ "kubeadm": { "cluster_configuration": { "imageRepository": "r.example/k8s" } } });
+    let mut bed = made_with(&["cp-1"], own);
+    assert!(bed.node("cp-1").text(CONFIG).unwrap().contains("r.example/k8s/pause:"));
+
+    bed.settings["kubeadm"]["cluster_configuration"] = json!({});
+    edit(&mut bed, "cp-1", API_SERVER, "registry.k8s.io/", "r.example/k8s/");
+    edit(&mut bed, "cp-1", API_SERVER, "--secure-port=6443", "--service-cluster-ip-range=172.20.0.0/16");
+    bed.add_node("wk-1", ["worker"]);
+    bed.settings["proxy"] = json!({ "http": "http://proxy:3128" });
+    bed.run("prepare").ok();
+    for name in ["cp-1", "wk-1"] {
+        let node = bed.node(name);
+        assert!(node.text(CONFIG).unwrap().contains("r.example/k8s/pause:"), "{name}");
+        let unit = node.text("/etc/systemd/system/containerd.service.d/garboard-proxy.conf").unwrap();
+        assert!(unit.contains(",172.20.0.0/16,"), "{unit}");
+    }
+}
+
+#[test]
+fn a_later_minor_can_be_looked_at_and_backed_up_but_not_changed() {
+    let mut bed = cluster(&["cp-1", "wk-1"]);
+    bed.settings["version"] = "1.39.0".into();
+    bed.settings["backup"] = json!({ "recipients": ["age1operator"] });
+    for action in ["apply", "reset", "reboot"] {
+        assert_refused(&mut bed, action, "knows Kubernetes up to 1.38");
+    }
+    bed.run("status").ok();
+    assert_eq!(milestones(&bed.run("backup").ok(), &["snapshot save"]), ["cp-1: snapshot save"]);
+}

@@ -157,7 +157,7 @@ fn removal(settings: &Settings) -> Result<Vec<Stage>> {
 fn reset(_: &Settings) -> Result<Vec<Stage>> {
     Ok(vec![
         once("reset-check", reset::check, "Refuse a reset that would break the rest"),
-        each("wipe", reset::wipe, "Wipe the cluster from the node").destructive(),
+        each("wipe", reset::run, "Wipe the cluster from the node").destructive(),
         once("wipe-external-etcd", reset::wipe_external_etcd, "Delete the cluster's keys").destructive(),
     ])
 }

@@ -90,6 +90,10 @@ pub fn dropped_etcd_flags(config: &Json, version: Version) -> Vec<String> {
         .collect()
 }
 
+pub fn certificates_folder(config: &Json) -> &str {
+    config["certificatesDir"].as_str().unwrap_or("/etc/kubernetes/pki").trim_end_matches('/')
+}
+
 pub fn by_name(arguments: &Arguments) -> Fields {
     let each = arguments.iter();
     each.map(|(name, values)| (name.clone(), values.iter().map(|value| value.text()).collect())).collect()

@@ -2,7 +2,7 @@
 
 use garboard_cluster::prelude::*;
 
-use super::{arguments, connect::Cluster, patches, traces::Traces};
+use super::{arguments, cluster_config, connect::Cluster, patches, traces::Traces};
 use crate::{Settings, settings::kubeadm::Component};
 
 /// The flag that names the keys of the Secrets in etcd.
@@ -10,23 +10,30 @@ pub const ENCRYPTION: &str = "encryption-provider-config";
 pub const PARTS: [Component; 3] =
     [Component::KubeApiserver, Component::KubeControllerManager, Component::KubeScheduler];
 
-/// What kubeadm gives those parts by itself. One with a value is kubeadm's only with that value.
+/// What kubeadm gives those parts by itself. One with a value is kubeadm's only with that value, in which PKI
+/// stands for the folder of certificates.
 const KUBEADM_FLAGS: &str = "advertise-address allocate-node-cidrs allow-privileged authentication-kubeconfig \
-    authorization-kubeconfig authorization-mode=Node,RBAC bind-address client-ca-file cluster-cidr cluster-name \
-    cluster-signing-cert-file cluster-signing-key-file controllers=*,bootstrapsigner,tokencleaner \
-    enable-admission-plugins=NodeRestriction enable-bootstrap-token-auth etcd-cafile etcd-certfile etcd-keyfile \
-    etcd-servers kubeconfig kubelet-client-certificate kubelet-client-key kubelet-preferred-address-types \
-    leader-elect proxy-client-cert-file proxy-client-key-file requestheader-allowed-names \
-    requestheader-client-ca-file requestheader-extra-headers-prefix requestheader-group-headers \
-    requestheader-username-headers root-ca-file secure-port service-account-issuer service-account-key-file \
-    service-account-private-key-file service-account-signing-key-file service-cluster-ip-range tls-cert-file \
-    tls-private-key-file use-service-account-credentials";
+    authorization-kubeconfig authorization-mode=Node,RBAC bind-address client-ca-file=PKI/ca.crt cluster-cidr \
+    cluster-name cluster-signing-cert-file=PKI/ca.crt cluster-signing-key-file=PKI/ca.key \
+    controllers=*,bootstrapsigner,tokencleaner enable-admission-plugins=NodeRestriction enable-bootstrap-token-auth \
+    etcd-cafile etcd-certfile etcd-keyfile etcd-servers kubeconfig \
+    kubelet-client-certificate=PKI/apiserver-kubelet-client.crt kubelet-client-key=PKI/apiserver-kubelet-client.key \
+    kubelet-preferred-address-types leader-elect proxy-client-cert-file proxy-client-key-file \
+    requestheader-allowed-names requestheader-client-ca-file=PKI/front-proxy-ca.crt \
+    requestheader-extra-headers-prefix requestheader-group-headers requestheader-username-headers \
+    root-ca-file=PKI/ca.crt secure-port service-account-key-file=PKI/sa.pub service-account-private-key-file=PKI/sa.key \
+    service-account-signing-key-file=PKI/sa.key service-cluster-ip-range tls-cert-file=PKI/apiserver.crt \
+    tls-private-key-file=PKI/apiserver.key use-service-account-credentials";
 
 const KUBEADM_VOLUMES: &str = "ca-certs etc-ca-certificates etc-pki etc-pki-ca-trust etc-pki-tls-certs \
     flexvolume-dir k8s-certs kubeconfig usr-local-share-ca-certificates usr-share-ca-certificates";
 
-pub fn is_kubeadm_flag(name: &str, value: &str) -> bool {
-    KUBEADM_FLAGS.split(' ').any(|flag| flag == name || flag.split_once('=') == Some((name, value)))
+pub fn is_kubeadm_flag(name: &str, value: &str, config: &Json) -> bool {
+    let value = value.replacen(cluster_config::certificates_folder(config), "PKI", 1);
+    let is_issuer = name == "service-account-issuer" && value.starts_with("https://kubernetes.default.svc.");
+    // With a CA whose key is elsewhere, the signing flags are empty.
+    let is_listed = |flag: &str| flag == name || flag.split_once('=') == Some((name, &value));
+    is_issuer || value.is_empty() || KUBEADM_FLAGS.split(' ').any(is_listed)
 }
 
 pub fn is_kubeadm_volume(name: &str) -> bool {
@@ -45,17 +52,18 @@ pub fn of(node: &Node, traces: &Traces, config: &Json, settings: &Settings) -> R
         let (pod, section) = (traces.pod(part)?, config.pointer(part.section()).unwrap_or(&Json::Null));
         let (configured, present) = (arguments::pairs(&section["extraArgs"]), static_pod::arguments(&pod));
         for &(name, value) in &present {
-            let is_made = is_kubeadm_flag(name, value) || configured.contains(&(name, value));
+            let is_made = is_kubeadm_flag(name, value, config) || configured.contains(&(name, value));
             if !is_made && !patched.contains(&format!("--{name}")) && !is_own(value) {
                 let values: Vec<_> = present.iter().filter(|(its, _)| *its == name).map(|it| it.1).collect();
                 put(&mut edits, &format!("{}/extraArgs/{name}", part.section()), values);
             }
         }
         let mut volumes = json::items(&section["extraVolumes"]).to_vec();
-        let known = volumes.len();
         for mount in static_pod::mounts(&pod) {
-            let is_made = is_kubeadm_volume(mount.name) || volumes.iter().any(|it| it["name"] == mount.name);
+            let is_same = |it: &Json| json::text(&it["mountPath"]).trim_end_matches('/') == mount.in_pod;
+            let is_made = is_kubeadm_volume(mount.name) || volumes.iter().any(is_same);
             if !is_made && !patched.contains(&json!(mount.name).to_string()) {
+                volumes.retain(|it| it["name"] != mount.name);
                 volumes.push(json!({
                     "name": mount.name,
                     "hostPath": mount.on_node,
@@ -65,7 +73,7 @@ pub fn of(node: &Node, traces: &Traces, config: &Json, settings: &Settings) -> R
                 }));
             }
         }
-        if volumes.len() > known {
+        if volumes != json::items(&section["extraVolumes"]) {
             put(&mut edits, &format!("{}/extraVolumes", part.section()), volumes);
         }
     }

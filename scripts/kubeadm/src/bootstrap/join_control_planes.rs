@@ -64,7 +64,7 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
         traces.refuse_foreign_etcd_data(node)?;
         stacked_etcd::make_room(node, &ip, is_resumed, cluster, settings)?;
     }
-    named_files::copy(&cluster.live.node()?, node)?;
+    named_files::copy(cluster, node)?;
     // kubeadm makes the manifests from the cluster's configuration, which may be behind the settings.
     let (fields, _) = cluster_config::split_asked(settings)?;
     let fields = if cluster.has(&fields) { fields } else { Json::Null };

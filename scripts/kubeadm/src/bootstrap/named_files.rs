@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use garboard_cluster::prelude::*;
 
 use super::{
+    connect::Cluster,
     hand_edits::{self, ENCRYPTION, PARTS},
     traces::{CA, Traces},
 };
@@ -17,8 +18,8 @@ pub fn encryption_config(traces: &Traces) -> Result<Option<String>> {
     Ok(static_pod::flag(&pod, ENCRYPTION).map(|path| locate(path).unwrap_or(path.into())))
 }
 
-/// Their paths. Such a file may name its neighbours, so a read-only volume of the operator's counts whole.
-pub fn on(node: &Node, traces: &Traces) -> Result<BTreeSet<String>> {
+/// Their paths. A config may name its neighbours, so the operator's read-only volume of one counts whole.
+pub fn on(node: &Node, traces: &Traces, config: &Json) -> Result<BTreeSet<String>> {
     let key = encryption_config(traces)?;
     let mut paths = BTreeSet::from_iter(key.clone());
     for part in PARTS {
@@ -26,14 +27,15 @@ pub fn on(node: &Node, traces: &Traces) -> Result<BTreeSet<String>> {
         let mounts = static_pod::mounts(&pod);
         for (name, value) in static_pod::arguments(&pod) {
             let is_written = name.ends_with("log-path") || name.ends_with("-dir") || name == "log-file";
-            if is_written || hand_edits::is_kubeadm_flag(name, value) {
+            if is_written || hand_edits::is_kubeadm_flag(name, value, config) {
                 continue;
             }
             let Some((mount, path)) = mounts.iter().find_map(|it| Some((it, it.locate(value)?))) else {
                 continue;
             };
             let is_shared = hand_edits::is_kubeadm_volume(mount.name) || CA.starts_with(mount.on_node);
-            paths.insert(if mount.is_read_only && !is_shared { mount.on_node.into() } else { path });
+            let is_whole = name.contains("config") && mount.is_read_only && !is_shared;
+            paths.insert(if is_whole { mount.on_node.into() } else { path });
         }
     }
     if paths.is_empty() {
@@ -53,9 +55,10 @@ pub fn on(node: &Node, traces: &Traces) -> Result<BTreeSet<String>> {
 }
 
 /// Gives a joining control plane those that it lacks. kubeadm copies only its own.
-pub fn copy(from: &Node, to: &Node) -> Result<()> {
+pub fn copy(cluster: &Cluster, to: &Node) -> Result<()> {
+    let from = &cluster.live.node()?;
     let traces = Traces::of(from)?;
-    let (paths, key) = (on(from, &traces)?, encryption_config(&traces)?);
+    let (paths, key) = (on(from, &traces, &cluster.config)?, encryption_config(&traces)?);
     if let Some(key) = key
         && let Some(digest) = to.file(&key).sudo().sha256()?
     {

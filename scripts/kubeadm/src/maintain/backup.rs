@@ -79,7 +79,7 @@ pub fn archive(cluster: &Cluster, name: &str, settings: &Settings) -> Result<Fil
         etcd_image: images::in_full(&image),
         authority: cluster.live.authority.clone(),
         edits: serde_json::from_value(hand_edits::of(&node, &traces, &cluster.config, settings)?)?,
-        files: named_files::on(&node, &traces)?,
+        files: named_files::on(&node, &traces, &cluster.config)?,
         encryption_config: named_files::encryption_config(&traces)?,
     };
     let [image, program] = settings.backup.restoring_tool(&contents.etcd_image);
@@ -95,7 +95,12 @@ pub fn archive(cluster: &Cluster, name: &str, settings: &Settings) -> Result<Fil
             .args(snapshot::save_command("https://127.0.0.1:2379", &files, &format!("{work}/snapshot.db")))
             .stdin(documents::pretty(&serde_json::to_value(&contents)?))
             .run()?;
-    if !saved.is_withheld() && saved.stdout_text()?.ends_with("cannot-restore") {
+    let said = if saved.is_withheld() { String::new() } else { saved.stdout_text()? };
+    if said.ends_with("lacks-image") && settings.bundle.is_some() {
+        report::warn(format!(
+            "a restore needs {image}; `garboard run bundle` adds it, and `apply` imports it"
+        ));
+    } else if said.ends_with("cannot-restore") {
         report::warn(format!(
             "the snapshot is whole, but {image} has no {program} that can restore it; set `backup.etcdutl_image`"
         ));

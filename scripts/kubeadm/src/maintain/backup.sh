@@ -18,7 +18,6 @@ done
 in_image "$image" "$work" "$work/pki" "$@"
 tar -cf "$folder/draft" -C "$work" backup.json snapshot.db pki manifests files
 mv "$folder/draft" "$folder/$name"
-# A restore pulls an image that is missing.
-has_image "$restoring_image" || exit 0
+has_image "$restoring_image" || { echo lacks-image && exit; }
 in_image "$restoring_image" "$work" "$work/pki" "$restoring_program" snapshot restore --help 2>&1 |
     grep -q bump-revision || echo cannot-restore

@@ -51,6 +51,9 @@ fn listed_by_kubeadm(settings: &Settings) -> Result<Vec<String>> {
 pub fn images(settings: &Settings) -> Result<()> {
     let own = &settings.download;
     let mut images = own.images.clone().map_or_else(|| listed_by_kubeadm(settings), Ok)?;
+    let etcd = images.iter().find(|image| image.contains("/etcd:"));
+    let restoring = etcd.map(|etcd| settings.backup.restoring_tool(etcd)).map(|[image, _]| image);
+    images.extend(restoring.filter(|image| !images.contains(image)));
     images.extend(own.extra_images.iter().chain(settings.vip.iter().map(|vip| &vip.image)).cloned());
     let mut rows = Vec::new();
     for architecture in &own.architectures {

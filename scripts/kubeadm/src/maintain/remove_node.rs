@@ -26,7 +26,7 @@ pub fn check(settings: &Settings) -> Result<()> {
     let cluster = cluster(settings)?;
     let inspect = |node: &Node| {
         join::refuse_stranger(node, &Traces::of(node)?, &cluster)?;
-        reset::refuse_shared_etcd(node, settings)?;
+        reset::refuse_shared_etcd(node, Some(&cluster), settings)?;
         match node.is_control_plane() {
             true if removal::is_rejoin() => hand_edits::refuse_join(node, &cluster, settings),
             true => rollback::refuse_loss(node, settings),
@@ -59,7 +59,7 @@ pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
     if node.is_control_plane() && !removal::is_rejoin() {
         rollback::take_from(node, settings)?;
     }
-    reset::wipe(node, settings)
+    reset::wipe(node, Some(&cluster(settings)?), settings)
 }
 
 pub fn confirm(settings: &Settings) -> Result<()> {

@@ -7,14 +7,21 @@ use garboard_cluster::{
     prelude::*,
 };
 
-use super::restore;
+use super::{restore, rollback};
 use crate::{
     Settings,
     bootstrap::{
-        configure_nodes, connect, discover, init, join, loopback, stacked_etcd, traces::Traces, upgrading,
+        configure_nodes,
+        connect::{self, Cluster},
+        discover, init, join, loopback, stacked_etcd,
+        traces::Traces,
+        upgrading,
     },
     settings::kubeadm::Component,
 };
+
+/// Set if a control plane that is not being reset still holds a cluster.
+const LIVES_ON: &str = "reset/lives-on";
 
 /// What an unconfigured node can't owe.
 const FOLLOW_UPS: [&str; 9] = [
@@ -39,7 +46,7 @@ pub fn check(settings: &Settings) -> Result<()> {
     }
     for node in &chosen {
         // Its own stage reports a node that doesn't answer.
-        match refuse_shared_etcd(node, settings) {
+        match refuse_shared_etcd(node, None, settings) {
             Err(error) if error.code == Code::Unreachable => {}
             other => other?,
         }
@@ -54,6 +61,10 @@ pub fn check(settings: &Settings) -> Result<()> {
                 node.name,
                 other.name
             );
+            if node.is_control_plane() {
+                rollback::refuse_loss(node, settings)?;
+                state::this_run().set(LIVES_ON, "")?;
+            }
         }
     }
     Ok(())
@@ -86,19 +97,38 @@ pub fn etcd_data(traces: &Traces) -> Result<String> {
     Ok(traces.flag(Component::Etcd, "--data-dir")?.unwrap_or("/var/lib/etcd".into()))
 }
 
-/// The folder of the node's etcd, if there is evidence that it is kubeadm's.
-fn own_etcd_data(node: &Node, traces: &Traces, settings: &Settings) -> Result<Option<String>> {
-    let is_stacked = settings.external_etcd.is_none();
+/// Whether the node's API server has another etcd than kubeadm would give it, on loopback or its own address.
+fn uses_other_etcd(traces: &Traces) -> bool {
+    let servers = traces.flag(Component::KubeApiserver, "--etcd-servers").ok().flatten();
+    let own = traces.advertised().map(|(ip, _)| address::url(&ip, 2379)).unwrap_or_default();
+    servers
+        .is_some_and(|it| it != own && !["//127.0.0.1:", "//[::1]:"].iter().any(|local| it.contains(local)))
+}
+
+/// The folder of the node's etcd, if there is evidence that it is kubeadm's. `cluster` is one that lives on.
+fn own_etcd_data(
+    node: &Node,
+    traces: &Traces,
+    cluster: Option<&Cluster>,
+    settings: &Settings,
+) -> Result<Option<String>> {
+    let is_external = match cluster {
+        Some(cluster) => cluster.has_external_etcd(),
+        None => settings.external_etcd.is_some() || uses_other_etcd(traces),
+    };
     let is_own = if traces.has(&Component::Etcd.manifest()) {
         ensure!(
-            is_stacked,
-            "{} runs an etcd as a static pod, which a wipe would end, and the settings have `external_etcd`. Move \
-             that member to another machine first; or, if its data may go, leave `external_etcd` out for this run",
-            node.name
+            !is_external,
+            "{} runs an etcd as a static pod, which a wipe would end, and the cluster's etcd is external. Move that \
+             member to another machine first; or, if it may end, remove {}",
+            node.name,
+            Component::Etcd.manifest()
         );
         true
-    } else if !is_stacked {
+    } else if is_external {
         false
+    } else if cluster.is_some() && traces.is_control_plane() {
+        true
     } else if traces.has_foreign_etcd_data() {
         // Only a restore places data before the manifest.
         node.is_owed(restore::GENERATE)?
@@ -130,19 +160,27 @@ fn look(node: &Node, data: Option<&str>, settings: &Settings) -> Result<Facts> {
 }
 
 /// What `wipe` would refuse, for a stage before any node is changed.
-pub fn refuse_shared_etcd(node: &Node, settings: &Settings) -> Result<()> {
+pub fn refuse_shared_etcd(node: &Node, cluster: Option<&Cluster>, settings: &Settings) -> Result<()> {
     if !node.is_control_plane() {
         return Ok(());
     }
-    match own_etcd_data(node, &Traces::of(node)?, settings)? {
+    match own_etcd_data(node, &Traces::of(node)?, cluster, settings)? {
         Some(data) => look(node, Some(&data), settings).map(drop),
         None => Ok(()),
     }
 }
 
-pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
-    let traces = Traces::of(node)?;
-    let data = own_etcd_data(node, &traces, settings)?;
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    if node.is_control_plane() && state::this_run().get(LIVES_ON)?.is_some() {
+        rollback::take_from(node, settings)?;
+    } else if node.is_control_plane() && run::action() == "reset" {
+        rollback::announce(node)?;
+    }
+    wipe(node, None, settings)
+}
+
+pub fn wipe(node: &Node, cluster: Option<&Cluster>, settings: &Settings) -> Result<()> {
+    let data = own_etcd_data(node, &Traces::of(node)?, cluster, settings)?;
     let facts = look(node, data.as_deref(), settings)?;
     if !["path", "device", "containers", "rules"].iter().any(|key| facts.has(key)) {
         return Ok(());

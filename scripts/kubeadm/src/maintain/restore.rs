@@ -97,7 +97,7 @@ fn refuse_misfit(node: &Node, contents: &Contents, settings: &Settings) -> Resul
         "its Secrets are not encrypted as the API server of {} expects; `reset` the cluster first",
         node.name
     );
-    traces.refuse_foreign_etcd_data(node)
+    if traces.is_control_plane() { Ok(()) } else { traces.refuse_foreign_etcd_data(node) }
 }
 
 fn rebuilt_key(node: &Node) -> String {
@@ -159,15 +159,23 @@ fn rebuilt(node: &Node) -> Result<String> {
 
 pub fn stop(node: &Node, settings: &Settings) -> Result<()> {
     let data = rebuilt(node)?;
-    if Traces::of(node)?.is_unconfigured() {
-        let copy = node.change_sh(sh!("restore_keys.sh")).args([FOLDER, "/etc/kubernetes/pki"]).sudo();
+    let saved = if run::is_plan() { None } else { Some(contents(node)?) };
+    let place_files = || saved.as_ref().map_or(Ok(()), |contents| place_files(node, contents));
+    let is_blank = Traces::of(node)?.is_unconfigured();
+    if is_blank {
+        // These go first, since an encryption config among the keys must be set aside before they replace it.
+        place_files()?;
+        let folder =
+            cluster_config::certificates_folder(saved.as_ref().map_or(&Json::Null, |it| &it.cluster));
+        let copy =
+            node.change_sh(sh!("restore_keys.sh")).args([FOLDER, "/etc/kubernetes/pki", folder]).sudo();
         copy.owes(GENERATE).label("place the cluster's keys").run()?;
     }
     static_pod::change(node, "stop the control plane", sh!("restore_stop.sh"), settings.socket())
         .owes(RESTORE)
         .run()?;
-    if !run::is_plan() {
-        place_files(node, &contents(node)?)?;
+    if !is_blank {
+        place_files()?;
     }
     let swap = node.change_sh(sh!("restore_swap.sh")).args([data, format!("{FOLDER}/swapped")]).sudo();
     swap.label("put the restored data in place").run().map(drop)

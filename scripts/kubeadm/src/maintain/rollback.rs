@@ -74,3 +74,15 @@ pub fn take_from(node: &Node, settings: &Settings) -> Result<()> {
 pub fn delete(node: &Node) -> Result<()> {
     node.file(backup::FOLDER).sudo().remove_all().map(drop)
 }
+
+/// For a node that is wiped, and keeps its snapshot.
+pub fn announce(node: &Node) -> Result<()> {
+    if taken(node)?.is_some() {
+        let path = archive(node);
+        report::note(format!(
+            "{} stays for `restore`, with the cluster's keys; `uninstall` deletes it",
+            path.path()
+        ));
+    }
+    Ok(())
+}

@@ -16,13 +16,16 @@ use crate::{
     prepare::programs,
 };
 
-/// Once an API server is at the new version, the snapshot from before it is kept.
+/// Once kubeadm has begun, which it does with etcd, the snapshot from before is kept.
 pub fn snapshot(settings: &Settings) -> Result<()> {
     if super::control_planes()?.is_empty() {
         return Ok(());
     }
     let cluster = connect::cluster(settings)?;
-    let has_begun = skew::api_servers()?.iter().any(|(_, version)| *version == settings.version);
+    let mut has_begun = skew::api_servers()?.iter().any(|(_, version)| *version == settings.version);
+    for name in super::control_planes()? {
+        has_begun |= discovery::named(&name)?.is_owed(APPLY)?;
+    }
     if has_begun || !settings.backup.before_upgrade {
         return Ok(());
     }

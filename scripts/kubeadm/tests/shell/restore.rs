@@ -34,7 +34,10 @@ fn backed_up() -> Root {
         (root.at(FOLDER), root.at("/old"), root.at(&format!("{FOLDER}/work/snapshot.db")));
     let save = snapshot::save_command("endpoint", &ClientFiles { ca: "a", certificate: "b", key: "c" }, &db);
     let arguments = [vec!["etcd", &folder, "backup.tar", "etcd", "etcdutl", &etc], save].concat();
-    assert_eq!(with_functions(&root, sh!("../../src/maintain/backup.sh"), &arguments).unwrap(), "");
+    assert_eq!(
+        with_functions(&root, sh!("../../src/maintain/backup.sh"), &arguments).unwrap(),
+        "lacks-image\n"
+    );
     ["/var/lib/etcd/member/db", "/site/enc.yaml", "/site/audit policy.yaml"]
         .iter()
         .for_each(|it| root.write(it, "live"));
@@ -58,7 +61,11 @@ fn restore(root: &Root) -> Result<String, String> {
     let (folder, data) = (root.at(FOLDER), root.at("/var/lib/etcd"));
     let arguments = ["etcd", &folder, &data, "etcdutl", "snapshot", "restore"];
     with_functions(root, sh!("../../src/maintain/restore_rebuild.sh"), &arguments)?;
-    root.run(sh!("../../src/maintain/restore_keys.sh"), &[&folder, &root.at("/etc/kubernetes/pki")], &[])?;
+    root.run(
+        sh!("../../src/maintain/restore_keys.sh"),
+        &[&folder, &root.at("/etc/kubernetes/pki"), &root.at("/etc/kubernetes/ssl")],
+        &[],
+    )?;
     with_functions(root, sh!("../../src/maintain/restore_stop.sh"), &[])?;
     let [key, policy, webhook] = &named(root);
     root.run(sh!("../../src/maintain/restore_files.sh"), &[&folder, key, key, policy, webhook], &[])?;
@@ -97,6 +104,7 @@ fn the_snapshot_and_the_shared_keys_come_back_and_the_live_data_is_kept_beside()
     restore(&root).unwrap();
     assert_eq!(below(&root, "/var/lib/etcd/"), RESTORED);
     assert_eq!(below(&root, "/etc/kubernetes/pki/"), SHARED_KEYS.map(|name| format!("{name}: {name}")));
+    assert_eq!(root.read("/etc/kubernetes/ssl/ca.key").unwrap(), "ca.key");
     assert_eq!(below(&root, "/site/"), SITE);
     root.assert_order(&[
         "images pull --hosts-dir /etc/containerd/certs.d etcd",

@@ -3,7 +3,7 @@
 use garboard_sdk::{Json, json, testing::Bed};
 
 use super::{assert_refused, backups::back_up, choose, cluster};
-use crate::fake::kubeadm::API_SERVER;
+use crate::fake::{kubeadm::API_SERVER, printed};
 
 const KEY: &str = "/etc/kubernetes/enc/enc.yaml";
 const FLAG: &str = "--encryption-provider-config=/enc/enc.yaml";
@@ -25,7 +25,7 @@ fn encrypted(names: &[&str]) -> Bed {
 
 fn describe(bed: &mut Bed) {
     let volume =
-        json!({ "name": "enc", "hostPath": "/etc/kubernetes/enc", "mountPath": "/enc", "readOnly": true });
+        json!({ "name": "keys", "hostPath": "/etc/kubernetes/enc", "mountPath": "/enc", "readOnly": true });
     let kubeadm = &mut bed.settings["kubeadm"];
     kubeadm["extra_args"]["api_server"]["encryption-provider-config"] = "/enc/enc.yaml".into();
     kubeadm["cluster_configuration"]["apiServer"]["extraVolumes"] = json!([volume]);
@@ -49,6 +49,36 @@ fn the_key_the_flag_and_the_volume_come_back_on_wiped_nodes_and_stay() {
     bed.apply().assert_unchanged();
     assert_decrypts(&mut bed, "cp-1");
     assert_decrypts(&mut bed, "cp-2");
+}
+
+#[test]
+fn a_backup_takes_a_key_that_replaces_kubeadms_and_nothing_that_merely_lies_beside_it() {
+    let mut bed = cluster(&["cp-1"]);
+    let kubeadm = &mut bed.settings["kubeadm"];
+    kubeadm["extra_args"]["api_server"]["service-account-signing-key-file"] = "/etc/ssl/sa.key".into();
+    let volume = json!({ "name": "ssl", "hostPath": "/etc/ssl", "mountPath": "/etc/ssl", "readOnly": true });
+    kubeadm["cluster_configuration"]["apiServer"]["extraVolumes"] = json!([volume]);
+    bed.node("cp-1").write("/etc/ssl/sa.key", "signs tokens");
+    bed.node("cp-1").write("/etc/ssl/private/mail.key", "another program's");
+    bed.apply().ok();
+    back_up(&mut bed);
+    let backups = bed.world.operator.entries("backups");
+    let archive = bed.world.operator.text(&format!("backups/{}", backups[0])).unwrap();
+    assert!(archive.contains("signs tokens") && !archive.contains("another program's"));
+}
+
+#[test]
+fn the_real_kubeadms_own_manifests_count_as_unedited() {
+    let mut bed = cluster(&["cp-1"]);
+    for (name, text) in printed::MANIFESTS {
+        // Those that the virtual machine's settings added.
+        let added = ["fairness", "check-timeout", "leader-elect-", "grace-period", "--controllers"];
+        let lines = text.lines().filter(|line| !added.iter().any(|flag| line.contains(flag)));
+        let text = printed::at("192.0.2.1", &lines.collect::<Vec<_>>().join("\n"));
+        bed.node("cp-1").write(&format!("/etc/kubernetes/manifests/{name}.yaml"), text);
+    }
+    bed.add_node("cp-2", ["control-plane"]);
+    bed.apply().ok();
 }
 
 #[test]

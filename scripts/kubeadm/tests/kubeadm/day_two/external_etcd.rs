@@ -72,6 +72,14 @@ fn a_member_that_a_wipe_would_end_stops_it_on_every_node() {
     let mut bed = beside_etcd(&["cp-1", "cp-2"]);
     bed.node("cp-2").write("/etc/kubernetes/manifests/etcd.yaml", "{}");
     assert_refused(&mut bed, "reset", "cp-2 runs an etcd as a static pod");
+    bed.settings.as_object_mut().unwrap().remove("external_etcd");
+    let manifest = bed.node("cp-2").text(API_SERVER).unwrap();
+    let servers = "--etcd-servers=https://192.0.2.1:2379,https://192.0.2.2:2379";
+    bed.node("cp-2").write(API_SERVER, manifest.replace("--secure-port=6443", servers));
+    assert_refused(&mut bed, "reset", "cp-2 runs an etcd as a static pod");
+    bed.node("cp-2").write(API_SERVER, manifest);
+    choose(&mut bed, &["cp-2"]);
+    assert_refused(&mut bed, "remove-node", "cp-2 runs an etcd as a static pod");
 
     let mut bed = cluster(&["cp-1", "cp-2"]);
     bed.node("cp-2").set("holds etcd's data", "etcd (process 812)");

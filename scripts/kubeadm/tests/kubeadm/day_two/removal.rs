@@ -127,3 +127,13 @@ fn rejoin_mends_a_half_joined_worker_and_touches_no_other() {
     bed.refuses_consent = true;
     assert!(bed.run("remove-node").failure().message.contains("consent"));
 }
+
+#[test]
+fn a_member_whose_manifest_was_moved_aside_is_wiped_whole_and_joins_again() {
+    let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
+    bed.node("cp-2").remove("/etc/kubernetes/manifests/etcd.yaml");
+    bed.node("cp-2").write("/var/lib/etcd/member/damaged", "");
+    choose(&mut bed, &["cp-2"]);
+    bed.run("rejoin").ok();
+    assert!(!bed.node("cp-2").exists("/var/lib/etcd/member/damaged"));
+}

@@ -3,7 +3,7 @@
 use garboard_sdk::{json, testing::Bed};
 
 use super::{assert_refused, backups::use_key, choose, cluster};
-use crate::fake::kubeadm as fake;
+use crate::fake::{kubeadm as fake, network};
 
 const SNAPSHOT: &str = "/var/lib/garboard-backups/before-upgrade.tar";
 const SAVED: &str = "backups/test.before-upgrade_2026-01-01T000000Z.tar.age";
@@ -47,4 +47,30 @@ fn a_node_that_leaves_hands_the_snapshot_over_and_one_that_rejoins_keeps_it() {
     bed.run("remove-node").ok();
     assert!(!bed.node("cp-2").exists(SNAPSHOT));
     assert!(bed.world.operator.text(SAVED).unwrap().contains("precious"));
+}
+
+#[test]
+fn a_node_that_was_removed_while_dead_hands_the_snapshot_over_when_it_is_reset() {
+    let mut bed = upgraded(&["cp-1", "cp-2", "cp-3"]);
+    bed.node("cp-1").unreachable = true;
+    network::register(&mut bed.world);
+    choose(&mut bed, &["cp-1"]);
+    bed.run("remove-node").ok();
+    bed.node("cp-1").unreachable = false;
+    assert_refused(&mut bed, "reset", "cp-1 keeps the only way back");
+    use_key(&mut bed);
+    bed.run("reset").ok();
+    assert!(!bed.node("cp-1").exists(SNAPSHOT) && bed.world.operator.exists(SAVED));
+}
+
+#[test]
+fn a_second_try_of_an_upgrade_keeps_the_snapshot_from_before_the_first() {
+    let mut bed = cluster(&["cp-1"]);
+    bed.settings["version"] = "1.34.3".into();
+    bed.node("cp-1").set("fails at", "upgrade");
+    bed.apply().failure();
+    bed.node("cp-1").write(SNAPSHOT, "of the old etcd");
+    bed.node("cp-1").set("fails at", "nothing");
+    bed.apply().ok();
+    assert_eq!(bed.node("cp-1").text(SNAPSHOT).unwrap(), "of the old etcd");
 }

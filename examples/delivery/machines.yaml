@@ -23,7 +23,7 @@ workflows:
   - use: builtin:talos
     with:
       directory: machines
-      cluster: { id: 1, name: delivery, kubernetes_version: 1.34.3 }
+      cluster: { id: 1, name: delivery, kubernetes_version: 1.35.0 }
       proxmox: { endpoint: "https://pve.example.com:8006", token: { secret: proxmox }, storage: local-lvm }
       image: { version: 1.12.4 }
       network: { cidr: 192.0.2.0/24, gateway: 192.0.2.1, vip: 192.0.2.10, dns: [192.0.2.1], vlan: 20 }

@@ -7,7 +7,7 @@ use garboard_sdk::prelude::*;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{
     "directory": "machines",
-    "cluster": { "id": 1, "name": "lab", "kubernetes_version": "1.34.3" },
+    "cluster": { "id": 1, "name": "lab", "kubernetes_version": "1.35.0" },
     "proxmox": { "endpoint": "https://pve.example.com:8006", "storage": "local-lvm" },
     "image": { "version": "1.12.4" },
     "network": { "cidr": "192.0.2.0/24", "gateway": "192.0.2.1", "vip": "192.0.2.10" },
@@ -53,7 +53,7 @@ pub struct Cluster {
     pub id: u32,
     /// A DNS label.
     pub name: String,
-    /// Such as `1.34.3`.
+    /// Such as `1.35.0`.
     pub kubernetes_version: String,
     /// The name or address of the API server [the VIP, or else the first control plane's address].
     pub api_host: Option<String>,

@@ -190,3 +190,14 @@ fn a_later_minor_can_be_looked_at_and_backed_up_but_not_changed() {
     bed.run("status").ok();
     assert_eq!(milestones(&bed.run("backup").ok(), &["snapshot save"]), ["cp-1: snapshot save"]);
 }
+
+#[test]
+fn etcds_step_to_a_late_patch_is_finished_wherever_it_is_cut() {
+    let mut bed = cluster(&["cp-1", "cp-2"]);
+    bed.settings["version"] = "1.34.3".into();
+    bed.settings["kubeadm"]["etcd_upgrade"] = json!({ "through": "3.5.32-0" });
+    // A snapshot is taken afresh until an API server has moved, and so would name either image.
+    bed.settings["backup"] = json!({ "before_upgrade": false });
+    bed.repeatable("kubeadm config images pull");
+    assert_eq!(milestones(&bed.sweep("apply"), &["images pull"]), ["cp-1: images pull", "cp-2: images pull"]);
+}

@@ -9,7 +9,7 @@ root=${root%/}
 PATH=$PATH:"$root"/usr/sbin:"$root"/sbin
 has() { command -v "$1" >/dev/null; }
 kubelet_data=$(readlink -f "$root"/var/lib/kubelet)
-bridge_unit="$root"/etc/systemd/system/garboard-bridge.service
+units="$root"/etc/systemd/system
 etc="$root"/etc/kubernetes
 pki=$etc/pki
 # The manifest that names etcd's folder goes before the data does, so a link keeps the name meanwhile.
@@ -36,7 +36,8 @@ paths() {
         "$kubelet_data"/* "$kubelet_data"/.[!.]* "$root"/var/lib/cni/* "$root"/var/log/pods/* \
         "$root"/var/log/containers/* "$root"/var/lib/garboard-restore \
         "$root"/run/flannel "$root"/run/cni/networks/garboard "$root"/etc/cni/net.d/* "$root"/etc/garboard/bridge.* \
-        "$bridge_unit" "$TRUSTED_CA" "$etc"/manifests/* "$etc"/manifests/.kube-*.yaml "$pki"/ca.crt "$pki"/ca.key \
+        "$root"/etc/garboard/vxlan.* "$units"/garboard-bridge.service "$units"/garboard-vxlan.service \
+        "$TRUSTED_CA" "$etc"/manifests/* "$etc"/manifests/.kube-*.yaml "$pki"/ca.crt "$pki"/ca.key \
         "$pki"/sa.key "$pki"/sa.pub "$pki"/apiserver*.crt "$pki"/apiserver*.key "$pki"/front-proxy-* \
         "$etc"/tmp "$etc"/garboard "$etc"/admin.conf "$etc"/super-admin.conf "$etc"/controller-manager.conf \
         "$etc"/scheduler.conf "$etc"/bootstrap-kubelet.conf "$etc"/kubelet.conf "$reminder"; } | while read -r path; do
@@ -60,7 +61,7 @@ END
 }
 
 devices() {
-    for device in cni0 flannel.1 flannel-v6.1 cilium_host cilium_vxlan vxlan.calico kube-ipvs0; do
+    for device in cni0 garboard-vxlan flannel.1 flannel-v6.1 cilium_host cilium_vxlan vxlan.calico kube-ipvs0; do
         [ ! -e "$root/sys/class/net/$device" ] || echo "$device"
     done
 }
@@ -89,7 +90,7 @@ containers() {
 # Input for the -restore of $1 that deletes Kubernetes' chains and the jumps to them, and nothing else.
 rules() {
     has "$1-save" || return 0
-    "$1-save" 2>/dev/null | awk -v ours='^((KUBE|CNI|FLANNEL|CILIUM|OLD_CILIUM)[-_]|cali-|GARBOARD-(BRIDGE|DETOUR)$)' '
+    "$1-save" 2>/dev/null | awk -v ours='^((KUBE|CNI|FLANNEL|CILIUM|OLD_CILIUM)[-_]|cali-|GARBOARD-(BRIDGE|DETOUR|VXLAN|VXLAN-IN)$)' '
         /^\*/ { table = $0; jumps = emptied = deleted = "" }
         /^:/ && substr($1, 2) ~ ours { emptied = emptied "-F " substr($1, 2) "\n"; deleted = deleted "-X " substr($1, 2) "\n" }
         /^-A/ && $2 !~ ours {
@@ -118,7 +119,9 @@ ln -sfn "$ETCD_DATA" "$reminder"
 if ! systemctl stop kubelet 2>/dev/null && systemctl is-active --quiet kubelet; then
     echo "nothing is deleted, since the kubelet doesn't stop" >&2 && exit 1
 fi
-[ ! -e "$bridge_unit" ] || systemctl disable --now garboard-bridge.service
+for unit in garboard-bridge.service garboard-vxlan.service; do
+    [ ! -e "$units/$unit" ] || systemctl disable --now "$unit"
+done
 paths | mounts | while read -r point; do umount "$point" || :; done
 refuse_mounts "$(paths | mounts)"
 

@@ -5,7 +5,7 @@ use super::root::Root;
 const TRUSTED_CA: &str = "/usr/local/share/ca-certificates/garboard-kubernetes.crt";
 const VOLUME: &str = "/var/lib/kubelet/pods/1/volumes/my data";
 
-const KUBERNETES: [&str; 15] = [
+const KUBERNETES: [&str; 18] = [
     "/data/etcd/member/db",
     "/etc/cni/net.d/10-garboard-bridge.conflist",
     "/etc/garboard/bridge.table",
@@ -16,7 +16,10 @@ const KUBERNETES: [&str; 15] = [
     "/etc/kubernetes/pki/ca.key",
     "/etc/systemd/system/garboard-bridge.service",
     "/etc/kubernetes/pki/etcd/ca.key",
+    "/etc/garboard/vxlan.table",
+    "/etc/systemd/system/garboard-vxlan.service",
     "/sys/class/net/cni0",
+    "/sys/class/net/garboard-vxlan",
     "/sys/fs/bpf/cilium/socketlb/links/cgroup/cil_sock4_connect",
     TRUSTED_CA,
     "/var/lib/kubelet/config.yaml",
@@ -103,6 +106,7 @@ fn only_what_is_kubernetes_goes_and_in_a_safe_order() {
     root.assert_order(&[
         "systemctl stop kubelet",
         "systemctl disable --now garboard-bridge.service",
+        "systemctl disable --now garboard-vxlan.service",
         "umount",
         "rm -f /etc/kubernetes/admin.conf",
         "kubeadm reset phase cleanup-node",

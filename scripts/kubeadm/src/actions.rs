@@ -64,6 +64,7 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
         each("images", |node, it| images::import(node, it.bundle.as_deref(), it.socket(), it.containerd.timeout),
             "Import a bundle's images").group("prepare"),
         once("discover", |it| discover::found(it).map(drop), "Find out whether a cluster lives").timeout(limit),
+        once("network-check", finish::network_check, "Refuse a network that can't work").timeout(limit),
         each("init", init::run, "Make the cluster, if there is none")
             .nodes(&control_planes).concurrency(1).timeout(limit),
         once("connect", |it| connect::cluster(it).map(drop), "Reach the API, and read its config"),

@@ -2,7 +2,7 @@
 
 use garboard_cluster::{
     addons,
-    cni::{self, bridge},
+    cni::{self, bridge, fitness},
     control_plane::kubeconfig,
     prelude::*,
     verify::{packets, policies, targets},
@@ -13,9 +13,36 @@ use crate::{
     bootstrap::{connect, discover},
 };
 
+pub fn network_check(settings: &Settings) -> Result<()> {
+    let cni = settings.cni.as_ref();
+    if !fitness::is_known(cni) {
+        return Ok(());
+    }
+    let (first, live_version, network) = match discover::found(settings)? {
+        Discovery::Live(live) => {
+            let version = connect::cluster(settings)?.version().unwrap_or(settings.version);
+            (live.node()?, Some(version), connect::network(settings)?)
+        }
+        Discovery::New(name) | Discovery::Unfinished(name) => {
+            let first = discovery::named(&name)?;
+            let network = connect::network_to_be(&first, settings)?;
+            (first, None, network)
+        }
+    };
+    let (helm, access, version) = (&settings.helm, discover::access(settings)?, settings.version);
+    fitness::run(&fitness::Subject { cni, helm, access, network, version, live_version, first })
+}
+
 pub fn network(settings: &Settings) -> Result<()> {
     let (access, network) = (discover::access(settings)?, || connect::network(settings));
-    cni::install(settings.cni.as_ref(), &settings.helm, &access, settings.ready_timeout, network)
+    cni::install(
+        settings.cni.as_ref(),
+        &settings.helm,
+        &access,
+        settings.ready_timeout,
+        settings.version,
+        network,
+    )
 }
 
 pub fn bridge(node: &Node, settings: &Settings) -> Result<()> {

@@ -67,16 +67,24 @@ impl Cluster {
 
 /// In a plan for a new cluster, it is what that would have.
 pub fn network(settings: &Settings) -> Result<LiveNetwork> {
-    let (config, (host, port)) = match discover::found(settings)? {
+    match discover::found(settings)? {
         Discovery::New(name) | Discovery::Unfinished(name) if run::is_plan() => {
-            let config = cluster_config::new(settings, &inventory::first(&name)?.cluster_address)?;
-            let endpoint = endpoint_of(&config, 6443).context("the cluster has no endpoint")?;
-            (config, endpoint)
+            network_to_be(&inventory::first(&name)?, settings)
         }
-        _ => cluster(settings).map(|cluster| (cluster.config, (cluster.host, cluster.port)))?,
-    };
+        _ => cluster(settings).map(|it| network_of(&it.config, (it.host, it.port), settings)),
+    }
+}
+
+/// What a cluster would have that is initialised on this node.
+pub fn network_to_be(first: &Node, settings: &Settings) -> Result<LiveNetwork> {
+    let config = cluster_config::new(settings, &first.cluster_address)?;
+    let endpoint = endpoint_of(&config, 6443).context("the cluster has no endpoint")?;
+    Ok(network_of(&config, endpoint, settings))
+}
+
+fn network_of(config: &Json, (host, port): (String, u16), settings: &Settings) -> LiveNetwork {
     let pod_cidr = config["networking"]["podSubnet"].as_str().unwrap_or(&settings.pod_cidr).into();
-    Ok(LiveNetwork { host, port, pod_cidr })
+    LiveNetwork { host, port, pod_cidr }
 }
 
 pub fn config_map(name: &str) -> Objects {

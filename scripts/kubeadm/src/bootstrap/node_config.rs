@@ -77,7 +77,9 @@ pub fn new(kind: &str, node: &Node, own: &Own, settings: &Settings) -> Result<Js
             node.name, own.ip
         ));
     } else {
-        put(&mut arguments, "/node-ip", [own.ip.to_string()]);
+        let second = own.other_family.filter(|_| settings.pod_cidr.contains(','));
+        let both = second.map_or_else(|| own.ip.to_string(), |second| format!("{},{second}", own.ip));
+        put(&mut arguments, "/node-ip", [both]);
     }
     merge(&mut arguments, &arguments::by_name(&config["nodeRegistration"]["kubeletExtraArgs"]));
     merge(&mut arguments, &cluster_config::by_name(&kubeadm.extra_args.kubelet).into());

@@ -79,6 +79,8 @@ pub struct Own {
     pub interface: Option<String>,
     /// No interface has it, as with a cloud's public address.
     pub is_elsewhere: bool,
+    /// A lasting address of the other family on that interface, for dual stack.
+    pub other_family: Option<IpAddr>,
 }
 
 /// The node's `cluster_address`, resolved on the node if it is a name. Left to itself,
@@ -110,7 +112,17 @@ pub fn own(node: &Node, vip: Option<&str>) -> Result<Own> {
             node.name
         )
     };
-    Ok(Own { ip: *ip, interface: interface_of(ip), is_elsewhere: held.is_none() && listing.succeeded()? })
+    let interface = interface_of(ip);
+    let other_family = lines.lines().find_map(|line| {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let [_, name, _, held, ..] = words[..] else { return None };
+        let other: IpAddr = held.split('/').next()?.parse().ok()?;
+        let is_lasting = words.contains(&"global")
+            && !["temporary", "deprecated", "dadfailed"].iter().any(|flag| words.contains(flag));
+        let is_beside = interface.as_deref() == Some(name) && other.is_ipv6() != ip.is_ipv6();
+        (is_beside && is_lasting && Some(other) != vip).then_some(other)
+    });
+    Ok(Own { ip: *ip, interface, is_elsewhere: held.is_none() && listing.succeeded()?, other_family })
 }
 
 /// Like `own`. etcd must be able to listen on it.

@@ -140,22 +140,35 @@ pub fn record(namespace: &str, name: &str, release: Json) -> Json {
 }
 
 pub fn latest(world: &World, namespace: &str, name: &str) -> Option<Json> {
+    revisions(world, namespace, name).into_iter().max_by_key(|release| release["revision"].as_u64())
+}
+
+fn revisions(world: &World, namespace: &str, name: &str) -> Vec<Json> {
     let is_its = |secret: &&Json| {
         secret["metadata"]["namespace"] == namespace && secret["metadata"]["labels"]["name"] == name
     };
-    let releases = world.cluster.all("Secret").filter(is_its).map(|secret| secret["release"].clone());
-    releases.max_by_key(|release| release["revision"].as_u64())
+    world.cluster.all("Secret").filter(is_its).map(|secret| secret["release"].clone()).collect()
 }
 
 pub fn helm(call: &mut Call) -> Reply {
+    if call.argv[1] == "version" {
+        return Reply::ok();
+    }
     let namespace = call.option("--namespace").unwrap();
     let words: Vec<_> = call.argv.iter().skip_while(|word| *word != "--").skip(1).collect();
     let latest = latest(call.world, &namespace, words[0]);
     match (call.argv[1].as_str(), latest) {
         ("history" | "get", None) => Reply::fail(1, "Error: release: not found\n"),
-        ("history", Some(latest)) => {
-            let shown = ["revision", "status", "chart", "description"].map(|key| (key, latest[key].clone()));
-            Reply::out(json!([Json::from_iter(shown)]).to_string())
+        ("history", Some(_)) => {
+            let keys = ["revision", "status", "chart", "description"];
+            let shown = |release: Json| Json::from_iter(keys.map(|key| (key, release[key].clone())));
+            Reply::out(
+                revisions(call.world, &namespace, words[0])
+                    .into_iter()
+                    .map(shown)
+                    .collect::<Json>()
+                    .to_string(),
+            )
         }
         ("get", Some(latest)) => Reply::out(latest["values"].to_string()),
         ("upgrade", Some(latest)) if latest["status"].as_str().unwrap().starts_with("pending") => {
@@ -175,7 +188,12 @@ pub fn helm(call: &mut Call) -> Reply {
             });
             call.world.cluster.insert(record(&namespace, words[0], release));
             if words[1] == "cilium" {
-                call.world.cluster.insert(daemon_set("cilium", 1));
+                let mut agents = daemon_set("cilium", 1);
+                if call.scratch_files.values().any(|file| file.contains("rollOutCiliumPods")) {
+                    agents["spec"]["template"]["metadata"]["annotations"]["cilium.io/cilium-configmap-checksum"] =
+                        "1".into();
+                }
+                call.world.cluster.insert(agents);
             }
             Reply::ok()
         }

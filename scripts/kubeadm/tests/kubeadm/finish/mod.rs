@@ -2,6 +2,8 @@
 
 mod addons;
 mod check;
+mod cilium;
+mod fitness;
 mod kubeconfig;
 mod network;
 mod nodes;

@@ -4,22 +4,26 @@ use garboard_sdk::helm::Release;
 
 use super::{
     Traits,
+    cilium_release::{self, Installed},
+    fitness::Subject,
     present::{self, Network},
 };
 use crate::{
     addons::helm::{self, Helm},
     prelude::*,
+    releases,
 };
 
 pub const REPOSITORY: &str = "https://helm.cilium.io";
 
-/// For a first install only, so that a newer Garboard never moves a cluster's network.
-const FIRST_VERSION: &str = "1.18.6";
+/// The value by which the chart replaces its agents when their config changes, and the annotation that it then sets.
+const RESTARTS: &str = "rollOutCiliumPods";
+const CHECKSUM: &str = "cilium.io/cilium-configmap-checksum";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Cilium {
-    /// The chart's version [the installed one, or else 1.18.6].
+    /// The chart's version [the installed one, or else the one that goes with `version`].
     version: Option<String>,
     /// The chart's name in `repository`; or an `oci://` URL, or a path with a `/` in it.
     chart: String,
@@ -29,6 +33,8 @@ pub struct Cilium {
     namespace: String,
     /// Whether a new cluster is made without kube-proxy, and Cilium does its work.
     replaces_kube_proxy: bool,
+    /// Replace the values of a release that was made, or last changed, by other means.
+    take_over: bool,
     /// Files of values, merged in order over what follows from the cluster's settings.
     values_files: Vec<String>,
     /// Values, merged over those.
@@ -43,6 +49,7 @@ impl Default for Cilium {
             repository: REPOSITORY.into(),
             namespace: "kube-system".into(),
             replaces_kube_proxy: true,
+            take_over: false,
             values_files: Vec::new(),
             values: serde_json::Map::new(),
         }
@@ -68,30 +75,138 @@ impl Cilium {
         Ok(values)
     }
 
+    /// Before the cluster is made, grows or is upgraded.
+    pub(super) fn check(&self, subject: &Subject) -> Result<()> {
+        let Subject { helm, access, network, version, live_version, .. } = subject;
+        helm.require(&subject.first).context("Cilium is installed by Helm")?;
+        let installed = match live_version {
+            Some(_) => self.admit(helm, access, network)?,
+            None => None,
+        };
+        if installed.is_some() && live_version.is_some_and(|live| live.minor == version.minor) {
+            return Ok(());
+        }
+        // Kubernetes is upgraded before Cilium is, so the installed one must do.
+        let cilium = match &installed {
+            Some(installed) => Version::parse(installed.version()),
+            None => self.version.as_deref().and_then(Version::parse),
+        };
+        let release = releases::of(*version);
+        let Some(cilium) = cilium.filter(|cilium| cilium.minor < *release.cilium_minors.start()) else {
+            return Ok(());
+        };
+        bail!(
+            "Cilium {cilium} is too old for Kubernetes {version}, which goes with {}. Raise `cni.cilium.version`{}",
+            release.cilium,
+            if installed.is_some() {
+                " one minor at a time, and apply each, before you raise `version`"
+            } else {
+                ""
+            }
+        )
+    }
+
+    /// Refuses to touch what isn't ours, or to make a change that Cilium doesn't survive.
+    fn admit(&self, helm: &Helm, access: &Access, network: &LiveNetwork) -> Result<Option<Installed>> {
+        withhold_before_init()?;
+        let Some(installed) = Installed::find(helm, &self.namespace, access)? else {
+            // An install of ours that was cut off has left objects with Helm's mark.
+            let is_helms =
+                |agents: Json| agents["metadata"]["annotations"]["meta.helm.sh/release-name"] == "cilium";
+            return match present::find(access)? {
+                Network::Absent => Ok(None),
+                Network::Other(_) if self.agents().get()?.is_some_and(is_helms) => Ok(None),
+                Network::Other(found) => Err(present::second_network("Cilium", &found)),
+                Network::Ours(kind) => Err(present::second_network("Cilium", kind.title())),
+            };
+        };
+        ensure!(
+            installed.is_ours() || self.take_over,
+            "Garboard didn't make the Helm release {0}/cilium as it now is, and would drop its values. Set `cni: \
+             existing` to leave it alone; or put what `helm get values -n {0} cilium` shows into \
+             `cni.cilium.values`, and set `cni.cilium.take_over: true`",
+            self.namespace
+        );
+        if let Some((from, to)) = Version::parse(installed.version()).zip(self.asked_version(helm, access)?) {
+            cilium_release::refuse_leap(from, to)?;
+        }
+        let values = self.over(self.values_for(network)?)?;
+        let config =
+            kubectl::objects("v1", "ConfigMap").namespace(&self.namespace).name("cilium-config").get()?;
+        cilium_release::refuse_other_addresses(&config.unwrap_or_default()["data"], &values)?;
+        Ok(Some(installed))
+    }
+
+    fn is_path(&self) -> bool {
+        self.chart.contains('/') && !self.chart.contains("://")
+    }
+
+    /// `None` if the installed one stays. Helm knows which a local chart is, and which a range stands for.
+    fn asked_version(&self, helm: &Helm, access: &Access) -> Result<Option<Version>> {
+        let mut show = helm.observe(["show", "chart"], access, false)?;
+        if !self.is_path() {
+            let Some(version) = &self.version else { return Ok(None) };
+            if let Some(exact) = Version::parse(version) {
+                return Ok(Some(exact));
+            }
+            let repository = (!self.chart.contains('/')).then(|| format!("--repo={}", self.repository));
+            show = show.arg(format!("--version={version}")).args(repository);
+        }
+        let chart = json::from_yaml(&show.args(["--", &self.chart]).text()?)?;
+        Ok(Version::parse(json::text(&chart["version"])))
+    }
+
+    fn agents(&self) -> kubectl::Objects {
+        kubectl::objects("apps/v1", "DaemonSet").namespace(&self.namespace).name("cilium")
+    }
+
     pub fn converge(
         &self,
         helm: &Helm,
         access: &Access,
-        network: impl Fn() -> Result<LiveNetwork>,
+        kubernetes: Version,
+        network: &LiveNetwork,
     ) -> Result<()> {
-        let release = helm.release("cilium", &self.chart, access)?.namespace(&self.namespace);
-        let installed = release.installed_version()?;
-        if installed.is_none() {
-            match present::find(access)? {
-                Network::Absent => {}
-                // Our own install, which was cut off and then dropped.
-                Network::Other(found) if found.ends_with(&format!(" {}/cilium", self.namespace)) => {}
-                Network::Other(found) => return Err(present::second_network("Cilium", &found)),
-                Network::Ours(kind) => return Err(present::second_network("Cilium", kind.title())),
+        let installed = self.admit(helm, access, network)?;
+        let kept = installed.as_ref().map_or(releases::of(kubernetes).cilium, Installed::version);
+        let converge = |values: &Json| {
+            let release = helm.release("cilium", &self.chart, access)?.namespace(&self.namespace);
+            let mut release =
+                with_repository(release, &self.chart, &self.repository).values_file(values.to_string());
+            if !self.is_path() {
+                release = release.version(self.version.as_deref().unwrap_or(kept));
+            }
+            helm::with_values(release, &self.values_files, &self.values)?.converge()
+        };
+
+        // Most values only reach a ConfigMap. Unless the chart replaces the pods for that, the old ones count
+        // as rolled out. Turning it on replaces them too, so a release without it waits for its next change.
+        let mut values = self.values_for(network)?;
+        let follows_config =
+            |agents: Json| agents["spec"]["template"]["metadata"]["annotations"][CHECKSUM].is_string();
+        if self.over(json!({}))?.get(RESTARTS).is_some() {
+            return converge(&values).map(drop);
+        }
+        let may_rest = installed.as_ref().is_some_and(Installed::is_ours)
+            && !self.agents().get()?.is_none_or(follows_config);
+        if may_rest && (!converge(&values)? || run::is_plan()) {
+            return Ok(());
+        }
+        let restarts = json!({ "rollOutPods": true });
+        merge(&mut values, &json!({ RESTARTS: true, "operator": restarts, "envoy": restarts }));
+        converge(&values).map(drop)
+    }
+
+    /// `base` with the operator's values over it.
+    fn over(&self, mut base: Json) -> Result<Json> {
+        for path in &self.values_files {
+            let file = json::from_yaml(&File::local(path).read_existing_text()?)?;
+            if file.is_object() {
+                merge(&mut base, &file);
             }
         }
-        let release = release.values_file(self.values_for(&network()?)?.to_string());
-        let mut release = with_repository(release, &self.chart, &self.repository);
-        let is_path = self.chart.contains('/') && !self.chart.contains("://");
-        if !is_path {
-            release = release.version(self.version.clone().or(installed).unwrap_or(FIRST_VERSION.into()));
-        }
-        helm::with_values(release, &self.values_files, &self.values)?.converge().map(drop)
+        merge(&mut base, &self.values.clone().into());
+        Ok(base)
     }
 }
 

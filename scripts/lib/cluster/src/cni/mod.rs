@@ -2,6 +2,8 @@
 
 pub mod bridge;
 pub mod cilium;
+mod cilium_release;
+pub mod fitness;
 pub(crate) mod kind;
 mod layout;
 mod link;
@@ -90,6 +92,15 @@ impl Cni {
     }
 }
 
+/// `None` for another network.
+fn with_cilium<T>(cni: &Cni, work: impl FnOnce(&cilium::Cilium) -> T) -> Option<T> {
+    match cni {
+        Cni::Named(Named::Cilium) => Some(work(&cilium::Cilium::default())),
+        Cni::Described(Described::Cilium(cilium)) => Some(work(cilium)),
+        _ => None,
+    }
+}
+
 pub(crate) fn vxlan(cni: Option<&Cni>) -> Vxlan {
     match cni {
         Some(Cni::Described(Described::Vxlan(settings))) => *settings,
@@ -167,12 +178,17 @@ pub fn install(
     helm: &Helm,
     access: &Access,
     timeout: TimeSpan,
+    kubernetes: Version,
     network: impl Fn() -> Result<LiveNetwork>,
 ) -> Result<()> {
     match cni {
         _ if cni.is_none_or(|cni| cni.kind().is_some()) => layout::settle(cni, access, timeout).map(drop),
-        Some(Cni::Named(Named::Cilium)) => cilium::Cilium::default().converge(helm, access, network),
-        Some(Cni::Described(Described::Cilium(cilium))) => cilium.converge(helm, access, network),
+        Some(Cni::Named(Named::Cilium)) => {
+            cilium::Cilium::default().converge(helm, access, kubernetes, &network()?)
+        }
+        Some(Cni::Described(Described::Cilium(cilium))) => {
+            cilium.converge(helm, access, kubernetes, &network()?)
+        }
         Some(Cni::Described(Described::Manifest(manifest))) => {
             manifest::load(&manifest.source)?.namespace("kube-system").apply().map(drop)
         }

@@ -85,7 +85,7 @@ pub fn of(objects: &[NodeObject], kind: Kind) -> Result<Vec<Range>> {
 
 /// The best first. A `cluster_address` that only repeats the SSH address may be a public or forwarded one,
 /// so then the kubelet's word goes before it.
-fn addresses(object: &NodeObject, node: Option<&Node>) -> Vec<IpAddr> {
+pub fn addresses(object: &NodeObject, node: Option<&Node>) -> Vec<IpAddr> {
     let stated =
         node.filter(|node| node.cluster_address != node.address).map(|node| node.cluster_address.as_str());
     let candidates = stated.into_iter().chain(object.internal_addresses());

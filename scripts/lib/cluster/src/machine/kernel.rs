@@ -8,7 +8,7 @@ use crate::prelude::*;
 pub fn run(node: &Node, system: &System, pod_cidr: &str) -> Result<()> {
     let modules = ["overlay", "br_netfilter"].into_iter().chain(system.modules.iter().map(String::as_str));
     let modules: Vec<_> = modules.map(|name| name.replace('-', "_")).collect();
-    let sysctls = sysctls(system, pod_cidr)?;
+    let mut sysctls = sysctls(system, pod_cidr)?;
     // The sysctls' file sorts after 99-sysctl.conf, where hardening guides turn forwarding off.
     let [fstab, modules_file, sysctls_file] =
         ["/etc/fstab", "/etc/modules-load.d/garboard.conf", "/etc/sysctl.d/99-zz-garboard.conf"]
@@ -17,6 +17,14 @@ pub fn run(node: &Node, system: &System, pod_cidr: &str) -> Result<()> {
     let command = command.arg(modules.join(" ")).args(sysctls.keys().map(|key| path_of(key)));
     let (facts, [old_fstab, old_modules, old_sysctls]) =
         Facts::with_files(command, [&fstab, &modules_file, &sysctls_file])?;
+
+    // Once it forwards, the kernel drops the routes that it learnt from routers, unless `accept_ra` is 2 by then.
+    if pod_cidr.contains(':') {
+        for device in facts.all("advertised") {
+            let key = format!("net.ipv6.conf.{}.accept_ra", device.replace('.', "/"));
+            sysctls.entry(key).or_insert_with(|| "2".into());
+        }
+    }
 
     if !system.keep_swap {
         swap::turn_off(node, &facts, &fstab, &old_fstab.unwrap_or_default())?;
@@ -32,7 +40,8 @@ pub fn run(node: &Node, system: &System, pod_cidr: &str) -> Result<()> {
         facts.get(&format!("sysctl {}", path_of(key))).split_whitespace().eq(value.split_whitespace())
     };
     // They are set first, so that one which the kernel refuses isn't persisted.
-    let differing: Vec<_> = sysctls.iter().filter(|(key, value)| !is_set(key, value)).collect();
+    let mut differing: Vec<_> = sysctls.iter().filter(|(key, value)| !is_set(key, value)).collect();
+    differing.sort_by_key(|(key, _)| !key.ends_with("accept_ra"));
     if !differing.is_empty() {
         let pairs = differing.iter().map(|(key, value)| format!("{key}={value}"));
         node.change(["sysctl", "-w"]).args(pairs).sudo().run()?;

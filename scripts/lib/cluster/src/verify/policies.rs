@@ -56,6 +56,10 @@ pub fn run(access: &Access) -> Result<()> {
     )
 }
 
+pub(super) fn has_enforcer() -> Result<bool> {
+    Ok(kubectl::objects("apps/v1", "DaemonSet").items()?.iter().any(|it| is_among(it, &ENFORCERS)))
+}
+
 fn name(object: &Json) -> String {
     format!("{}/{}", text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
 }

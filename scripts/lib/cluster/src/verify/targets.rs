@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use garboard_sdk::json::{items, text};
 
-use super::{rolled_out, troubled_pods, with_evidence};
+use super::{policies, rolled_out, troubled_pods, with_evidence};
 use crate::{
     cni::{
         self, Cni,
@@ -109,8 +109,8 @@ impl Targets {
                 members.push(Member { name: object.metadata.name, ranges: object.spec.pod_cidrs, is_ready });
             }
         }
-        let is_guarded =
-            kind.is_none() && !in_system("networking.k8s.io/v1", "NetworkPolicy").items()?.is_empty();
+        let is_guarded = !in_system("networking.k8s.io/v1", "NetworkPolicy").items()?.is_empty()
+            && (kind.is_none() || policies::has_enforcer()?);
         let api = kubectl::objects("v1", "Service").namespace("default").name("kubernetes").get()?;
         let api = api.and_then(|service| address(&service).zip(port(&service["spec"]["ports"][0]["port"])));
         Ok(Look::Done(Self { kind, members, pods, api, dns: dns.and_then(address), is_guarded }))

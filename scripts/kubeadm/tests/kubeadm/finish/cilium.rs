@@ -1,0 +1,117 @@
+use garboard_cluster::{releases, version::Version};
+use garboard_sdk::{
+    Code, Json, json,
+    testing::{Bed, Reply},
+};
+
+use super::joined;
+use crate::fake::network::{daemon_set, latest, record};
+
+fn cilium(settings: Json) -> Bed {
+    joined(
+        &["network-check", "cni", "verify"],
+        json!({ "cni": { "cilium": settings }, "ready_timeout": "5s" }),
+    )
+}
+
+fn release(bed: &Bed) -> Json {
+    latest(&bed.world, "kube-system", "cilium").unwrap()
+}
+
+#[track_caller]
+fn assert_refused(bed: &mut Bed, words: &str) {
+    let outcome = bed.apply();
+    let message = &outcome.failure().message;
+    assert!(message.contains(words) && outcome.changes.is_empty(), "{message}");
+}
+
+#[test]
+fn a_strangers_release_is_taken_over_only_when_asked_and_keeps_its_addresses() {
+    let mut bed = cilium(json!({}));
+    bed.world.cluster.insert(daemon_set("cilium", 1));
+    assert_refused(&mut bed, "a second network");
+    let theirs = json!({ "revision": 1, "status": "deployed", "chart": "cilium-1.19.2", "description": "Install complete", "values": {} });
+    bed.world.cluster.insert(record("kube-system", "cilium", theirs));
+    bed.world.cluster.insert(json!({
+        "apiVersion": "v1", "kind": "ConfigMap",
+        "metadata": { "namespace": "kube-system", "name": "cilium-config" },
+        "data": { "ipam": "cluster-pool", "cluster-pool-ipv4-cidr": "10.8.0.0/16" },
+    }));
+    assert_refused(&mut bed, "`cni.cilium.take_over: true`");
+    bed.settings["cni"]["cilium"]["take_over"] = true.into();
+    assert_refused(&mut bed, "set `ipam.mode: cluster-pool`");
+    bed.settings["cni"]["cilium"]["values"]["ipam"]["mode"] = "cluster-pool".into();
+    assert_refused(&mut bed, "addresses from 10.8.0.0/16");
+    bed.settings["cni"]["cilium"]["values"]["ipam"]["operator"] =
+        json!({ "clusterPoolIPv4PodCIDRList": ["10.8.0.0/16"] });
+    bed.sweep("apply");
+    assert_eq!(release(&bed)["chart"], "cilium-1.19.2");
+    bed.settings["cni"]["cilium"]["take_over"] = false.into();
+    bed.apply().assert_unchanged();
+}
+
+#[test]
+fn the_first_version_follows_kubernetes_and_moves_up_one_minor_at_a_time() {
+    let mut bed = cilium(json!({ "version": "1.16.0" }));
+    assert_refused(&mut bed, "Cilium 1.16.0 is too old");
+    bed.settings["cni"] = "cilium".into();
+    bed.apply().ok();
+    let first = releases::of(Version::parse(bed.settings["version"].as_str().unwrap()).unwrap()).cilium;
+    assert_eq!(release(&bed)["chart"], format!("cilium-{first}"));
+
+    let minor = Version::parse(first).unwrap().minor;
+    let pin = |minor: u32| json!({ "cilium": { "version": format!("1.{minor}.0") } });
+    bed.settings["cni"] = pin(minor - 1);
+    assert_refused(&mut bed, "is never taken back");
+    bed.settings["cni"] = pin(minor + 2);
+    assert_refused(&mut bed, "can't go straight");
+    bed.settings["cni"] = json!({ "cilium": { "version": "^1" } });
+    bed.on_program(["helm", "show", "chart"], |_| Reply::out("name: cilium\nversion: 1.99.0\n"));
+    assert_refused(&mut bed, "can't go straight to 1.99.0");
+    bed.settings["cni"] = pin(minor + 1);
+    bed.apply().ok();
+}
+
+#[test]
+fn kubernetes_is_not_upgraded_past_its_cilium() {
+    let mut bed = cilium(json!({ "version": "1.19.0" }));
+    bed.apply().ok();
+    bed.settings["version"] = "1.36.0".into();
+    assert_refused(&mut bed, "before you raise `version`");
+}
+
+#[test]
+fn changed_values_replace_the_pods_and_the_old_ones_do_not_count() {
+    let mut bed = cilium(json!({}));
+    bed.apply().ok();
+    assert!(release(&bed)["files"][0].as_str().unwrap().contains(r#""rollOutCiliumPods":true"#));
+    for status in
+        [json!({ "observedGeneration": 1 }), json!({ "observedGeneration": 2, "updatedNumberScheduled": 0 })]
+    {
+        let agents = bed.world.cluster.get_mut("DaemonSet", "kube-system", "cilium").unwrap();
+        agents["metadata"]["generation"] = 2.into();
+        garboard_cluster::documents::merge(&mut agents["status"], &status);
+        assert_eq!(bed.apply().failure().code, Code::Timeout);
+    }
+}
+
+#[test]
+fn a_release_whose_pods_do_not_follow_their_config_rests_until_its_next_change() {
+    let mut bed = cilium(json!({}));
+    bed.apply().ok();
+    // A run that stops between its two revisions leaves such a release.
+    bed.world.cluster.insert(daemon_set("cilium", 1));
+    bed.on_program(["helm", "upgrade"], |call| match latest(call.world, "kube-system", "cilium") {
+        Some(release) if release["revision"] == 2 => Reply::fail(1, "cut off"),
+        _ => crate::fake::network::helm(call),
+    });
+    bed.apply().failure();
+    bed.on_program(["helm", "upgrade"], crate::fake::network::helm);
+    assert!(!release(&bed)["files"][0].as_str().unwrap().contains("rollOut"));
+
+    bed.apply().assert_unchanged();
+    bed.settings["cni"]["cilium"]["values"] = json!({ "debug": { "enabled": true } });
+    bed.apply().ok();
+    assert!(release(&bed)["files"][0].as_str().unwrap().contains("rollOutCiliumPods"));
+    bed.apply().assert_unchanged();
+}

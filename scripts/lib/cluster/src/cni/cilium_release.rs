@@ -1,0 +1,90 @@
+//! The Cilium that a cluster has, and the changes to it that would cut its pods off.
+
+use garboard_sdk::json::{items, text};
+
+use crate::{addons::helm::Helm, prelude::*};
+
+/// How the SDK starts the description of each revision that it makes.
+const OUR_DESCRIPTION: &str = "Made by Garboard from ";
+
+/// Its latest revision that Helm finished.
+#[derive(Deserialize)]
+pub struct Installed {
+    revision: u64,
+    status: String,
+    /// `NAME-VERSION`.
+    chart: String,
+    #[serde(default)]
+    description: String,
+}
+
+impl Installed {
+    pub fn find(helm: &Helm, namespace: &str, access: &Access) -> Result<Option<Self>> {
+        let place = [&format!("--namespace={namespace}"), "--kube-context=", "--", "cilium"];
+        let history = helm.observe(["history", "--output=json"], access, true)?.args(place).output()?;
+        if !history.succeeded()? && history.stderr_text()?.ends_with("release: not found") {
+            return Ok(None);
+        }
+        let revisions = history.json::<Vec<Self>>()?.into_iter();
+        let finished = revisions.filter(|it| matches!(it.status.as_str(), "deployed" | "superseded"));
+        Ok(finished.max_by_key(|it| it.revision))
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.description.starts_with(OUR_DESCRIPTION)
+    }
+
+    /// It starts at the first part of the chart's name that holds a dot.
+    pub fn version(&self) -> &str {
+        let name = self.chart.split('.').next().unwrap_or_default();
+        name.rfind('-').and_then(|dash| self.chart.get(dash + 1..)).unwrap_or(&self.chart)
+    }
+}
+
+/// Cilium is only tested from one minor to the next.
+pub fn refuse_leap(from: Version, to: Version) -> Result<()> {
+    ensure!(
+        to >= from,
+        "Cilium is at {from}, and is never taken back to {to}; set `cni.cilium.version` to {from}, or go back \
+         by `helm rollback` first"
+    );
+    ensure!(
+        to.major == from.major && to.minor <= from.minor + 1,
+        "Cilium is at {from}, and can't go straight to {to}; apply with a `cni.cilium.version` of {}.{} first",
+        from.major,
+        from.minor + 1
+    );
+    Ok(())
+}
+
+/// `config` is the data of the ConfigMap cilium-config, and `values` are all that the chart is to get. Running
+/// pods keep addresses from the old source, which Cilium then neither routes nor counts as taken.
+pub fn refuse_other_addresses(config: &Json, values: &Json) -> Result<()> {
+    let ipam = &values["ipam"];
+    let (Some(live), mode) = (config["ipam"].as_str(), ipam["mode"].as_str().unwrap_or("cluster-pool"))
+    else {
+        return Ok(());
+    };
+    ensure!(
+        live == mode,
+        "Cilium's IPAM mode is {live}, and a change to {mode} would cut running pods off; set `ipam.mode: {live}` \
+         in `cni.cilium.values`"
+    );
+    for (family, default) in
+        [(4, "10.0.0.0/8"), (6, "fd00::/104")].into_iter().filter(|_| mode == "cluster-pool")
+    {
+        let key = format!("clusterPoolIPv{family}PodCIDRList");
+        let wanted: Vec<_> = match &ipam["operator"][&key] {
+            Json::Null => vec![default],
+            Json::String(one) => one.split_whitespace().collect(),
+            list => items(list).iter().map(text).collect(),
+        };
+        let pools = text(&config[format!("cluster-pool-ipv{family}-cidr")]).split_whitespace();
+        if let Some(lost) = pools.into_iter().find(|pool| !wanted.contains(pool)) {
+            bail!(
+                "Cilium's pods have addresses from {lost}; list it under `ipam.operator.{key}` in `cni.cilium.values`"
+            );
+        }
+    }
+    Ok(())
+}

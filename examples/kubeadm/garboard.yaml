@@ -19,7 +19,7 @@ workflows:
       version: 1.37.1 # all the rest is optional
 
       # For nodes on one subnet. In a cloud, or for NetworkPolicies: { cilium: { version: 1.18.6 } }
-      cni: bridge
+      cni: vxlan
 
       kubeconfig:
         users: [ops] # also in ~ops/.kube/config on the control plane

@@ -15,7 +15,7 @@ workflows:
       version: 1.37.1 # that of the flake's kubeadm and kubelet
       preflight: { any_os: true }
       packages: existing
-      cni: cilium # the bridge needs to write units in /etc
+      cni: cilium # the default network needs to write units in /etc
 
   - use: builtin:nixos
     replaces: kubeadm/prepare

@@ -115,3 +115,20 @@ fn a_release_whose_pods_do_not_follow_their_config_rests_until_its_next_change()
     assert!(release(&bed)["files"][0].as_str().unwrap().contains("rollOutCiliumPods"));
     bed.apply().assert_unchanged();
 }
+
+#[test]
+fn a_failed_first_install_is_tried_again_only_if_it_was_ours() {
+    let failed =
+        json!({ "revision": 1, "status": "failed", "chart": "cilium-1.19.2", "description": "timed out" });
+    let (mut ours, mut theirs) = (cilium(json!({})), cilium(json!({})));
+    ours.on_program(["helm", "upgrade"], |_| Reply::fail(1, "timed out"));
+    ours.apply().failure();
+    ours.on_program(["helm", "upgrade"], crate::fake::network::helm);
+    for bed in [&mut ours, &mut theirs] {
+        bed.world.cluster.insert(daemon_set("cilium", 1));
+        bed.world.cluster.insert(record("kube-system", "cilium", failed.clone()));
+    }
+    assert_refused(&mut theirs, "take_over");
+    ours.apply().ok();
+    assert_eq!(release(&ours)["status"], "deployed");
+}

@@ -23,7 +23,7 @@ fn bare(mut settings: Json) -> Bed {
 
 #[track_caller]
 fn assert_refused(bed: &mut Bed, words: &str) {
-    for outcome in [bed.plan("apply"), bed.apply()] {
+    for outcome in [bed.apply(), bed.plan("apply")] {
         let message = &outcome.failure().message;
         assert!(message.contains(words), "{message}");
         assert!(!outcome.changed().iter().any(|change| change.contains(": kubeadm ")));

@@ -110,12 +110,9 @@ impl Cilium {
     fn admit(&self, helm: &Helm, access: &Access, network: &LiveNetwork) -> Result<Option<Installed>> {
         withhold_before_init()?;
         let Some(installed) = Installed::find(helm, &self.namespace, access)? else {
-            // An install of ours that was cut off has left objects with Helm's mark.
-            let is_helms =
-                |agents: Json| agents["metadata"]["annotations"]["meta.helm.sh/release-name"] == "cilium";
             return match present::find(access)? {
                 Network::Absent => Ok(None),
-                Network::Other(_) if self.agents().get()?.is_some_and(is_helms) => Ok(None),
+                Network::Other(_) if cilium_release::is_begun(&self.namespace)? => Ok(None),
                 Network::Other(found) => Err(present::second_network("Cilium", &found)),
                 Network::Ours(kind) => Err(present::second_network("Cilium", kind.title())),
             };

@@ -7,7 +7,7 @@ use crate::{addons::helm::Helm, prelude::*};
 /// How the SDK starts the description of each revision that it makes.
 const OUR_DESCRIPTION: &str = "Made by Garboard from ";
 
-/// Its latest revision that Helm finished.
+/// Its latest revision that Helm finished, or else somebody else's attempt at a first one.
 #[derive(Deserialize)]
 pub struct Installed {
     revision: u64,
@@ -25,9 +25,11 @@ impl Installed {
         if !history.succeeded()? && history.stderr_text()?.ends_with("release: not found") {
             return Ok(None);
         }
-        let revisions = history.json::<Vec<Self>>()?.into_iter();
-        let finished = revisions.filter(|it| matches!(it.status.as_str(), "deployed" | "superseded"));
-        Ok(finished.max_by_key(|it| it.revision))
+        // An install that Helm gave up waiting for often runs all the same.
+        let is_finished = |it: &Self| matches!(it.status.as_str(), "deployed" | "superseded");
+        let found = history.json::<Vec<Self>>()?.into_iter().max_by_key(|it| (is_finished(it), it.revision));
+        let is_our_attempt = is_begun(namespace)?;
+        Ok(found.filter(|it| is_finished(it) || !is_our_attempt))
     }
 
     pub fn is_ours(&self) -> bool {
@@ -39,6 +41,11 @@ impl Installed {
         let name = self.chart.split('.').next().unwrap_or_default();
         name.rfind('-').and_then(|dash| self.chart.get(dash + 1..)).unwrap_or(&self.chart)
     }
+}
+
+/// The SDK keeps this key from the start of an install or upgrade of ours until its success.
+pub fn is_begun(namespace: &str) -> Result<bool> {
+    Ok(state::durable().get(&format!("helm/{namespace}/cilium"))?.is_some())
 }
 
 /// Cilium is only tested from one minor to the next.

@@ -18,7 +18,7 @@ workflows:
     with:
       version: 1.37.1 # all the rest is optional
 
-      # For nodes on one subnet. In a cloud, or for NetworkPolicies: { cilium: { version: 1.18.6 } }
+      # The default; it needs UDP port 8472 between the nodes. For NetworkPolicies: cilium
       cni: vxlan
 
       kubeconfig:

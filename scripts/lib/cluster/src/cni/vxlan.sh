@@ -124,13 +124,12 @@ sync_rules() {
     if [ "$family" = 4 ]; then iptables=iptables length=32; else iptables=ip6tables length=128; fi
     # VXLAN asks for no credentials, so only nodes may send it. Nothing listens on the TCP port: the
     # kernel's refusal tells another node's check that its packet came through.
-    peers=''
-    [ "$family" != "$underlay" ] || peers=$(lines peer | sed "s|.* \(.*\)|-s \1/$length -j ACCEPT|")
+    peers='' tunnel="-p udp -m udp --dport $port"
+    [ "$family" != "$underlay" ] || peers=$(lines peer | sed "s|.* \(.*\)|-s \1/$length $tunnel -j ACCEPT|")
     sync_chain filter INPUT GARBOARD-VXLAN-IN "-i $device -p tcp -m tcp --dport $port -j ACCEPT
 ! -p udp -j RETURN
--p udp -m udp ! --dport $port -j RETURN
 $peers
--j DROP"
+$tunnel -j DROP"
     [ -n "$own" ] || return 0
     sync_chain filter FORWARD GARBOARD-VXLAN "-s $own -j ACCEPT$newline-d $own -j ACCEPT"
     sync_chain nat POSTROUTING GARBOARD-VXLAN "-s $own ! -d $own ! -o $device -j MASQUERADE"

@@ -16,10 +16,10 @@ ssh:
 workflows:
   - use: builtin:kubeadm
     with:
-      version: 1.34.3 # all the rest is optional
+      version: 1.37.1 # all the rest is optional
 
-      # For nodes on one subnet. In a cloud, or for NetworkPolicies: { cilium: { version: 1.18.6 } }
-      cni: bridge
+      # The default; it needs UDP port 8472 between the nodes. For NetworkPolicies: cilium
+      cni: vxlan
 
       kubeconfig:
         users: [ops] # also in ~ops/.kube/config on the control plane

@@ -7,7 +7,6 @@ use garboard_cluster::{
     control_plane::{overview, rbac},
     labels,
     machine::{cni_plugins, host, kernel, packages},
-    preflight::compare,
     prelude::*,
     rollout::{self, removal, round},
     verify,
@@ -16,14 +15,16 @@ use garboard_cluster::{
 use crate::{
     Settings,
     bootstrap::{
-        cluster_config, configure_control_planes, configure_nodes, connect, discover, init,
+        cluster_config, configure_control_planes, configure_nodes, connect, discover, endpoint, init,
         join_control_planes, join_workers, tokens,
     },
     finish,
-    maintain::{backup, download, join_command, remove_node, renew, reset, restore, rounds, status},
+    maintain::{
+        backup, download, join_command, remove_node, renew, reset, restore, rollback, rounds, status,
+    },
     preflight,
     prepare::{self, programs},
-    settings::{PROGRAMS, UNIT},
+    settings::UNIT,
     upgrade,
 };
 
@@ -47,7 +48,7 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
     Ok(vec![
         each("survey", |node, it| preflight::survey(node, it)?.keep(),
             "Describe each node"),
-        once("preflight", |it| compare::run(&preflight::surveys(it)?, &it.preflight, &PROGRAMS),
+        once("preflight", |it| preflight::run(it).and_then(|()| endpoint::refuse_single_machine(it)),
             "Report every problem, before any change"),
         once("upgrade-check", upgrade::check::run, "Refuse a version that the cluster can't go to").timeout(limit),
         each("host", |node, it| host::run(&it.machine(node)?, &it.system, &it.topology()),
@@ -63,12 +64,15 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
         each("images", |node, it| images::import(node, it.bundle.as_deref(), it.socket(), it.containerd.timeout),
             "Import a bundle's images").group("prepare"),
         once("discover", |it| discover::found(it).map(drop), "Find out whether a cluster lives").timeout(limit),
+        once("network-check", finish::network_check, "Refuse a network that can't work").timeout(limit),
         each("init", init::run, "Make the cluster, if there is none")
             .nodes(&control_planes).concurrency(1).timeout(limit),
         once("connect", |it| connect::cluster(it).map(drop), "Reach the API, and read its config"),
         once("rbac", |it| connect::cluster(it).and_then(|_| rbac::wait(it.patience().wait)),
             "Wait for the default roles").timeout(limit),
         once("upgrade-snapshot", upgrade::control_plane::snapshot, "Save etcd before an upgrade").timeout(limit),
+        in_turn("etcd-patch", each("upgrade-etcd", upgrade::etcd::run, "Bring etcd to a patch that can be upgraded"))
+            .nodes_from(upgrade::etcd::EARLY_MEMBERS).disruptive(),
         in_turn("upgrade",
             each("upgrade-control-planes", upgrade::control_plane::run, "Upgrade the control planes in turn"))
             .nodes_from(upgrade::CONTROL_PLANES).disruptive(),
@@ -86,16 +90,18 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
         each("registered", |node, it| cni::registered(node, it.ready_timeout),
             "Wait for each Node object").group("cni"),
         once("network", finish::network, "Install the pods' network").group("cni"),
-        each("bridge", finish::bridge, "Route pods, if the network is `bridge`").group("cni"),
+        each("bridge", finish::bridge, "Route pods, if the network is `vxlan` or `bridge`").group("cni"),
         each("nodes", |node, it| labels::run(node, &it.nodes, it.ready_timeout),
             "Set labels, roles and taints"),
         once("addons", finish::addons, "Apply manifests and Helm releases")
             .reads(addons::local_paths(&settings.addons)),
         once("local-kubeconfig", finish::local_kubeconfig, "Write the kubeconfig here").group("kubeconfig"),
         each("user-kubeconfigs", finish::user_kubeconfigs, "Write users' kubeconfigs on nodes").group("kubeconfig"),
-        once("roll-call", |it| verify::roll_call(it.ready_timeout), "List the Nodes").group("verify"),
-        each("ready", |node, it| verify::ready(node, UNIT, it.cni.as_ref(), it.ready_timeout),
+        once("roll-call", |it| verify::roll_call(finish::verify_timeout(it)), "List the Nodes").group("verify"),
+        each("ready", |node, it| verify::ready(node, UNIT, it.cni.as_ref(), finish::verify_timeout(it)),
             "Wait until each node is Ready").group("verify"),
+        once("targets", finish::targets, "Wait for the network's and DNS's pods").group("verify"),
+        each("packets", finish::packets, "Reach other nodes' pods, a Service and DNS").group("verify"),
         once("summary", |it| verify::summary(it.cni.as_ref(), it.ready_timeout),
             "Show the nodes").group("verify"),
     ])
@@ -152,7 +158,7 @@ fn removal(settings: &Settings) -> Result<Vec<Stage>> {
 fn reset(_: &Settings) -> Result<Vec<Stage>> {
     Ok(vec![
         once("reset-check", reset::check, "Refuse a reset that would break the rest"),
-        each("wipe", reset::wipe, "Wipe the cluster from the node").destructive(),
+        each("wipe", reset::run, "Wipe the cluster from the node").destructive(),
         once("wipe-external-etcd", reset::wipe_external_etcd, "Delete the cluster's keys").destructive(),
     ])
 }
@@ -162,7 +168,9 @@ fn restore(settings: &Settings) -> Result<Vec<Stage>> {
     let (control_planes, workers) =
         (roles::names(&inventory::control_planes()?), roles::names(&inventory::workers()?));
     let on_all = |stage: Stage| stage.nodes(&control_planes).timeout(settings.kubeadm.timeouts.stage);
-    let mut stages = vec![on_all(each("open-backup", restore::open, "Decrypt and check the backup"))];
+    let fetch = || once("fetch-snapshot", rollback::fetch, "Bring the snapshot from before an upgrade here");
+    let mut stages = Vec::from_iter(rollback::is_chosen(settings).then(fetch));
+    stages.push(on_all(each("open-backup", restore::open, "Decrypt and check the backup")));
     stages.extend(part(settings, "survey", "images")?);
     stages.extend([
         on_all(each("rebuild-etcd", restore::rebuild, "Make etcd's data from the snapshot")),
@@ -193,6 +201,13 @@ fn renew_certs(settings: &Settings) -> Result<Vec<Stage>> {
     Ok(stages)
 }
 
+fn check(settings: &Settings) -> Result<Vec<Stage>> {
+    let mut stages = part(settings, "connect", "connect")?;
+    stages.extend(part(settings, "roll-call", "summary")?);
+    stages.push(once("policies", finish::policies, "Check that something enforces the NetworkPolicies"));
+    Ok(stages)
+}
+
 fn backup(settings: &Settings) -> Result<Vec<Stage>> {
     backup::check(settings)?;
     Ok(vec![once("backup", backup::run, "Save etcd and the keys")])
@@ -204,8 +219,13 @@ fn bundle(settings: &Settings) -> Result<Vec<Stage>> {
     Ok(vec![programs, once("images", download::images, "Fetch the images")])
 }
 
+/// An action that is refused for a minor that this Garboard doesn't know.
+fn changing(name: &'static str, summary: &'static str) -> Action<Settings> {
+    Action::new(name, summary).stages_from(crate::check::refuse_later_minor)
+}
+
 #[rustfmt::skip]
-pub fn all() -> [Action<Settings>; 16] {
+pub fn all() -> [Action<Settings>; 17] {
     let uninstall = || [each("uninstall", prepare::uninstall, "Remove the packages and files that were added").destructive()];
     let checks = |settings: &Settings| part(settings, "survey", "preflight");
     let bring_up = |settings: &Settings| part(settings, "host", "summary");
@@ -213,37 +233,39 @@ pub fn all() -> [Action<Settings>; 16] {
     let reboot = |settings: &Settings| round(settings,
         each("reboot", |node, it| round::reboot(node, UNIT, it.ready_timeout), "Reboot it, and wait for it"));
     [
-        Action::new("apply", "Bring the cluster up, or to what the environment says; upgrade it")
+        changing("apply", "Bring the cluster up, or to what the environment says; upgrade it")
             .stages_from(apply),
-        Action::new("prepare", "Prepare the nodes, and make no cluster")
+        changing("prepare", "Prepare the nodes, and make no cluster")
             .stages_from(|settings| part(settings, "survey", "images")),
         Action::new("status", "Show versions, readiness, etcd's members and certificates' ends")
             .stages([each("look", status::look, "Describe each node"), once("table", table, "Show the cluster")]),
+        Action::new("check", "Check that the nodes are Ready, and that pods, Services and DNS can be reached")
+            .stages_from(check),
         Action::new("backup", "Save etcd and the cluster's keys, encrypted")
             .stages_from(backup),
-        Action::new("restore", "Bring a backup back, onto live or wiped nodes")
+        changing("restore", "Bring a backup back, onto live or wiped nodes")
             .stages_from(restore),
-        Action::new("renew-certs", "Renew the control planes' certificates")
+        changing("renew-certs", "Renew the control planes' certificates")
             .stages_from(renew_certs),
-        Action::new("restart", "Restart containerd, the kubelet and the control plane, node by node")
+        changing("restart", "Restart containerd, the kubelet and the control plane, node by node")
             .stages_from(|settings| round(settings, each("restart", rounds::restart, "Restart its services"))),
-        Action::new("reboot", "Reboot the nodes one after another, each drained first")
+        changing("reboot", "Reboot the nodes one after another, each drained first")
             .stages_from(reboot),
-        Action::new("stop", "Stop and disable the kubelets")
+        changing("stop", "Stop and disable the kubelets")
             .stages([each("stop", |node, _| round::stop(node, UNIT), "Stop and disable the kubelet").disruptive()]),
-        Action::new("remove-node", "Take nodes out of the cluster, alive or dead")
+        changing("remove-node", "Take nodes out of the cluster, alive or dead")
             .needs_nodes().stages_from(removal),
-        Action::new("rejoin", "Remove and wipe nodes, and join them again")
+        changing("rejoin", "Remove and wipe nodes, and join them again")
             .needs_nodes().stages_from(checks).stages_from(removal).stages_from(bring_up),
-        Action::new("reset", "Wipe the cluster from its nodes")
+        changing("reset", "Wipe the cluster from its nodes")
             .stages_from(reset),
-        Action::new("uninstall", "Reset, and remove the packages and files that were added")
+        changing("uninstall", "Reset, and remove the packages and files that were added")
             .stages_from(reset).stages(uninstall()),
-        Action::new("reinstall", "Uninstall, then apply")
+        changing("reinstall", "Uninstall, then apply")
             .stages_from(checks).stages_from(reset).stages(uninstall()).stages_from(bring_up),
-        Action::new("join-command", "Write a command that joins a worker by hand")
+        changing("join-command", "Write a command that joins a worker by hand")
             .stages([once("join-command", join_command::run, "Write the command")]),
-        Action::new("bundle", "List and fetch all that an air-gapped install needs")
+        changing("bundle", "List and fetch all that an air-gapped install needs")
             .stages_from(bundle),
     ]
 }

@@ -98,12 +98,6 @@ fn place_files(
     let cluster = cluster_config::from_kubeadm(config.get(1).cloned().unwrap_or_default());
     let endpoint = cluster["controlPlaneEndpoint"].as_str().unwrap_or_default();
     report::note(format!("a new cluster of version {} at {endpoint}, from {}", settings.version, node.name));
-    if inventory::control_planes()?.len() > 1 && cluster_config::chosen_endpoint(settings)?.is_none() {
-        report::warn(format!(
-            "with no `endpoint` or `vip`, nodes reach the API only while {} lives",
-            node.name
-        ));
-    }
     // In a plan, kubeadm may not be installed yet.
     if !run::is_plan() && settings.kubeadm.init_command.is_none() {
         let mut checked = config.to_vec();
@@ -129,7 +123,9 @@ fn place_files(
     let record = records::ControlPlane::new(fields, node, settings)?;
     records::write(node, records::CONTROL_PLANE, &record)?;
     configure_nodes::record(node, traces, settings)?;
-    node_config::converge_vip(node, traces, SUPER_ADMIN_CONF, settings)
+    let kubeconfig =
+        if releases::of(settings.version).has_super_admin() { SUPER_ADMIN_CONF } else { ADMIN_CONF };
+    node_config::converge_vip(node, traces, kubeconfig, settings)
 }
 
 /// kubeadm keeps the certificates, kubeconfigs and etcd data that it finds, so a second attempt loses nothing.

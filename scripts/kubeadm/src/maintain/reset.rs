@@ -7,14 +7,21 @@ use garboard_cluster::{
     prelude::*,
 };
 
-use super::restore;
+use super::{restore, rollback};
 use crate::{
     Settings,
     bootstrap::{
-        configure_nodes, connect, discover, init, join, loopback, stacked_etcd, traces::Traces, upgrading,
+        configure_nodes,
+        connect::{self, Cluster},
+        discover, init, join, loopback, stacked_etcd,
+        traces::Traces,
+        upgrading,
     },
     settings::kubeadm::Component,
 };
+
+/// Set if a control plane that is not being reset still holds a cluster.
+const LIVES_ON: &str = "reset/lives-on";
 
 /// What an unconfigured node can't owe.
 const FOLLOW_UPS: [&str; 9] = [
@@ -37,6 +44,13 @@ pub fn check(settings: &Settings) -> Result<()> {
     if let Some(external) = settings.external_etcd.as_ref().filter(|_| staying.is_empty()) {
         check_prefix(external, settings)?;
     }
+    for node in &chosen {
+        // Its own stage reports a node that doesn't answer.
+        match refuse_shared_etcd(node, None, settings) {
+            Err(error) if error.code == Code::Unreachable => {}
+            other => other?,
+        }
+    }
     for other in &staying {
         let theirs = Traces::of(other).context("see whether the cluster lives on")?;
         for node in chosen.iter().filter(|_| theirs.is_control_plane()) {
@@ -47,6 +61,10 @@ pub fn check(settings: &Settings) -> Result<()> {
                 node.name,
                 other.name
             );
+            if node.is_control_plane() {
+                rollback::refuse_loss(node, settings)?;
+                state::this_run().set(LIVES_ON, "")?;
+            }
         }
     }
     Ok(())
@@ -79,24 +97,99 @@ pub fn etcd_data(traces: &Traces) -> Result<String> {
     Ok(traces.flag(Component::Etcd, "--data-dir")?.unwrap_or("/var/lib/etcd".into()))
 }
 
-pub fn wipe(node: &Node, settings: &Settings) -> Result<()> {
-    // A manifest that can't be parsed is no reason to keep a node.
-    let data = etcd_data(&Traces::of(node)?).unwrap_or("/var/lib/etcd".into());
-    let with_surroundings = |command: Command| {
-        let Distribution { trusted_ca, update_trust, .. } = *distribution::of(node);
-        let command = command.env("TRUSTED_CA", trusted_ca).env("UPDATE_TRUST", update_trust);
-        let command = command.env("SOCKET", settings.socket()).env("VIP", settings.vip().unwrap_or_default());
-        command.env("ETCD_DATA", &data).scratch_file("SCRIPT", include_str!("wipe.sh")).sudo()
+/// Whether the node's API server has another etcd than kubeadm would give it, on loopback or its own address.
+fn uses_other_etcd(traces: &Traces) -> bool {
+    let servers = traces.flag(Component::KubeApiserver, "--etcd-servers").ok().flatten();
+    let own = traces.advertised().map(|(ip, _)| address::url(&ip, 2379)).unwrap_or_default();
+    servers
+        .is_some_and(|it| it != own && !["//127.0.0.1:", "//[::1]:"].iter().any(|local| it.contains(local)))
+}
+
+/// The folder of the node's etcd, if there is evidence that it is kubeadm's. `cluster` is one that lives on.
+fn own_etcd_data(
+    node: &Node,
+    traces: &Traces,
+    cluster: Option<&Cluster>,
+    settings: &Settings,
+) -> Result<Option<String>> {
+    let is_external = match cluster {
+        Some(cluster) => cluster.has_external_etcd(),
+        None => settings.external_etcd.is_some() || uses_other_etcd(traces),
     };
+    let is_own = if traces.has(&Component::Etcd.manifest()) {
+        ensure!(
+            !is_external,
+            "{} runs an etcd as a static pod, which a wipe would end, and the cluster's etcd is external. Move that \
+             member to another machine first; or, if it may end, remove {}",
+            node.name,
+            Component::Etcd.manifest()
+        );
+        true
+    } else if is_external {
+        false
+    } else if cluster.is_some() && traces.is_control_plane() {
+        true
+    } else if traces.has_foreign_etcd_data() {
+        // Only a restore places data before the manifest.
+        node.is_owed(restore::GENERATE)?
+    } else {
+        node.is_owed(init::FOLLOW_UP)? || node.is_owed(join::FOLLOW_UP)? || node.is_owed(restore::GENERATE)?
+    };
+    // A manifest that can't be parsed is no reason to keep a node.
+    Ok(is_own.then(|| etcd_data(traces).unwrap_or("/var/lib/etcd".into())))
+}
+
+fn with_surroundings(command: Command, node: &Node, data: Option<&str>, settings: &Settings) -> Command {
+    let Distribution { trusted_ca, update_trust, .. } = *distribution::of(node);
+    let command = command.env("TRUSTED_CA", trusted_ca).env("UPDATE_TRUST", update_trust);
+    let command = command.env("SOCKET", settings.socket()).env("VIP", settings.vip().unwrap_or_default());
+    command.env("ETCD_DATA", data.unwrap_or("none")).scratch_file("SCRIPT", include_str!("wipe.sh")).sudo()
+}
+
+/// Fails if a wipe would take data from under a program.
+fn look(node: &Node, data: Option<&str>, settings: &Settings) -> Result<Facts> {
     let look = node.observe(["sh", "{{SCRIPT}}", "look", "/"]).label("look for what Kubernetes has left");
-    let facts = Facts::of(with_surroundings(look))?;
+    let facts = Facts::of(with_surroundings(look, node, data, settings))?;
+    ensure!(
+        !facts.has("holder"),
+        "on {}, {} runs outside Kubernetes and has etcd's data open, so nothing is wiped; stop it if that data may go",
+        node.name,
+        facts.get("holder")
+    );
+    Ok(facts)
+}
+
+/// What `wipe` would refuse, for a stage before any node is changed.
+pub fn refuse_shared_etcd(node: &Node, cluster: Option<&Cluster>, settings: &Settings) -> Result<()> {
+    if !node.is_control_plane() {
+        return Ok(());
+    }
+    match own_etcd_data(node, &Traces::of(node)?, cluster, settings)? {
+        Some(data) => look(node, Some(&data), settings).map(drop),
+        None => Ok(()),
+    }
+}
+
+pub fn run(node: &Node, settings: &Settings) -> Result<()> {
+    if node.is_control_plane() && state::this_run().get(LIVES_ON)?.is_some() {
+        rollback::take_from(node, settings)?;
+    } else if node.is_control_plane() && run::action() == "reset" {
+        rollback::announce(node)?;
+    }
+    wipe(node, None, settings)
+}
+
+pub fn wipe(node: &Node, cluster: Option<&Cluster>, settings: &Settings) -> Result<()> {
+    let data = own_etcd_data(node, &Traces::of(node)?, cluster, settings)?;
+    let facts = look(node, data.as_deref(), settings)?;
     if !["path", "device", "containers", "rules"].iter().any(|key| facts.has(key)) {
         return Ok(());
     }
     let command = node
         .change(["sh", "{{SCRIPT}}", "wipe", "/"])
         .label("wipe Kubernetes' containers, data, keys and network");
-    let command = FOLLOW_UPS.into_iter().fold(with_surroundings(command), Command::settles);
+    let command = with_surroundings(command, node, data.as_deref(), settings);
+    let command = FOLLOW_UPS.into_iter().fold(command, Command::settles);
     command.timeout(settings.kubeadm.timeouts.stage).run().map(drop)
 }
 

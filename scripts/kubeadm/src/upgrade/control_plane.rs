@@ -6,27 +6,30 @@ use super::command;
 use crate::{
     Settings,
     bootstrap::{
-        connect, kubelet, loopback,
+        cluster_config, connect, kubelet, loopback,
         records::{self, CONTROL_PLANE, ControlPlane},
         stacked_etcd,
         traces::Traces,
         upgrading::{APPLY, NODE},
     },
-    maintain::backup,
+    maintain::{backup, rollback},
     prepare::programs,
 };
 
-/// Once an API server is at the new version, the snapshot from before it is kept.
+/// Once kubeadm has begun, which it does with etcd, the snapshot from before is kept.
 pub fn snapshot(settings: &Settings) -> Result<()> {
     if super::control_planes()?.is_empty() {
         return Ok(());
     }
     let cluster = connect::cluster(settings)?;
-    let has_begun = skew::api_servers()?.iter().any(|(_, version)| *version == settings.version);
+    let mut has_begun = skew::api_servers()?.iter().any(|(_, version)| *version == settings.version);
+    for name in super::control_planes()? {
+        has_begun |= discovery::named(&name)?.is_owed(APPLY)?;
+    }
     if has_begun || !settings.backup.before_upgrade {
         return Ok(());
     }
-    let archive = backup::archive(&cluster, "before-upgrade.tar", settings)?;
+    let archive = backup::archive(&cluster, rollback::ARCHIVE, settings)?;
     report::note(format!("{} keeps the snapshot as {}", cluster.live.node, archive.path()));
     if !settings.backup.recipients.is_empty() {
         settings.backup.download(&archive, &settings.cluster_name())?;
@@ -40,7 +43,16 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         super::control_planes()?.first() == Some(&node.name) && cluster.version() != Some(settings.version);
     let (verb, follow_up) = if is_first || node.is_owed(APPLY)? { ("apply", APPLY) } else { ("node", NODE) };
     stacked_etcd::quorum(&cluster, settings)?.refuse_outage(node)?;
+    if is_first {
+        super::check::refuse_old_containerd(settings)?;
+    }
     programs::install(node, settings, &["kubeadm"])?;
+    if !cluster_config::retired_gates(&cluster.config, settings.version).is_empty() {
+        let config = cluster_config::without_retired_gates(cluster.config.clone(), settings.version);
+        let text = documents::pretty(&cluster_config::for_kubeadm(&config));
+        connect::config_map("kubeadm-config")
+            .merge_patch(&json!({ "data": { cluster_config::KIND: text } }))?;
+    }
 
     // `configure-control-planes` notes the new manifests' digests.
     if let Some(record) = records::read::<ControlPlane>(&Traces::of(node)?, CONTROL_PLANE)? {

@@ -15,6 +15,7 @@ pub mod distribution;
 pub mod documents;
 pub mod etcd;
 pub mod facts;
+pub mod git_ignore;
 pub mod health;
 pub mod labels;
 pub mod machine;
@@ -24,6 +25,7 @@ pub mod preflight;
 pub mod problems;
 pub mod proxy;
 pub mod ready;
+pub mod releases;
 pub mod roles;
 pub mod rollout;
 pub mod shell;
@@ -45,7 +47,7 @@ pub mod prelude {
         managed_file::{self, MARK},
         node_object::{NodeObject, RollCall},
         problems::Problems,
-        roles, sh, static_pod,
+        releases, roles, sh, static_pod,
         topology::{LiveNetwork, Topology},
         version::Version,
     };

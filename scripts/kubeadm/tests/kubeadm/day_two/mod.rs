@@ -1,11 +1,15 @@
 //! Upgrades and the other day-2 actions, on a whole cluster that `apply` made.
 
 mod backups;
+mod encryption;
+mod external_etcd;
 mod released;
 mod removal;
 mod reset;
+mod rollback;
 mod rounds;
 mod upgrade;
+mod versions;
 
 use garboard_sdk::{
     Json, json,
@@ -21,7 +25,7 @@ fn cluster(names: &[&str]) -> Bed {
         "allow_no_workers": true,
         "ready_timeout": "10s",
         "drain": { "timeout": "10s" },
-        "kubeadm": { "timeouts": { "wait": "10s" } },
+        "kubeadm": { "timeouts": { "wait": "10s" }, "etcd_upgrade": "direct" },
     });
     let mut bed = Bed::new(garboard_kubeadm::workflow, settings);
     for name in names {
@@ -32,8 +36,16 @@ fn cluster(names: &[&str]) -> Bed {
     fake::kubeadm::install(&mut bed);
     fake::network::install(&mut bed);
     fake::day_two::install(&mut bed);
-    bed.apply().ok();
+    bring_up(&mut bed);
     bed
+}
+
+/// Like a cluster that has grown from one control plane, it has the first one's address as its endpoint.
+fn bring_up(bed: &mut Bed) -> Outcome {
+    bed.skip = vec!["preflight"];
+    let outcome = bed.apply().ok();
+    bed.skip.clear();
+    outcome
 }
 
 fn choose(bed: &mut Bed, names: &[&str]) {

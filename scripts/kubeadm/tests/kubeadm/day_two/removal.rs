@@ -50,6 +50,13 @@ fn the_dead_first_control_plane_is_removed_and_a_blank_one_joins_at_the_endpoint
 }
 
 #[test]
+fn the_live_machine_that_is_the_endpoint_is_not_removed() {
+    let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
+    choose(&mut bed, &["cp-1"]);
+    assert_refused(&mut bed, "remove-node", "without it no worker would reach the API");
+}
+
+#[test]
 fn a_removal_that_would_lose_the_quorum_or_the_cluster_is_refused() {
     let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
     choose(&mut bed, &["cp-1", "cp-2", "cp-3"]);
@@ -119,4 +126,14 @@ fn rejoin_mends_a_half_joined_worker_and_touches_no_other() {
     assert_refused(&mut bed, "rejoin", "wk-1 is unreachable");
     bed.refuses_consent = true;
     assert!(bed.run("remove-node").failure().message.contains("consent"));
+}
+
+#[test]
+fn a_member_whose_manifest_was_moved_aside_is_wiped_whole_and_joins_again() {
+    let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
+    bed.node("cp-2").remove("/etc/kubernetes/manifests/etcd.yaml");
+    bed.node("cp-2").write("/var/lib/etcd/member/damaged", "");
+    choose(&mut bed, &["cp-2"]);
+    bed.run("rejoin").ok();
+    assert!(!bed.node("cp-2").exists("/var/lib/etcd/member/damaged"));
 }

@@ -134,6 +134,9 @@ fn stopped_kubelets_are_started_by_the_next_apply() {
 #[test]
 fn the_join_command_is_only_in_a_private_file() {
     let mut bed = cluster(&["cp-1"]);
+    assert_refused(&mut bed, "join-command", "would never be Ready");
+    bed.node("cp-1").remove("/etc/cni/net.d");
+    bed.node("cp-1").write("/etc/cni/net.d/10-calico.conflist", "");
     bed.plan("join-command").ok();
     bed.recurring();
     bed.sweep("join-command");
@@ -171,4 +174,21 @@ fn a_bundle_is_fetched_once_wherever_the_run_is_cut() {
     ["curl", "skopeo"].iter().for_each(|program| bed.repeatable(program));
     bed.sweep("bundle");
     assert_eq!(bed.world.operator.text("bundle/arm64/SHA256SUMS").unwrap().lines().count(), 4);
+}
+
+#[test]
+fn a_changed_setting_restarts_no_member_of_etcd_while_another_is_unhealthy() {
+    let mut bed = cluster(&["cp-1", "cp-2", "cp-3"]);
+    bed.settings["kubeadm"]["extra_args"]["etcd"]["snapshot-count"] = 5000.into();
+    bed.node("cp-3").set("etcd alarm", true);
+    assert_refused(&mut bed, "apply", "with cp-1 down, etcd would lose its quorum");
+    bed.node("cp-3").set("etcd alarm", false);
+    bed.apply().ok();
+}
+
+#[test]
+fn a_kubelet_that_can_not_be_disabled_is_not_stopped() {
+    let mut bed = cluster(&["cp-1"]);
+    bed.node("cp-1").set("read-only /etc", true);
+    assert_refused(&mut bed, "stop", "would start again at the next boot");
 }

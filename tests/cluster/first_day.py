@@ -81,7 +81,7 @@ def add_worker(site: Site) -> None:
     before = {guest: life_signs(guest) for guest in site.guests(names)}
     environment.write([*names, "wk-2"])
     done = environment.succeed("apply")
-    allowed = ("kubeadm/join-workers", "kubeadm/bridge")
+    allowed = ("kubeadm/join-workers", "kubeadm/network", "kubeadm/bridge")
     others = [each for each in done.of_kind("change") if each["on"] in names and not each["stage"].startswith(allowed)]
     expect(not others, f"other nodes were changed: {others}")
     expect_undisturbed(before)

@@ -44,7 +44,7 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
         stages.push(Stage::once("webhook", webhook::run).summary("Point Forgejo at the listener"));
     }
     let delivered = Stage::once("delivered", flux::delivery::wait_for_the_rest);
-    stages.push(delivered.summary("Wait until all of the Flux repository is applied"));
+    stages.push(delivered.summary("Wait until Flux has applied both repositories"));
     Ok(stages)
 }
 

@@ -2,7 +2,15 @@
 
 use garboard_sdk::prelude::*;
 
-use crate::{flux::cluster::Sync, forgejo::Api, operational, remote::Remote, settings::Settings, sops};
+use crate::{
+    draft::is_below,
+    flux::cluster::{self, Sync},
+    forgejo::Api,
+    operational,
+    remote::Remote,
+    settings::Settings,
+    sops,
+};
 
 const PROGRAMS: [[&str; 2]; 4] =
     [["git", "--version"], ["sops", "--help"], ["age-keygen", "--version"], ["flux", "--version"]];
@@ -15,30 +23,41 @@ fn read_secrets(settings: &Settings) -> Vec<Result<()>> {
     values.filter_map(|value| value.into_secret().ok()).map(|secret| secret.check()).collect()
 }
 
-/// Filled from the templates alone, it would make Flux prune everything else, and itself.
-fn refuse_lost_repository(settings: &Settings, live: &Sync) -> Result<()> {
-    let repository = &settings.repositories.flux;
-    if live.root.iter().any(|root| root["status"]["lastAppliedRevision"].is_string()) {
-        ensure!(
-            Remote::new(settings, repository).read_if_made(repository, &[].into())?.has_content,
-            "this cluster's Flux has applied {}, which is now missing or empty; push a copy of it there first",
-            repository.name
-        );
-    }
-    Ok(())
+fn has_root_in_git(settings: &Settings) -> Result<bool> {
+    let (repository, root) = (&settings.repositories.flux, settings.root()?);
+    let branch = Remote::new(settings, repository).read_if_made(repository, &[].into())?;
+    Ok(branch.paths.iter().any(|path| is_below(path, &root)))
 }
 
+/// A lost root that is filled from the templates alone would make a running Flux prune all else, and itself.
+///
 /// A later stage may be what makes the cluster or renews its kubeconfig, and `flux` looks again.
 fn check_cluster(settings: &Settings) -> Result<()> {
+    let name = &settings.repositories.flux.name;
     match Sync::in_cluster(&settings.flux) {
-        Ok(found) => found.check(settings).and_then(|()| refuse_lost_repository(settings, &found)),
-        Err(error) if matches!(error.code, Code::Unreachable | Code::Withheld) => Ok(()),
-        Err(error) if error.may_pass() => {
-            report::warn(format!("can't tell yet what this cluster's Flux follows: {error}"));
-            Ok(())
+        Ok(live) => {
+            live.check(settings)?;
+            ensure!(
+                !live.has_applied() || has_root_in_git(settings)?,
+                "this cluster's Flux has applied {} of the repository {name}, and Git no longer has that \
+                 folder; push a copy of it there first",
+                settings.root()?
+            );
         }
-        Err(error) => Err(error),
+        Err(error) if cluster::is_not_made_yet(&error) => {}
+        Err(error) if error.may_pass() => {
+            ensure!(
+                has_root_in_git(settings)?,
+                "the repository {name} has nothing in {}, and the cluster can't be asked whether its Flux \
+                 follows that folder and would prune what the templates lack ({error}); apply once the cluster \
+                 answers, or with `--skip preflight` if it is gone or has no Flux",
+                settings.root()?
+            );
+            report::warn(format!("can't tell yet what this cluster's Flux follows: {error}"));
+        }
+        Err(error) => return Err(error),
     }
+    Ok(())
 }
 
 pub fn run(settings: &Settings) -> Result<()> {

@@ -2,7 +2,12 @@
 
 use std::{env, process::Command};
 
-use garboard_bed::tools;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use garboard_bed::{
+    certificates::Authority,
+    http_server::{HttpServer, Reply},
+    tools,
+};
 use serde_json::json;
 
 use super::site::{PASSWORD, REPOSITORIES, Site, git, text_of};
@@ -166,6 +171,29 @@ fn what_is_missing_or_anothers_is_refused_before_any_change() {
         site.run(&REPOSITORIES).exits(1).says(message);
         assert_eq!(site.forgejo.heads(), heads);
     }
+}
+
+#[test]
+fn repositories_are_filled_before_a_cluster_exists_but_not_while_one_is_silent() {
+    let mut site = Site::new();
+    site.top["kubernetes"] = json!({ "kubeconfig": "kubeconfig" });
+    let authority = Authority::new().unwrap();
+    let silent = HttpServer::start_tls(&authority.server().unwrap(), None, |_| Reply::hang_up()).unwrap();
+    let trusted = BASE64_STANDARD.encode(authority.pem());
+    let cluster = json!({ "server": silent.url(""), "certificate-authority-data": trusted });
+    let kubeconfig = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "lab",
+        "clusters": [{ "name": "lab", "cluster": cluster }],
+        "users": [{ "name": "lab", "user": { "token": "never-accepted" } }],
+        "contexts": [{ "name": "lab", "context": { "cluster": "lab", "user": "lab" } }],
+    });
+    site.project.write("kubeconfig", kubeconfig.to_string());
+    site.run(&REPOSITORIES).exits(1).says("apply once the cluster answers");
+    assert_eq!(site.forgejo.heads(), [None, None]);
+
+    std::fs::remove_file(site.project.path("kubeconfig")).unwrap();
+    site.run(&REPOSITORIES).exits(0);
+    assert!(site.forgejo.paths("fleet").contains(STORAGE));
 }
 
 #[test]

@@ -10,6 +10,23 @@ pub fn find(object: &Objects) -> Result<Option<Json>> {
     Ok(unless_missing(object.get())?.flatten())
 }
 
+/// Whether a request failed because there is no cluster to ask yet. One that doesn't answer has the same
+/// code, so only the host's words tell them apart. In a plan, a withheld change may be what makes it.
+pub fn is_not_made_yet(error: &Error) -> bool {
+    let says = |words| error.message.contains(words);
+    let has_no_connection =
+        says("no workflow has published") || says("the kubeconfig ") && says(" does not exist");
+    error.code == Code::Withheld || error.code == Code::Unreachable && has_no_connection
+}
+
+/// Whether two URLs, branches or paths differ only in spelling.
+pub fn is_same(one: &str, other: &str) -> bool {
+    let bare = |text: &str| {
+        text.trim_start_matches("./").trim_end_matches('/').trim_end_matches(".git").to_lowercase()
+    };
+    bare(one) == bare(other)
+}
+
 /// The text under a key of a Secret.
 pub fn secret_key(secret: &Json, key: &str) -> Result<Option<Secret>> {
     secret["data"].get(key).map(|handle| Secret::deserialize(handle)?.decode_base64()).transpose()
@@ -19,9 +36,12 @@ pub fn secret(flux: &Flux, name: &str) -> Objects {
     kubectl::objects("v1", "Secret").namespace(&flux.namespace).name(name)
 }
 
-pub fn source(flux: &Flux) -> Objects {
-    let sources = kubectl::objects("source.toolkit.fluxcd.io/v1", "GitRepository");
-    sources.namespace(&flux.namespace).name(&flux.namespace)
+pub fn sources() -> Objects {
+    kubectl::objects("source.toolkit.fluxcd.io/v1", "GitRepository")
+}
+
+fn source(flux: &Flux) -> Objects {
+    sources().namespace(&flux.namespace).name(&flux.namespace)
 }
 
 pub fn kustomizations() -> Objects {
@@ -82,12 +102,13 @@ impl Sync {
         Self { source: of_kind("GitRepository"), root: of_kind("Kustomization") }
     }
 
+    pub fn has_applied(&self) -> bool {
+        self.root.iter().any(|root| !json::text(&root["status"]["lastAppliedRevision"]).is_empty())
+    }
+
     /// What it follows, and what the settings name in its place.
     pub fn other_source(&self, settings: &Settings) -> Result<Option<(&str, String)>> {
         let repository = &settings.repositories.flux;
-        let bare = |text: &str| {
-            text.trim_start_matches("./").trim_end_matches('/').trim_end_matches(".git").to_lowercase()
-        };
         let compared = [
             (&self.source, "/spec/url", settings.clone_url(repository)),
             (&self.source, "/spec/ref/branch", repository.branch.clone()),
@@ -95,7 +116,7 @@ impl Sync {
         ];
         Ok(compared.into_iter().find_map(|(object, pointer, ours)| {
             let theirs = object.as_ref()?.pointer(pointer).and_then(Json::as_str).unwrap_or_default();
-            (bare(theirs) != bare(&ours)).then_some((theirs, ours))
+            (!is_same(theirs, &ours)).then_some((theirs, ours))
         }))
     }
 

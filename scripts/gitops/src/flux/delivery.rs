@@ -1,33 +1,43 @@
 //! Waits until Flux has applied the branch's commit. `Ready` alone says nothing of that: a Kustomization stays
 //! ready on an old revision while its source can't fetch.
 
+use std::collections::{BTreeMap, btree_map::Entry};
+
 use garboard_sdk::prelude::*;
 
 use super::cluster::{self, Sync};
-use crate::{remote::Remote, settings::Settings};
+use crate::{
+    remote::Remote,
+    settings::{Repository, Settings},
+};
 
 /// Flux reconciles an object whenever this annotation changes, and repeats its value in the status.
 const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
 
+/// A wait looks once a second. Flux itself tries again only after an interval, which may outlast the wait.
+const LOOKS_BETWEEN_REQUESTS: u32 = 30;
+
 /// The branch's commit. It may move during a wait.
 struct Head<'a> {
-    settings: &'a Settings,
+    remote: Remote<'a>,
+    branch: &'a str,
     commit: String,
-    last_fetched: Json,
+    /// The revisions that have made us ask the server again.
+    unexpected: Vec<Json>,
 }
 
 impl<'a> Head<'a> {
-    fn read(settings: &'a Settings) -> Result<Self> {
-        let repository = &settings.repositories.flux;
-        let commit = Remote::new(settings, repository).head(&repository.branch)?;
-        Ok(Self { settings, commit, last_fetched: Json::Null })
+    fn read(settings: &'a Settings, repository: &'a Repository) -> Result<Self> {
+        let (remote, branch) = (Remote::new(settings, repository), repository.branch.as_str());
+        Ok(Self { commit: remote.head(branch)?, remote, branch, unexpected: Vec::new() })
     }
 
     /// Asks the server again when Flux has fetched a commit that we don't expect.
     fn follow(&mut self, source: &Json) -> Result<()> {
         let fetched = &source["status"]["artifact"]["revision"];
-        if !self.is(fetched) && *fetched != self.last_fetched {
-            *self = Self { last_fetched: fetched.clone(), ..Self::read(self.settings)? };
+        if !self.is(fetched) && !self.unexpected.contains(fetched) {
+            self.commit = self.remote.head(self.branch)?;
+            self.unexpected.push(fetched.clone());
         }
         Ok(())
     }
@@ -54,6 +64,24 @@ impl<'a> Head<'a> {
         };
         Some(format!("{} {why}", title(object)))
     }
+
+    /// Why a source and its Kustomizations have not delivered this commit. With `retry`, it asks the source to
+    /// fetch if it lags, and otherwise the Kustomizations that failed to try again.
+    fn pursue(&mut self, source: &Json, kustomizations: &[&Json], retry: bool) -> Result<Vec<String>> {
+        self.follow(source)?;
+        if let Some(why) = self.lag(source) {
+            if retry {
+                ask_to_reconcile(source)?;
+            }
+            return Ok(vec![why]);
+        }
+        if retry {
+            let mut failed =
+                kustomizations.iter().filter(|it| json::condition(it, "Ready")["status"] == "False");
+            failed.try_for_each(|it| ask_to_reconcile(it))?;
+        }
+        Ok(kustomizations.iter().filter_map(|it| self.lag(it)).collect())
+    }
 }
 
 fn title(object: &Json) -> String {
@@ -79,66 +107,108 @@ fn refuse_held(object: &Json) -> Result<()> {
     Ok(())
 }
 
-/// Flux's own next try may be further off than our timeout.
-fn ask_to_reconcile(place: &kubectl::Objects, object: &Json) -> Result<()> {
-    if !has_open_request(object) {
-        let last = json::text(&object["status"]["lastHandledReconcileAt"]).strip_prefix("garboard-");
-        let count: u32 = last.and_then(|count| count.parse().ok()).unwrap_or_default();
-        let request = format!("garboard-{}", count.wrapping_add(1));
-        place.merge_patch(&json!({ "metadata": { "annotations": { REQUESTED_AT: request } } }))?;
+pub fn is_held(object: &Json) -> bool {
+    refuse_held(object).is_err()
+}
+
+/// Asking twice does no harm, so a wait may go on after an error here.
+fn ask_to_reconcile(object: &Json) -> Result<()> {
+    if has_open_request(object) || object["spec"]["suspend"] == true {
+        return Ok(());
     }
-    Ok(())
+    let last = json::text(&object["status"]["lastHandledReconcileAt"]).strip_prefix("garboard-");
+    let count: u32 = last.and_then(|count| count.parse().ok()).unwrap_or_default();
+    let request = format!("garboard-{}", count.wrapping_add(1));
+    kubectl::objects(json::text(&object["apiVersion"]), json::text(&object["kind"]))
+        .namespace(json::text(&object["metadata"]["namespace"]))
+        .name(json::text(&object["metadata"]["name"]))
+        .merge_patch(&json!({ "metadata": { "annotations": { REQUESTED_AT: request } } }))
+        .map(drop)
 }
 
 /// With `has_new_login`, the source must fetch again even if it has the commit.
 pub fn wait_for_root(settings: &Settings, has_new_login: bool) -> Result<()> {
-    let (flux, mut head) = (&settings.flux, Head::read(settings)?);
+    let (flux, mut head) = (&settings.flux, Head::read(settings, &settings.repositories.flux)?);
     let Sync { source, root } = Sync::in_cluster(flux)?;
     source.iter().chain(&root).filter(|object| head.lag(object).is_some()).try_for_each(refuse_held)?;
     // A new revision wakes the root by itself.
     let is_fetched = source.iter().any(|source| head.is(&source["status"]["artifact"]["revision"]));
-    let must_fetch =
-        |source: &Json| head.lag(source).is_some() || has_new_login && source["spec"]["suspend"] != true;
-    if let Some(source) = source.filter(must_fetch) {
-        ask_to_reconcile(&cluster::source(flux), &source)?;
+    if let Some(source) = source.filter(|source| has_new_login || head.lag(source).is_some()) {
+        ask_to_reconcile(&source)?;
     }
     if let Some(root) = root.filter(|root| is_fetched && head.lag(root).is_some()) {
-        ask_to_reconcile(&cluster::root(flux), &root)?;
+        ask_to_reconcile(&root)?;
     }
+    let mut looks = 0;
     Wait::new("Flux's root Kustomization", flux.timeout).through_errors().until(|| {
         let Sync { source: Some(source), root: Some(root) } = Sync::in_cluster(flux)? else {
             return Ok(Look::NotYet("it or its GitRepository is missing".into()));
         };
-        head.follow(&source)?;
+        looks = (looks + 1) % LOOKS_BETWEEN_REQUESTS;
         let decrypts = root["spec"]["decryption"]["secretRef"]["name"] == flux.age_secret;
-        Ok(match head.lag(&source).or_else(|| head.lag(&root)) {
+        Ok(match head.pursue(&source, &[&root], looks == 0)?.pop() {
             Some(why) => Look::NotYet(why),
             None => Look::when(decrypts, format!("it doesn't decrypt with {}", flux.age_secret)),
         })
     })
 }
 
-/// The other Kustomizations of the Flux repository. They come last, since one may wait for OpenBao.
-pub fn wait_for_the_rest(settings: &Settings) -> Result<()> {
-    let flux = &settings.flux;
-    let is_ours = |kustomization: &&Json| {
-        let (spec, own) = (&kustomization["spec"], &kustomization["metadata"]["namespace"]);
-        let source = &spec["sourceRef"];
-        (source["kind"] == "GitRepository" && source["name"] == flux.namespace && spec["suspend"] != true)
-            && *source.get("namespace").unwrap_or(own) == flux.namespace
+fn is_roots_source(settings: &Settings, source: &Json) -> bool {
+    ["namespace", "name"].iter().all(|key| source["metadata"][key] == settings.flux.namespace)
+}
+
+/// Which of our repositories a GitRepository follows the branch of.
+fn repository_of<'a>(settings: &'a Settings, source: &Json) -> Option<&'a Repository> {
+    let repositories = &settings.repositories;
+    if is_roots_source(settings, source) {
+        return Some(&repositories.flux);
+    }
+    let reference = &source["spec"]["ref"];
+    // A full name goes before `branch`, and Flux's default is `master`.
+    let branch = match reference["name"].as_str() {
+        Some(name) => name.strip_prefix("refs/heads/")?,
+        None => reference["branch"].as_str().unwrap_or("master"),
     };
-    let mut known_head = None;
-    Wait::new("the Flux repository's Kustomizations", flux.timeout).through_errors().until(|| {
-        let Some(source) = cluster::find(&cluster::source(flux))? else {
+    let url = json::text(&source["spec"]["url"]);
+    let mut ours = repositories.manifests.iter().chain([&repositories.flux]);
+    ours.find(|it| it.branch == branch && cluster::is_same(url, &settings.clone_url(it)) && !is_held(source))
+}
+
+fn applies(kustomization: &Json, source: &Json) -> bool {
+    let reference = &kustomization["spec"]["sourceRef"];
+    let namespace = reference.get("namespace").unwrap_or(&kustomization["metadata"]["namespace"]);
+    reference["kind"] == "GitRepository"
+        && reference["name"] == source["metadata"]["name"]
+        && *namespace == source["metadata"]["namespace"]
+        && !is_held(kustomization)
+}
+
+/// The other Kustomizations of both repositories. They come last, since one may wait for OpenBao.
+///
+/// One without health checks is ready once its objects are applied, so an image that is not built yet holds
+/// nothing up.
+pub fn wait_for_the_rest(settings: &Settings) -> Result<()> {
+    let (mut heads, mut looks) = (BTreeMap::new(), 0);
+    Wait::new("the repositories' Kustomizations", settings.flux.timeout).through_errors().until(|| {
+        // In this order, the source of a Kustomization that has just been made is listed too.
+        let (kustomizations, sources) = (cluster::kustomizations().items()?, cluster::sources().items()?);
+        if !sources.iter().any(|source| is_roots_source(settings, source)) {
             return Ok(Look::NotYet("Flux has no GitRepository".into()));
-        };
-        let head = match &mut known_head {
-            Some(head) => head,
-            None => known_head.insert(Head::read(settings)?),
-        };
-        head.follow(&source)?;
-        let all = cluster::kustomizations().items()?;
-        let lags: Vec<_> = all.iter().filter(is_ours).filter_map(|it| head.lag(it)).collect();
+        }
+        let retry = looks == 0;
+        looks = (looks + 1) % LOOKS_BETWEEN_REQUESTS;
+        let mut lags = Vec::new();
+        for source in &sources {
+            let its: Vec<_> = kustomizations.iter().filter(|it| applies(it, source)).collect();
+            let Some(repository) = repository_of(settings, source).filter(|_| !its.is_empty()) else {
+                continue;
+            };
+            let head = match heads.entry(&repository.name) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(Head::read(settings, repository)?),
+            };
+            lags.extend(head.pursue(source, &its, retry)?);
+        }
         Ok(Look::when(lags.is_empty(), lags.join("; ")))
     })
 }

@@ -5,7 +5,8 @@ use garboard_sdk::prelude::*;
 
 use super::{
     cluster::{self, Sync},
-    flags,
+    flags::{self, Flags},
+    stored_versions,
 };
 use crate::{draft::Draft, settings::Flux};
 
@@ -28,14 +29,23 @@ pub fn decrypts(draft: &Draft, flux: &Flux, root: &str) -> Result<bool> {
     Ok(root["spec"]["decryption"].is_object())
 }
 
+/// The text of gotk-components.yaml for these flags.
+pub fn export(flux: &Flux, wanted: &Flags) -> Result<Vec<u8>> {
+    let export = process::observe(["flux", "install", "--export", "--namespace", &flux.namespace]);
+    export.args(flags::words(wanted)).bytes()
+}
+
 fn update_components(draft: &mut Draft, flux: &Flux, path: &str, earlier: &[String]) -> Result<()> {
     let installed = flags::of_components(&objects(path, draft.content(path))?);
     let wanted = flags::wanted(flux, &installed, earlier);
     if wanted != installed {
         flags::refuse_downgrade(&installed, &wanted)?;
         flags::check_program(&wanted)?;
-        let export = process::observe(["flux", "install", "--export", "--namespace", &flux.namespace]);
-        draft.write(path, export.args(flags::words(&wanted)).bytes()?);
+        let components = export(flux, &wanted)?;
+        if flags::raises_minor(&installed, &wanted) {
+            stored_versions::check(&objects(path, Some(&components))?)?;
+        }
+        draft.write(path, components);
     }
     Ok(())
 }

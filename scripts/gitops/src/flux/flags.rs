@@ -176,6 +176,11 @@ fn minor(flags: &Flags) -> Option<(&String, [u32; 2])> {
     Version::parse(text).map(|version| (text, [version.major, version.minor]))
 }
 
+/// Also true if no version is known to be installed.
+pub fn raises_minor(installed: &Flags, wanted: &Flags) -> bool {
+    minor(installed).map(|it| it.1) < minor(wanted).map(|it| it.1)
+}
+
 /// An older minor version may not read the objects that a newer one has stored.
 pub fn refuse_downgrade(installed: &Flags, wanted: &Flags) -> Result<()> {
     let (Some((old, from)), Some((new, to))) = (minor(installed), minor(wanted)) else { return Ok(()) };

@@ -1,14 +1,18 @@
-//! Installs Flux where it is missing. A bootstrap commits straight to the branch, so it runs only while Git
-//! lacks Flux's files.
+//! Installs Flux where it is missing or can't work. A bootstrap commits straight to the branch, so it runs only
+//! while Git lacks Flux's files.
 
 use garboard_sdk::prelude::*;
 
 use super::{
     cluster::{self, Sync},
-    files,
+    delivery, files,
     flags::{self, Flags},
+    stored_versions,
 };
 use crate::{forgejo::Api, remote::Remote, settings::Settings};
+
+/// The controllers by which Flux applies its own files.
+const ESSENTIAL: [&str; 2] = ["source-controller", "kustomize-controller"];
 
 enum Step {
     Nothing,
@@ -59,6 +63,15 @@ fn refuse_another_manager(settings: &Settings, components: &[Json]) -> Result<()
     Ok(())
 }
 
+/// A Flux that has never applied anything, or whose controllers are down, would never apply its own fix.
+fn can_update_itself(live: &Sync, components: &[Json]) -> bool {
+    let is_available = |name: &&str| {
+        let mut named = components.iter().filter(|it| it["metadata"]["name"] == *name);
+        named.any(|it| it["status"]["availableReplicas"].as_u64().is_some_and(|count| count > 0))
+    };
+    live.has_applied() && ESSENTIAL.iter().all(is_available)
+}
+
 fn bootstrap(settings: &Settings, carried: &Flags) -> Result<()> {
     let Settings { flux, forgejo, repositories, .. } = settings;
     let ours = [
@@ -91,17 +104,19 @@ impl Install {
         let flux = &settings.flux;
         let components = cluster::components(flux)?;
         let has = |name| flags::controllers(&components).any(|found| found == name);
-        let is_running = live.source.is_some()
-            && live.root.is_some()
-            && has("source-controller")
-            && has("kustomize-controller");
+        let exists = live.source.is_some() && live.root.is_some() && ESSENTIAL.into_iter().all(has);
         let [components_in_git, sync_in_git] = read_files(settings)?;
         let (in_git, in_cluster) =
             (flags::of_components(&components_in_git), flags::of_components(&components));
         let source_in_git = Sync::among(flux, &sync_in_git).source;
 
         if !in_git.is_empty() && source_in_git.is_some() {
-            if is_running {
+            if flags::raises_minor(&in_cluster, &in_git) {
+                stored_versions::check(&components_in_git)?;
+            }
+            // Applying the branch ourselves would get round a person's hold.
+            let is_held = live.source.iter().chain(&live.root).any(delivery::is_held);
+            if exists && (is_held || can_update_itself(live, &components)) {
                 return Ok(Self { step: Step::Nothing, source_in_git });
             }
             refuse_another_manager(settings, &components)?;
@@ -115,12 +130,15 @@ impl Install {
         let mut installed = if in_git.is_empty() { in_cluster.clone() } else { in_git };
         installed.extend(source_in_git.iter().chain(&live.source).take(1).flat_map(flags::of_source));
         let wanted = flags::wanted(flux, &installed, &[]);
-        if is_running && wanted == installed {
+        if exists && wanted == installed {
             return Ok(Self { step: Step::Nothing, source_in_git });
         }
         refuse_another_manager(settings, &components)?;
         flags::refuse_downgrade(&in_cluster, &wanted)?;
         flags::check_program(&wanted)?;
+        if !in_cluster.is_empty() && flags::raises_minor(&in_cluster, &wanted) {
+            stored_versions::check(&json::all_from_yaml(files::export(flux, &wanted)?)?)?;
+        }
         Ok(Self { step: Step::Bootstrap(wanted), source_in_git })
     }
 

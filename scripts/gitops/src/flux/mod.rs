@@ -6,6 +6,7 @@ pub mod delivery;
 pub mod files;
 pub mod flags;
 mod install;
+mod stored_versions;
 
 use garboard_sdk::prelude::*;
 

@@ -30,7 +30,7 @@ pub fn own<'a>(world: &'a mut World, kind: &str) -> &'a mut Json {
     world.cluster.get_mut(kind, "flux-system", "flux-system").unwrap()
 }
 
-fn stream(objects: &[Json]) -> String {
+pub fn stream(objects: &[Json]) -> String {
     objects.iter().map(|object| format!("\n---\n{object}")).collect()
 }
 
@@ -50,6 +50,7 @@ pub fn components(words: &[impl AsRef<str>]) -> Vec<Json> {
     let deployment = |name| {
         let domain = flag("cluster-domain", "cluster.local");
         let container = json!({
+            "name": "manager",
             "image": format!("{}/{name}:v1", flag("registry", "ghcr.io/fluxcd")),
             "args": [format!("--storage-adv-addr={name}.$(RUNTIME_NAMESPACE).svc.{domain}.")],
         });
@@ -97,13 +98,24 @@ fn report(object: &mut Json, failure: Option<String>) {
     object["status"]["lastHandledReconcileAt"] = object["metadata"]["annotations"][REQUESTED_AT].clone();
 }
 
+fn is_asked(object: &Json) -> bool {
+    object["metadata"]["annotations"][REQUESTED_AT] != object["status"]["lastHandledReconcileAt"]
+}
+
+/// The namespace and name of each object of a kind.
+fn names(world: &World, kind: &str) -> Vec<[String; 2]> {
+    let name = |object: &Json| ["namespace", "name"].map(|key| json::text(&object["metadata"][key]).into());
+    world.cluster.all(kind).map(name).collect()
+}
+
 /// Its interval never passes, so it fetches only at first and on request.
-fn fetch(world: &mut World) {
-    let (failure, commits) = (fact(world, "fetch fails"), json::items(&fact(world, "fleet")["main"]).len());
-    let source = own(world, "GitRepository");
-    let is_asked =
-        source["metadata"]["annotations"][REQUESTED_AT] != source["status"]["lastHandledReconcileAt"];
-    if source["status"].is_null() || is_asked {
+fn fetch(world: &mut World, [namespace, name]: &[String; 2]) {
+    let url = &world.cluster.get("GitRepository", namespace, name).unwrap()["spec"]["url"];
+    let repository = json::text(url).rsplit('/').next().unwrap().trim_end_matches(".git");
+    let (failure, commits) =
+        (fact(world, "fetch fails"), json::items(&fact(world, repository)["main"]).len());
+    let source = world.cluster.get_mut("GitRepository", namespace, name).unwrap();
+    if source["status"].is_null() || is_asked(source) {
         if failure.is_null() {
             source["status"]["artifact"]["revision"] = format!("main@sha1:{commits}").into();
         }
@@ -133,26 +145,67 @@ fn apply_root(world: &mut World) -> Option<String> {
     None
 }
 
-fn reconcile(world: &mut World) {
-    if ["GitRepository", "Kustomization"]
-        .iter()
-        .any(|kind| world.cluster.get(kind, "flux-system", "flux-system").is_none())
-    {
+/// It tries again only for a new revision, a new spec or a request. The fact `NAME fails` counts failures to come.
+fn kustomize(world: &mut World, [namespace, name]: &[String; 2]) {
+    let object = world.cluster.get("Kustomization", namespace, name).unwrap().clone();
+    let (reference, status) = (&object["spec"]["sourceRef"], &object["status"]);
+    let place = reference["namespace"].as_str().unwrap_or(namespace);
+    let Some(source) = world.cluster.get("GitRepository", place, json::text(&reference["name"])) else {
+        return;
+    };
+    let revision = source["status"]["artifact"]["revision"].clone();
+    let is_changed = status["observedGeneration"] != object["metadata"]["generation"].as_u64().unwrap_or(1);
+    let is_due = status["lastAttemptedRevision"] != revision || is_changed || is_asked(&object);
+    if !is_due || object["spec"]["suspend"] == true {
         return;
     }
-    fetch(world);
-    let revision = own(world, "GitRepository")["status"]["artifact"]["revision"].clone();
-    let is_new = own(world, "Kustomization")["status"]["lastAppliedRevision"] != revision;
-    let failure = if is_new { apply_root(world) } else { None };
+    let failure = match fact(world, &format!("{name} fails")).as_u64() {
+        Some(left @ 1..) => {
+            *set(world, &format!("{name} fails")) = (left - 1).into();
+            Some("a webhook is down".into())
+        }
+        _ if name == "flux-system" && status["lastAppliedRevision"] != revision => apply_root(world),
+        _ => None,
+    };
+    let object = world.cluster.get_mut("Kustomization", namespace, name).unwrap();
+    object["status"]["lastAttemptedRevision"] = revision.clone();
     if failure.is_none() {
-        own(world, "Kustomization")["status"]["lastAppliedRevision"] = revision;
+        object["status"]["lastAppliedRevision"] = revision;
     }
-    report(own(world, "Kustomization"), failure);
-    let count = u8::from(fact(world, "controllers crash").is_null());
+    report(object, failure);
+}
+
+fn container(deployment: &Json) -> &Json {
+    &deployment["spec"]["template"]["spec"]["containers"][0]
+}
+
+pub fn run_pods(world: &mut World) {
+    let (crashing, blocked) = (fact(world, "crashing"), fact(world, "blocked registry"));
     for deployment in world.cluster.all_mut("Deployment") {
+        let image = json::text(&container(deployment)["image"]);
+        let is_blocked = blocked.as_str().is_some_and(|registry| image.starts_with(registry));
+        let count = u8::from(!is_blocked && deployment["metadata"]["name"] != crashing);
         deployment["status"] = json!({
             "replicas": 1, "updatedReplicas": 1, "readyReplicas": count, "availableReplicas": count,
         });
+    }
+}
+
+/// Whether source-controller runs, at an address where kustomize-controller finds it.
+fn works(world: &World) -> bool {
+    let domain = fact(world, "cluster domain");
+    world.cluster.get("Deployment", "flux-system", "source-controller").is_some_and(|it| {
+        it["status"]["availableReplicas"] == 1
+            && container(it)["args"].to_string().contains(json::text(&domain))
+    })
+}
+
+fn reconcile(world: &mut World) {
+    run_pods(world);
+    if works(world) {
+        names(world, "GitRepository").iter().for_each(|name| fetch(world, name));
+        names(world, "Kustomization").iter().for_each(|name| kustomize(world, name));
+        run_pods(world);
     }
 }
 
@@ -162,7 +215,7 @@ pub fn install(bed: &mut Bed) {
     bed.on_program(["flux", "bootstrap"], |call: &mut Call| {
         *set(call.world, "bootstrapped with") = call.argv.join(" ").into();
         bootstrap(call.world, call.argv, &call.env["GIT_PASSWORD"]);
-        Reply::ok()
+        if works(call.world) { Reply::ok() } else { Reply::fail(1, "bootstrap failed its health checks") }
     });
     bed.on_label("build a folder", |call| Reply::out(stream(&built(call.world))));
     bed.controller(reconcile);

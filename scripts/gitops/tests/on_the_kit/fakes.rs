@@ -175,7 +175,8 @@ pub fn install(bed: &mut Bed) {
     bed.on_label("read a branch", read);
     bed.on_label("push a commit", push);
     bed.on_label("look at a branch", |call| {
-        Reply::out(format!("{}\trefs/heads/main", json::items(&fact(call.world, "fleet")["main"]).len()))
+        let commits = json::items(&fact(call.world, &repository(call))["main"]).len();
+        Reply::out(format!("{commits}\trefs/heads/main"))
     });
     bed.on_http("GET", API, forgejo);
     bed.on_http("POST", API, forgejo);

@@ -130,13 +130,106 @@ fn a_rebuilt_cluster_gets_the_flux_that_git_has() {
 }
 
 #[test]
-fn a_lost_repository_is_not_filled_anew_under_a_running_flux() {
+fn a_lost_repository_is_not_filled_anew_under_a_flux_that_runs_or_may_run() {
     let mut bed = adopted();
-    for remains in [json!({}), Json::Null] {
+    bed.only = vec!["repositories"];
+    let mut whole = bed.clone();
+    let remade = json!({ "main": [{ "README.md": "", "clusters/test-2/app.yaml": "" }] });
+    for remains in [json!({}), Json::Null, remade] {
         *set(&mut bed.world, "fleet") = remains;
-        bed.only = vec!["repositories"];
+        bed.world.cluster.unreachable = false;
         assert_refused(&mut bed, "push a copy of it there first");
+        bed.world.cluster.unreachable = true;
+        assert_refused(&mut bed, "apply once the cluster answers, or with `--skip preflight`");
     }
+    bed.world.facts.remove("fleet");
+    bed.skip = vec!["preflight"];
+    bed.apply().ok();
+    assert!(files(&bed.world)[PATCHES].is_string());
+
+    whole.world.cluster.unreachable = true;
+    whole.apply().assert_unchanged();
+}
+
+#[test]
+fn a_first_bootstrap_that_failed_gets_its_merged_fix() {
+    for (obstacle, value, fix) in [
+        ("blocked registry", "ghcr.io", "--registry=mirror.test/flux"),
+        ("cluster domain", "lab.internal", "--cluster-domain=lab.internal"),
+    ] {
+        let mut bed = without_openbao();
+        *set(&mut bed.world, obstacle) = value.into();
+        assert_eq!(bed.apply().failure().code, Code::Exited);
+        bed.settings["flux"] = json!({ "args": [fix] });
+        propose_and_merge(&mut bed);
+        let before = fact(&bed.world, "fleet");
+        bed.apply().ok();
+        assert_eq!(fact(&bed.world, "fleet"), before);
+        bed.plan("apply").assert_unchanged();
+    }
+}
+
+#[test]
+fn a_flux_whose_controllers_are_down_gets_its_merged_fix_unless_it_is_suspended() {
+    let mut bed = adopted();
+    *set(&mut bed.world, "blocked registry") = "ghcr.io".into();
+    fake_flux::run_pods(&mut bed.world);
+    bed.settings["flux"] = json!({ "args": ["--registry=mirror.test/flux"] });
+    propose_and_merge(&mut bed);
+    let mut suspended = bed.clone();
+    own(&mut suspended.world, "Kustomization")["spec"]["suspend"] = true.into();
+    assert_refused(&mut suspended, "run `flux resume`");
+    bed.apply().ok();
+    bed.plan("apply").assert_unchanged();
+}
+
+/// The last version is the one that objects are stored in.
+fn definition(versions: &[&str], stored: &[&str]) -> Json {
+    let version = |name| json!({ "name": name, "served": true, "storage": versions.last() == Some(name) });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": { "name": "buckets.source.toolkit.fluxcd.io" },
+        "spec": {
+            "group": "source.toolkit.fluxcd.io", "scope": "Namespaced",
+            "names": { "kind": "Bucket", "plural": "buckets" },
+            "versions": Vec::from_iter(versions.iter().map(version)),
+        },
+        "status": { "storedVersions": stored },
+    })
+}
+
+#[test]
+fn a_flux_that_lacks_a_stored_version_is_refused_until_the_cluster_is_migrated() {
+    let unmigrated = definition(&["v1beta2", "v1"], &["v1beta2", "v1"]);
+    let advice = "as \"v1beta2\", which the new Flux lacks; run `flux migrate`";
+    let (mut bed, mut without_git) = (adopted(), without_openbao());
+    for bed in [&mut bed, &mut without_git] {
+        bed.on_program(["flux", "--version"], |_| Reply::out("flux version 2.9.0"));
+        bed.on_program(["flux", "install", "--export"], |call| {
+            let objects = [fake_flux::components(call.argv), vec![definition(&["v1"], &[])]].concat();
+            Reply::out(fake_flux::stream(&objects))
+        });
+        bed.settings["flux"] = json!({ "version": "v2.9.0" });
+        bed.world.cluster.insert(unmigrated.clone());
+    }
+    assert_refused(&mut bed, advice);
+    bed.world.cluster.insert(definition(&["v1beta2"], &["v1beta2"]));
+    assert_refused(&mut bed, "one minor version at a time");
+    bed.world.cluster.unreachable = true;
+    assert_refused(&mut bed, "needs the cluster to answer");
+
+    bed.world.cluster.unreachable = false;
+    bed.world.cluster.insert(definition(&["v1beta2", "v1"], &["v1"]));
+    propose_and_merge(&mut bed);
+    let mut merged_too_soon = bed.clone();
+    merged_too_soon.world.cluster.insert(unmigrated);
+    assert_refused(&mut merged_too_soon, advice);
+    bed.apply().ok();
+
+    fake_flux::components(&THEIR_FLAGS).into_iter().for_each(|it| without_git.world.cluster.insert(it));
+    without_git.only = vec!["flux"];
+    assert_refused(&mut without_git, advice);
 }
 
 #[test]
@@ -221,21 +314,77 @@ fn success_means_that_the_branchs_commit_is_applied() {
         |bed| own(&mut bed.world, "GitRepository")["spec"]["ref"]["commit"] = "1".into(),
         "remove its `ref.commit`",
     );
-    fails(|bed| *set(&mut bed.world, "controllers crash") = true.into(), "-controller");
+    fails(|bed| *set(&mut bed.world, "crashing") = "helm-controller".into(), "helm-controller");
 
-    let child = |name, source, is_suspended| {
-        let spec =
-            json!({ "sourceRef": { "kind": "GitRepository", "name": source }, "suspend": is_suspended });
-        let status = json!({ "lastAppliedRevision": "main@sha1:1", "conditions": [{ "type": "Ready", "status": "True" }] });
-        object("Kustomization", "flux-system", name, json!({ "spec": spec, "status": status }))
-    };
     bed.world.cluster.insert(child("of-another-source", "shop", false));
     bed.world.cluster.insert(child("suspended", "flux-system", true));
     bed.apply().ok();
     assert_eq!(own(&mut bed.world, "Kustomization")["status"]["lastAppliedRevision"], "main@sha1:4");
     bed.world.cluster.insert(child("platform", "flux-system", false));
+    *set(&mut bed.world, "platform fails") = 1000.into();
     let said = format!("{:?}", bed.apply().failure());
-    assert!(said.contains("flux-system/platform is at main@sha1:1, not at 4"), "{said}");
+    assert!(said.contains("flux-system/platform is not ready: a webhook is down"), "{said}");
+}
+
+fn child(name: &str, source: &str, is_suspended: bool) -> Json {
+    let spec = json!({ "sourceRef": { "kind": "GitRepository", "name": source }, "suspend": is_suspended });
+    let ready = json!({ "type": "Ready", "status": "True" });
+    let status = json!({ "lastAppliedRevision": "main@sha1:1", "conditions": [ready] });
+    object("Kustomization", "flux-system", name, json!({ "spec": spec, "status": status }))
+}
+
+#[test]
+fn a_kustomization_that_failed_is_asked_to_try_again_every_half_minute() {
+    for name in ["flux-system", "platform"] {
+        let mut bed = adopted();
+        bed.settings["flux"] = json!({ "timeout": "100s" });
+        bed.world.cluster.insert(child("platform", "flux-system", false));
+        commit(&mut bed.world, &[("README.md", "newer")]);
+        let mut hopeless = bed.clone();
+        *set(&mut bed.world, &format!("{name} fails")) = 3.into();
+        bed.apply().ok();
+
+        *set(&mut hopeless.world, &format!("{name} fails")) = 1000.into();
+        let outcome = hopeless.apply();
+        let request = format!("patch Kustomization flux-system/{name}");
+        let requests = outcome.changed().iter().filter(|it| **it == request).count();
+        assert_eq!(outcome.failure().code, Code::Timeout);
+        assert!((3..=4).contains(&requests), "{requests}");
+    }
+}
+
+#[test]
+fn the_manifests_branch_is_delivered_too() {
+    let with_source = |spec: Json| {
+        let mut bed = adopted();
+        bed.world.cluster.insert(object("GitRepository", "flux-system", "shop", json!({ "spec": spec })));
+        bed.world.cluster.insert(child("shop-production", "shop", false));
+        bed
+    };
+    let (url, main) = ("https://git.test/ops/apps", json!({ "branch": "main" }));
+    for reference in [main.clone(), json!({ "name": "refs/heads/main" })] {
+        let mut bed = with_source(json!({ "url": url, "ref": reference }));
+        bed.apply().ok();
+        let commits = set(&mut bed.world, "apps")["main"].as_array_mut().unwrap();
+        commits.push(commits[0].clone());
+        let mut failing = bed.clone();
+        bed.apply().ok();
+        let applied = &bed.world.cluster.get("Kustomization", "flux-system", "shop-production").unwrap();
+        assert_eq!(applied["status"]["lastAppliedRevision"], "main@sha1:2");
+        bed.plan("apply").assert_unchanged();
+
+        *set(&mut failing.world, "shop-production fails") = 1000.into();
+        let said = format!("{:?}", failing.apply().failure());
+        assert!(said.contains("flux-system/shop-production is not ready"), "{said}");
+    }
+    for not_ours in [
+        json!({ "url": "https://git.test/ops/other", "ref": main }),
+        json!({ "url": url, "ref": { "branch": "next" } }),
+        json!({ "url": url, "ref": { "branch": "main", "tag": "v1" } }),
+        json!({ "url": url, "ref": main, "suspend": true }),
+    ] {
+        with_source(not_ours).apply().assert_unchanged();
+    }
 }
 
 #[test]

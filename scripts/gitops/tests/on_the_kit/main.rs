@@ -116,8 +116,6 @@ fn a_cluster_that_follows_another_source_is_refused_before_the_repositories_chan
         let metadata = json!({ "name": "flux-system", "namespace": "flux-system" });
         bed.world.cluster.insert(json!({ "kind": kind, "metadata": metadata, "spec": spec }));
         assert_refused(&mut bed, theirs);
-        (bed.only, bed.world.cluster.unreachable) = (vec!["repositories"], true);
-        assert!(!bed.apply().ok().changed().is_empty());
     }
 }
 

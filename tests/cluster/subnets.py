@@ -50,7 +50,7 @@ def two_subnets(site: Site) -> None:
     environment.succeed("run", "reset", "--yes")
     for node, other in zip(nodes, reversed(nodes), strict=True):
         node.sh(f"ip route flush {ranges[other.name]}")
-    environment.refuse("apply", saying="vxlan")
+    environment.refuse("apply", saying="the bridge needs all nodes on one link")
 
     nodes[1].sh(f"ip link set eth1 mtu {NARROW_MTU}")
     router.sh(f"ip route add {nodes[1].address} dev eth1 mtu {NARROW_MTU}")

@@ -89,7 +89,9 @@ sync_device() {
     has="$(shown_after link/ether) $(shown_after 'vxlan id') $(shown_after local) $(shown_after dstport)"
     if [ "$has" != "$mac $id $source $port" ]; then
         [ -z "$shown" ] || fix ip link delete "$device"
-        fix ip link add "$device" address "$mac" type vxlan id "$id" ${source:+local "$source"} dstport "$port" nolearning
+        # Some network cards get the outer checksum wrong when they compute it. IPv4 needs none, and the inner packet has its own.
+        if [ "$underlay" = 4 ]; then set -- nolearning noudpcsum; else set -- nolearning; fi
+        fix ip link add "$device" address "$mac" type vxlan id "$id" ${source:+local "$source"} dstport "$port" "$@"
         shown=''
     fi
     case $shown in

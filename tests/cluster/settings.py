@@ -50,7 +50,6 @@ def kubeadm_settings(version: str) -> Object:
             "base_packages": ["conntrack", "curl", "iptables"],
             "kubernetes": {"url": REPOSITORIES + "/core:/stable:/v{minor}/deb"},
         },
-        "cni": "bridge",
         "packages": "apt",
         "bundle": str(CACHE / f"bundle-{version}"),
         "drain": {"delete_unmanaged": True, "timeout": "20m"},
@@ -73,6 +72,8 @@ def kubeadm_settings(version: str) -> Object:
                 "syncFrequency": "5m",
                 "localStorageCapacityIsolation": False,
             },
+            # The bed has one etcd for every version.
+            "etcd_upgrade": "direct",
             # The second gives a pod 15 seconds to run.
             "ignore_preflight": ["NumCPU", "CreateJob"],
             "patches": [{"target": "etcd", "patch": rarely}],

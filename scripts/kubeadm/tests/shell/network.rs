@@ -74,7 +74,7 @@ fn differences(table: &str) -> String {
 fn a_bare_node_gets_the_device_and_rules_that_go_before_a_reject() {
     assert_eq!(
         run(VXLAN, &["check"], HOST, TABLE),
-        "ip link add garboard-vxlan address 02:00:00:00:00:01 type vxlan id 171 local 192.0.2.1 dstport 8472 nolearning
+        "ip link add garboard-vxlan address 02:00:00:00:00:01 type vxlan id 171 local 192.0.2.1 dstport 8472 nolearning noudpcsum
 ip link set dev garboard-vxlan mtu 1450 up
 bridge fdb replace 02:00:00:00:00:02 dev garboard-vxlan dst 198.51.100.2 self permanent
 replace_chain filter GARBOARD-VXLAN-IN

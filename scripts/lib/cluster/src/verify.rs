@@ -1,6 +1,8 @@
 //! The group `verify`: every node is Ready, the network has rolled out, and packets get through it.
 
+mod cloud;
 mod diagnosis;
+mod guards;
 pub mod packets;
 pub mod policies;
 mod probe;

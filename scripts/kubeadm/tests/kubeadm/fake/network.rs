@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `routes` | the table that its kernel has |
 //! | `link` | lines that go before those about its link, and so win |
+//! | `link of ADDRESS` | the same, for the link that has this address |
 //! | `reply from ADDRESS` | what a probe prints in place of success |
 
 use garboard_sdk::{
@@ -59,7 +60,8 @@ pub fn install(bed: &mut Bed) {
 fn link(call: &mut Call) -> Reply {
     let argv = call.argv;
     let node = call.node();
-    let planted = node.fact("link").as_str().unwrap_or_default();
+    let planted = node.fact(&format!("link of {}", argv[4])).as_str();
+    let planted = planted.or(node.fact("link").as_str()).unwrap_or_default();
     let mut lines = format!("{planted}\nmtu 1500\naddress {}\nfamily inet\n", argv[4]);
     if let Some(table) = node.text(&argv[5]) {
         lines += &format!("table {}\n", hex::encode(Sha256::digest(&table)));

@@ -3,9 +3,9 @@ use garboard_sdk::{Json, json, testing::Bed};
 use super::joined;
 use crate::fake::network::daemon_set;
 
-const POD: &str = "10.244.1.5";
-const API: &str = "10.96.0.1";
-const DNS: &str = "10.96.0.10";
+pub const POD: &str = "10.244.1.5";
+pub const API: &str = "10.96.0.1";
+pub const DNS: &str = "10.96.0.10";
 
 /// A working cluster, with CoreDNS on cp-1.
 pub fn working(cni: Json) -> Bed {
@@ -45,7 +45,7 @@ fn add_policy(bed: &mut Bed, namespace: &str) {
 }
 
 #[track_caller]
-fn assert_fails(bed: &mut Bed, action: &str, words: &str) {
+pub fn assert_fails(bed: &mut Bed, action: &str, words: &str) {
     let outcome = bed.run(action);
     let message = &outcome.failure().message;
     assert!(message.contains(words) && outcome.changes.is_empty(), "{message}");
@@ -74,6 +74,8 @@ fn each_node_reaches_a_range_a_pod_a_service_and_dns_and_nothing_changes() {
 fn a_failure_names_its_likely_cause() {
     for (cni, address, said, cause) in [
         ("vxlan", "10.244.1.1", "", "UDP port 8472 is probably blocked"),
+        ("vxlan", "10.244.1.1", "", "`cni.vxlan.port`"),
+        ("bridge", POD, "connected", "set `cni.bridge.mtu`"),
         ("bridge", POD, "", "filters pods' addresses"),
         ("vxlan", POD, "connected", "lower `cni.vxlan.mtu`"),
         ("bridge", POD, "bash: connect: No route to host", "REJECT"),
@@ -117,14 +119,18 @@ fn policies_need_an_enforcer() {
 }
 
 #[test]
-fn a_policy_that_keeps_nodes_from_dns_is_no_fault_of_the_network() {
-    let mut bed = working("cilium".into());
-    for address in [POD, DNS] {
-        bed.node("wk-1").set(&format!("reply from {address}"), "");
-    }
-    assert_fails(&mut bed, "check", "tunnel port is probably blocked");
-    add_policy(&mut bed, "kube-system");
-    bed.run("check").assert_unchanged();
+fn dns_is_not_waited_for_while_the_clouds_controller_is_missing() {
+    let mut bed = working(Json::Null);
+    bed.world.cluster.remove("Pod", "kube-system", "coredns-a");
+    let taint = json!({ "key": "node.cloudprovider.kubernetes.io/uninitialized", "effect": "NoSchedule" });
+    bed.world.cluster.all_mut("Node").for_each(|node| node["spec"]["taints"] = json!([taint]));
+    let started = bed.world.now;
+    assert_fails(&mut bed, "check", "Add it to `addons`");
+    assert!(bed.world.now - started < garboard_sdk::secs(2));
+
+    bed.world.cluster.insert(daemon_set("aws-cloud-controller-manager", 0));
+    assert_fails(&mut bed, "check", "controller manager removes; read its log");
+    assert!(bed.world.now - started > garboard_sdk::secs(15));
 }
 
 #[test]

@@ -132,3 +132,51 @@ fn a_failed_first_install_is_tried_again_only_if_it_was_ours() {
     ours.apply().ok();
     assert_eq!(release(&ours)["status"], "deployed");
 }
+
+#[test]
+fn services_do_not_change_hands_between_cilium_and_kube_proxy_by_accident() {
+    let taken_over = |replacement: &str| {
+        let mut bed = cilium(json!({ "take_over": true }));
+        let theirs = json!({ "revision": 1, "status": "deployed", "chart": "cilium-1.19.2", "description": "Install complete", "values": {} });
+        bed.world.cluster.insert(record("kube-system", "cilium", theirs));
+        bed.world.cluster.insert(json!({
+            "apiVersion": "v1", "kind": "ConfigMap",
+            "metadata": { "namespace": "kube-system", "name": "cilium-config" },
+            "data": { "kube-proxy-replacement": replacement },
+        }));
+        bed
+    };
+    let mut bed = taken_over("false");
+    assert_refused(&mut bed, "`cni.cilium.replaces_kube_proxy: false`");
+    bed.settings["cni"]["cilium"]["replaces_kube_proxy"] = false.into();
+    bed.apply().ok();
+    assert!(release(&bed)["files"][0].as_str().unwrap().contains(r#""kubeProxyReplacement":false"#));
+
+    let mut bed = taken_over("false");
+    bed.settings["cni"]["cilium"]["values"] = json!({ "kubeProxyReplacement": true });
+    bed.apply().ok();
+
+    let mut bed = taken_over("true");
+    bed.settings["cni"]["cilium"]["replaces_kube_proxy"] = false.into();
+    let kube_proxy = bed.world.cluster.remove("DaemonSet", "kube-system", "kube-proxy").unwrap();
+    assert_refused(&mut bed, "has no kube-proxy");
+    bed.world.cluster.insert(kube_proxy);
+    bed.apply().ok();
+}
+
+#[test]
+fn a_rollback_belongs_to_whoever_made_the_revision_that_it_repeats() {
+    let after = |descriptions: &[&str]| {
+        let mut bed = cilium(json!({}));
+        bed.apply().ok();
+        for (revision, description) in (2..).zip(descriptions) {
+            let mut next = release(&bed);
+            (next["revision"], next["description"]) = (json!(revision), json!(description));
+            bed.world.cluster.insert(record("kube-system", "cilium", next));
+        }
+        bed
+    };
+    after(&["Upgrade complete", "Rollback to 1"]).apply().ok();
+    after(&["Rollback to 1", "Upgrade complete", "Rollback to 2"]).apply().ok();
+    assert_refused(&mut after(&["Upgrade complete", "Rollback to 1", "Rollback to 2"]), "take_over");
+}

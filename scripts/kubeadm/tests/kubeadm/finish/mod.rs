@@ -4,6 +4,7 @@ mod addons;
 mod check;
 mod cilium;
 mod fitness;
+mod guards;
 mod kubeconfig;
 mod network;
 mod nodes;

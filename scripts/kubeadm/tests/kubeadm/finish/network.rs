@@ -31,12 +31,26 @@ fn the_bridge_gives_each_node_routes_to_the_others_and_stays_when_cni_is_unset()
     assert!(bed.apply().assert_unchanged().round_trips["wk-1"] <= 5);
 
     bed.settings["cni"] = "bridge".into();
+    bed.apply().assert_unchanged();
+    bed.settings["cni"] = json!({ "bridge": { "mtu": 100 } });
+    assert!(bed.apply().failure().message.contains("choose from 576"));
+    bed.settings["cni"] = json!({ "bridge": { "mtu": 1380 } });
     bed.apply().ok();
     bed.settings["cni"] = Json::Null;
     bed.apply().assert_unchanged();
-    assert!(bed.node("wk-1").text(CONFIG).unwrap().contains(r#""mtu": 1400"#));
+    assert!(bed.node("wk-1").text(CONFIG).unwrap().contains(r#""mtu": 1380"#));
     bed.settings["cni"] = "vxlan".into();
     assert!(bed.apply().failure().message.contains("a second network beside the bridge"));
+}
+
+#[test]
+fn a_new_bridge_fits_a_narrow_link_and_then_keeps_its_mtu() {
+    let mut bed = bridged();
+    bed.node("wk-1").set("link", "mtu 1450");
+    bed.apply().ok();
+    assert!(bed.node("wk-1").text(CONFIG).unwrap().contains(r#""mtu": 1450"#));
+    bed.node("wk-1").set("link", Json::Null);
+    bed.apply().assert_unchanged();
 }
 
 #[test]
@@ -85,6 +99,9 @@ fn routes_go_by_the_stated_address_in_each_family_and_a_shared_one_is_refused() 
     bed.apply().ok();
     let routes = bed.node("wk-1").fact("routes").as_str().unwrap();
     assert!(routes.starts_with("4 10.244.1.0/24 192.168.77.1\n6 fd00:1::/64 2001:db8::1\n"), "{routes}");
+    bed.settings["cni"] = json!({ "bridge": { "mtu": 1200 } });
+    let outcome = bed.apply();
+    assert!(outcome.failure().message.contains("at least 1280") && outcome.changes.is_empty());
 }
 
 #[test]

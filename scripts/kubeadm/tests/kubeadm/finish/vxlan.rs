@@ -97,3 +97,14 @@ fn both_families_go_through_one_tunnel_between_ipv4_addresses() {
     );
     assert!(bed.node("wk-1").text(CONFIG).unwrap().contains("::/0"));
 }
+
+#[test]
+fn the_mtu_is_that_of_the_link_that_the_tunnel_uses() {
+    let mut bed = joined(&["cni"], json!({}));
+    bed.world.cluster.get_mut("Node", "", "wk-1").unwrap()["status"]["addresses"] =
+        json!([{ "type": "InternalIP", "address": "10.0.0.2" }]);
+    bed.node("wk-1").set("link of 10.0.0.2", "mtu 1450");
+    bed.apply().ok();
+    assert!(table(&mut bed, "wk-1").contains("tunnel 10.0.0.2 "));
+    assert_eq!(mtu(&mut bed, "cp-1"), 1400);
+}

@@ -8,6 +8,7 @@ use super::{
     link::Link,
     present::{self, Configs, FOLDER},
     ranges::Range,
+    vxlan::LEAST_IPV6_MTU,
 };
 use crate::prelude::*;
 
@@ -15,6 +16,23 @@ const RESTART: &str = "restart-bridge";
 
 /// What the plugin takes if its config names none.
 const USUAL_MTU: u32 = 1500;
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Bridge {
+    /// The pods' MTU [the one that a node's bridge has; on a new node, its link's, up to 1500].
+    pub mtu: Option<u32>,
+}
+
+impl Bridge {
+    pub(super) fn refuse_too_small(self, ranges: &[Range]) -> Result<()> {
+        ensure!(
+            self.mtu.is_none_or(|mtu| mtu >= LEAST_IPV6_MTU) || ranges.iter().all(|it| it.family() == 4),
+            "IPv6 pods need a `cni.bridge.mtu` of at least {LEAST_IPV6_MTU}"
+        );
+        Ok(())
+    }
+}
 
 pub fn run(node: &Node, cni: Option<&Cni>, access: &Access, timeout: TimeSpan) -> Result<()> {
     if cni.is_some_and(|cni| cni.kind().is_none()) {
@@ -25,7 +43,7 @@ pub fn run(node: &Node, cni: Option<&Cni>, access: &Access, timeout: TimeSpan) -
     if layout.absent.contains(&name) {
         bail!(run::not_yet(), "{name} gets its pods' addresses once it has joined");
     }
-    converge(node, &layout, cni.is_some())?;
+    converge(node, &layout, super::bridge(cni))?;
     let is_to_join = |name: &&String| {
         run::chosen().is_none_or(|chosen| chosen.iter().any(|one| one.eq_ignore_ascii_case(name)))
     };
@@ -35,14 +53,13 @@ pub fn run(node: &Node, cni: Option<&Cni>, access: &Access, timeout: TimeSpan) -
     Ok(())
 }
 
-/// `is_named` is whether the settings name the network. If not, a plain bridge keeps the MTU that it has.
-fn converge(node: &Node, layout: &Layout, is_named: bool) -> Result<()> {
+fn converge(node: &Node, layout: &Layout, settings: Bridge) -> Result<()> {
     let (name, kind) = (node.kubernetes_name(), layout.kind());
     let (table, unit) = (layout.table(&name), kind.unit());
     let (script, properties) = (kind.script(), "--property=ActiveState,UnitFileState");
     let [configs, link, differences, state] = outputs([
         Configs::look(node),
-        Link::look(node, kind),
+        Link::look(node, kind, &layout.ranges),
         node.observe_sh(script).arg("check").stdin(&table).sudo().label("check the pods' routes and rules"),
         node.observe(["systemctl", "show", properties, &unit]).sudo().label("look at the bridge's unit"),
     ])?;
@@ -81,7 +98,9 @@ fn converge(node: &Node, layout: &Layout, is_named: bool) -> Result<()> {
 
     let mtu = match layout.tunnel {
         Some(tunnel) => Some(tunnel.mtu),
-        None if has_config && !is_named => link.number("config-mtu"),
+        None if settings.mtu.is_some() => settings.mtu,
+        // Running pods keep theirs, and a bridge drops the frames that are too large for a port.
+        None if has_config => link.number("config-mtu"),
         None => Some(link.mtu()).filter(|mtu| *mtu < USUAL_MTU),
     };
     // Last, since the node turns Ready on seeing it. containerd watches the folder.

@@ -130,7 +130,9 @@ impl Cilium {
         let values = self.over(self.values_for(network)?)?;
         let config =
             kubectl::objects("v1", "ConfigMap").namespace(&self.namespace).name("cilium-config").get()?;
-        cilium_release::refuse_other_addresses(&config.unwrap_or_default()["data"], &values)?;
+        let config = &config.unwrap_or_default()["data"];
+        cilium_release::refuse_other_addresses(config, &values)?;
+        cilium_release::refuse_other_proxy(config, &values, &self.over(json!({}))?)?;
         Ok(Some(installed))
     }
 

@@ -7,8 +7,11 @@ use crate::{addons::helm::Helm, prelude::*};
 /// How the SDK starts the description of each revision that it makes.
 const OUR_DESCRIPTION: &str = "Made by Garboard from ";
 
+/// Helm's description of a revision that repeats an earlier one, whose number follows.
+const ROLLBACK: &str = "Rollback to ";
+
 /// Its latest revision that Helm finished, or else somebody else's attempt at a first one.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Installed {
     revision: u64,
     status: String,
@@ -27,7 +30,17 @@ impl Installed {
         }
         // An install that Helm gave up waiting for often runs all the same.
         let is_finished = |it: &Self| matches!(it.status.as_str(), "deployed" | "superseded");
-        let found = history.json::<Vec<Self>>()?.into_iter().max_by_key(|it| (is_finished(it), it.revision));
+        let mut revisions = history.json::<Vec<Self>>()?;
+        revisions.sort_by_key(|it| it.revision);
+        let mut found = revisions.iter().max_by_key(|it| (is_finished(it), it.revision)).cloned();
+        if let Some(found) = &mut found {
+            // Newest first, so that a rollback to a rollback is followed too.
+            for earlier in revisions.iter().rev() {
+                if found.description == format!("{ROLLBACK}{}", earlier.revision) {
+                    found.description.clone_from(&earlier.description);
+                }
+            }
+        }
         let is_our_attempt = is_begun(namespace)?;
         Ok(found.filter(|it| is_finished(it) || !is_our_attempt))
     }
@@ -61,6 +74,29 @@ pub fn refuse_leap(from: Version, to: Version) -> Result<()> {
         from.major,
         from.minor + 1
     );
+    Ok(())
+}
+
+/// Connections to Services break when Cilium takes them from kube-proxy, and nothing serves them if it gives
+/// them up alone. `stated` are those of `values` that the operator wrote.
+pub fn refuse_other_proxy(config: &Json, values: &Json, stated: &Json) -> Result<()> {
+    const VALUE: &str = "kubeProxyReplacement";
+    let is_on = |value: &Json| *value == true || matches!(text(value), "true" | "strict");
+    let kube_proxy = kubectl::objects("apps/v1", "DaemonSet").namespace("kube-system").name("kube-proxy");
+    match (config.get("kube-proxy-replacement").map(is_on), is_on(&values[VALUE])) {
+        (Some(false), true) => ensure!(
+            is_on(&stated[VALUE]),
+            "Cilium leaves Services to kube-proxy, and would take them from it, which breaks their connections. \
+             Set `cni.cilium.replaces_kube_proxy: false`; or, to switch on purpose, `{VALUE}: true` in \
+             `cni.cilium.values`"
+        ),
+        (Some(true), false) => ensure!(
+            kube_proxy.get()?.is_some(),
+            "Cilium serves the Services and would stop, though the cluster has no kube-proxy. Set \
+             `cni.cilium.replaces_kube_proxy: true`, with no `{VALUE}` among the values; or install kube-proxy first"
+        ),
+        _ => {}
+    }
     Ok(())
 }
 

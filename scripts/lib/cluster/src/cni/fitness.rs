@@ -46,7 +46,7 @@ pub fn run(subject: &Subject) -> Result<()> {
     let registered = objects.iter().find(|object| object.is(first));
     let peer = registered.and_then(|object| ranges::addresses(object, Some(first)).first().copied());
     let peer = peer.map_or_else(|| first.cluster_address.clone(), |address| address.to_string());
-    let look = |node| Link::look(node, kind.unwrap_or(Kind::Vxlan)).arg(&peer);
+    let look = |node| Link::look(node, kind.unwrap_or(Kind::Vxlan), &[]).arg(&peer);
     let mut problems = Vec::new();
     for (node, output) in joining.iter().zip(run_all(joining.iter().map(look))) {
         match output.and_then(|output| Link::parse(&output)) {

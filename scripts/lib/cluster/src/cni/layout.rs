@@ -75,6 +75,7 @@ pub fn settle(cni: Option<&Cni>, access: &Access, timeout: TimeSpan) -> Result<O
 fn lay_out(kind: Kind, cni: Option<&Cni>, timeout: TimeSpan) -> Result<Layout> {
     let objects = ranges::holders(timeout)?;
     let ranges = ranges::of(&objects, kind)?;
+    super::bridge(cni).refuse_too_small(&ranges)?;
     let object_of = |node: &Node| objects.iter().find(|object| object.is(node));
     let is_ready = |node: &Node| object_of(node).is_some_and(|object| object.why_not_ready().is_none());
     let (members, absent): (Vec<_>, Vec<_>) =
@@ -89,7 +90,8 @@ fn lay_out(kind: Kind, cni: Option<&Cni>, timeout: TimeSpan) -> Result<Layout> {
     let is_asked = |node: &&Node| has_newcomer || kind == Kind::Vxlan && chosen.contains(node);
     let asked: Vec<_> = members.iter().filter(is_asked).collect();
     let mut links = Vec::new();
-    for (node, output) in asked.iter().zip(run_all(asked.iter().map(|node| Link::look(node, kind)))) {
+    for (node, output) in asked.iter().zip(run_all(asked.iter().map(|node| Link::look(node, kind, &ranges))))
+    {
         match output.and_then(|output| Link::parse(&output)) {
             Ok(link) => links.push((*node, link)),
             Err(error) if !error.may_pass() => return Err(error),

@@ -11,7 +11,7 @@ pub(crate) mod present;
 pub(crate) mod ranges;
 pub(crate) mod vxlan;
 
-use self::{kind::Kind, vxlan::Vxlan};
+use self::{bridge::Bridge, kind::Kind, vxlan::Vxlan};
 use crate::{
     addons::{helm::Helm, manifest},
     prelude::*,
@@ -23,7 +23,7 @@ const MODULE_OUTPUT: &str = "cni";
 #[derive(Deserialize, JsonSchema)]
 #[serde(
     untagged,
-    expecting = "vxlan, bridge, cilium, existing, none, or one of vxlan, cilium, manifest, module and other with its settings"
+    expecting = "vxlan, bridge, cilium, existing, none, or one of vxlan, bridge, cilium, manifest, module and other with its settings"
 )]
 pub enum Cni {
     Named(Named),
@@ -52,6 +52,8 @@ pub enum Named {
 pub enum Described {
     /// A bridge on each node, and a VXLAN tunnel between the nodes.
     Vxlan(Vxlan),
+    /// A bridge on each node, and routes between the nodes, which must share a subnet.
+    Bridge(Bridge),
     /// Cilium, by Helm.
     Cilium(cilium::Cilium),
     /// A network that is installed by applying a manifest.
@@ -85,7 +87,7 @@ impl Cni {
     /// Which of our own it names.
     fn kind(&self) -> Option<Kind> {
         match self {
-            Self::Named(Named::Bridge) => Some(Kind::Bridge),
+            Self::Named(Named::Bridge) | Self::Described(Described::Bridge(_)) => Some(Kind::Bridge),
             Self::Named(Named::Vxlan) | Self::Described(Described::Vxlan(_)) => Some(Kind::Vxlan),
             _ => None,
         }
@@ -108,6 +110,13 @@ pub(crate) fn vxlan(cni: Option<&Cni>) -> Vxlan {
     }
 }
 
+fn bridge(cni: Option<&Cni>) -> Bridge {
+    match cni {
+        Some(Cni::Described(Described::Bridge(settings))) => *settings,
+        _ => Bridge::default(),
+    }
+}
+
 impl Traits {
     fn of(cni: Option<&Cni>) -> Result<Self> {
         Ok(match cni {
@@ -124,7 +133,9 @@ impl Traits {
                     ))
                 })?
             }
-            Some(Cni::Named(_) | Cni::Described(Described::Vxlan(_))) | None => Self::default(),
+            Some(Cni::Named(_) | Cni::Described(Described::Vxlan(_) | Described::Bridge(_))) | None => {
+                Self::default()
+            }
         })
     }
 
@@ -151,6 +162,7 @@ pub fn is_none(cni: Option<&Cni>) -> bool {
 
 pub fn check(cni: Option<&Cni>, problems: &mut Problems) {
     vxlan(cni).check(problems);
+    vxlan::check_mtu("cni.bridge.mtu", bridge(cni).mtu, problems);
     let (at, traits) = match cni {
         Some(Cni::Described(Described::Manifest(manifest))) => ("manifest", &manifest.traits),
         Some(Cni::Described(Described::Other(traits))) => ("other", traits),

@@ -9,7 +9,7 @@ use super::ranges::Range;
 use crate::prelude::*;
 
 /// The least that IPv6 works with.
-const LEAST_IPV6_MTU: u32 = 1280;
+pub const LEAST_IPV6_MTU: u32 = 1280;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -31,9 +31,13 @@ impl Vxlan {
         if self.port == 0 {
             problems.under("cni.vxlan.port", "it can't be 0");
         }
-        if self.mtu.is_some_and(|mtu| !(576..=65000).contains(&mtu)) {
-            problems.under("cni.vxlan.mtu", "choose from 576 to 65000");
-        }
+        check_mtu("cni.vxlan.mtu", self.mtu, problems);
+    }
+}
+
+pub fn check_mtu(setting: &str, mtu: Option<u32>, problems: &mut Problems) {
+    if mtu.is_some_and(|mtu| !(576..=65000).contains(&mtu)) {
+        problems.under(setting, "choose from 576 to 65000");
     }
 }
 

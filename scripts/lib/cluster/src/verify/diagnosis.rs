@@ -20,6 +20,10 @@ pub fn of(own: &str, targets: &Targets, probes: &[Probe], sent: &Sent, tunnel_po
         }
     }
     probes.iter().zip(&sent.replies).find_map(|(probe, reply)| {
+        // A node that can't find its pod sends by itself, and a policy needn't allow that.
+        if probe.goal == Goal::Dns && targets.is_dns_guarded && !sent.is_from_pod {
+            return None;
+        }
         let cause = cause(probe.goal, *reply, sent.is_from_pod, targets.kind, tunnel_port)?;
         let happened = match (probe.goal, reply) {
             (_, Reply::Answered(status)) => format!("gets the DNS status {status} from"),
@@ -36,7 +40,7 @@ pub fn of(own: &str, targets: &Targets, probes: &[Probe], sent: &Sent, tunnel_po
 
 fn cause(goal: Goal, reply: Reply, is_from_pod: bool, kind: Option<Kind>, port: u16) -> Option<String> {
     Some(match (goal, reply) {
-        (Goal::Gateway, Reply::Refused | Reply::Connected)
+        (Goal::Range, Reply::Refused | Reply::Connected)
         | (Goal::Pod, Reply::Answered(_))
         | (Goal::Service, Reply::Connected)
         | (Goal::Dns, Reply::Answered(0)) => return None,
@@ -46,18 +50,17 @@ fn cause(goal: Goal, reply: Reply, is_from_pod: bool, kind: Option<Kind>, port: 
         (Goal::Pod, Reply::Connected) => match kind {
             Some(Kind::Vxlan) => "the path's MTU is smaller than the nodes' links say; lower `cni.vxlan.mtu`",
             Some(Kind::Bridge) => {
-                "the path's MTU is smaller than the pods'; set the true one on the nodes' links, apply with \
-                 `cni: bridge`, and restart the pods"
+                "the path's MTU is smaller than the pods'; set `cni.bridge.mtu`, apply, and restart the pods"
             }
             None => "the path's MTU is smaller than the pods'; lower it in the network's own settings",
         }
         .into(),
-        (Goal::Gateway | Goal::Pod, Reply::Refused | Reply::Rejected) => FIREWALL.into(),
-        (Goal::Gateway | Goal::Pod, _) => match kind {
+        (Goal::Range | Goal::Pod, Reply::Refused | Reply::Rejected) => FIREWALL.into(),
+        (Goal::Range | Goal::Pod, _) => match kind {
             Some(Kind::Vxlan) => format!(
-                "UDP port {port} is probably blocked between the nodes; open it both ways. If it is open, a \
-                 firewall on one of them drops forwarded packets, or the other's table is old (`garboard apply \
-                 --only cni`)"
+                "UDP port {port} is probably blocked between the nodes; open it both ways, or choose another \
+                 by `cni.vxlan.port` (VMware NSX drops 8472). If it is open, a firewall on one of them drops \
+                 forwarded packets, or the other's table is old (`garboard apply --only cni`)"
             ),
             Some(Kind::Bridge) => {
                 "something between the nodes probably filters pods' addresses, as most clouds do, or a firewall \

@@ -12,7 +12,10 @@ use crate::{
     prelude::*,
 };
 
-const DNS_PODS_EACH: usize = 2;
+pub(super) const DNS_PODS_EACH: usize = 2;
+
+/// Any port will do, since a refusal is an answer too.
+const DISCARD_PORT: u16 = 9;
 
 pub fn run(node: &Node, subject: &Subject) -> Result<()> {
     let (name, mut picked) = (node.kubernetes_name(), Targets::picked()?);
@@ -25,10 +28,9 @@ pub fn run(node: &Node, subject: &Subject) -> Result<()> {
                 Look::Done(targets) => targets,
                 Look::NotYet(why) => return Ok(Look::NotYet(format!("no pod of DNS is ready: {why}"))),
             };
-        let pod = targets.pods.iter().find(|pod| pod.node == name).and_then(|pod| pod.addresses.first());
         let port = cni::vxlan(subject.cni).port;
-        let probes = probes(&name, pod.is_some(), &targets, port);
-        let sent = probe::send(node, pod.copied(), &probes, &asked)?;
+        let probes = probes(&name, &targets, port);
+        let sent = probe::send(node, targets.senders.get(&name).copied(), &probes, &asked)?;
         Ok(diagnosis::of(&name, &targets, &probes, &sent, port).map_or(Look::Done(()), Look::NotYet))
     });
     sent.map_err(|error| {
@@ -37,29 +39,45 @@ pub fn run(node: &Node, subject: &Subject) -> Result<()> {
     })
 }
 
+/// Whether any of this node's probes has to reach the pods of another node.
+pub(super) fn leave(own: &str, targets: &Targets) -> bool {
+    probes(own, targets, DISCARD_PORT).iter().any(|probe| match probe.goal {
+        Goal::Range | Goal::Pod => true,
+        Goal::Dns => !targets.dns_nodes.is_empty() && !targets.dns_nodes.contains(own),
+        Goal::Service => false,
+    })
+}
+
 /// The plainest first, so that the first to fail is nearest to the cause.
-fn probes(own: &str, has_pod: bool, targets: &Targets, tunnel_port: u16) -> Vec<Probe> {
+fn probes(own: &str, targets: &Targets, tunnel_port: u16) -> Vec<Probe> {
     let mut probes = Vec::new();
     // Each node tries the next, so all take part even if they run no pod. A plain bridge has no address then.
     let ready = || targets.members.iter().filter(|it| it.is_ready && targets.kind == Some(Kind::Vxlan));
     if let Some(next) = ready().skip_while(|it| it.name != own).chain(ready()).find(|it| it.name != own) {
         probes.extend(next.gateways().map(|address| Probe {
-            goal: Goal::Gateway,
+            goal: Goal::Range,
             name: format!("the pods' range of {}", next.name),
             address,
             port: tunnel_port,
         }));
     }
-    let elsewhere = targets.pods.iter().filter(|pod| pod.node != own && !targets.is_guarded);
-    for (pod, port) in elsewhere.filter_map(|pod| Some((pod, pod.dns_port?))).take(DNS_PODS_EACH) {
+    let elsewhere = || targets.pods.iter().filter(|pod| pod.node != own);
+    for (pod, port) in elsewhere().filter_map(|pod| Some((pod, pod.dns_port?))).take(DNS_PODS_EACH) {
         let name = format!("the pod {} on {}", pod.name, pod.node);
         let to = |&address| Probe { goal: Goal::Pod, name: name.clone(), address, port };
+        probes.extend(pod.addresses.iter().map(to));
+    }
+    if let Some(pod) = elsewhere().next().filter(|_| probes.is_empty()) {
+        let name = format!("the pod {} on {}", pod.name, pod.node);
+        let to = |&address| Probe { goal: Goal::Range, name: name.clone(), address, port: DISCARD_PORT };
         probes.extend(pod.addresses.iter().map(to));
     }
     if let Some((address, port)) = targets.api {
         probes.push(Probe { goal: Goal::Service, name: "the Service kubernetes".into(), address, port });
     }
-    if let Some(address) = targets.dns.filter(|_| has_pod || !targets.is_guarded) {
+    if let Some(address) =
+        targets.dns.filter(|_| targets.senders.contains_key(own) || !targets.is_dns_guarded)
+    {
         probes.push(Probe { goal: Goal::Dns, name: "the Service of DNS".into(), address, port: 53 });
     }
     probes

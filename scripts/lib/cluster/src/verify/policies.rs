@@ -64,9 +64,9 @@ fn name(object: &Json) -> String {
     format!("{}/{}", text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
 }
 
-fn is_among(daemon_set: &Json, parts: &[&str]) -> bool {
-    let containers = items(&daemon_set["spec"]["template"]["spec"]["containers"]);
-    let mut names = containers.iter().map(|it| &it["image"]).chain([&daemon_set["metadata"]["name"]]);
+pub(super) fn is_among(workload: &Json, parts: &[&str]) -> bool {
+    let containers = items(&workload["spec"]["template"]["spec"]["containers"]);
+    let mut names = containers.iter().map(|it| &it["image"]).chain([&workload["metadata"]["name"]]);
     names.any(|name| parts.iter().any(|part| text(name).contains(part)))
 }
 

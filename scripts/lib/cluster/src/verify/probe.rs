@@ -11,8 +11,8 @@ const PADDING: u16 = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
-    /// Another node's address in its pods' range, where nothing listens.
-    Gateway,
+    /// An address in another node's pods' range, where nothing has to listen.
+    Range,
     /// A DNS pod on another node, asked by TCP in full-size packets.
     Pod,
     /// The Service of the API.
@@ -68,7 +68,7 @@ pub struct Sent {
 pub fn send(node: &Node, pod: Option<IpAddr>, probes: &[Probe], name: &str) -> Result<Sent> {
     let words = |probe: &Probe| {
         let how = match probe.goal {
-            Goal::Gateway | Goal::Service => "connect",
+            Goal::Range | Goal::Service => "connect",
             Goal::Pod => "long-query",
             Goal::Dns => "query",
         };

@@ -1,11 +1,14 @@
 //! The stage `targets`: where each node's packets go. They are what the cluster has anyway, so the check needs
 //! no image and makes no object.
 
-use std::net::IpAddr;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use garboard_sdk::json::{items, text};
 
-use super::{policies, rolled_out, troubled_pods, with_evidence};
+use super::{cloud, guards::Guards, packets, policies, rolled_out, troubled_pods, with_evidence};
 use crate::{
     cni::{
         self, Cni,
@@ -31,12 +34,17 @@ pub(super) struct Targets {
     pub kind: Option<Kind>,
     /// Every Node, if the network is ours.
     pub members: Vec<Member>,
-    /// The ready pods of kube-system that have addresses of their own. Others may be behind a mesh or a VPN.
+    /// A few ready pods of kube-system, on different nodes, whose ingress no policy limits. Those of DNS go
+    /// first. Pods of other namespaces may be behind a mesh or a VPN.
     pub pods: Vec<Pod>,
+    /// By node, the address of a ready pod of kube-system whose egress no policy limits.
+    pub senders: BTreeMap<String, IpAddr>,
     pub api: Option<(IpAddr, u16)>,
     pub dns: Option<IpAddr>,
-    /// A NetworkPolicy may keep nodes away from those pods.
-    pub is_guarded: bool,
+    /// The nodes that have a pod of DNS in the pods' network.
+    pub dns_nodes: BTreeSet<String>,
+    /// A policy may keep nodes away from DNS.
+    pub is_dns_guarded: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,9 +73,14 @@ pub fn pick(subject: &Subject) -> Result<()> {
     if targets.dns.is_none() {
         report::note("kube-system has no Service with the label k8s-app=kube-dns, so DNS is not checked");
     }
-    if targets.is_guarded {
-        report::note(
-            "kube-system has NetworkPolicies, so only its own pods ask DNS, and only by its Service",
+    if targets.is_dns_guarded {
+        report::note("a policy limits who may reach DNS, so only pods ask it, and only by its Service");
+    }
+    let is_crossed = roles::chosen()?.iter().any(|node| packets::leave(&node.kubernetes_name(), &targets));
+    if !is_crossed && inventory::nodes("all")?.len() > 1 {
+        report::warn(
+            "the network between nodes is NOT checked: no other node runs a pod of kube-system that is free of \
+             ingress policies. Run one there, or test the way between two of your own pods",
         );
     }
     state::this_run().set_json(KEY, &targets)
@@ -89,13 +102,10 @@ impl Targets {
                 && pod["metadata"]["deletionTimestamp"].is_null()
         });
         if let Some(service) = dns.filter(|service| !listed.iter().any(|pod| selects(service, pod))) {
-            return Ok(Look::NotYet(format!("the Service {} has none", text(&service["metadata"]["name"]))));
+            let has_none = || format!("the Service {} has none", text(&service["metadata"]["name"]));
+            return Ok(Look::NotYet(cloud::why_no_dns()?.unwrap_or_else(has_none)));
         }
         listed.retain(|pod| pod["spec"]["hostNetwork"] != true);
-        let mut pods: Vec<_> = listed.iter().map(|pod| Pod::of(pod, dns)).collect();
-        // One for each node is enough to send from.
-        pods.sort_by_key(|pod| (pod.node.clone(), pod.dns_port.is_none()));
-        pods.dedup_by(|later, first| later.node == first.node);
 
         let kind = match present::find(&subject.access)? {
             Network::Ours(kind) => Some(kind),
@@ -109,11 +119,39 @@ impl Targets {
                 members.push(Member { name: object.metadata.name, ranges: object.spec.pod_cidrs, is_ready });
             }
         }
-        let is_guarded = !in_system("networking.k8s.io/v1", "NetworkPolicy").items()?.is_empty()
-            && (kind.is_none() || policies::has_enforcer()?);
+        let may_enforce = kind.is_none() || policies::has_enforcer()?;
+        let guards = if may_enforce { Guards::look()? } else { Guards::default() };
+        let mut found: Vec<_> = listed.iter().map(|object| (Pod::of(object, dns), object)).collect();
+        found.sort_by_key(|(pod, _)| (pod.dns_port.is_none(), pod.node.clone()));
+        let (mut pods, mut senders) = (Vec::<Pod>::new(), BTreeMap::new());
+        let (mut dns_nodes, mut is_dns_guarded) = (BTreeSet::new(), false);
+        for (pod, object) in found {
+            let is_guarded = guards.limit_ingress(object);
+            if let Some(&address) = pod.addresses.first().filter(|_| !guards.limit_egress(object)) {
+                senders.entry(pod.node.clone()).or_insert(address);
+            }
+            if pod.dns_port.is_some() {
+                dns_nodes.insert(pod.node.clone());
+                is_dns_guarded |= is_guarded;
+            }
+            // One more than a node sends to, since it passes over its own.
+            let has_room = pods.len() <= packets::DNS_PODS_EACH && pods.iter().all(|it| it.node != pod.node);
+            if has_room && !is_guarded {
+                pods.push(pod);
+            }
+        }
         let api = kubectl::objects("v1", "Service").namespace("default").name("kubernetes").get()?;
         let api = api.and_then(|service| address(&service).zip(port(&service["spec"]["ports"][0]["port"])));
-        Ok(Look::Done(Self { kind, members, pods, api, dns: dns.and_then(address), is_guarded }))
+        Ok(Look::Done(Self {
+            kind,
+            members,
+            pods,
+            senders,
+            api,
+            dns: dns.and_then(address),
+            dns_nodes,
+            is_dns_guarded,
+        }))
     }
 }
 

@@ -50,6 +50,8 @@ fn apply(settings: &Settings) -> Result<Vec<Stage>> {
             "Describe each node"),
         once("preflight", |it| preflight::run(it).and_then(|()| endpoint::refuse_single_machine(it)),
             "Report every problem, before any change"),
+        each("upgrade-resume", upgrade::etcd::resume, "Settle a patch of etcd that was cut off")
+            .nodes(&control_planes).concurrency(1).timeout(limit),
         once("upgrade-check", upgrade::check::run, "Refuse a version that the cluster can't go to").timeout(limit),
         each("host", |node, it| host::run(&it.machine(node)?, &it.system, &it.topology()),
             "Set the hostname, hosts, proxy and DNS").group("prepare"),

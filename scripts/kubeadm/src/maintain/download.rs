@@ -6,7 +6,11 @@ use garboard_cluster::{
     prelude::*,
 };
 
-use crate::{Settings, settings::PROGRAMS};
+use crate::{
+    Settings,
+    settings::{PROGRAMS, kubeadm::EtcdUpgrade},
+    upgrade,
+};
 
 pub fn folder(settings: &Settings) -> Result<&str> {
     let missing = || Error::in_settings("/bundle", "set `bundle` to the folder that is to hold it");
@@ -53,7 +57,13 @@ pub fn images(settings: &Settings) -> Result<()> {
     let mut images = own.images.clone().map_or_else(|| listed_by_kubeadm(settings), Ok)?;
     let etcd = images.iter().find(|image| image.contains("/etcd:"));
     let restoring = etcd.map(|etcd| settings.backup.restoring_tool(etcd)).map(|[image, _]| image);
-    images.extend(restoring.filter(|image| !images.contains(image)));
+    let late_patch = match &settings.kubeadm.etcd_upgrade {
+        Some(EtcdUpgrade::Through(tag)) => etcd.map(|etcd| upgrade::etcd::with_tag(etcd, tag)),
+        _ => None,
+    };
+    for image in [restoring, late_patch] {
+        images.extend(image.filter(|image| !images.contains(image)));
+    }
     images.extend(own.extra_images.iter().chain(settings.vip.iter().map(|vip| &vip.image)).cloned());
     let mut rows = Vec::new();
     for architecture in &own.architectures {

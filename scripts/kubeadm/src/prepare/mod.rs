@@ -40,10 +40,15 @@ const FOLDERS: [&str; 19] = [
 ];
 
 pub fn containerd(node: &Node, settings: &Settings) -> Result<()> {
-    converge_containerd(node, settings, false)
+    converge_containerd(node, settings, false, None)
 }
 
-pub fn converge_containerd(node: &Node, settings: &Settings, is_drained: bool) -> Result<()> {
+pub fn converge_containerd(
+    node: &Node,
+    settings: &Settings,
+    is_drained: bool,
+    running_kubelet: Option<Version>,
+) -> Result<()> {
     let repository = cluster_config::image_repository(settings)?;
     let needs = containerd::Needs {
         kubernetes: settings.version,
@@ -52,6 +57,7 @@ pub fn converge_containerd(node: &Node, settings: &Settings, is_drained: bool) -
         image_repository: repository.as_deref(),
         live_image_repository: || Ok(outline::live()?.image_repository),
         is_drained,
+        running_kubelet,
     };
     containerd::run(&settings.machine(node)?, &settings.containerd, &needs)
 }

@@ -70,7 +70,9 @@ pub fn refuse_old_containerd(settings: &Settings) -> Result<()> {
         return Ok(());
     }
     let (least, mut problems) = (releases::of(settings.version).containerd, Vec::new());
-    for node in roles::chosen()? {
+    let mut in_minor = NodeObject::all()?;
+    in_minor.retain(|object| object.kubelet_version().is_some_and(|it| it.minor == settings.version.minor));
+    for node in roles::chosen()?.into_iter().filter(|node| !in_minor.iter().any(|object| object.is(node))) {
         let found = preflight::survey(&node, settings)?.containerd;
         if let Some(found) = found.as_deref().and_then(Version::parse).filter(|found| *found < least) {
             problems.push(format!("{} has containerd {found}; give it {least} or later", node.name));

@@ -1,6 +1,7 @@
-//! etcd's way to its next minor, which kubeadm takes from any patch, and the stage `upgrade-etcd`.
+//! etcd's way to its next minor, which kubeadm takes from any patch, and the stages `upgrade-etcd` and
+//! `upgrade-resume`.
 
-use garboard_cluster::prelude::*;
+use garboard_cluster::{bundle::images, prelude::*};
 
 use crate::{
     Settings,
@@ -17,6 +18,10 @@ use crate::{
 
 /// A key of this run: the control planes whose member has to run a later patch first.
 pub const EARLY_MEMBERS: &str = "upgrade/early-etcd-members";
+
+/// etcd's manifest from before its image changed, until the new one has started.
+const OLD_MANIFEST: &str = "/etc/kubernetes/garboard/etcd-before-patch.yaml";
+const IMAGE: &str = "/spec/containers/0/image";
 
 /// Returns those control planes, or adds why the upgrade can't go on. All members count, whatever `--nodes` says.
 pub fn check(cluster: &Cluster, settings: &Settings, problems: &mut Vec<String>) -> Result<Vec<String>> {
@@ -75,14 +80,11 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     stacked_etcd::quorum(&cluster, settings)?.refuse_outage(node)?;
     let path = Component::Etcd.manifest();
     let mut pod = traces.pod(Component::Etcd)?;
-    let image =
-        pod.pointer_mut("/spec/containers/0/image").with_context(|| format!("{path} names no image"))?;
-    let name = json::text(image).split('@').next().unwrap_or_default();
-    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name);
-    let wanted = format!("{name}:{tag}");
+    let image = pod.pointer_mut(IMAGE).with_context(|| format!("{path} names no image"))?;
+    let wanted = with_tag(json::text(image), tag);
     *image = wanted.as_str().into();
 
-    // The kubelet ends the old pod before it pulls. A bundle's images have been imported.
+    // The kubelet ends the old pod before it pulls.
     if settings.bundle.is_none() {
         let mut config = cluster.config.clone();
         put(&mut config, "/etcd/local/imageTag", tag.as_str());
@@ -90,11 +92,19 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         let config = documents::stream(&[init, cluster_config::for_kubeadm(&config)])?;
         let pulled = program::kubeadm(node, &["config", "images", "pull"], &config).run();
         pulled.with_context(|| format!("pull {wanted}, whose tag `kubeadm.etcd_upgrade` names"))?;
+    } else {
+        ensure!(
+            run::is_plan() || images::has_image(node, settings.socket(), &images::in_full(&wanted))?,
+            "{} lacks {wanted}, whose tag `kubeadm.etcd_upgrade` names; `garboard run bundle` adds it to the bundle",
+            node.name
+        );
     }
     if let Some(record) = records::read::<ControlPlane>(&traces, CONTROL_PLANE)? {
         records::write(node, CONTROL_PLANE, &ControlPlane { manifests: None, ..record })?;
     }
-    let manifest = node.file(&path).sudo().mode(0o600).show_diff();
+    let (manifest, kept, old) =
+        (file(node, &path), file(node, OLD_MANIFEST), traces.text(&path).unwrap_or_default());
+    kept.write(old)?;
     manifest.write(documents::pretty(&pod))?;
     if run::is_plan() {
         return Ok(());
@@ -103,11 +113,60 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         .and_then(|()| stacked_etcd::wait_for_control_plane(node, &traces, &cluster, settings));
     match started {
         Err(error) if matches!(error.code, Code::Failed | Code::Timeout) => {
-            manifest.write(traces.text(&path).unwrap_or_default())?;
+            manifest.write(old)?;
+            kept.remove()?;
             Err(kubelet::explain(node, "etcd's old manifest is back in place", error))
         }
-        started => started,
+        started => started.and_then(|()| kept.remove().map(drop)),
     }
+}
+
+/// Settles a change of image that was cut off. It comes before all that needs the API, which may be down with
+/// this member.
+pub fn resume(node: &Node, settings: &Settings) -> Result<()> {
+    let kept = file(node, OLD_MANIFEST);
+    let Some(old) = kept.read_text()? else { return Ok(()) };
+    ensure!(
+        !run::is_plan(),
+        Code::Withheld,
+        "etcd's change of image was cut off, and apply sees how it ended"
+    );
+    let traces = Traces::of(node)?;
+    let old_pod = json::from_yaml(&old).with_context(|| format!("parse {OLD_MANIFEST}"))?;
+    if let Some(image) = other_patch(&old_pod, traces.pod(Component::Etcd)?) {
+        let url = traces.api_url()?;
+        connect::publish(node, &url)?;
+        match wait_for_image(node, &image, settings) {
+            Err(error) if matches!(error.code, Code::Failed | Code::Timeout) => {
+                report::warn(format!("etcd didn't start with {image}, so it gets its old manifest back"));
+                file(node, &Component::Etcd.manifest()).write(old)?;
+                let old_image = old_pod.pointer(IMAGE).map_or("", json::text);
+                let explain = |error| kubelet::explain(node, "etcd's old manifest is back in place", error);
+                wait_for_image(node, old_image, settings).map_err(explain)?;
+            }
+            started => started?,
+        }
+    }
+    kept.remove().map(drop)
+}
+
+/// The pod's image, if another patch of etcd is all that differs. Anything else is later work, which must stay.
+fn other_patch(old: &Json, mut pod: Json) -> Option<String> {
+    let old_image = old.pointer(IMAGE)?;
+    let image = std::mem::replace(pod.pointer_mut(IMAGE)?, old_image.clone());
+    let minor = |image: &Json| Version::of_image(json::text(image)).map(|it| (it.major, it.minor));
+    (pod == *old && image != *old_image && minor(&image) == minor(old_image))
+        .then(|| json::text(&image).into())
+}
+
+pub fn with_tag(image: &str, tag: &str) -> String {
+    let name = image.split('@').next().unwrap_or_default();
+    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name);
+    format!("{name}:{tag}")
+}
+
+fn file(node: &Node, path: &str) -> File {
+    node.file(path).sudo().mode(0o600).show_diff()
 }
 
 fn wait_for_image(node: &Node, image: &str, settings: &Settings) -> Result<()> {

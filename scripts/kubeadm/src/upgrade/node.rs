@@ -46,8 +46,9 @@ pub fn pick(settings: &Settings) -> Result<()> {
 
 pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     let running = || NodeObject::once_registered(node, settings.ready_timeout).map(|it| it.kubelet_version());
+    let converge_containerd = || prepare::converge_containerd(node, settings, true, running()?);
     if containerd::awaits_drain(node)? && running()? == Some(settings.version) {
-        return prepare::converge_containerd(node, settings, true);
+        return converge_containerd();
     }
     // The kubelet's version doesn't tell whether kubeadm has run, since a step of the environment may have
     // changed it. So a turn that was cut off is taken whole again.
@@ -55,28 +56,39 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
         programs::install(node, settings, &["kubeadm"])?;
         command::upgrade(node, "node", settings)?.run()?;
     }
-    programs::install(node, settings, &PROGRAMS)?;
-    // The new version may need a newer containerd, and name another pause image.
+    // A new minor may need a newer containerd, which only the old kubelet shows, and kubeadm may name another
+    // pause image.
     if !settings.preflight.any_os {
-        prepare::converge_containerd(node, settings, true)?;
+        converge_containerd()?;
     }
-    if node.is_control_plane() {
-        let traces = Traces::of(node)?;
-        if settings.loopback {
-            loopback::converge(node, &traces, settings)?;
-        }
-        // It reads admin.conf only when it starts, and kubeadm has renewed the certificate in that.
-        if traces.has(KUBE_VIP) {
-            static_pod::change(node, "restart kube-vip", "end_containers kube-vip", settings.socket())
-                .run()?;
-        }
+    programs::install(node, settings, &PROGRAMS)?;
+    let traces = Traces::of(node)?;
+    if node.is_control_plane() && settings.loopback {
+        loopback::converge(node, &traces, settings)?;
     }
     let explain = |error| kubelet::explain(node, "It stays cordoned, and the next apply carries on", error);
     systemctl(node, ["daemon-reload"]).run()?;
-    if systemctl(node, ["restart", "kubelet"]).run().map_err(explain)?.is_withheld() {
+    if !systemctl(node, ["restart", "kubelet"]).run().map_err(explain)?.is_withheld() {
+        kubelet::wait(node, &traces, settings).map_err(explain)?;
+        let what = format!("the kubelet of {} to report {}", node.name, settings.version);
+        settings.patiently(what).until(|| Ok(running()? == Some(settings.version))).map_err(explain)?;
+    }
+    if node.is_control_plane() && traces.has(KUBE_VIP) {
+        restart_kube_vip(node, &traces, settings).map_err(explain)?;
+    }
+    Ok(())
+}
+
+/// It reads admin.conf only when it starts, and kubeadm has renewed the certificate in that. Only a kubelet
+/// that works starts it again.
+fn restart_kube_vip(node: &Node, traces: &Traces, settings: &Settings) -> Result<()> {
+    let socket = settings.socket();
+    if static_pod::change(node, "restart kube-vip", "end_containers kube-vip", socket).run()?.is_withheld() {
         return Ok(());
     }
-    kubelet::wait(node, &Traces::of(node)?, settings).map_err(explain)?;
-    let what = format!("the kubelet of {} to report {}", node.name, settings.version);
-    settings.patiently(what).until(|| Ok(running()? == Some(settings.version))).map_err(explain)
+    let what = format!("kube-vip to run again on {}", node.name);
+    settings.patiently(what).until(|| static_pod::is_running(node, "kube-vip", socket))?;
+    let Some(vip) = &settings.vip else { return Ok(()) };
+    let (_, port) = traces.advertised()?;
+    health::wait_for_api(node, &address::url(&vip.address, port), settings.patience())
 }

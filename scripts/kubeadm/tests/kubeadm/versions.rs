@@ -11,6 +11,7 @@ use crate::{
 };
 
 const SOURCE: &str = "/etc/apt/sources.list.d/garboard-kubernetes.sources";
+pub const OPEN_FILES: &str = "/etc/systemd/system/containerd.service.d/00-garboard-open-files.conf";
 
 #[track_caller]
 fn assert_refused(bed: &mut Bed, parts: &[&str]) {
@@ -36,6 +37,7 @@ fn a_new_node_gets_a_held_containerd_that_goes_with_its_version() {
         );
         bed.apply().ok();
         assert_eq!(bed.node("wk-1").fact(&format!("package {package}")), "installed hold 1-1.1", "{version}");
+        assert_eq!(bed.node("wk-1").exists(OPEN_FILES), version != "1.34.3", "{version}");
         bed.apply().assert_unchanged();
     }
 }
@@ -53,8 +55,55 @@ fn a_containerd_that_cant_be_made_new_enough_is_refused() {
         for name in packages {
             bed.node("wk-1").set(&format!("package {name}"), "installed install 1");
         }
+        join(&mut bed);
         assert_refused(&mut bed, &["wk-1: Kubernetes 1.37.1 needs containerd 2.2.0 or later", way_out]);
     }
+}
+
+#[test]
+fn fresh_lists_decide_for_a_new_node_and_a_member_is_told_to_fetch_them() {
+    let mut bed = worker(json!({ "version": "1.37.1", "containerd": { "source": "distribution" } }));
+    bed.node("wk-1").set("stale containerd", "1.7.12-0ubuntu4");
+    let (mut member, mut hopeless) = (bed.clone(), bed.clone());
+    bed.node("wk-1").set("stock containerd", "2.2.1-0ubuntu1~24.04.2");
+    assert!(bed.plan("apply").ok().known_after_apply().contains(&"containerd on wk-1".into()));
+    bed.apply().ok();
+
+    assert!(hopeless.apply().failure().message.contains("apt lists only 1.7.24"));
+    assert!(!hopeless.node("wk-1").exists("/usr/bin/containerd"));
+    join(&mut member);
+    assert_refused(&mut member, &["apt lists only 1.7.12", "run `apt-get update` there"]);
+}
+
+#[test]
+fn a_bad_source_that_a_cut_off_run_left_is_taken_back_by_the_next() {
+    const DOCKER: &str = "/etc/apt/sources.list.d/garboard-docker.sources";
+    let settings = json!({ "containerd": { "source": "docker" }, "apt": { "docker": { "url": "http://typo.example" } } });
+    let mut bed = worker(settings);
+    bed.on(["apt-get", "update"], |call| match call.node().text(DOCKER) {
+        Some(source) if source.contains("typo") => {
+            if call.node().fact("was cut off").is_null() {
+                call.node().set("was cut off", true);
+                return Reply::error(Code::Unreachable);
+            }
+            Reply::fail(
+                100,
+                "E: The repository 'http://typo.example trixie Release' does not have a Release file.",
+            )
+        }
+        _ => Reply::ok(),
+    });
+    bed.apply().failure();
+    assert!(file(&mut bed, DOCKER).contains("typo"));
+
+    let mut without = bed.clone();
+    bed.settings["apt"] = json!({});
+    bed.apply().ok();
+    assert!(file(&mut bed, DOCKER).contains("download.docker.com"));
+    without.settings["containerd"] = json!({});
+    without.apply().ok();
+    assert!(!without.node("wk-1").exists(DOCKER));
+    without.apply().assert_unchanged();
 }
 
 #[test]

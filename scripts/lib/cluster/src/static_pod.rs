@@ -2,6 +2,8 @@
 
 use garboard_sdk::prelude::*;
 
+const LOAD_FUNCTIONS: &str = r#"eval "$(cat "$FUNCTIONS")""#;
+
 pub fn command(pod: &Json) -> impl Iterator<Item = &str> {
     let lists = ["command", "args"].map(|key| json::items(&pod["spec"]["containers"][0][key]));
     lists.into_iter().flatten().filter_map(Json::as_str)
@@ -63,6 +65,15 @@ pub fn mounts(pod: &Json) -> Vec<Mount<'_>> {
 
 /// A change as root, in which the functions of static_pod.sh can be used. `socket` is containerd's.
 pub fn change(node: &Node, label: &str, script: &str, socket: &str) -> Command {
-    let command = node.change_sh(&format!("eval \"$(cat \"$FUNCTIONS\")\"\n{script}"));
+    with_functions(node.change_sh(&format!("{LOAD_FUNCTIONS}\n{script}")), label, socket)
+}
+
+/// Whether a container of this name runs in kube-system.
+pub fn is_running(node: &Node, name: &str, socket: &str) -> Result<bool> {
+    let look = node.observe_sh(&format!("{LOAD_FUNCTIONS}\nprocesses \"$1\"")).arg(name);
+    Ok(!with_functions(look, "look for a static pod's process", socket).text()?.is_empty())
+}
+
+fn with_functions(command: Command, label: &str, socket: &str) -> Command {
     command.scratch_file("FUNCTIONS", include_str!("static_pod.sh")).env("SOCKET", socket).sudo().label(label)
 }

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use garboard_sdk::{Json, json};
 
 use super::{assert_refused, bring_up, choose, cluster, milestones};
+use crate::{fake::machine::place_containerd, versions::OPEN_FILES};
 
 #[test]
 fn after_a_reset_that_is_cut_anywhere_apply_makes_a_new_cluster() {
@@ -48,6 +49,26 @@ fn uninstall_takes_back_what_was_added_and_no_more_wherever_it_is_cut() {
     bed.sweep("uninstall");
     assert_eq!(packages(&bed.node("wk-1").facts), ["package socat"]);
     assert_eq!(bed.node("wk-1").files, bare);
+}
+
+#[test]
+fn uninstall_takes_back_only_our_own_hold_and_limit_of_open_files() {
+    let mut bed = cluster(&["cp-1"]);
+    let before = [("wk-1", "installed install 1"), ("wk-2", "installed hold 1")];
+    for (name, package) in before {
+        let node = bed.add_node(name, ["worker"]);
+        place_containerd(node, "1.7.24", "version = 2");
+        node.set("package containerd", package);
+    }
+    bed.add_node("wk-3", ["worker"]).set("stock containerd", "2.2.1-1");
+    bed.apply().ok();
+    assert_eq!(bed.node("wk-1").fact("package containerd"), "installed hold 1");
+    assert!(bed.node("wk-3").exists(OPEN_FILES));
+    bed.sweep("uninstall");
+    for (name, package) in before {
+        assert_eq!(bed.node(name).fact("package containerd"), package, "{name}");
+    }
+    assert!(!bed.node("wk-3").exists(OPEN_FILES));
 }
 
 #[test]

@@ -174,6 +174,10 @@ fn a_bundle_is_fetched_once_wherever_the_run_is_cut() {
     ["curl", "skopeo"].iter().for_each(|program| bed.repeatable(program));
     bed.sweep("bundle");
     assert_eq!(bed.world.operator.text("bundle/arm64/SHA256SUMS").unwrap().lines().count(), 4);
+
+    bed.settings["download"]["images"] = json!(["r.example:5000/etcd:3.6.5-0"]);
+    bed.settings["kubeadm"]["etcd_upgrade"] = json!({ "through": "3.5.32-0" });
+    assert_eq!(milestones(&bed.run("bundle").ok(), &["//r.example:5000/etcd:3.5.32-0"]).len(), 2);
 }
 
 #[test]

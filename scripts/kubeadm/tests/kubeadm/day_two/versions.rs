@@ -6,12 +6,17 @@ use garboard_sdk::{
 };
 
 use super::{add_pod, assert_refused, choose, cluster, milestones};
-use crate::fake::{
-    kubeadm::{self as fake, API_SERVER},
-    machine::CONFIG,
+use crate::{
+    fake::{
+        kubeadm::{self as fake, API_SERVER},
+        machine::CONFIG,
+    },
+    prepare::add_bundle,
+    versions::OPEN_FILES,
 };
 
 const ETCD: &str = "/etc/kubernetes/manifests/etcd.yaml";
+const OLD_ETCD: &str = "/etc/kubernetes/garboard/etcd-before-patch.yaml";
 
 /// Made anew, with these settings over the usual ones.
 fn made_with(names: &[&str], settings: Json) -> Bed {
@@ -34,19 +39,85 @@ fn an_old_containerd_is_replaced_in_the_drained_turn_wherever_the_run_is_cut() {
     add_pod(&mut bed, "web-1", "wk-1");
     bed.settings["version"] = "1.35.0".into();
     bed.plan("apply").ok();
-    let steps = ["kubeadm upgrade apply", "evict", "containerd.io containerd-", "restart kubelet"];
+    let steps =
+        ["kubeadm upgrade apply", "evict", OPEN_FILES, "containerd.io containerd-", "restart kubelet"];
     let order = [
         "cp-1: kubeadm upgrade apply",
+        &format!("cp-1: {OPEN_FILES}"),
         "cp-1: containerd.io containerd-",
         "cp-1: restart kubelet",
         "evict",
+        &format!("wk-1: {OPEN_FILES}"),
         "wk-1: containerd.io containerd-",
         "wk-1: restart kubelet",
     ];
     bed.repeatable("save etcd");
     bed.repeatable("apt-mark");
+    bed.repeatable("systemctl restart containerd");
     assert_eq!(milestones(&bed.sweep("apply"), &steps), order);
     assert_eq!(bed.node("wk-1").fact("package containerd.io"), "installed hold 1-1.1");
+    assert!(bed.node("wk-1").text(OPEN_FILES).unwrap().ends_with("\n[Service]\nLimitNOFILE=1048576\n"));
+}
+
+#[test]
+fn a_patch_upgrade_leaves_an_old_containerd_alone() {
+    let mut made = made_with(&["cp-1", "wk-1"], json!({ "version": "1.35.1" }));
+    for node in made.world.nodes.values_mut() {
+        node.write("/usr/bin/containerd", "containerd github.com/containerd/containerd 1.7.24");
+        node.remove(OPEN_FILES);
+    }
+    made.settings["version"] = "1.35.2".into();
+    for settings in [
+        json!({}),
+        json!({ "containerd": { "source": "existing" } }),
+        json!({ "preflight": { "any_os": true } }),
+    ] {
+        let mut bed = made.clone();
+        garboard_cluster::documents::merge(&mut bed.settings, &settings);
+        let steps = milestones(&bed.apply().ok(), &["containerd", "restart kubelet"]);
+        assert_eq!(steps, ["cp-1: restart kubelet", "wk-1: restart kubelet"], "{settings}");
+    }
+}
+
+#[test]
+fn a_kubelet_that_was_installed_ahead_of_its_turn_still_gets_a_new_containerd() {
+    let mut bed = made_with(&["cp-1", "wk-1"], json!({ "version": "1.34.3" }));
+    bed.settings["version"] = "1.35.0".into();
+    bed.node("wk-1").write("/usr/bin/kubelet", "v1.35.0");
+    bed.apply().ok();
+    assert_eq!(bed.node("wk-1").fact("package containerd.io"), "installed hold 1-1.1");
+}
+
+#[test]
+fn mirrors_that_the_new_containerd_cant_load_stop_the_upgrade_before_the_control_plane() {
+    let mut bed = made_with(&["cp-1", "wk-1"], json!({ "version": "1.34.3" }));
+    let mirrors =
+        "version = 2\n[plugins.'io.containerd.grpc.v1.cri'.registry.mirrors.'docker.io']\nendpoint = []";
+    bed.node("wk-1").write(CONFIG, mirrors);
+    bed.settings["version"] = "1.35.0".into();
+
+    // What Docker offers is known only once its repository is added.
+    let outcome = bed.clone().apply();
+    assert!(outcome.failure().message.contains("containerd.io 2.2.0, whose CRI"), "{}", outcome.failure());
+    assert_eq!(milestones(&outcome, &["kubeadm upgrade", "apt-get install"]), [""; 0]);
+
+    bed.node("wk-1").set("stock containerd", "2.2.1-0ubuntu1");
+    assert_refused(&mut bed, "apply", "move them into `containerd.registries`");
+    bed.node("wk-1").set("stock containerd", "2.2.2-0ubuntu1");
+    bed.apply().ok();
+    assert_eq!(bed.node("wk-1").text(CONFIG).unwrap(), mirrors);
+}
+
+#[test]
+fn a_member_with_no_config_doesnt_adopt_that_of_dockers_package() {
+    let mut bed = cluster(&["cp-1"]);
+    bed.node("cp-1").remove(CONFIG);
+    bed.apply().assert_unchanged();
+    bed.settings["containerd"] = json!({ "source": "docker" });
+    ["apt-mark", "systemctl restart containerd"].iter().for_each(|again| bed.repeatable(again));
+    bed.sweep("apply");
+    let config = bed.node("cp-1").text(CONFIG).unwrap();
+    assert!(config.contains("SystemdCgroup = true") && !config.contains("disabled_plugins"), "{config}");
 }
 
 #[test]
@@ -155,7 +226,18 @@ fn kube_vip_starts_at_1_28_and_an_upgrade_restarts_it() {
 
     bed.apply().ok();
     bed.settings["version"] = "1.33.5".into();
-    let steps = ["kubeadm upgrade", "end_containers kube-vip"];
+    let steps = ["kubeadm upgrade", "restart kubelet", "end_containers kube-vip"];
+    let (mut bad_kubelet, mut bad_vip) = (bed.clone(), bed.clone());
+    bad_kubelet.on(["systemctl", "restart", "kubelet"], |call| {
+        call.node().set("kubelet down", true);
+        Reply::ok()
+    });
+    let outcome = bad_kubelet.apply();
+    assert!(outcome.failure().message.contains("the kubelet of cp-1"), "{}", outcome.failure());
+    assert_eq!(milestones(&outcome, &steps[2..]), [""; 0]);
+    bad_vip.on_label("look for a static pod's process", |_| Reply::ok());
+    assert!(bad_vip.apply().failure().message.contains("kube-vip to run again on cp-1"));
+
     assert_eq!(milestones(&bed.apply().ok(), &steps), steps.map(|step| format!("cp-1: {step}")));
 }
 
@@ -199,5 +281,53 @@ fn etcds_step_to_a_late_patch_is_finished_wherever_it_is_cut() {
     // A snapshot is taken afresh until an API server has moved, and so would name either image.
     bed.settings["backup"] = json!({ "before_upgrade": false });
     bed.repeatable("kubeadm config images pull");
+    ["write", "remove"].iter().for_each(|verb| bed.repeatable(&format!("{verb} {OLD_ETCD}")));
     assert_eq!(milestones(&bed.sweep("apply"), &["images pull"]), ["cp-1: images pull", "cp-2: images pull"]);
+}
+
+#[test]
+fn with_a_bundle_etcd_is_stopped_only_for_an_image_that_the_node_has() {
+    let mut bed = cluster(&["cp-1"]);
+    bed.settings["version"] = "1.34.3".into();
+    bed.settings["bundle"] = "bundle".into();
+    bed.settings["kubeadm"]["etcd_upgrade"] = json!({ "through": "3.5.32-0" });
+    add_bundle(&mut bed, "1.34.3");
+    bed.plan("apply").ok();
+    let outcome = bed.apply();
+    assert!(
+        outcome.failure().message.contains("lacks registry.k8s.io/etcd:3.5.32-0"),
+        "{}",
+        outcome.failure()
+    );
+    assert_eq!(milestones(&outcome, &[ETCD]), [""; 0]);
+    bed.node("cp-1").set("image registry.k8s.io/etcd:3.5.32-0", "");
+    bed.apply().ok();
+}
+
+#[test]
+fn a_lone_etcd_that_a_cut_off_run_left_down_gets_its_old_manifest_back() {
+    let mut bed = cluster(&["cp-1"]);
+    bed.settings["version"] = "1.34.3".into();
+    bed.settings["kubeadm"]["etcd_upgrade"] = json!({ "through": format!("3.5.32-{}", fake::FATAL) });
+    bed.controller(|world| {
+        let node = world.node("cp-1");
+        let is_down = node.text(ETCD).unwrap().contains(fake::FATAL);
+        node.unreachable = is_down && node.fact("is back").is_null();
+        node.set("api down", is_down.then_some(true));
+        world.cluster.unreachable = is_down;
+    });
+    bed.apply().failure();
+    let node = bed.node("cp-1");
+    assert!(node.text(ETCD).unwrap().contains(fake::FATAL));
+    node.set("is back", true);
+    node.unreachable = false;
+
+    // Data that a later minor may have opened never goes back to an earlier one.
+    let mut moved_on = bed.clone();
+    edit(&mut moved_on, "cp-1", ETCD, "etcd:3.5.32", "etcd:3.6.5");
+    assert_eq!(milestones(&moved_on.apply(), &[ETCD]), [""; 0]);
+
+    bed.settings["kubeadm"]["etcd_upgrade"]["through"] = "3.5.32-0".into();
+    assert_eq!(milestones(&bed.apply().ok(), &[ETCD]).len(), 2);
+    assert!(!bed.node("cp-1").exists(OLD_ETCD));
 }

@@ -46,6 +46,7 @@ fn upgrades(bed: &mut Bed) {
     bed.repeatable("kubeadm upgrade node");
     bed.repeatable("systemctl restart kubelet");
     bed.on_label("restart kube-vip", |_| Reply::ok());
+    bed.on_label("look for a static pod's process", |_| Reply::out("1207\n"));
 }
 
 pub fn upgrade(call: &mut Call) -> Reply {

@@ -6,6 +6,7 @@
 //! | `unit NAME` | its active and enabled states |
 //! | `survey` | lines that go before the survey's own, and so win |
 //! | `stock containerd` | the version that the distribution offers |
+//! | `stale containerd` | the one that its lists have until an update |
 //! | `no dpkg` | true on another system |
 //! | `containerd-runs` | the config that the daemon last read |
 //!
@@ -143,7 +144,7 @@ fn apt(bed: &mut Bed) {
         _ => Reply::out(format!("-----BEGIN PGP PUBLIC KEY BLOCK-----\n{}\n", call.argv[4])),
     });
     bed.on(["dpkg", "--force-confdef"], |call| done(call, "dpkg-interrupted", Json::Null));
-    bed.on(["apt-get", "update"], |_| Reply::ok());
+    bed.on(["apt-get", "update"], |call| done(call, "stale containerd", Json::Null));
     bed.on(["apt-cache", "policy"], |call| {
         let is_dockers = call.argv[3] == "containerd.io";
         let node = call.node();
@@ -152,7 +153,7 @@ fn apt(bed: &mut Bed) {
                 "2.2.0-2~debian.13~trixie"
             }
             true => return Reply::ok(),
-            false => text(node, "stock containerd", STOCK_CONTAINERD),
+            false => text(node, "stale containerd", text(node, "stock containerd", STOCK_CONTAINERD)),
         };
         Reply::out(format!("containerd:\n  Installed: (none)\n  Candidate: {candidate}\n"))
     });
@@ -349,7 +350,7 @@ fn containerd(bed: &mut Bed) {
         Reply::out(lines.join("\n"))
     });
     bed.on(["systemctl", "restart", "containerd"], |call| {
-        let config = call.node().text(CONFIG);
+        let config = call.node().text(CONFIG).unwrap_or_default();
         done(call, "containerd-runs", config)
     });
     bed.on(["ctr", "--address"], |call| {

@@ -18,6 +18,7 @@ pub static DEBIAN: Distribution = Distribution {
     functions: include_str!("debian.sh"),
     package_manager,
     program: "apt",
+    refresh_lists: "apt-get update",
     proxy_config,
     proxy_file: "/etc/apt/apt.conf.d/90garboard-proxy",
     containerd_package: "containerd",
@@ -32,6 +33,9 @@ pub static DEBIAN: Distribution = Distribution {
 };
 
 const KUBERNETES: &str = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb";
+
+/// Owed from before a source is written until an update with it has succeeded.
+const CONFIRM: &str = "confirm-apt-source";
 
 struct Apt<'a> {
     node: Node,
@@ -50,6 +54,15 @@ fn package_manager<'a>(
     let apt =
         proxy.variables().into_iter().fold(apt, |apt, (name, value)| apt.env(name.to_lowercase(), value));
     Box::new(Apt { node: node.clone(), apt, settings })
+}
+
+impl Apt<'_> {
+    fn add_source(&self, source: &apt::Source, key: &Key) -> Result<()> {
+        self.node.owe(CONFIRM)?;
+        self.apt.add_source(source, key)?;
+        self.apt.update()?;
+        self.node.settle(CONFIRM)
+    }
 }
 
 impl PackageManager for Apt<'_> {
@@ -94,6 +107,23 @@ impl PackageManager for Apt<'_> {
         self.apt.purge(names)
     }
 
+    fn confirm_repositories(&self) -> Result<()> {
+        let confirm = || match self.apt.update() {
+            // Each is written again before the next install from it.
+            Err(error) if matches!(error.code, Code::Exited | Code::Timeout) => {
+                for name in ["kubernetes", "docker"] {
+                    let path = format!("/etc/apt/sources.list.d/garboard-{name}.sources");
+                    if self.node.file(&path).sudo().remove()? {
+                        report::warn(format!("{path} is removed, since apt's update failed: {error}"));
+                    }
+                }
+                Ok(())
+            }
+            updated => updated,
+        };
+        self.node.if_owed(CONFIRM, confirm).map(drop)
+    }
+
     fn add_kubernetes_repository(&self, version: Version) -> Result<()> {
         let own = &self.settings.kubernetes;
         let fill = |url: &str, minor: u32| url.replace("{minor}", &format!("1.{minor}"));
@@ -103,8 +133,8 @@ impl PackageManager for Apt<'_> {
             let newest = fill(KUBERNETES, releases::newest().minor.max(version.minor));
             key = Key::Url(format!("{newest}/Release.key"));
         }
-        let added = self.apt.add_source(&apt::source("kubernetes", url, "/").heading(MARK), &key);
-        added.and_then(|()| self.apt.update()).context("Kubernetes' repository and key (`apt.kubernetes`)")
+        let added = self.add_source(&apt::source("kubernetes", url, "/").heading(MARK), &key);
+        added.context("Kubernetes' repository and key (`apt.kubernetes`)")
     }
 
     fn add_docker_repository(&self, os: &str, codename: &str) -> Result<()> {
@@ -115,8 +145,7 @@ impl PackageManager for Apt<'_> {
         let upstream = "https://download.docker.com/linux/{os}";
         let (url, key) = locate(&self.settings.docker, upstream, "gpg", |url| url.replace("{os}", os));
         let source = apt::source("docker", url, codename).heading(MARK).components("stable");
-        let added = self.apt.add_source(&source, &key);
-        added.and_then(|()| self.apt.update()).context("Docker's repository and key (`apt.docker`)")
+        self.add_source(&source, &key).context("Docker's repository and key (`apt.docker`)")
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::prelude::*;
 
-/// Its lines are `package NAME`, `masked UNIT`, `disabled UNIT`, and `runtime containerd` if the node had none.
+/// Its lines are `package NAME`, `held NAME`, `masked UNIT`, `disabled UNIT`, and `runtime containerd` if the
+/// node had none.
 pub const PATH: &str = "/etc/garboard/added-v1";
 
 /// Call it before the change. A plan leaves it out, since most entries are known only then.

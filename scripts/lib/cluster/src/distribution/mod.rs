@@ -18,6 +18,8 @@ pub struct Distribution {
     pub package_manager: for<'a> fn(&Node, &'a PackageSettings, &ProxyRules) -> Box<dyn PackageManager + 'a>,
     /// What messages call that.
     pub program: &'static str,
+    /// The command by which a person fetches its lists.
+    pub refresh_lists: &'static str,
     /// Its config for a proxy, and where that goes.
     pub proxy_config: fn(&ProxyRules) -> String,
     pub proxy_file: &'static str,
@@ -51,6 +53,9 @@ pub trait PackageManager {
     fn set_held(&self, names: &[&str], held: bool) -> Result<()>;
     /// Returns those that stay, since others need them.
     fn purge<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>>;
+    /// If a run was cut off before it had tried a repository that it added, tries that, and takes it back if
+    /// it fails. It looks for itself.
+    fn confirm_repositories(&self) -> Result<()>;
     fn add_kubernetes_repository(&self, version: Version) -> Result<()>;
     /// By the ID and VERSION_CODENAME of os-release.
     fn add_docker_repository(&self, os: &str, codename: &str) -> Result<()>;

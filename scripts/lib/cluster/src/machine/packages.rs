@@ -17,6 +17,7 @@ pub fn run(machine: &Machine, settings: &PackageSettings) -> Result<()> {
         wanted.iter().map(String::as_str).filter(is_missing).collect()
     };
 
+    machine.packages.confirm_repositories()?;
     let mut facts = look()?;
     let names = missing(&facts);
     if !names.is_empty() && !machine.packages.install(&names, &[])?.is_withheld() {

@@ -94,6 +94,9 @@ fn remove_programs(machine: &Machine, installed: &Installed, facts: &Facts) -> R
     names.sort_unstable();
     names.dedup();
     let kept = machine.packages.purge(&names)?;
+    let is_left = |name: &&str| kept.contains(name) || !names.contains(name);
+    let held: Vec<_> = facts.all("added held").filter(is_left).filter(|name| package(name).is_held).collect();
+    machine.packages.set_held(&held, false)?;
     let mut staying: Vec<_> = kept.iter().map(|name| format!("package {name}")).collect();
     if facts.has("added runtime") {
         if run::is_plan() || !node.file("/usr/bin/containerd").sudo().exists()? {

@@ -11,6 +11,7 @@ added=$(cat "$ledger" 2>/dev/null)
 [ -z "$added" ] || echo "$added" | sed 's/^/added /'
 # shellcheck disable=SC2046,SC2086 # one word for each name
 packages $PROGRAMS $(echo "$added" | sed -n 's/^package //p')
+runtime_packages
 our_package_files "$mark" | sed 's/^/ours /'
 grep -rlsxF --exclude=config.toml -e "$mark" /etc/cloud/cloud.cfg.d /etc/containerd /etc/modules-load.d \
     /etc/sysctl.d /etc/systemd/system /etc/systemd/resolved.conf.d | sed 's/^/ours /'

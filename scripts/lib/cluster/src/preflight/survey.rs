@@ -101,7 +101,9 @@ pub fn take(machine: &Machine, wanted: &Requirements) -> Result<(Survey, Facts)>
     // On another system, what replaces the group `prepare` may yet bring a newer one.
     if !wanted.checks.any_os && distribution::is_supported(facts.get("os"), facts.get("release")) {
         let (source, kubernetes) = (wanted.containerd, wanted.version);
-        match (Runtime { machine, facts: &facts, source, kubernetes, is_drained: false }).check() {
+        let runtime =
+            Runtime { machine, facts: &facts, source, kubernetes, is_drained: false, running_kubelet: None };
+        match runtime.check() {
             Err(error) if matches!(error.code, Code::Failed | Code::Exited) => {
                 survey.problems.push(error.message)
             }

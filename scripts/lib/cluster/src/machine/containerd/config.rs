@@ -52,6 +52,22 @@ impl Config {
         }
     }
 
+    /// A config of ours that sets nothing, and that every containerd reads.
+    pub fn claimed_defaults() -> String {
+        format!("{CLAIM}\nversion = 2\n")
+    }
+
+    /// containerd 2.2.0 and 2.2.1 add a default `config_path`, and then refuse the mirrors beside it. Only from
+    /// version 3 on can a config turn that default off.
+    pub fn has_mirrors_that_break(&self, program: Version) -> bool {
+        let has_mirrors = |plugin: &str| {
+            self.table(&["plugins", plugin, "registry", "mirrors"]).is_some_and(|table| !table.is_empty())
+        };
+        let has_own_path = self.get(&["plugins", IMAGES, "registry", "config_path"]).is_some();
+        matches!(program, Version { major: 2, minor: 2, patch: ..2 })
+            && (has_mirrors("cri") || has_mirrors(CRI) || has_mirrors(IMAGES) && !has_own_path)
+    }
+
     pub fn has_imports(&self) -> bool {
         self.get(&["imports"]).and_then(Item::as_array).is_some_and(|imports| !imports.is_empty())
     }

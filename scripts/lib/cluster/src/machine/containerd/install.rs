@@ -1,11 +1,14 @@
 //! containerd's package, from the distribution or from Docker, at a version that Kubernetes goes with.
 
-use super::settings::RuntimeSource;
+use super::{CONFIG, RESTART, config::Config, settings::RuntimeSource};
 use crate::{
     distribution::{Distribution, ledger},
     machine::Machine,
     prelude::*,
 };
+
+/// Its name sorts first, so that any drop-in of the operator's wins.
+const OPEN_FILES: &str = "/etc/systemd/system/containerd.service.d/00-garboard-open-files.conf";
 
 /// A node's containerd, and what is asked of it.
 pub struct Runtime<'a> {
@@ -16,6 +19,8 @@ pub struct Runtime<'a> {
     pub kubernetes: Version,
     /// The node is in its turn of a rollout.
     pub is_drained: bool,
+    /// The version that its Node reports, if that was asked.
+    pub running_kubelet: Option<Version>,
 }
 
 impl Runtime<'_> {
@@ -27,10 +32,11 @@ impl Runtime<'_> {
         releases::of(self.kubernetes).containerd
     }
 
-    /// A member whose kubelet stays at its version keeps the containerd that it has been running on.
+    /// A member whose kubelet stays in its minor keeps the containerd that it has been running on.
     fn is_too_old(&self) -> bool {
-        let is_at_version = Version::among(self.facts.get("kubelet")) == Some(self.kubernetes);
-        let is_left_alone = self.facts.has("joined") && is_at_version && !self.is_drained;
+        let kubelet = Version::among(self.facts.get("kubelet")).into_iter().chain(self.running_kubelet).min();
+        let is_in_minor = kubelet.is_some_and(|kubelet| kubelet.minor >= self.kubernetes.minor);
+        let is_left_alone = self.facts.has("joined") && is_in_minor;
         !is_left_alone && self.version().is_some_and(|version| version < self.least())
     }
 
@@ -82,12 +88,43 @@ impl Runtime<'_> {
     /// Why the node can't get a containerd that is new enough. It changes nothing.
     pub fn check(&self) -> Result<()> {
         if self.source == Some(RuntimeSource::Existing) {
-            self.refuse_old("upgrade it, since `containerd.source` is `existing`")
-        } else if self.is_due() {
-            self.choose().map(drop)
-        } else {
-            Ok(())
+            return self.refuse_old("upgrade it, since `containerd.source` is `existing`");
         }
+        if !self.is_due() {
+            return Ok(());
+        }
+        self.refuse_unpackaged()?;
+        // A new node's lists are often as old as its image, so `provide` decides for it.
+        if !self.facts.has("joined") {
+            return Ok(());
+        }
+        self.choose().and_then(|name| self.refuse_mirrors(name)).map_err(|mut error| {
+            if error.code == Code::Failed {
+                let refresh = self.machine.distribution.refresh_lists;
+                error.message += &format!(". If its lists of packages are old, run `{refresh}` there first");
+            }
+            error
+        })
+    }
+
+    /// Such a program stands before a package's on the PATH, and has a unit of its own.
+    fn refuse_unpackaged(&self) -> Result<()> {
+        match self.current_package() {
+            Some(_) => Ok(()),
+            None => self.refuse_old("it is from no package, so drain the node and upgrade it by hand"),
+        }
+    }
+
+    /// For a package whose CRI wouldn't load with the node's config.
+    fn refuse_mirrors(&self, name: &str) -> Result<()> {
+        let Some(offered) = self.machine.packages.offered(name)? else { return Ok(()) };
+        let config = self.machine.node.file(CONFIG).sudo().read_text()?.unwrap_or_default();
+        ensure!(
+            !Config::parse(&config).context(CONFIG)?.has_mirrors_that_break(offered),
+            "it would get {name} {offered}, whose CRI doesn't load with the `registry.mirrors` in {CONFIG}; move \
+             them into `containerd.registries`, or use a repository that has 2.2.2 or later"
+        );
+        Ok(())
     }
 
     /// The package to install.
@@ -95,10 +132,6 @@ impl Runtime<'_> {
         let Distribution { containerd_package, docker_package, docker_engine_package, program, .. } =
             *self.machine.distribution;
         let current = self.current_package();
-        // Such a program stands before a package's on the PATH, and has a unit of its own.
-        if current.is_none() {
-            self.refuse_old("it is from no package, so drain the node and upgrade it by hand")?;
-        }
         if self.source == Some(RuntimeSource::Docker)
             || self.source.is_none() && current == Some(docker_package)
         {
@@ -121,8 +154,9 @@ impl Runtime<'_> {
     /// Chooses by fresh lists, and makes sure that the package can be had.
     fn provide(&self) -> Result<&'static str> {
         let packages = &self.machine.packages;
+        self.refuse_unpackaged()?;
         packages.refresh()?;
-        let name = self.choose()?;
+        let name = self.choose().map_err(known_by_fresh_lists)?;
         if name == self.machine.distribution.docker_package {
             let added = packages.add_docker_repository(self.facts.get("os"), self.facts.get("codename"));
             added.with_context(|| format!("{}, from the package {name}", self.need()))?;
@@ -132,7 +166,25 @@ impl Runtime<'_> {
                 self.need()
             );
         }
+        self.refuse_mirrors(name).map_err(known_by_fresh_lists)?;
         Ok(name)
+    }
+
+    /// What has to be there when the package starts its daemon.
+    fn prepare_for(&self, name: &str) -> Result<()> {
+        let node = self.machine.node;
+        // containerd 2's unit sets no limit, so pods would inherit systemd's soft one of 1024. A plan may not
+        // know Docker's version yet.
+        if self.machine.packages.offered(name)?.is_none_or(|offered| offered.major >= 2) {
+            let drop_in = node.file(OPEN_FILES).sudo().owes(RESTART);
+            drop_in.write(format!("{MARK}\n[Service]\nLimitNOFILE=1048576\n"))?;
+        }
+        // The package's own config would pass for the operator's, and Docker's turns the CRI off.
+        let config = node.file(CONFIG).sudo();
+        if self.facts.has("joined") && !config.exists()? {
+            config.write(Config::claimed_defaults())?;
+        }
+        Ok(())
     }
 
     /// Installs what is due, and holds the package, since an upgrade of the system would otherwise change
@@ -142,6 +194,7 @@ impl Runtime<'_> {
         let is_held = |name: &&str| packages.package(self.facts, name).is_held;
         if !self.is_due() {
             let loose = self.current_package().filter(|name| !is_held(name));
+            ledger::add(node, "held", loose.as_slice())?;
             return packages.set_held(loose.as_slice(), true).map(|()| None);
         }
         // Also for a later turn, so that a repository that fails stops the run before the control plane moves.
@@ -156,6 +209,10 @@ impl Runtime<'_> {
         if self.facts.has("joined") {
             care::disrupt(node)?;
         }
+        self.prepare_for(name)?;
+        if !is_held(&name) {
+            ledger::add(node, "held", &[name])?;
+        }
         let is_dockers = name == distribution.docker_package;
         let rivals = if is_dockers { distribution.docker_conflicts } else { &[distribution.docker_package] };
         let rivals: Vec<_> = rivals.iter().copied().filter(|rival| self.is_installed(rival)).collect();
@@ -165,4 +222,12 @@ impl Runtime<'_> {
         packages.set_held(&[name], true)?;
         Ok(Some(installed))
     }
+}
+
+/// A plan fetches no lists, so what the old ones rule out may yet work.
+fn known_by_fresh_lists(error: Error) -> Error {
+    if run::is_plan() && error.code == Code::Failed {
+        return Code::Withheld.with(format!("unless fresh lists of packages differ, apply stops: {error}"));
+    }
+    error
 }

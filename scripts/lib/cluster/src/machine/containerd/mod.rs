@@ -31,6 +31,8 @@ pub struct Needs<'a> {
     pub live_image_repository: fn() -> Result<Option<String>>,
     /// The node is in its turn of a rollout, and only then is a member's package replaced.
     pub is_drained: bool,
+    /// The version that its Node reports in that turn, since the program may be a newer one already.
+    pub running_kubelet: Option<Version>,
 }
 
 fn awaits_drain_key(node: &Node) -> String {
@@ -43,7 +45,7 @@ pub fn awaits_drain(node: &Node) -> Result<bool> {
 }
 
 pub fn run(machine: &Machine, settings: &Containerd, needs: &Needs) -> Result<()> {
-    let Needs { kubernetes, socket, list_images, is_drained, .. } = *needs;
+    let Needs { kubernetes, socket, list_images, is_drained, running_kubelet, .. } = *needs;
     let node = machine.node;
     let config = node.file(CONFIG).sudo().owes(RESTART);
     let drop_in =
@@ -53,7 +55,8 @@ pub fn run(machine: &Machine, settings: &Containerd, needs: &Needs) -> Result<()
         Facts::with_files(command.args(list_images), [&config, &drop_in])
     };
     let (mut facts, [mut old_config, old_drop_in]) = look()?;
-    let runtime = Runtime { machine, facts: &facts, source: settings.source, kubernetes, is_drained };
+    let source = settings.source;
+    let runtime = Runtime { machine, facts: &facts, source, kubernetes, is_drained, running_kubelet };
     if settings.is_existing() {
         runtime.check()?;
         let serves = ensure_serves(&facts).context("`containerd.source` is `existing`");
@@ -70,7 +73,7 @@ pub fn run(machine: &Machine, settings: &Containerd, needs: &Needs) -> Result<()
             bail!(Code::Withheld, "{CONFIG} is known once containerd is installed");
         }
         (facts, [old_config, _]) = look()?;
-        let runtime = Runtime { machine, facts: &facts, source: settings.source, kubernetes, is_drained };
+        let runtime = Runtime { machine, facts: &facts, source, kubernetes, is_drained, running_kubelet };
         runtime.refuse_old("another containerd may stand before the package's on root's PATH")?;
     }
     let old_config = String::from_utf8(old_config.unwrap_or_default()).context(CONFIG)?;

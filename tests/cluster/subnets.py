@@ -39,7 +39,9 @@ def two_subnets(site: Site) -> None:
     ranges = {name: node["spec"]["podCIDR"] for name, node in site.cluster("cp-2").get("nodes").items()}
     for node, other in zip(nodes, reversed(nodes), strict=True):
         router.sh(f"ip route add {ranges[node.name]} via {node.address}")
-        node.sh(f"ip route replace {ranges[other.name]} via {SUBNETS[node.name][1]}")
+        # The bridge's own routes can't cross a router, so these stand for a cloud's, which lead through one unseen.
+        route = f"{ranges[other.name]} via {SUBNETS[node.name][1]} proto 171"
+        node.sh(f"systemctl stop garboard-bridge; ip route replace {route}")
     environment.succeed("run", "check")
     router.sh(f"iptables -A FORWARD -s {MACHINES} -d {MACHINES} -j ACCEPT; iptables -P FORWARD DROP")
     done = environment.run("run", "check")
@@ -48,8 +50,6 @@ def two_subnets(site: Site) -> None:
     say("the bridge passes `check` while the router forwards pods' addresses, and fails once it drops them")
 
     environment.succeed("run", "reset", "--yes")
-    for node, other in zip(nodes, reversed(nodes), strict=True):
-        node.sh(f"ip route flush {ranges[other.name]}")
     environment.refuse("apply", saying="the bridge needs all nodes on one link")
 
     nodes[1].sh(f"ip link set eth1 mtu {NARROW_MTU}")

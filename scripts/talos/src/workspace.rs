@@ -1,5 +1,6 @@
 //! The stage `workspace`: the cluster's folder, what Git must ignore in it, and the templates.
 
+use garboard_cluster::git_ignore;
 use garboard_sdk::{git, prelude::*};
 
 use crate::{Settings, binding, machines, settings::Template};
@@ -21,7 +22,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     binding::check_marker(&marker, settings)?;
     File::local(&settings.directory).mode(0o700).make_directory()?;
     let checkouts = settings.templates.keys().map(|name| format!("/{name}/"));
-    add_lines(&settings.file(".gitignore"), IGNORED.map(String::from).into_iter().chain(checkouts))?;
+    git_ignore::add(&settings.file(".gitignore"), IGNORED.map(String::from).into_iter().chain(checkouts))?;
     binding::mark(&marker, settings)?;
     for (name, template) in &settings.templates {
         remote(template).sync(&settings.path(name), &template.reference)?;
@@ -33,7 +34,7 @@ pub fn run(settings: &Settings) -> Result<()> {
         let git = settings.file(&format!("{folder}.git"));
         if git.stat()?.is_some_and(|found| found.kind == FileKind::Directory) {
             let ignored = IGNORED.into_iter().chain([binding::MARKER]).map(String::from);
-            add_lines(&settings.file(&format!("{folder}.git/info/exclude")), ignored)?;
+            git_ignore::add(&settings.file(&format!("{folder}.git/info/exclude")), ignored)?;
         }
     }
     let resolved = masked(json!({ "format": 1, "settings": settings, "machines": machines::all(settings)? }));
@@ -46,17 +47,6 @@ pub fn remote(template: &Template) -> git::Remote {
         Some(token) => remote.token(&template.user, token),
         None => remote,
     }
-}
-
-fn add_lines(file: &File, wanted: impl Iterator<Item = String>) -> Result<()> {
-    let mut text = file.read_text()?.unwrap_or_default();
-    for line in wanted {
-        if !text.lines().any(|old| old == line) {
-            let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-            text += &format!("{gap}{line}\n");
-        }
-    }
-    file.write(text).map(drop)
 }
 
 fn masked(json: Json) -> Json {

@@ -14,10 +14,10 @@ TLS = f"--cacert {KEYS}/ca.crt --cert {KEYS}/member.crt --key {KEYS}/member.key"
 
 def make_keys(folder: Path, address: str) -> None:
     """A CA, and one certificate that serves the member and its clients."""
-    signed = ["-CA", folder / "ca.crt", "-CAkey", folder / "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    signed = ["-CA", f"{folder}/ca.crt", "-CAkey", f"{folder}/ca.key", "-addext", "basicConstraints=CA:FALSE"]
     for name, more in ("ca", []), ("member", [*signed, "-addext", f"subjectAltName=IP:{address},IP:127.0.0.1"]):
-        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", folder / f"{name}.key"]
-        run(["openssl", "req", "-x509", "-subj", f"/CN={name}", "-out", folder / f"{name}.crt", *key, *more])
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", f"{folder}/{name}.key"]
+        run(["openssl", "req", "-x509", "-subj", f"/CN={name}", "-out", f"{folder}/{name}.crt", *key, *more])
 
 
 def etcdctl(guest: Guest, words: str) -> str:

@@ -53,6 +53,11 @@ pub fn refuse_loss(node: &Node, settings: &Settings) -> Result<()> {
     if taken(node)?.is_none() {
         return Ok(());
     }
+    require_recipients(node, settings)?;
+    settings.backup.try_recipients()
+}
+
+fn require_recipients(node: &Node, settings: &Settings) -> Result<()> {
     ensure!(
         !settings.backup.recipients.is_empty(),
         "{} keeps the only way back from the last upgrade, as {}. Set `backup.recipients`, and it is saved here \
@@ -60,12 +65,12 @@ pub fn refuse_loss(node: &Node, settings: &Settings) -> Result<()> {
         node.name,
         archive(node).path()
     );
-    settings.backup.try_recipients()
+    Ok(())
 }
 
 pub fn take_from(node: &Node, settings: &Settings) -> Result<()> {
     if let Some(time) = taken(node)? {
-        refuse_loss(node, settings)?;
+        require_recipients(node, settings)?;
         save(node, time, settings)?;
     }
     delete(node)

@@ -1,11 +1,12 @@
 //! Every stage together, with only `version` set.
 
-use garboard_sdk::{json, testing::Bed};
+use garboard_sdk::{Json, json, testing::Bed};
 
 use crate::fake::{self, printed};
 
-fn bare() -> Bed {
-    let mut bed = Bed::new(garboard_kubeadm::workflow, json!({ "version": "1.34.3" }));
+pub fn bare(mut settings: Json) -> Bed {
+    settings["version"] = "1.34.3".into();
+    let mut bed = Bed::new(garboard_kubeadm::workflow, settings);
     bed.add_node("cp-1", ["control-plane"]);
     bed.add_node("wk-1", ["worker"]);
     bed.world.cluster.unreachable = true;
@@ -17,13 +18,13 @@ fn bare() -> Bed {
 
 #[test]
 fn a_plan_on_bare_machines_succeeds_and_shows_the_init() {
-    let changes = bare().plan("apply").ok().changed();
+    let changes = bare(json!({})).plan("apply").ok().changed();
     assert!(changes.iter().any(|change| change.starts_with("cp-1: kubeadm init")), "{changes:#?}");
 }
 
 #[test]
 fn bare_machines_become_ready_nodes_wherever_the_run_is_cut() {
-    let mut bed = bare();
+    let mut bed = bare(json!({}));
     bed.sweep("apply");
     let ready =
         bed.world.cluster.all("Node").filter(|node| node["status"]["conditions"][0]["status"] == "True");
@@ -32,7 +33,7 @@ fn bare_machines_become_ready_nodes_wherever_the_run_is_cut() {
 
 #[test]
 fn a_converged_cluster_is_left_in_peace_within_thirty_round_trips() {
-    let mut bed = bare();
+    let mut bed = bare(json!({}));
     bed.apply().ok();
     bed.plan("apply").assert_unchanged();
     let trips = bed.apply().assert_unchanged().round_trips;
@@ -42,7 +43,7 @@ fn a_converged_cluster_is_left_in_peace_within_thirty_round_trips() {
 #[test]
 fn more_nodes_ask_no_more_of_a_converged_cluster() {
     let requests = |workers: usize| {
-        let mut bed = bare();
+        let mut bed = bare(json!({}));
         for number in 2..=workers {
             bed.add_node(&format!("wk-{number}"), ["worker"]);
         }
@@ -54,7 +55,7 @@ fn more_nodes_ask_no_more_of_a_converged_cluster() {
 
 #[test]
 fn a_plan_on_bare_machines_blames_only_the_missing_cluster() {
-    let outcome = bare().plan("apply").ok();
+    let outcome = bare(json!({})).plan("apply").ok();
     let later = outcome
         .stages
         .iter()
@@ -65,7 +66,7 @@ fn a_plan_on_bare_machines_blames_only_the_missing_cluster() {
 
 #[test]
 fn a_control_plane_with_a_real_ones_files_and_objects_is_adopted_without_a_change() {
-    let mut bed = bare();
+    let mut bed = bare(json!({}));
     bed.world.nodes.remove("wk-1");
     bed.settings = json!({ "version": "1.33.4", "allow_no_workers": true, "cni": "existing" });
     bed.settings["nodes"] = json!({ "schedulable_control_planes": false });

@@ -5,21 +5,9 @@ use garboard_sdk::{
     testing::{Bed, Reply},
 };
 
-use crate::fake::{self, kubeadm::KUBELET_FLAGS};
+use crate::{fake::kubeadm::KUBELET_FLAGS, whole::bare};
 
 const DUAL: &str = "10.244.0.0/16,fd00:1::/56";
-
-fn bare(mut settings: Json) -> Bed {
-    settings["version"] = "1.34.3".into();
-    let mut bed = Bed::new(garboard_kubeadm::workflow, settings);
-    bed.add_node("cp-1", ["control-plane"]);
-    bed.add_node("wk-1", ["worker"]);
-    bed.world.cluster.unreachable = true;
-    fake::machine::install(&mut bed);
-    fake::kubeadm::install(&mut bed);
-    fake::network::install(&mut bed);
-    bed
-}
 
 #[track_caller]
 fn assert_refused(bed: &mut Bed, words: &str) {

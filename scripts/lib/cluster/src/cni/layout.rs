@@ -1,7 +1,5 @@
 //! The stage `network` for our own two networks: what every node's table follows from.
 
-use sha2::{Digest, Sha256};
-
 use super::{
     Cni,
     kind::Kind,
@@ -140,7 +138,7 @@ fn tunnel(cni: Option<&Cni>, ranges: &[Range], links: &[(&Node, Link)], is_whole
 fn spread(layout: &Layout, links: &[(&Node, Link)]) -> Result<()> {
     let update = |(node, link): &(&Node, Link)| {
         let (kind, table) = (layout.kind(), layout.table(&node.kubernetes_name()));
-        let is_stale = link.0.has("table") && link.0.get("table") != hex::encode(Sha256::digest(&table));
+        let is_stale = link.0.has("table") && link.0.get("table") != documents::digest(&table);
         let command = node.change_sh(sh!("set_table.sh")).args([kind.script_path(), kind.table_path()]);
         let command = command.stdin(table).sudo().label("update the routes to other nodes' pods");
         is_stale.then(|| (node.name.clone(), command))

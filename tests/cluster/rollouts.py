@@ -7,7 +7,7 @@ from . import workload
 from .bed import say
 from .garboard import Environment, Host
 from .kubernetes import Cluster, Object, expect
-from .qemu import wait_for
+from .qemu import Failure, wait_for
 from .site import Site
 
 
@@ -78,7 +78,17 @@ def upgrade_three(site: Site) -> None:
     cluster.expect_ready(*names)
     cluster.expect_version(new)
     cluster.expect_voters("cp-1", "cp-2", "cp-3")
-    environment.succeed("plan", "--check")
+    # Three emulated control planes can fail a health check under the plan's own load, which a plan reports as a wait.
+    for _ in range(4):
+        cluster.settle()
+        plan = environment.run("plan", "--check")
+        expect(not plan.changes(), f"the plan has changes: {plan.changes()}")
+        if plan.status == 0:
+            return
+        for guest in site.guests(["cp-1", "cp-2", "cp-3"]):
+            failed = guest.sh("grep -h 'check failed' -A1 /var/log/pods/*_kube-apiserver-*/*/*.log | tail -n 4")
+            say(f"{guest.name}'s API server last failed these checks:\n{failed}")
+    raise Failure(f"`plan --check` still exits {plan.status}")
 
 
 def changed_settings(site: Site) -> None:

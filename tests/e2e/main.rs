@@ -29,6 +29,7 @@ mod manual;
 mod moving_in;
 mod nixos;
 mod nodes;
+mod operations;
 mod output;
 mod permissions;
 mod plan;

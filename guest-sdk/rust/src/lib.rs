@@ -57,6 +57,7 @@ pub mod inventory;
 pub mod json;
 pub mod kubectl;
 mod node;
+pub mod operations;
 mod output;
 pub mod process;
 pub mod report;

@@ -1,0 +1,7 @@
+//! Packages, services, users and the kernel's settings.
+
+use crate::prelude::*;
+
+pub fn operations() -> Vec<Operation> {
+    Vec::new()
+}

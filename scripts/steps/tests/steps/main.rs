@@ -1,0 +1,7 @@
+//! Steps and their operations, on the real engine with simulated nodes.
+
+mod basics;
+mod cluster;
+mod files;
+mod system;
+mod templates;

@@ -1,5 +1,7 @@
 //! Making a path what a guest wants: look, and change only what differs.
 
+use std::ops::Range;
+
 use garboard_effect::{
     Attributes, Change, ChangeKind, Code, File, FileChange, FileKind, Metadata, Permission, Result, Value,
 };
@@ -55,18 +57,24 @@ struct Content<'a> {
     seen: Seen,
     source: Option<&'a Target>,
     is_secret: bool,
+    /// For a joined secret, the parts that a diff must hide.
+    secret_parts: Option<&'a [Range<usize>]>,
 }
 
 impl Path<'_> {
     async fn write(&self, content: &Value) -> Result<bool> {
-        let is_secret = matches!(content, Value::Secret(_));
+        let origin = match content {
+            Value::Secret(secret) => Some(self.guest.run.vault().origin(secret)?),
+            Value::Plain(_) => None,
+        };
         let content = self.guest.run.vault().bytes(content).await?;
         let size = content.len() as u64;
         let metadata = Metadata { size, ..Metadata::new(FileKind::File, 0o644) };
         let new = Content {
             seen: Seen { content: Some(content.clone()), ..bare(metadata) },
             source: None,
-            is_secret,
+            is_secret: origin.is_some(),
+            secret_parts: origin.as_ref().and_then(|origin| origin.secret_parts.as_deref()),
         };
         let wish = Look { digest: size > LARGEST_DIFFED, ..comparing(size) };
         self.replace(new, wish, |existing| Ok(Edit::Write { content, existing })).await
@@ -83,7 +91,7 @@ impl Path<'_> {
             (filtered, seen) = (Some(file), made);
         }
         let wish = comparing(seen.metadata.size);
-        let new = Content { seen, source: Some(&source), is_secret: filtered.is_some() };
+        let new = Content { seen, source: Some(&source), is_secret: filtered.is_some(), secret_parts: None };
         self.replace(new, wish, |existing| match filtered {
             // A plan opens nothing: the source may itself be only planned.
             _ if run.plan.is_some() => Ok(Edit::SetAttributes),
@@ -102,7 +110,7 @@ impl Path<'_> {
 
     async fn replace(
         &self,
-        Content { seen: mut new, source, is_secret }: Content<'_>,
+        Content { seen: mut new, source, is_secret, secret_parts }: Content<'_>,
         wish: Look,
         edit: impl FnOnce(Option<Metadata>) -> Result<Edit>,
     ) -> Result<bool> {
@@ -149,8 +157,12 @@ impl Path<'_> {
         let is_left_out = old_content.is_none() && existing.as_ref().is_some_and(|old| old.size == 0);
         let is_hidden =
             is_hidden && !run.vault().redactor().shows_private || is_left_out && wish.content_up_to.is_some();
-        let contents = contents.filter(|(_, new)| !is_hidden && new.len() as u64 <= LARGEST_DIFFED);
-        let diff = contents.and_then(|(old, new)| diff::text(&run.vault().redactor(), old, new));
+        let contents = contents.filter(|(_, new)| new.len() as u64 <= LARGEST_DIFFED);
+        let diff = contents.and_then(|(old, new)| match secret_parts {
+            _ if !is_hidden => diff::text(&run.vault().redactor(), old, new),
+            Some(parts) if !self.file.hide_diff => diff::joined(&run.vault().redactor(), old, new, parts),
+            _ => None,
+        });
         let mut remarks = differences(existing.as_ref(), &attributes);
         if diff.is_none() {
             remarks.push(if is_hidden {

@@ -19,5 +19,5 @@ mod tests;
 
 pub use keys::is_private;
 pub use names::{denies_others, is_telling, walk};
-pub use redactor::{Found, HIDDEN, HIDDEN_CHANGED, Redactor, in_parts};
+pub use redactor::{Found, HIDDEN, HIDDEN_CHANGED, Redactor, in_parts, is_distinct};
 pub use scan::Scanner;

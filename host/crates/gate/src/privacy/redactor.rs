@@ -103,6 +103,14 @@ impl Redactor {
         self.find_with(text, Scanner::text(text, false))
     }
 
+    /// Like `find_in_file`, for a text whose `parts` are secret whether they are recognised or not.
+    pub fn find_in_joined(&self, text: &[u8], parts: &[Range<usize>]) -> Vec<Found<'_>> {
+        let mut all = self.find_in_file(text);
+        all.extend(parts.iter().map(|at| (at.clone(), None)));
+        merge_overlaps(&mut all);
+        all
+    }
+
     fn with_lines(&self, text: &[u8], mut private: Vec<Range<usize>>) -> Vec<Range<usize>> {
         let mut end = 0;
         for line in text.split_inclusive(|&byte| byte == b'\n').filter(|_| !self.lines.is_empty()) {
@@ -123,14 +131,7 @@ impl Redactor {
             let private = private.into_iter().filter(|at| !self.names.contains(&text[at.clone()]));
             let learnt = self.values.find(text).into_iter().map(|(at, _)| at);
             all.extend(private.chain(learnt).map(|at| (at, None)));
-            all.sort_by_key(|(at, _)| at.start);
-            all.dedup_by(|(next, its_label), (last, label)| {
-                let overlaps = next.start < last.end;
-                if overlaps {
-                    (last.end, *label) = (last.end.max(next.end), label.or(*its_label));
-                }
-                overlaps
-            });
+            merge_overlaps(&mut all);
         }
         all
     }
@@ -211,6 +212,17 @@ impl Redactor {
     }
 }
 
+fn merge_overlaps(all: &mut Vec<Found>) {
+    all.sort_by_key(|(at, _)| at.start);
+    all.dedup_by(|(next, its_label), (last, label)| {
+        let overlaps = next.start < last.end;
+        if overlaps {
+            (last.end, *label) = (last.end.max(next.end), label.or(*its_label));
+        }
+        overlaps
+    });
+}
+
 fn mark(label: Option<&str>, _: &[u8]) -> String {
     label.map_or_else(|| HIDDEN.into(), marker)
 }
@@ -222,7 +234,7 @@ fn edit<L>(text: &mut String, found: Vec<(Range<usize>, L)>, mark: impl FnMut(L,
 }
 
 /// Whether text can be hidden on sight without hiding ordinary words and numbers.
-fn is_distinct(text: &[u8]) -> bool {
+pub fn is_distinct(text: &[u8]) -> bool {
     text.len() >= if is_wordlike(text) { 12 } else { 6 }
 }
 

@@ -1,6 +1,8 @@
 //! Where a secret came from, and so how much of its text to hide.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 
 /// How much of a text is known to be secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +21,9 @@ pub struct Origin {
     pub names: BTreeSet<String>,
     /// Whether a guest chose any of its text, or the order of its parts.
     pub has_guest_text: bool,
+    /// For the result of a join: where secrets stand in it, in order. A guest gave all the rest plainly.
+    #[serde(skip)]
+    pub secret_parts: Option<Arc<[Range<usize>]>>,
 }
 
 impl Origin {
@@ -27,7 +32,7 @@ impl Origin {
     pub const KUBERNETES: &str = "kubernetes";
 
     pub fn named(name: &str) -> Self {
-        Self { names: [name.to_owned()].into(), has_guest_text: false }
+        Self { names: [name.to_owned()].into(), ..Self::default() }
     }
 
     /// How much of a text of this origin is known to be secret.

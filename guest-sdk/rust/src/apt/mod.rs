@@ -37,6 +37,10 @@ pub fn on(node: &Node) -> Apt {
         variables: Vec::new(),
         downgrades: false,
         reinstalls: false,
+        recommends: Some(false),
+        options: Vec::new(),
+        follow_ups: Vec::new(),
+        label: None,
         before_adding: None,
     }
 }
@@ -53,6 +57,10 @@ pub struct Apt {
     variables: Vec<(String, Value)>,
     downgrades: bool,
     reinstalls: bool,
+    recommends: Option<bool>,
+    options: Vec<String>,
+    follow_ups: Vec<String>,
+    label: Option<String>,
     before_adding: Option<Note>,
 }
 
@@ -87,6 +95,30 @@ impl Apt {
         self
     }
 
+    /// Whether an install brings recommended packages; not unless set. `None` leaves it to the node's apt.
+    pub fn recommends(mut self, installs: Option<bool>) -> Self {
+        self.recommends = installs;
+        self
+    }
+
+    /// Adds an option to `apt-get install`, such as `--target-release=trixie-backports`.
+    pub fn install_option(mut self, option: impl Into<String>) -> Self {
+        self.options.push(option.into());
+        self
+    }
+
+    /// Notes on the node, before a package or a source changes, that a follow-up is owed.
+    pub fn owes(mut self, follow_up: impl Into<String>) -> Self {
+        self.follow_ups.push(follow_up.into());
+        self
+    }
+
+    /// What plans and the journal call an install or a removal.
+    pub fn label(mut self, text: impl Into<String>) -> Self {
+        self.label = Some(text.into());
+        self
+    }
+
     /// Is told, before an install, of each package that it will add, dependencies too. A plan can't know them.
     pub fn before_adding(mut self, note: Note) -> Self {
         self.before_adding = Some(note);
@@ -96,15 +128,14 @@ impl Apt {
     /// Takes names and `NAME=VERSION`. Nothing is removed, unless one is `NAME-`, which goes in the same step.
     /// The package lists are fetched once in a run.
     pub fn install(&self, packages: &[impl AsRef<str>]) -> Result<Output> {
-        let was_interrupted = self.wait_for_lock()?;
-        if was_interrupted {
-            // This fails if dependencies are missing, which apt then fixes.
-            self.command(["dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"])
-                .output()?;
-        }
+        let was_interrupted = self.finish_interrupted()?;
         self.update()?;
+        let recommends = self
+            .recommends
+            .map(|installs| if installs { "--install-recommends" } else { "--no-install-recommends" });
         let install = self
-            .command(["apt-get", "install", "--yes", "--quiet", "--no-install-recommends"])
+            .command(["apt-get", "install", "--yes", "--quiet"])
+            .args(recommends)
             .args(["-oDpkg::Options::=--force-confdef", "-oDpkg::Options::=--force-confold"]);
         if was_interrupted {
             self.run(install.clone().args(["--no-remove", "--fix-broken"]))?;
@@ -123,7 +154,7 @@ impl Apt {
             ("--reinstall", self.reinstalls),
         ];
         let options = options.into_iter().filter_map(|(option, is_set)| is_set.then_some(option));
-        self.run(install.args(options).arg("--").args(packages))
+        self.run(self.named(install).args(options).args(&self.options).arg("--").args(packages))
     }
 
     /// Fetches the package lists, unless this run has since it last added a source. If that source then
@@ -136,13 +167,26 @@ impl Apt {
         Ok(())
     }
 
+    /// The other packages that would go if these were removed.
+    pub fn dependents(&self, names: &[&str]) -> Result<Vec<String>> {
+        let simulated = self.simulate("remove", names)?.text()?;
+        let is_named = |name: &str| names.iter().any(|named| named.split(':').next() == Some(name));
+        Ok(removed_in(&simulated).filter(|name| !is_named(name)).map(String::from).collect())
+    }
+
+    /// Removes packages and their [`dependents`](Self::dependents), and with `purge` their configuration.
+    pub fn remove(&self, names: &[&str], purge: bool) -> Result<Output> {
+        self.finish_interrupted()?;
+        let remove = self.command(["apt-get", if purge { "purge" } else { "remove" }, "--yes", "--quiet"]);
+        self.run(self.named(remove).arg("--").args(names))
+    }
+
     /// Those of the packages that no other needs go, with their configuration. Returns the rest.
     pub fn purge<'a>(&self, names: &[&'a str]) -> Result<Vec<&'a str>> {
         let takes_others = |some: &[&str]| -> Result<bool> {
             let output = self.simulate("purge", some)?;
             let text = output.stdout_text()?;
-            let mut going = text.lines().filter_map(|line| acted_on(line, "Purg").or(acted_on(line, "Remv")));
-            Ok(!output.succeeded()? || going.any(|name| !names.contains(&name)))
+            Ok(!output.succeeded()? || removed_in(&text).any(|name| !names.contains(&name)))
         };
         let mut going = names.to_vec();
         if !going.is_empty() && takes_others(names)? {
@@ -164,7 +208,7 @@ impl Apt {
             self.wait_for_lock()?;
             let purge =
                 self.command(["apt-get", "purge", "--yes", "--quiet", "--allow-change-held-packages"]);
-            self.run(purge.arg("--").args(&going))?;
+            self.run(self.named(purge).arg("--").args(&going))?;
         }
         Ok(names.iter().copied().filter(|name| !going.contains(name)).collect())
     }
@@ -181,7 +225,7 @@ impl Apt {
 
     fn mark(&self, how: &str, names: &[&str]) -> Result<()> {
         if !names.is_empty() {
-            self.run(self.command(["apt-mark", how, "--"]).args(names))?;
+            self.run(self.owing(self.command(["apt-mark", how, "--"])).args(names))?;
         }
         Ok(())
     }
@@ -203,6 +247,15 @@ impl Apt {
         self.with_options(command.env("DEBIAN_FRONTEND", "noninteractive").env("LC_ALL", "C"))
     }
 
+    fn owing(&self, command: Command) -> Command {
+        self.follow_ups.iter().fold(command, Command::owes)
+    }
+
+    /// For the install or removal that the caller asked for.
+    fn named(&self, command: Command) -> Command {
+        self.label.iter().fold(self.owing(command), Command::label)
+    }
+
     fn with_options(&self, command: Command) -> Command {
         self.variables
             .iter()
@@ -220,6 +273,17 @@ impl Apt {
             output = command.clone().output()?;
         }
         output.check().cloned()
+    }
+
+    /// Returns whether dpkg had left work unfinished.
+    fn finish_interrupted(&self) -> Result<bool> {
+        let was_interrupted = self.wait_for_lock()?;
+        if was_interrupted {
+            // This fails if dependencies are missing, which an install then fixes.
+            self.command(["dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"])
+                .output()?;
+        }
+        Ok(was_interrupted)
     }
 
     /// Returns whether dpkg has left work unfinished.
@@ -242,6 +306,10 @@ impl Apt {
 /// The package in a simulation's line that starts with this word, without its architecture.
 fn acted_on<'a>(line: &'a str, verb: &str) -> Option<&'a str> {
     line.strip_prefix(verb)?.split_whitespace().next()?.split(':').next()
+}
+
+fn removed_in(simulated: &str) -> impl Iterator<Item = &str> {
+    simulated.lines().filter_map(|line| acted_on(line, "Purg").or(acted_on(line, "Remv")))
 }
 
 fn is_about_a_lock(complaint: &str) -> bool {

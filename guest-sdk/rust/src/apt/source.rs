@@ -35,6 +35,10 @@ impl Source {
         self
     }
 
+    fn bare_url(&self) -> &str {
+        self.url.trim_end_matches('/')
+    }
+
     fn check(&self) -> Result<()> {
         let name = &self.name;
         if let Some(fault) = syntax::url_fault(&self.url, &["https", "http", "file"]) {
@@ -79,82 +83,144 @@ impl Apt {
     /// If another file lists the repository, that one stands.
     pub fn add_source(&self, source: &Source, key: &Key) -> Result<()> {
         source.check()?;
-        let Source { name, suite, heading, .. } = source;
-        let url = source.url.trim_end_matches('/');
-        let file = |path: &str| self.node.file(path).sudo().mode(0o644);
-        let list = file(&format!("/etc/apt/sources.list.d/garboard-{name}.sources"));
         state::this_run().delete(&self.fresh_key())?;
-        let is_ours = !self.is_listed_elsewhere(url, list.path())?;
-        state::this_run().set_json(&self.added_key(), &(url, is_ours.then(|| list.path())))?;
+        let is_ours = !self.is_listed_elsewhere(source, None)?;
+        self.write_source(source, key, is_ours)?;
+        self.note_added(source, is_ours)
+    }
+
+    /// Like `add_source` for every run: it fetches the package lists only if the source or its key is new,
+    /// and returns whether it was. Another file stands only if it lists the same suite.
+    pub fn converge_source(&self, source: &Source, key: &Key) -> Result<bool> {
+        source.check()?;
+        let suite = Some(source.suite.as_str()).filter(|suite| !suite.ends_with('/'));
+        let is_ours = !self.is_listed_elsewhere(source, suite)?;
         if !is_ours {
-            return list.remove().map(drop);
+            report::note(format!(
+                "the node lists {} in another file below /etc/apt, which stands",
+                source.url
+            ));
+        }
+        let changed = self.write_source(source, key, is_ours)?;
+        let is_new = self.node.is_owed(&unconfirmed(&source.name))?;
+        if is_new {
+            state::this_run().delete(&self.fresh_key())?;
+            self.note_added(source, is_ours)?;
+            self.update()?;
+        }
+        Ok(changed || is_new)
+    }
+
+    /// Removes the source of this name and its key, and returns whether there was any.
+    pub fn remove_source(&self, name: &str) -> Result<bool> {
+        let mut changed = false;
+        for path in [list_path(name), keyring_path(name, "asc"), keyring_path(name, "gpg")] {
+            changed |= self.file(path).remove()?;
+        }
+        self.node.settle(&unconfirmed(name))?;
+        Ok(changed)
+    }
+
+    /// Tries those of these sources that a cut-off run wrote and never tried, and removes them if the
+    /// update fails. It suits a workflow that adds each again before its next install.
+    pub fn confirm_sources(&self, names: &[&str]) -> Result<()> {
+        for name in names {
+            self.node.if_owed(&unconfirmed(name), || match self.update() {
+                Err(error) if matches!(error.code, Code::Exited | Code::Timeout) => {
+                    let path = list_path(name);
+                    if self.node.file(&path).sudo().remove()? {
+                        report::warn(format!("{path} is removed, since apt's update failed: {error}"));
+                    }
+                    Ok(())
+                }
+                updated => updated,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn file(&self, path: String) -> File {
+        self.follow_ups.iter().fold(self.node.file(path).sudo().mode(0o644), File::owes)
+    }
+
+    fn write_source(&self, source: &Source, key: &Key, is_ours: bool) -> Result<bool> {
+        let Source { name, suite, heading, .. } = source;
+        if !is_ours {
+            return self.file(list_path(name)).remove();
         }
         let (ending, content) = match key {
             Key::File(path) => keyring(File::local(path).read_existing()?, path)?,
             Key::Url(url) => self.fetch(url)?,
         };
-        let keys = format!("/etc/apt/keyrings/garboard-{name}.{ending}");
-        if !content.is_empty() {
-            file(&keys).write(content)?;
-        }
+        let file = |path| self.file(path).owes(unconfirmed(name));
+        let (url, keys) = (source.bare_url(), keyring_path(name, ending));
+        let is_new_key = !content.is_empty() && file(keys.clone()).write(content)?;
         let components: String =
             source.components.iter().map(|names| format!("Components: {names}\n")).collect();
         let fields = format!("Types: deb\nURIs: {url}/\nSuites: {suite}\n{components}Signed-By: {keys}\n");
-        list.write(format!("{heading}\n{fields}")).map(drop)
+        Ok(file(list_path(name)).write(format!("{heading}\n{fields}"))? || is_new_key)
     }
 
-    /// In this run's store until the next update: the added source's URL, and its file if that is ours.
+    /// In this run's store until the next update: the added source's name and URL, and whether its file is ours.
     fn added_key(&self) -> String {
         format!("apt-source/{}", self.node.name)
+    }
+
+    fn note_added(&self, source: &Source, is_ours: bool) -> Result<()> {
+        state::this_run().set_json(&self.added_key(), &(&source.name, source.bare_url(), is_ours))
     }
 
     /// Judges the first update after [`Apt::add_source`]. apt only warns of a repository that it can't
     /// reach, or can no longer verify, and goes on with its old lists.
     pub(super) fn confirm_source(&self, update: Result<Output>) -> Result<()> {
         let store = state::this_run();
-        let Some((url, our_file)) = store.get_json::<(String, Option<String>)>(&self.added_key())? else {
+        let Some((name, url, is_ours)) = store.get_json::<(String, String, bool)>(&self.added_key())? else {
             return update.map(drop);
         };
         store.delete(&self.added_key())?;
+        let settle = || self.node.settle(&unconfirmed(&name));
         let complaint = match update {
-            Err(error) if error.code == Code::Exited => {
+            Err(error) if matches!(error.code, Code::Exited | Code::Timeout) => {
                 let output = error.details.as_ref().and_then(|details| details["output"].as_str());
                 let complaints =
                     output.unwrap_or_default().lines().filter(|line| line.starts_with(['E', 'W']));
                 [error.message.as_str()].into_iter().chain(complaints).collect::<Vec<_>>().join("\n")
             }
             Err(error) => return Err(error),
-            Ok(output) if output.is_withheld() => return Ok(()),
+            Ok(output) if output.is_withheld() => return settle(),
             Ok(output) => {
                 let warnings = output.stderr_text()?;
                 let is_failure = |line: &&str| line.contains(&url) && line.contains("Failed to fetch");
-                let Some(line) = warnings.lines().find(is_failure) else { return Ok(()) };
+                let Some(line) = warnings.lines().find(is_failure) else { return settle() };
                 line.to_owned()
             }
         };
         // The words of gpgv, and those of sqv, which Debian 13 uses.
         let has_expired = ["EXPKEYSIG", "is not live"].iter().any(|words| complaint.contains(words));
-        let advice = match (&our_file, has_expired) {
-            (Some(_), true) => {
+        let advice = match (is_ours, has_expired) {
+            (true, true) => {
                 "Its signing key has expired; name a current copy of the key. The source was removed again"
             }
-            (Some(_), false) => "The source was removed again",
-            (None, true) => {
+            (true, false) => "The source was removed again",
+            (false, true) => {
                 "Its signing key has expired, and the node lists it in a file of its own below /etc/apt; renew \
                  the key there, or remove that entry"
             }
-            (None, false) => "The node lists it in a file of its own below /etc/apt",
+            (false, false) => "The node lists it in a file of its own below /etc/apt",
         };
-        if let Some(path) = our_file {
-            self.node.file(path).sudo().remove()?;
+        if is_ours {
+            self.node.file(list_path(&name)).sudo().remove()?;
         }
+        settle()?;
         bail!("apt's update with the repository {url} failed: {}. {advice}", complaint.trim_end())
     }
 
     /// apt is asked, since a source may be commented out or disabled.
-    fn is_listed_elsewhere(&self, url: &str, ours: &str) -> Result<bool> {
+    fn is_listed_elsewhere(&self, source: &Source, suite: Option<&str>) -> Result<bool> {
+        let (url, ours) = (source.bare_url(), list_path(&source.name));
         let ask = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(SOURCESENTRY)"];
-        let output = self.node.observe(ask).sudo().env("LC_ALL", "C").output()?;
+        let ask = self.node.observe(ask).args(suite.map(|suite| format!("Release: {suite}")));
+        let output = ask.sudo().env("LC_ALL", "C").output()?;
         // As apt spells it.
         let uri = format!("{}/", url.replacen(":///", ":/", 1));
         // With two keyrings for one repository, apt refuses to work at all.
@@ -163,7 +229,7 @@ impl Apt {
         }
         let listed = output.text()?;
         let mut sources = listed.lines().filter_map(|line| line.split_once(' '));
-        Ok(sources.any(|(found, place)| found == uri && !place.starts_with(ours)))
+        Ok(sources.any(|(found, place)| found == uri && !place.starts_with(&ours)))
     }
 
     /// Empty in a plan that has yet to install curl.
@@ -177,6 +243,19 @@ impl Apt {
         }
         keyring(output.check().with_context(|| format!("fetch {url}"))?.stdout()?.to_vec(), url)
     }
+}
+
+fn list_path(name: &str) -> String {
+    format!("/etc/apt/sources.list.d/garboard-{name}.sources")
+}
+
+fn keyring_path(name: &str, ending: &str) -> String {
+    format!("/etc/apt/keyrings/garboard-{name}.{ending}")
+}
+
+/// The follow-up that is owed from before a source is written until an update has tried it.
+fn unconfirmed(name: &str) -> String {
+    format!("confirm-apt-source-{name}")
 }
 
 fn keyring(key: Vec<u8>, origin: &str) -> Result<Keyring> {

@@ -34,9 +34,6 @@ pub static DEBIAN: Distribution = Distribution {
 
 const KUBERNETES: &str = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb";
 
-/// Owed from before a source is written until an update with it has succeeded.
-const CONFIRM: &str = "confirm-apt-source";
-
 struct Apt<'a> {
     node: Node,
     apt: apt::Apt,
@@ -58,10 +55,8 @@ fn package_manager<'a>(
 
 impl Apt<'_> {
     fn add_source(&self, source: &apt::Source, key: &Key) -> Result<()> {
-        self.node.owe(CONFIRM)?;
         self.apt.add_source(source, key)?;
-        self.apt.update()?;
-        self.node.settle(CONFIRM)
+        self.apt.update()
     }
 }
 
@@ -108,20 +103,7 @@ impl PackageManager for Apt<'_> {
     }
 
     fn confirm_repositories(&self) -> Result<()> {
-        let confirm = || match self.apt.update() {
-            // Each is written again before the next install from it.
-            Err(error) if matches!(error.code, Code::Exited | Code::Timeout) => {
-                for name in ["kubernetes", "docker"] {
-                    let path = format!("/etc/apt/sources.list.d/garboard-{name}.sources");
-                    if self.node.file(&path).sudo().remove()? {
-                        report::warn(format!("{path} is removed, since apt's update failed: {error}"));
-                    }
-                }
-                Ok(())
-            }
-            updated => updated,
-        };
-        self.node.if_owed(CONFIRM, confirm).map(drop)
+        self.apt.confirm_sources(&["kubernetes", "docker"])
     }
 
     fn add_kubernetes_repository(&self, version: Version) -> Result<()> {

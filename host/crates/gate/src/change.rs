@@ -133,6 +133,7 @@ impl Guest {
             }
             Err(stopped) => Err(stopped),
         };
+        self.resolved_rules.forget();
         let outcome = result.as_ref().map_or_else(outcome_of, Made::outcome);
         let message = result.as_ref().err().map(|error| outlet.redacted(error.message.clone()));
         run.running.lock().remove(&id);

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
+use crate::grants::ResolvedRules;
 use crate::lines::{Line, Lines};
 use crate::run_state::{RunState, Workflow};
 use crate::secrets::FRAGMENT;
@@ -55,6 +56,7 @@ pub struct Guest {
     pub(crate) has_every_stage: bool,
     pub(crate) tally: Mutex<Tally>,
     pub(crate) changes: TaskTracker,
+    pub(crate) resolved_rules: ResolvedRules,
 }
 
 impl Guest {
@@ -75,6 +77,7 @@ impl Guest {
             has_every_stage,
             tally,
             changes,
+            resolved_rules: ResolvedRules::default(),
         })
     }
 

@@ -12,6 +12,9 @@ use garboard_shell::{Edit, Look, Seen};
 
 pub use replacement::Replacement;
 
+/// A file up to this size is read in less time than another thread takes to wake.
+const LARGEST_READ_AT_ONCE: u64 = 64 << 10;
+
 /// Runs `work` with the granted folder, and the path inside it.
 fn inside<T>(path: &LocalPath, work: impl FnOnce(Dir, &Path) -> io::Result<T>) -> Result<T> {
     let relative = path.full.strip_prefix(&path.root).ok().filter(|rest| !rest.as_os_str().is_empty());
@@ -43,33 +46,51 @@ pub fn open(path: &LocalPath) -> Result<std::fs::File> {
 }
 
 pub async fn look(path: &LocalPath, look: Look) -> Result<Option<Seen>> {
-    off_thread(path, move |root, path| {
-        let found = if look.follow { root.metadata(path) } else { root.symlink_metadata(path) };
-        let Some(found) = unless_missing(found)? else { return Ok(None) };
-        let kinds = [
-            (found.is_file(), FileKind::File),
-            (found.is_dir(), FileKind::Directory),
-            (found.is_symlink(), FileKind::Symlink),
-        ];
-        let target = found.is_symlink().then(|| root.read_link_contents(path)).transpose()?;
-        let is_wanted = look.content_up_to.is_some_and(|limit| found.len() <= limit);
+    // It lets other tasks run now and then, while a guest walks a large folder.
+    tokio::task::coop::consume_budget().await;
+    let with_content = move |root: &Dir, path: &Path, metadata: Metadata| -> io::Result<Option<Seen>> {
+        let is_file = metadata.kind == FileKind::File;
+        let is_wanted = look.content_up_to.is_some_and(|limit| metadata.size <= limit);
         Ok(Some(Seen {
-            sha256: (found.is_file() && look.digest).then(|| digest(root.open(path)?)).transpose()?,
-            content: (found.is_file() && is_wanted).then(|| root.read(path)).transpose()?,
+            sha256: (is_file && look.digest).then(|| digest(root.open(path)?)).transpose()?,
+            content: (is_file && is_wanted).then(|| root.read(path)).transpose()?,
             resolved: None,
-            metadata: Metadata {
-                kind: kinds.into_iter().find(|(is, _)| *is).map_or(FileKind::Other, |(_, kind)| kind),
-                size: found.len(),
-                mode: found.mode() & 0o7777,
-                owner: found.uid().to_string(),
-                group: found.gid().to_string(),
-                uid: found.uid(),
-                gid: found.gid(),
-                target: target.map(|target| target.to_string_lossy().into_owned()),
-            },
+            metadata,
         }))
-    })
-    .await
+    };
+    let mut large = None;
+    let small = inside(path, |root, path| match metadata(&root, path, look.follow)? {
+        Some(found) if found.size <= LARGEST_READ_AT_ONCE => with_content(&root, path, found),
+        found => {
+            large = found;
+            Ok(None)
+        }
+    })?;
+    match large {
+        Some(found) => off_thread(path, move |root, path| with_content(&root, path, found)).await,
+        None => Ok(small),
+    }
+}
+
+fn metadata(root: &Dir, path: &Path, follow: bool) -> io::Result<Option<Metadata>> {
+    let found = if follow { root.metadata(path) } else { root.symlink_metadata(path) };
+    let Some(found) = unless_missing(found)? else { return Ok(None) };
+    let kinds = [
+        (found.is_file(), FileKind::File),
+        (found.is_dir(), FileKind::Directory),
+        (found.is_symlink(), FileKind::Symlink),
+    ];
+    let target = found.is_symlink().then(|| root.read_link_contents(path)).transpose()?;
+    Ok(Some(Metadata {
+        kind: kinds.into_iter().find(|(is, _)| *is).map_or(FileKind::Other, |(_, kind)| kind),
+        size: found.len(),
+        mode: found.mode() & 0o7777,
+        owner: found.uid().to_string(),
+        group: found.gid().to_string(),
+        uid: found.uid(),
+        gid: found.gid(),
+        target: target.map(|target| target.to_string_lossy().into_owned()),
+    }))
 }
 
 /// The size and digest of an open file, which is left at its start.
@@ -85,7 +106,7 @@ pub async fn describe(mut file: std::fs::File) -> Result<Seen> {
 }
 
 fn digest(mut file: impl Read) -> io::Result<String> {
-    let (mut hash, mut buffer) = (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 256 * 1024]);
+    let (mut hash, mut buffer) = (ring::digest::Context::new(&ring::digest::SHA256), [0; 32 << 10]);
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(hex::encode(hash.finish())),

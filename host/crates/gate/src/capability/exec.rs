@@ -137,7 +137,7 @@ fn permit(guest: &Guest, command: &Command) -> Result<()> {
         Place::Operator => {
             grants.check_program(command)?;
             if let Some(folder) = &command.cwd {
-                grants.check_local(&guest.run.context, folder, false, true)?;
+                grants.check_local(&guest.run.context, &guest.resolved_rules, folder, false, true)?;
             }
             command.ssh_options.iter().try_for_each(|(_, node)| guest.check_node(node, true))?;
             if command.with_kubeconfig {

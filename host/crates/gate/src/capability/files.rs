@@ -38,7 +38,9 @@ impl From<LocalPath> for Target {
 pub fn locate_local(guest: &Guest, path: &str, access: Access, follow: bool) -> Result<LocalPath> {
     validate(path)?;
     let (grants, context) = (&guest.workflow.grants, &guest.run.context);
-    let check = |path: &str| grants.check_local(context, path, access == Access::Write, follow);
+    let check = |path: &str| {
+        grants.check_local(context, &guest.resolved_rules, path, access == Access::Write, follow)
+    };
     let mut found = check(path)?;
     // Resolving stops at a link to nothing. A write makes its target, so that must be granted too.
     for _ in 0..MOST_LINKS {

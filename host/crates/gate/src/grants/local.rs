@@ -3,10 +3,13 @@
 //! Paths are judged after their symlinks are resolved, and then opened through the granted folder
 //! with cap-std, so a link that is swapped in between still can't lead out.
 
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use garboard_effect::{Code, Permission, Result};
 use garboard_environment::{Environment, ModuleSource, SecretSource};
+use parking_lot::Mutex;
 
 use super::Grants;
 use crate::context::RunContext;
@@ -15,20 +18,49 @@ use crate::world::LocalPath;
 
 const GUARDED: &str = "holds the environment's own secrets, state or settings";
 
+/// Where the granted and the guarded paths lead. A guest that walks a folder asks thousands of times, so
+/// these are resolved once, and again after each change that it makes. The path that it asks for is
+/// resolved every time.
+#[derive(Default)]
+pub struct ResolvedRules {
+    /// By whether they are guarded against writing.
+    guarded: Mutex<[Option<Arc<[PathBuf]>>; 2]>,
+    /// By whether a symlink at the end is followed, and by the grant's text.
+    granted: Mutex<[HashMap<String, Arc<Path>>; 2]>,
+}
+
+impl ResolvedRules {
+    pub fn forget(&self) {
+        *self.guarded.lock() = Default::default();
+        *self.granted.lock() = Default::default();
+    }
+
+    fn guarded(&self, context: &RunContext, writing: bool) -> Arc<[PathBuf]> {
+        let resolve = || guarded(&*context.machine, context.environment(), writing).into();
+        self.guarded.lock()[usize::from(writing)].get_or_insert_with(resolve).clone()
+    }
+
+    fn granted(&self, context: &RunContext, entry: &str, follow: bool) -> Arc<Path> {
+        let known = &mut self.granted.lock()[usize::from(follow)];
+        if let Some(path) = known.get(entry) {
+            return path.clone();
+        }
+        known.entry(entry.to_owned()).or_insert(locate(context, entry, follow).into()).clone()
+    }
+}
+
 impl Grants {
     /// Leave to write includes leave to read.
     pub fn check_local(
         &self,
         context: &RunContext,
+        rules: &ResolvedRules,
         path: &str,
         writing: bool,
         follow: bool,
     ) -> Result<LocalPath> {
-        let (environment, machine) = (context.environment(), &*context.machine);
-        let locate =
-            |path: &str, follow| resolved(machine, &absolute(machine, &environment.folder, path), follow);
-        let full = locate(path, follow);
-        let guarded = guarded(machine, environment, writing);
+        let (full, guarded) = (locate(context, path, follow), rules.guarded(context, writing));
+        let granted = |entry: &str, follow| rules.granted(context, entry, follow);
         if !follow && writing && guarded.iter().any(|guarded| guarded.starts_with(&full) && *guarded != full)
         {
             return Err(Code::Denied.with(format!("{path} {GUARDED}, so it is never removed or replaced")));
@@ -38,7 +70,7 @@ impl Grants {
             || full.components().any(|step| step.as_os_str().eq_ignore_ascii_case(STATE_FOLDER));
         let remark = if is_guarded { format!(", which {GUARDED}") } else { String::new() };
         let covers = |entry: &str| {
-            locate(entry, follow) == full || !is_guarded && full.starts_with(locate(entry, true))
+            *granted(entry, follow) == *full || !is_guarded && full.starts_with(granted(entry, true))
         };
         let check = |key, verb| {
             self.check(key, &format!("{verb} {path} on this machine{remark}"), path, covers).map(|()| key)
@@ -51,12 +83,13 @@ impl Grants {
         if is_guarded && self.limiting_entries(key).is_none() {
             return Err(Code::Denied.with(format!("{path} {GUARDED}; only a grant that names it reaches it")));
         }
-        let granted = self.limiting_entries(key).into_iter().flatten().map(|entry| locate(entry, true));
-        let deepest = granted
-            .filter(|root| full.starts_with(root) && *root != full)
+        let roots = self.limiting_entries(key).into_iter().flatten().map(|entry| granted(entry, true));
+        let deepest = roots
+            .filter(|root| full.starts_with(root) && **root != *full)
             .max_by_key(|root| root.as_os_str().len());
         let start = deepest.as_deref().or(full.parent()).unwrap_or(&full);
-        let root = start.ancestors().find(|folder| machine.is_folder(folder)).unwrap_or(start).to_owned();
+        let root =
+            start.ancestors().find(|folder| context.machine.is_folder(folder)).unwrap_or(start).to_owned();
         Ok(LocalPath { root, full, written: path.to_owned() })
     }
 }
@@ -92,6 +125,11 @@ fn guarded(machine: &dyn OperatorMachine, environment: &Environment, writing: bo
     paths.dedup();
     // Where one is a symlink, both the link and its target count.
     paths.iter().flat_map(|path| [resolved(machine, path, true), resolved(machine, path, false)]).collect()
+}
+
+fn locate(context: &RunContext, path: &str, follow: bool) -> PathBuf {
+    let machine = &*context.machine;
+    resolved(machine, &absolute(machine, &context.environment().folder, path), follow)
 }
 
 fn absolute(machine: &dyn OperatorMachine, folder: &Path, path: &str) -> PathBuf {

@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 use garboard_effect::{ANY, Admission, Allow, Code, Error, Node, Permission, Result, Want};
 use serde_json::Value as Json;
 
+pub use local::ResolvedRules;
+
 pub struct Grants {
     id: String,
     /// The file that the operator would edit.

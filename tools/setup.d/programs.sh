@@ -4,6 +4,7 @@
 kubernetes_version=1.34.3
 etcd_version=3.5.21
 helm_version=3.19.0
+kustomize_version=5.8.1
 sops_version=3.13.1
 talos_version=1.12.6
 tofu_version=1.11.5
@@ -65,6 +66,7 @@ program_from_path() {
         kube-apiserver) kube-apiserver --version | version_at_least "${kubernetes_version%.*}" ;;
         kubectl) kubectl version --client | grep -Eo 'v[0-9.]+' | version_at_least 1.33 ;;
         helm) helm version --short | version_at_least 3.0 ;;
+        kustomize) kustomize version | version_at_least 5.0 ;;
         sops) sops --version --disable-version-check | version_at_least 3.8 ;;
         talosctl) talosctl version --client --short | version_at_least 1.12 ;;
         tofu) tofu version | version_at_least 1.6 ;;
@@ -83,6 +85,7 @@ program_from_conda_forge() {
         kube-apiserver) package=kubernetes-server=$kubernetes_version ;;
         kubectl) package=kubernetes-client=$kubernetes_version ;;
         helm) package=kubernetes-helm=$helm_version ;;
+        kustomize) package=kustomize=$kustomize_version ;;
         sops) package=go-sops=$sops_version ;;
         talosctl) package=talosctl=$talos_version ;;
         tofu) package=opentofu=$tofu_version ;;
@@ -118,6 +121,12 @@ program_from_maker() {
             download "$url" "$url.sha256sum"
             tar -xzf "$scratch/${url##*/}" -C "$scratch"
             keep_program "$scratch/$os-$arch/helm" helm
+            ;;
+        kustomize)
+            url=https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv$kustomize_version
+            download "$url/kustomize_v${kustomize_version}_${os}_$arch.tar.gz" "$url/checksums.txt"
+            tar -xzf "$scratch/kustomize_v${kustomize_version}_${os}_$arch.tar.gz" -C "$scratch" kustomize
+            keep_program "$scratch/kustomize" kustomize
             ;;
         sops)
             url=https://github.com/getsops/sops/releases/download/v$sops_version/sops-v$sops_version

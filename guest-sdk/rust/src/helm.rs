@@ -24,8 +24,8 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Code, Command, Context, File, FileKind, Json, Node, Result, Secret, Value, bail, ensure, json, kubectl,
-    mins, process, report, secrets, state,
+    Code, Command, Context, File, FileKind, Json, Node, Result, Secret, Value, bail, care, ensure, json,
+    kubectl, mins, process, report, run, secrets, state,
 };
 
 const OUR_DESCRIPTION: &str = "Made by Garboard from ";
@@ -44,6 +44,7 @@ pub fn release(name: impl Into<String>, chart: impl Into<String>) -> Release {
         values_files: Vec::new(),
         values: json!({}),
         wait: false,
+        shows_objects: false,
         timeout: mins(5),
         program: "helm".into(),
         node: None,
@@ -63,20 +64,48 @@ pub struct Release {
     values_files: Vec<String>,
     values: Json,
     wait: bool,
+    shows_objects: bool,
     timeout: Duration,
     program: String,
     node: Option<(Node, String)>,
     variables: Vec<(String, Value)>,
 }
 
-#[derive(Deserialize)]
-struct Revision {
-    revision: u64,
-    status: String,
+/// One line of `helm history`.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Revision {
+    /// From 1.
+    pub revision: u64,
+    /// Such as `deployed`, `superseded`, `failed` or `pending-upgrade`.
+    pub status: String,
     /// `NAME-VERSION`.
     chart: String,
+    /// What Helm, or whoever ran it, says of it.
     #[serde(default)]
-    description: String,
+    pub description: String,
+}
+
+impl Revision {
+    /// Runs a `helm history --output=json`. The oldest comes first, and a release that doesn't exist has none.
+    pub fn list(history: Command) -> Result<Vec<Self>> {
+        let history = history.output()?;
+        if !history.succeeded()? && history.stderr_text()?.ends_with("release: not found") {
+            return Ok(Vec::new());
+        }
+        let mut revisions = history.json::<Vec<Self>>()?;
+        revisions.sort_by_key(|one| one.revision);
+        Ok(revisions)
+    }
+
+    /// The chart's version.
+    pub fn version(&self) -> &str {
+        version_of(&self.chart)
+    }
+
+    /// Whether [`Release::converge`] made it.
+    pub fn is_ours(&self) -> bool {
+        self.description.starts_with(OUR_DESCRIPTION)
+    }
 }
 
 impl Release {
@@ -116,7 +145,14 @@ impl Release {
         self
     }
 
-    /// For that wait, and for each hook; 5 minutes unless set.
+    /// Makes a live plan show the diff of the rendered objects, without the data of Secrets. For that it runs
+    /// `helm template` and `helm get manifest`.
+    pub fn show_objects(mut self) -> Self {
+        self.shows_objects = true;
+        self
+    }
+
+    /// For the wait, and for each hook; 5 minutes unless set.
     pub fn timeout(mut self, timeout: impl Into<Duration>) -> Self {
         self.timeout = timeout.into();
         self
@@ -142,7 +178,7 @@ impl Release {
 
     /// The chart version of its latest revision, if there is one.
     pub fn installed_version(&self) -> Result<Option<String>> {
-        Ok(self.latest()?.map(|latest| version_of(&latest.chart).to_owned()))
+        Ok(self.latest()?.map(|latest| latest.version().to_owned()))
     }
 
     /// Installs or upgrades it if anything differs, and returns whether anything did.
@@ -150,11 +186,38 @@ impl Release {
     /// A revision that this workflow left pending, by being killed, is dropped and made again. One
     /// that somebody else began may still be under way, and is the error `Waiting`.
     pub fn converge(&self) -> Result<bool> {
-        self.try_converge().with_context(|| format!("the Helm release {}/{}", self.namespace, self.name))
+        self.try_converge().with_context(|| self.title())
+    }
+
+    /// Uninstalls it, with the operator's consent, and returns whether it was there. Its chart doesn't matter.
+    pub fn uninstall(&self) -> Result<bool> {
+        self.try_uninstall().with_context(|| self.title())
+    }
+
+    fn title(&self) -> String {
+        format!("the Helm release {}/{}", self.namespace, self.name)
+    }
+
+    /// Holds the revision that this workflow has begun, until Helm has finished it.
+    fn state_key(&self) -> String {
+        format!("helm/{}/{}", self.namespace, self.name)
+    }
+
+    fn try_uninstall(&self) -> Result<bool> {
+        let latest = self.latest()?.filter(|latest| latest.status != "uninstalled");
+        if let Some(latest) = &latest {
+            care::destroy(format!("uninstall {}", self.title()))?;
+            if self.shows_objects && run::is_plan() {
+                kubectl::manifests("").preview(&self.objects_of(Some(latest.revision)))?;
+            }
+            self.waiting(self.helm(true, ["uninstall"])).args(["--", &self.name]).run()?;
+        }
+        state::durable().delete(&self.state_key())?;
+        Ok(latest.is_some())
     }
 
     fn try_converge(&self) -> Result<bool> {
-        let (store, key) = (state::durable(), format!("helm/{}/{}", self.namespace, self.name));
+        let (store, key) = (state::durable(), self.state_key());
         let begun: Option<u64> = store.get_json(&key)?;
         let (latest, description) = (self.latest()?, self.description()?);
         let next = match &latest {
@@ -171,6 +234,10 @@ impl Release {
             Some(latest) => latest.revision + 1,
             None => 1,
         };
+        if self.shows_objects && run::is_plan() {
+            let is_gone = latest.is_some_and(|latest| latest.status == "uninstalled");
+            self.preview((next > 1 && !is_gone).then(|| next - 1))?;
+        }
         report::step(format!("{} {}", if next == 1 { "installing" } else { "upgrading" }, self.name));
         store.set_json(&key, &next)?;
         self.upgrade(&description)?.run()?;
@@ -211,10 +278,9 @@ impl Release {
         }
         // A release that was made by other means is left alone if it says the same.
         let chart = self.chart.rsplit('/').next().unwrap_or_default();
-        let version = self.version.as_deref().unwrap_or(version_of(&latest.chart)).trim_start_matches('v');
+        let version = self.version.as_deref().unwrap_or(latest.version()).trim_start_matches('v');
         let is_same_chart = ["", "v"].iter().any(|v| latest.chart == format!("{chart}-{v}{version}"));
-        let is_ours = latest.description.starts_with(OUR_DESCRIPTION);
-        if is_ours || !is_same_chart || !secrets.is_empty() || self.local_chart()?.is_some() {
+        if latest.is_ours() || !is_same_chart || !secrets.is_empty() || self.local_chart()?.is_some() {
             return Ok(false);
         }
         let (mut wanted, mut live) = (json!({}), json!({}));
@@ -227,12 +293,42 @@ impl Release {
     }
 
     fn latest(&self) -> Result<Option<Revision>> {
-        let history =
-            self.helm(false, ["history", "--max=1", "--output=json"]).args(["--", &self.name]).output()?;
-        if !history.succeeded()? && history.stderr_text()?.ends_with("release: not found") {
-            return Ok(None);
+        let history = self.helm(false, ["history", "--max=1", "--output=json"]).args(["--", &self.name]);
+        Ok(Revision::list(history)?.pop())
+    }
+
+    fn objects_of(&self, revision: Option<u64>) -> kubectl::Manifests {
+        revision.into_iter().fold(kubectl::manifests("").namespace(&self.namespace), |none, number| {
+            let get = self.helm(false, ["get", "manifest", &format!("--revision={number}")]);
+            none.add_output(format!("revision {number}"), get.args(["--", &self.name]))
+        })
+    }
+
+    /// Renders the chart with as much knowledge of the cluster as this Helm can use.
+    fn preview(&self, earlier: Option<u64>) -> Result<()> {
+        let before = self.objects_of(earlier);
+        let render = |options: &[&str]| {
+            let template = self.helm(false, ["template", "--no-hooks"]).args(options);
+            let template = self.with_chart(template.args(earlier.map(|_| "--is-upgrade")))?;
+            let objects = kubectl::manifests("").namespace(&self.namespace);
+            objects.add_output("the rendered chart", template.label("helm template")).preview(&before)
+        };
+        // Helm 4 refuses `--validate`. Checks fail for kinds that only the chart's `crds`, or an earlier step, will add.
+        let may_do_with_less = |error: &crate::Error| {
+            let output = error.details.as_ref().map_or("", |details| json::text(&details["output"]));
+            ["[validate dry-run]", "\"--dry-run\" flag", "no matches for kind"]
+                .iter()
+                .any(|it| output.contains(it))
+        };
+        let mut shown = render(&["--dry-run=server", "--validate"]);
+        for options in [&["--dry-run=server"][..], &[]] {
+            if shown.as_ref().is_err_and(may_do_with_less) {
+                let server: Json = serde_json::from_slice(kubectl::server_info("/version")?.as_bytes())?;
+                let version = format!("--kube-version={}", json::text(&server["gitVersion"]));
+                shown = render(&[options, &[version.as_str()]].concat());
+            }
         }
-        Ok(history.json::<Vec<Revision>>()?.into_iter().max_by_key(|one| one.revision))
+        shown
     }
 
     fn description(&self) -> Result<String> {
@@ -254,11 +350,19 @@ impl Release {
     }
 
     fn upgrade(&self, description: &str) -> Result<Command> {
-        let mut command = self
-            .helm(true, ["upgrade", "--install", "--create-namespace", "--reset-values"])
-            .arg(format!("--description={description}"))
+        let command = self.helm(true, ["upgrade", "--install", "--create-namespace", "--reset-values"]);
+        self.with_chart(self.waiting(command.arg(format!("--description={description}"))))
+    }
+
+    fn waiting(&self, command: Command) -> Command {
+        command
             .arg(format!("--timeout={}s", self.timeout.as_secs().max(1)))
             .args(self.wait.then_some("--wait"))
+    }
+
+    /// Ends a command with the chart and the values.
+    fn with_chart(&self, command: Command) -> Result<Command> {
+        let mut command = command
             .args(self.repository.iter().map(|url| format!("--repo={url}")))
             .args(self.version.iter().map(|version| format!("--version={version}")));
         for (number, text) in self.values_files.iter().enumerate() {

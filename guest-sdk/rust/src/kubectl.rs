@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use garboard_calls::{self as calls, Intent, Kubeconfig, ManifestFile, Place};
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
     Code, Command, Context, File, FileKind, Json, Node, Result, Value, ensure,
@@ -131,7 +131,7 @@ impl Objects {
 /// YAML or JSON: one object, a List, or several documents. It may be empty, if files are added.
 pub fn manifests(text: impl Into<Value>) -> Manifests {
     let files = vec![ManifestFile { name: None, text: to_call(text) }];
-    Manifests(calls::Manifests { files, ..Default::default() })
+    Manifests(calls::Manifests { files, ..Default::default() }, Vec::new())
 }
 
 /// Local files and folders, to apply in one call. See [`Manifests::add_local`].
@@ -170,7 +170,7 @@ pub fn apply(object: &Json) -> Result<bool> {
 /// Objects to apply on the server's side.
 #[derive(Debug, Clone)]
 #[must_use = "manifests do nothing until they are applied"]
-pub struct Manifests(calls::Manifests);
+pub struct Manifests(pub(crate) calls::Manifests, pub(crate) Vec<sys::Printed>);
 
 impl Manifests {
     /// One more file, whose name appears in errors.
@@ -183,6 +183,13 @@ impl Manifests {
     /// in any encoding that kubectl takes. It needs the permission `Read`.
     pub fn add_local(mut self, path: impl Into<String>) -> Self {
         self.0.local_paths.push(path.into());
+        self
+    }
+
+    /// One more file: what an observing command prints, such as `kustomize build`. It reaches neither the module
+    /// nor a recording. The command runs each time that the manifests are used.
+    pub fn add_output(mut self, name: impl Into<String>, program: Command) -> Self {
+        self.1.push(sys::printed(name.into(), program));
         self
     }
 
@@ -202,7 +209,75 @@ impl Manifests {
     /// Reads every file, then applies the objects in the order of their kinds. It takes over the fields of
     /// `kubectl apply`, and any field that it sets and another manager owns.
     pub fn apply(&self) -> Result<bool> {
-        sys::apply_manifests(&self.0)
+        sys::apply_manifests(self)
+    }
+
+    /// Like `apply`, and the host remembers the objects as this workflow's set of this name. It deletes nothing.
+    pub fn apply_as(&self, set: &str) -> Result<AppliedSet> {
+        Ok(serde_json::from_slice(sys::apply_manifests_as(self, set)?.as_bytes())?)
+    }
+
+    /// Which objects these are. It only looks.
+    pub fn identities(&self) -> Result<Vec<Identity>> {
+        sys::manifest_identities(self)?.iter().map(|it| Ok(serde_json::from_slice(it.as_bytes())?)).collect()
+    }
+
+    /// For objects that a program is to apply: a live plan shows how they differ from `before`, without the data
+    /// of Secrets. Any other run does nothing.
+    pub fn preview(&self, before: &Self) -> Result<()> {
+        sys::preview_manifests(self, before)
+    }
+}
+
+/// What [`Manifests::apply_as`] found.
+#[derive(Debug, Clone, Deserialize)]
+#[non_exhaustive]
+pub struct AppliedSet {
+    /// Whether anything differed.
+    pub changed: bool,
+    /// How many objects the manifests hold.
+    pub count: usize,
+    /// This run has applied other objects under the name, so these became a further set.
+    pub repeated: bool,
+    /// The set's earlier objects that still exist, and that nobody has replaced or applies from elsewhere.
+    pub left: Vec<Identity>,
+}
+
+/// Names one object. It is shown as `Deployment web/app`.
+#[derive(Debug, Clone, Deserialize)]
+#[non_exhaustive]
+pub struct Identity {
+    /// Such as `apps/v1`.
+    pub api_version: String,
+    /// Such as `Deployment`.
+    pub kind: String,
+    /// `None` for a kind that has none.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// For a namespace or definition that has left its set: an object of any set that would go with it.
+    pub needed_by: Option<String>,
+    error: Option<Json>,
+}
+
+impl Identity {
+    /// The object. For one that has left its set and could not be looked at, the error says why.
+    pub fn object(&self) -> Result<Objects> {
+        if let Some(error) = &self.error {
+            let [code, message] = ["code", "message"].map(|key| crate::json::text(&error[key]));
+            return Err(Code::parse(code).with(format!("{self}: {message}")));
+        }
+        let named = objects(&self.api_version, &self.kind).name(&self.name);
+        Ok(self.namespace.iter().fold(named, Objects::namespace))
+    }
+}
+
+impl std::fmt::Display for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind, self.name),
+            None => write!(f, "{} {}", self.kind, self.name),
+        }
     }
 }
 

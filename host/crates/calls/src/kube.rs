@@ -1,6 +1,6 @@
 //! Kubernetes requests, as wit/kubectl.wit documents them.
 
-use crate::{File, Value};
+use crate::{Command, File, Value};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Objects {
@@ -21,6 +21,16 @@ pub struct Manifests {
     pub ignored_fields: Vec<String>,
     /// Files and folders on the operator's machine. The gate reads them, and puts them after `files`.
     pub local_paths: Vec<String>,
+    /// Commands that print a file each, with its name. The gate runs them, and puts those last.
+    pub outputs: Vec<(String, Command)>,
+}
+
+/// What can be done with manifests beside a plain apply.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ManifestsOp {
+    Identities,
+    ApplyAs { set: String },
+    Preview { before: Manifests },
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 
 use crate::{
-    Command, Connection, File, FileChange, Intent, KubeChange, Metadata, Node, Objects, Output, Pod, Request,
-    Response, Result, Secret, SecretOp, Store, Value,
+    Command, Connection, File, FileChange, Intent, KubeChange, Manifests, ManifestsOp, Metadata, Node,
+    Objects, Output, Pod, Request, Response, Result, Secret, SecretOp, Store, Value,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -55,6 +55,7 @@ pub trait Host: Send + Sync {
     async fn kube_list(&self, objects: &Objects) -> Result<Vec<Json>>;
     async fn kube_wait(&self, objects: &Objects, until: &str, timeout: Duration) -> Result<()>;
     async fn kube_change(&self, change: KubeChange) -> Result<bool>;
+    async fn kube_manifests(&self, manifests: Manifests, op: ManifestsOp) -> Result<Json>;
     async fn kube_create(&self, object: Json, intent: Intent) -> Result<Json>;
     async fn kube_logs(&self, pod: &Pod, last_lines: u32) -> Result<String>;
     async fn kube_server_info(&self, path: &str) -> Result<String>;

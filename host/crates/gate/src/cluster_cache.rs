@@ -18,6 +18,8 @@ pub struct ClusterCache {
     pub discovery: Discovery,
     /// Who has applied each object, by workflow and object.
     pub claims: Mutex<HashMap<String, Vec<Applied>>>,
+    /// The state keys of the sets that this run has applied, each with a digest of its objects' identities.
+    pub sets: Mutex<HashMap<String, String>>,
     /// The API server's warnings that this run has shown.
     pub warnings: Mutex<HashSet<String>>,
     /// Set once the connection that an earlier run published has been looked for.

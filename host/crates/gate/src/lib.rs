@@ -52,3 +52,6 @@ pub use world::{
     Execution, GrantedPath, KubeRequest, KubeconfigAt, LocalPath, OPERATOR, Published, Sensitive, Wanted,
     World, WriteContent,
 };
+
+/// How the host's state keys start under which it remembers sets of Kubernetes objects.
+pub const SET_KEYS: &str = "object-set-";

@@ -206,6 +206,9 @@ pub trait World: Send + Sync {
     fn has_recording(&self) -> bool {
         self.is_recorder()
     }
+    fn is_simulated(&self) -> bool {
+        false
+    }
     fn is_recorder(&self) -> bool {
         false
     }

@@ -80,7 +80,10 @@ impl<Info> World<Info> {
         self.cluster.objects().for_each(|object| add(title(object), format!("{:#}", comparable(object))));
         add("whether the API is unreachable".into(), self.cluster.unreachable.to_string());
         for (namespace, keys) in self.namespaces("the workflow") {
-            keys.iter().for_each(|(key, it)| {
+            // The host strikes a deleted object from its set only when it next looks.
+            let is_set =
+                |key: &str| namespace == garboard_state::HOST && key.starts_with(garboard_gate::SET_KEYS);
+            keys.iter().filter(|(key, _)| !is_set(key)).for_each(|(key, it)| {
                 add(format!("the stored value {namespace}/{key}"), readable(&it.content))
             });
         }

@@ -288,6 +288,10 @@ impl<A: Answers> garboard_gate::World for Simulation<A> {
         progress.checkpoint(|| format!("after storing `{key}`"));
     }
 
+    fn is_simulated(&self) -> bool {
+        true
+    }
+
     fn note_kind(&self, api_version: &str, kind: &str) {
         self.progress.lock().answers.note_kind(api_version, kind);
     }

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use garboard_calls::{Connection, Intent, KubeChange, Kubeconfig, Manifests, Objects, Pod};
+use garboard_calls::{Connection, Intent, KubeChange, Kubeconfig, Manifests, ManifestsOp, Objects, Pod};
 
 use crate::{
-    Json, Result,
+    Command, Json, Result,
     testing::instance::{self, Asking},
 };
 
@@ -46,8 +46,37 @@ pub fn wait_objects(spec: &Objects, until: &str, timeout: Duration) -> Result<()
     ask!(host => host.kube_wait(&objects, &until, timeout))
 }
 
-pub fn apply_manifests(spec: &Manifests) -> Result<bool> {
-    change("apply", KubeChange::Apply(spec.clone()))
+#[derive(Debug, Clone)]
+pub struct Printed(String, Command);
+
+pub fn printed(name: String, command: Command) -> Printed {
+    Printed(name, command)
+}
+
+fn whole(crate::kubectl::Manifests(spec, printed): &crate::kubectl::Manifests) -> Manifests {
+    let outputs = printed.iter().map(|Printed(name, command)| (name.clone(), super::exec::checked(command)));
+    Manifests { outputs: outputs.collect(), ..spec.clone() }
+}
+
+pub fn apply_manifests(spec: &crate::kubectl::Manifests) -> Result<bool> {
+    change("apply", KubeChange::Apply(whole(spec)))
+}
+
+pub fn apply_manifests_as(spec: &crate::kubectl::Manifests, set: &str) -> Result<String> {
+    let (manifests, op) = (whole(spec), ManifestsOp::ApplyAs { set: set.into() });
+    instance::begin(Asking::Objects { verb: "apply", name: None });
+    Ok(ask!(host => host.kube_manifests(manifests, op))?.to_string())
+}
+
+pub fn manifest_identities(spec: &crate::kubectl::Manifests) -> Result<Vec<String>> {
+    let manifests = whole(spec);
+    let list = ask!(host => host.kube_manifests(manifests, ManifestsOp::Identities))?;
+    Ok(crate::json::items(&list).iter().map(Json::to_string).collect())
+}
+
+pub fn preview_manifests(spec: &crate::kubectl::Manifests, before: &crate::kubectl::Manifests) -> Result<()> {
+    let (manifests, op) = (whole(spec), ManifestsOp::Preview { before: whole(before) });
+    ask!(host => host.kube_manifests(manifests, op)).map(drop)
 }
 
 pub fn create_object(object: &str, intent: Intent) -> Result<String> {

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use garboard_calls::{Connection, Intent, Kubeconfig, Manifests, Objects, Pod};
+use garboard_calls::{Connection, Intent, Kubeconfig, Objects, Pod};
 
 use super::{files::open_file, lift, lower_intent, lower_value, wit::kubectl};
-use crate::{Result, sys::milliseconds};
+use crate::{Command, Result, kubectl::Manifests, sys::milliseconds};
 
 fn open(spec: &Objects) -> kubectl::Objects {
     let objects = kubectl::Objects::new(&spec.api_version, &spec.kind);
@@ -35,7 +35,15 @@ pub fn wait_objects(spec: &Objects, until: &str, timeout: Duration) -> Result<()
     lift(open(spec).wait(until, milliseconds(timeout)))
 }
 
-pub fn apply_manifests(spec: &Manifests) -> Result<bool> {
+/// It brings its own function, so that a module which adds no output imports nothing to run commands with.
+#[derive(Debug, Clone)]
+pub struct Printed(String, Command, fn(&kubectl::Manifests, &str, &Command));
+
+pub fn printed(name: String, command: Command) -> Printed {
+    Printed(name, command, |manifests, name, command| manifests.add_output(name, &super::exec::open(command)))
+}
+
+fn open_manifests(Manifests(spec, printed): &Manifests) -> kubectl::Manifests {
     let [first, others @ ..] = &spec.files[..] else { unreachable!() };
     let manifests = kubectl::Manifests::new(&lower_value(&first.text));
     spec.namespace.iter().for_each(|namespace| manifests.namespace(namespace));
@@ -44,7 +52,24 @@ pub fn apply_manifests(spec: &Manifests) -> Result<bool> {
         .for_each(|it| manifests.add(it.name.as_deref().unwrap_or_default(), &lower_value(&it.text)));
     spec.local_paths.iter().for_each(|path| manifests.add_local(path));
     spec.ignored_fields.iter().for_each(|field| manifests.ignore_field(field));
-    lift(manifests.apply())
+    printed.iter().for_each(|Printed(name, command, add)| add(&manifests, name, command));
+    manifests
+}
+
+pub fn apply_manifests(spec: &Manifests) -> Result<bool> {
+    lift(open_manifests(spec).apply())
+}
+
+pub fn apply_manifests_as(spec: &Manifests, set: &str) -> Result<String> {
+    lift(open_manifests(spec).apply_as(set))
+}
+
+pub fn manifest_identities(spec: &Manifests) -> Result<Vec<String>> {
+    lift(open_manifests(spec).identities())
+}
+
+pub fn preview_manifests(spec: &Manifests, before: &Manifests) -> Result<()> {
+    lift(open_manifests(spec).preview(&open_manifests(before)))
 }
 
 pub fn create_object(object: &str, intent: Intent) -> Result<String> {

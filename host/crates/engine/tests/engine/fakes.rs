@@ -331,6 +331,7 @@ idle_host! {
     kube_list(&Objects) -> Vec<Json>;
     kube_wait(&Objects, &str, Duration) -> ();
     kube_change(KubeChange) -> bool;
+    kube_manifests(garboard_effect::Manifests, garboard_effect::ManifestsOp) -> Json;
     kube_create(Json, Intent) -> Json;
     kube_logs(&Pod, u32) -> String;
     kube_server_info(&str) -> String;

@@ -20,7 +20,20 @@ use crate::secrets::whole_lines;
 use crate::text::shell_words;
 use crate::world::{Execution, OPERATOR};
 
-pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
+pub async fn run(guest: &Guest, command: Command) -> Result<Output> {
+    execute(guest, command, false).await
+}
+
+/// What an observation prints for the host's own use. It may hold Secrets, so no error or recording gets it.
+pub async fn stdout_for_host(guest: &Guest, command: Command) -> Result<Value> {
+    if command.intent != Intent::Observe || command.show_output {
+        return Err(Code::Invalid.with("manifests come only from an observation whose output isn't shown"));
+    }
+    let command = Command { capture: Capture::Whole, check: true, ..command };
+    Ok(execute(guest, command, true).await?.stdout)
+}
+
+async fn execute(guest: &Guest, mut command: Command, is_for_host: bool) -> Result<Output> {
     let argv = std::mem::take(&mut command.argv);
     command.argv = known_argv(&argv);
     validate(&command)?;
@@ -49,7 +62,8 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
         with_kubeconfig: command.with_kubeconfig,
         ssh_options: command.ssh_options.clone(),
         // Bundled workflows capture what they read. Another module may read the uncaptured end too.
-        is_stdout_unread: guest.workflow.bundled && command.capture == Capture::Tail && !command.show_output,
+        is_stdout_unread: is_for_host
+            || guest.workflow.bundled && command.capture == Capture::Tail && !command.show_output,
     };
     let exit = match command.intent {
         Intent::Observe => {
@@ -69,6 +83,9 @@ pub async fn run(guest: &Guest, mut command: Command) -> Result<Output> {
     };
     let is_shown = shown.lock().finish(guest);
     match exit.map_err(|error| naming(guest, error, &command))? {
+        Some(exit) if is_for_host && exit.status != 0 => {
+            output(guest, &command, Exit { stdout: Vec::new(), ..exit })
+        }
         Some(exit) => output(guest, &command, exit).and_then(|output| is_shown.map(|()| output)),
         None if command.capture == Capture::Secret => Ok(Output {
             stdout: Value::Secret(secrets::capture(guest, b"")?),

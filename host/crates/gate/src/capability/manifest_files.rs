@@ -1,4 +1,4 @@
-//! Reads the local files and folders that a call to apply manifests names.
+//! Reads the local files and folders that a call to apply manifests names, and what its commands print.
 //!
 //! They never pass through the guest, so the host holds one copy, and the limit on manifests is the only one.
 
@@ -6,16 +6,28 @@ use garboard_effect::{Code, FileKind, ManifestFile, Manifests, Result, Value};
 use garboard_manifest::{MOST_BYTES, check_size};
 use garboard_shell::{Look, Seen};
 
+use super::exec;
 use super::files::{self, Access};
 use crate::instance::Guest;
 
-/// Turns `local_paths` into `files`.
+/// Turns `local_paths` and `outputs` into `files`.
 pub async fn read(guest: &Guest, manifests: &mut Manifests) -> Result<()> {
     let mut reader = Reader { guest, files: &mut manifests.files, bytes: 0 };
     for path in std::mem::take(&mut manifests.local_paths) {
         if !reader.add_file(&path).await? {
             reader.add_folder(&path).await?;
         }
+    }
+    for (name, command) in std::mem::take(&mut manifests.outputs) {
+        if guest.run.vault().has_stand_ins() {
+            return Err(Code::Withheld.with(format!("a recording lacks the manifests of {name}")));
+        }
+        let text = exec::stdout_for_host(guest, command).await?;
+        if let Value::Plain(bytes) = &text {
+            reader.bytes = reader.bytes.saturating_add(bytes.len());
+        }
+        check_size(reader.bytes).map_err(|error| error.context(&name))?;
+        reader.files.push(ManifestFile { name: Some(name), text });
     }
     Ok(())
 }

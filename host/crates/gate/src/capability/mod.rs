@@ -18,8 +18,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use garboard_effect::{
-    Code, Command, Connection, Error, File, FileChange, Host, Intent, KubeChange, Metadata, Node, Objects,
-    Output, Pod, Report, Request, Response, Result, Secret, SecretOp, Store, Value, Wait,
+    Code, Command, Connection, Error, File, FileChange, Host, Intent, KubeChange, Manifests, ManifestsOp,
+    Metadata, Node, Objects, Output, Pod, Report, Request, Response, Result, Secret, SecretOp, Store, Value,
+    Wait,
 };
 use serde_json::Value as Json;
 
@@ -115,6 +116,10 @@ impl Host for Guest {
             kubectl::change(self, change).await
         })
         .await
+    }
+
+    async fn kube_manifests(&self, manifests: Manifests, op: ManifestsOp) -> Result<Json> {
+        self.call(kubectl::with_manifests(self, manifests, op)).await
     }
 
     async fn kube_create(&self, object: Json, intent: Intent) -> Result<Json> {

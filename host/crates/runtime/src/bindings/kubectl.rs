@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use garboard_effect::{
-    Command, Connection, File, KubeChange, Kubeconfig, ManifestFile, Manifests, Objects, Place, Pod,
+    Command, Connection, File, KubeChange, Kubeconfig, ManifestFile, Manifests, ManifestsOp, Objects, Place,
+    Pod,
 };
 use serde_json::Value as Json;
 use wasmtime::Result;
@@ -17,12 +18,22 @@ use super::{
 };
 use crate::{
     guest::{Guest, Handle},
-    held::Weight,
+    held::{Held, Weight},
 };
 
 impl Guest {
     fn open_connection(&mut self, bytes: usize, kubeconfig: Kubeconfig) -> Result<Handle<Connection>> {
         self.open(bytes, Connection { kubeconfig, via: None, server: None })
+    }
+
+    async fn with_manifests(
+        &mut self,
+        this: &Handle<Manifests>,
+        op: ManifestsOp,
+    ) -> Result<garboard_effect::Result<Json>> {
+        let (host, manifests) = self.ask(this)?;
+        let manifests = manifests.clone();
+        Ok(self.waiver.cover(host.kube_manifests(manifests, op)).await)
     }
 }
 
@@ -133,6 +144,33 @@ impl wit::HostManifests for Guest {
         add_local(path: String) => append(local_paths, path);
         ignore_field(field: String) => append(ignored_fields, field);
         namespace(namespace: String) => replace(namespace, Some(namespace));
+    }
+
+    async fn add_output(
+        &mut self,
+        this: Handle<Manifests>,
+        name: String,
+        program: Handle<Command>,
+    ) -> Result<()> {
+        let Held { value, mut charge } = self.copy(&program)?;
+        charge.add(size_of::<Command>() + name.len())?;
+        self.absorb(&this, charge)?;
+        self.edit(&this, |manifests| manifests.outputs.push((name, value)))
+    }
+
+    async fn identities(&mut self, this: Handle<Manifests>) -> Answer<Vec<String>> {
+        let texts =
+            |list: Json| list.as_array().into_iter().flatten().map(Json::to_string).collect::<Vec<_>>();
+        answer(self.with_manifests(&this, ManifestsOp::Identities).await?.map(texts))
+    }
+
+    async fn apply_as(&mut self, this: Handle<Manifests>, set: String) -> Answer<String> {
+        answer(self.with_manifests(&this, ManifestsOp::ApplyAs { set }).await?.map(|it| it.to_string()))
+    }
+
+    async fn preview(&mut self, this: Handle<Manifests>, before: Handle<Manifests>) -> Answer<()> {
+        let before = self.table.get(&before)?.value.clone();
+        answer(self.with_manifests(&this, ManifestsOp::Preview { before }).await?.map(drop))
     }
 
     async fn apply(&mut self, this: Handle<Manifests>) -> Answer<bool> {

@@ -148,6 +148,7 @@ fake_host! {
     kube_list(objects: &Objects) -> Vec<Json> = Ok(vec![json!(1), json!(2)]);
     kube_wait(objects: &Objects, until: &str, timeout: Duration) -> () = Ok(());
     kube_change(change: KubeChange) -> bool = Ok(true);
+    kube_manifests(manifests: garboard_effect::Manifests, op: garboard_effect::ManifestsOp) -> Json = Ok(json!([1]));
     kube_create(object: Json, intent: Intent) -> Json = Ok(json!("made"));
     kube_logs(pod: &Pod, last_lines: u32) -> String = Ok("log".into());
     kube_server_info(path: &str) -> String = Ok("ok".into());

@@ -134,12 +134,23 @@ fn permit(guest: &Guest, objects: &Objects, resource: &Resource, is_served: bool
         .map(|namespace| format!("/namespaces/{namespace}"))
         .unwrap_or_default();
     let collection = format!("{}{scope}/{}", root(&objects.api_version)?, segment(&resource.plural)?);
-    let shown = match (&namespace, name) {
+    let shown = title(objects, namespace.as_deref());
+    let object = name.as_deref().map(segment).transpose()?.map(|name| format!("{collection}/{name}"));
+    Ok(Located { collection, object, namespace, shown, is_served, subresource })
+}
+
+/// Such as `Deployment web/app`.
+pub fn title(Objects { kind, name, .. }: &Objects, namespace: Option<&str>) -> String {
+    match (namespace, name) {
         (Some(namespace), Some(name)) => format!("{kind} {namespace}/{name}"),
         (None, Some(name)) => format!("{kind} {name}"),
         (Some(namespace), None) => format!("{kind} in {namespace}"),
         (None, None) => kind.clone(),
-    };
-    let object = name.as_deref().map(segment).transpose()?.map(|name| format!("{collection}/{name}"));
-    Ok(Located { collection, object, namespace, shown, is_served, subresource })
+    }
+}
+
+/// `GROUP/KIND/NAMESPACE/NAME`, which is the same in every version of the API.
+pub fn identity(Objects { api_version, kind, name, .. }: &Objects, namespace: Option<&str>) -> String {
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    format!("{group}/{kind}/{}/{}", namespace.unwrap_or_default(), name.as_deref().unwrap_or_default())
 }

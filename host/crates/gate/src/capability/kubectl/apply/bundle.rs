@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use garboard_effect::{Code, ManifestFile, Manifests, Objects, Permission, Result, Value};
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::ignored::Ignored;
@@ -35,6 +36,8 @@ pub struct Manifest {
     /// `None` for a kind that one of the bundle's workloads may still define.
     pub located: Option<Located>,
     pub claim: Claim,
+    /// That of the object, once it has been seen or made.
+    pub uid: Mutex<Option<String>>,
 }
 
 impl Manifest {
@@ -47,10 +50,8 @@ impl Manifest {
 
     /// The same in every version of its API.
     pub fn identity(&self) -> String {
-        let Objects { api_version, kind, namespace, name, .. } = &self.objects;
-        let namespace = self.located.as_ref().map_or(namespace, |located| &located.namespace);
-        let [namespace, name] = [namespace, name].map(|it| it.as_deref().unwrap_or_default());
-        format!("{}/{kind}/{namespace}/{name}", group(api_version))
+        let namespace = self.located.as_ref().map_or(&self.objects.namespace, |located| &located.namespace);
+        locate::identity(&self.objects, namespace.as_deref())
     }
 }
 
@@ -130,6 +131,7 @@ impl Reader<'_> {
                 holds_secrets: is_secret_text,
                 located: None,
                 claim: Claim::default(),
+                uid: Mutex::default(),
             });
             Ok(())
         })

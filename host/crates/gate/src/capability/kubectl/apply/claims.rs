@@ -50,8 +50,7 @@ fn assign(guest: &Guest, manifests: &mut [Manifest], shared: &mut Shared) {
     for manifest in manifests {
         let source =
             Source { stage: guest.task.stage.clone(), file: manifest.file.as_deref().map(String::from) };
-        // A name from a secret's text stays out of the state.
-        let key = garboard_shell::sha256(format!("{} {}", guest.workflow.id, manifest.identity()).as_bytes());
+        let key = key(&guest.workflow.id, &manifest.identity());
         let applied = all.entry(key.clone()).or_insert_with(|| {
             let earlier = shared.objects.get(&key).filter(|_| !guest.has_every_stage);
             earlier.into_iter().flatten().map(|source| (source.clone(), None)).collect()
@@ -73,4 +72,15 @@ fn assign(guest: &Guest, manifests: &mut [Manifest], shared: &mut Shared) {
             *sources = applied.iter().map(|(source, _)| source.clone()).chain(later).collect();
         }
     }
+}
+
+/// A name from a secret's text stays out of the state.
+fn key(workflow: &str, identity: &str) -> String {
+    garboard_shell::sha256(format!("{workflow} {identity}").as_bytes())
+}
+
+/// Whether any workflow has applied the object so far in this run.
+pub fn is_claimed(guest: &Guest, identity: &str) -> bool {
+    let keys: Vec<_> = guest.run.workflows.lock().keys().map(|workflow| key(workflow, identity)).collect();
+    keys.iter().any(|key| guest.run.kube.claims.lock().contains_key(key))
 }

@@ -3,11 +3,13 @@
 mod bundle;
 mod claims;
 mod ignored;
+mod left;
 mod object;
 mod order;
 mod refusal;
 mod request;
 mod schema;
+mod set;
 mod survey;
 
 use std::collections::HashSet;
@@ -15,19 +17,45 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::{StreamExt, stream};
 use garboard_effect::{Manifests, Result};
+use serde_json::{Value as Json, json};
 
 use self::bundle::Manifest;
 use self::ignored::Ignored;
 use self::object::Effect;
 use self::order::Tier;
+use self::set::Set;
 use self::survey::{AT_ONCE, Survey, survey};
 use crate::instance::Guest;
 
 pub async fn apply(guest: &Guest, call: &Manifests) -> Result<bool> {
+    let (manifests, ignored) = prepare(guest, call).await?;
+    converge(guest, &manifests, &ignored, None).await
+}
+
+pub async fn apply_as(guest: &Guest, call: &Manifests, name: &str) -> Result<Json> {
+    let (manifests, ignored) = prepare(guest, call).await?;
+    let set = Set::begin(guest, name, &manifests).await?;
+    let changed = converge(guest, &manifests, &ignored, Some(&set)).await;
+    let noted = set.note_uids(guest, &manifests).await;
+    let (changed, earlier) = (changed?, noted?);
+    let left = left::find(guest, &set, &manifests, earlier).await?;
+    Ok(json!({ "changed": changed, "count": manifests.len(), "repeated": set.is_repeated, "left": left }))
+}
+
+async fn prepare(guest: &Guest, call: &Manifests) -> Result<(Vec<Manifest>, Vec<Ignored>)> {
     let ignored = call.ignored_fields.iter().map(|it| Ignored::parse(it)).collect::<Result<Vec<_>>>()?;
     let mut manifests = bundle::read(guest, call, &ignored).await?;
     claims::claim(guest, &mut manifests).await?;
-    let mut run = Applying { guest, ignored: &ignored, new_namespaces: HashSet::new(), has_changed: false };
+    Ok((manifests, ignored))
+}
+
+async fn converge(
+    guest: &Guest,
+    manifests: &[Manifest],
+    ignored: &[Ignored],
+    set: Option<&Set>,
+) -> Result<bool> {
+    let mut run = Applying { guest, ignored, set, new_namespaces: HashSet::new(), has_changed: false };
 
     let is_container = |manifest: &Manifest| manifest.tier == Tier::Containers && manifest.located.is_some();
     let (containers, contents) = manifests.split_at(manifests.partition_point(is_container));
@@ -49,6 +77,7 @@ pub async fn apply(guest: &Guest, call: &Manifests) -> Result<bool> {
 struct Applying<'a> {
     guest: &'a Guest,
     ignored: &'a [Ignored],
+    set: Option<&'a Set>,
     new_namespaces: HashSet<String>,
     has_changed: bool,
 }
@@ -56,12 +85,12 @@ struct Applying<'a> {
 impl Applying<'_> {
     /// Changes are shown in the order of the files. After a failure, only those under way are finished.
     async fn tier(&mut self, manifests: &[Manifest], found: &mut Survey) -> Result<()> {
-        let (guest, ignored, has_failed) = (self.guest, self.ignored, &AtomicBool::new(false));
+        let (guest, ignored, set, has_failed) = (self.guest, self.ignored, self.set, &AtomicBool::new(false));
         let start = |index: usize| {
             let manifest = &manifests[index];
             let seen = manifest.located.as_ref().and_then(|located| found.remove(located.object.as_ref()?));
             async move {
-                let result = object::converge(guest, manifest, seen, ignored).await;
+                let result = object::converge(guest, manifest, seen, ignored, set).await;
                 has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
                 (index, result)
             }

@@ -10,6 +10,7 @@ use super::bundle::Manifest;
 use super::ignored::Ignored;
 use super::refusal::{check_by_planned_definition, reconsider};
 use super::request::{Fitted, Target};
+use super::set::Set;
 use crate::capability::kubectl::locate::{Located, locate};
 use crate::capability::kubectl::ownership::Manager;
 use crate::capability::kubectl::read::{self, is_being_deleted};
@@ -58,6 +59,7 @@ impl Outcome {
 pub struct Announcement {
     guest: Arc<Guest>,
     change: Change,
+    uid: Option<String>,
 }
 
 impl Made for Announcement {
@@ -74,6 +76,7 @@ struct Applying<'a> {
     target: Target<'a>,
     manifest: &'a Manifest,
     ignored: Vec<&'a Ignored>,
+    set: Option<&'a Set>,
 }
 
 /// `seen` is the object's JSON, or its absence, if the survey found out.
@@ -82,6 +85,7 @@ pub async fn converge(
     manifest: &Manifest,
     mut seen: Option<Option<Vec<u8>>>,
     ignored: &[Ignored],
+    set: Option<&Set>,
 ) -> Result<Outcome> {
     let located = match &manifest.located {
         Some(located) if located.is_served || guest.run.is_plan() => located.clone(),
@@ -104,6 +108,7 @@ pub async fn converge(
         target: Target { guest, located: &located, manager, written },
         manifest,
         ignored: ignored.iter().filter(|ignored| ignored.covers(&manifest.objects)).collect(),
+        set,
     };
 
     let outcome = loop {
@@ -118,6 +123,9 @@ pub async fn converge(
             outcome => break outcome.map_err(|error| error.context(&located.shown))?,
         }
     };
+    if let Outcome::Made(_, announcement) = &outcome {
+        manifest.uid.lock().clone_from(&announcement.uid);
+    }
     discovery.note_definition(&applying.target.written, matches!(outcome, Outcome::Made(..)));
     Ok(outcome)
 }
@@ -143,8 +151,12 @@ impl Applying<'_> {
             ));
             return self.plan(target.fresh(), None);
         }
+        *manifest.uid.lock() = live.as_ref().and_then(uid_of);
         let mut fitted = target.fit(live.as_ref(), &self.ignored, planned.is_some()).await?;
         if live.is_none() && !guest.run.is_plan() {
+            if let Some(set) = self.set {
+                set.before_creating(guest).await?;
+            }
             return self.make(None, None, fitted).await;
         }
         let new = match target.outcome(live.as_ref(), &mut fitted).await {
@@ -264,16 +276,21 @@ impl Applying<'_> {
                 }
             }
             let made = api::send(&guest, &request).await?;
+            let uid = uid_of(&made);
             let comparison = match expected {
                 Some(expected) => expected.ending_as(made),
                 None => Comparison::of_new(made, wanted, holds_secrets),
             };
             shown.diff = comparison.diff(&guest);
-            Ok(Announcement { guest, change: shown })
+            Ok(Announcement { guest, change: shown, uid })
         };
         let made = target.guest.change(change, FollowUps::default(), make).await?;
         Ok(made.map_or(Outcome::Unchanged, |announcement| Outcome::Made(effect, announcement)))
     }
+}
+
+pub fn uid_of(object: &Json) -> Option<String> {
+    object["metadata"]["uid"].as_str().map(str::to_owned)
 }
 
 /// With no comparison, the object is new.

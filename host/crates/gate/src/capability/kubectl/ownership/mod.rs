@@ -40,7 +40,7 @@ impl<'a> Manager<'a> {
         super::api::with_query(path, [("fieldManager", self.name().as_str()), ("fieldValidation", "Strict")])
     }
 
-    fn parse(name: &'a str) -> Option<Self> {
+    pub fn parse(name: &'a str) -> Option<Self> {
         let rest = name.strip_prefix(PREFIX)?;
         let (workflow, number) = rest.split_once(':').unwrap_or((rest, "1"));
         Some(Self { workflow, number: number.parse().ok()? })

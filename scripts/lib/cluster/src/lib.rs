@@ -14,7 +14,6 @@ pub mod discovery;
 pub mod distribution;
 pub mod documents;
 pub mod etcd;
-pub mod facts;
 pub mod git_ignore;
 pub mod health;
 pub mod labels;
@@ -33,6 +32,8 @@ pub mod static_pod;
 pub mod topology;
 pub mod verify;
 pub mod version;
+
+pub use garboard_operations::facts;
 
 /// The SDK's prelude, and the small modules that most stages need. It has nothing from a folder.
 pub mod prelude {

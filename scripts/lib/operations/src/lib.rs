@@ -7,6 +7,7 @@
 
 pub mod cluster;
 pub mod command;
+pub mod facts;
 pub mod files;
 pub mod probe;
 pub mod system;

@@ -45,6 +45,8 @@ pub struct Execution {
     pub ssh_options: Vec<(String, String)>,
     /// Nothing depends on its stdout, so a recording leaves that out.
     pub is_stdout_unread: bool,
+    /// It prints manifests, and may quote their Secrets when it fails, so a recording has nothing of it.
+    pub is_unrecorded: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -62,8 +62,8 @@ async fn execute(guest: &Guest, mut command: Command, is_for_host: bool) -> Resu
         with_kubeconfig: command.with_kubeconfig,
         ssh_options: command.ssh_options.clone(),
         // Bundled workflows capture what they read. Another module may read the uncaptured end too.
-        is_stdout_unread: is_for_host
-            || guest.workflow.bundled && command.capture == Capture::Tail && !command.show_output,
+        is_stdout_unread: guest.workflow.bundled && command.capture == Capture::Tail && !command.show_output,
+        is_unrecorded: is_for_host,
     };
     let exit = match command.intent {
         Intent::Observe => {

@@ -212,6 +212,7 @@ pub fn command(
         ssh_options,
         ends_connection: _,
         is_stdout_unread: _,
+        is_unrecorded: _,
         label: _,
     }: &Execution,
 ) -> Json {

@@ -110,6 +110,9 @@ impl World for Recorder {
     }
 
     async fn run(&self, execution: Execution, note: Option<Note>) -> Result<Exit> {
+        if execution.is_unrecorded {
+            return self.live.run(execution, note).await;
+        }
         let (question, is_unread) = (question::command(&execution), execution.is_stdout_unread);
         let exit = self.live.run(execution, note).await;
         // Another module may have asked the same, and read the answer.

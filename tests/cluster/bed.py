@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .qemu import CACHE, Failure, Process, guest_arguments, switch_arguments, wait_for
+from .qemu import CACHE, REPOSITORIES, Failure, Process, guest_arguments, switch_arguments, wait_for
 
 # One address starts with another, which a careless search among etcd's members would mix up.
 HOST_NUMBERS = {"cp-1": 2, "cp-2": 21, "cp-3": 23, "wk-1": 31, "wk-2": 32}
@@ -82,6 +82,10 @@ class Guest:
         """Runs a script as root, through OpenSSH and not through Garboard."""
         quoted = script.replace("'", "'\\''")
         return run(["ssh", "-F", self.bed.ssh_config, self.name, f"sudo sh -ec '{quoted}'"], stdin, seconds)
+
+    def offer_extras(self) -> None:
+        """Adds the repository of image/extras.txt to apt's sources, and fetches no list."""
+        self.sh(f"echo 'deb [trusted=yes] {REPOSITORIES}/extras ./' >/etc/apt/sources.list.d/extras.list")
 
     def boot_id(self) -> str:
         return self.sh("cat /proc/sys/kernel/random/boot_id", seconds=120)

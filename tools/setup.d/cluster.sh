@@ -40,12 +40,32 @@ need_small_guest() {
     once small-disk "$as_owner" "$image/small-disk.sh" "$cluster_cache/small-debian"
 }
 
+# extras_repository FOLDER: the packages in image/extras.txt, with all that they need and a bare guest lacks.
+extras_repository() {
+    need_trixie_lists
+    mkdir -p "$scratch/extras/pool/partial"
+    tar -xOf "$cluster_cache/debian/root.tar" ./var/lib/dpkg/status >"$scratch/extras/status"
+    # shellcheck disable=SC2046
+    trixie_apt install --download-only --no-install-recommends -o Debug::NoLocking=true \
+        -o Dir::State::Status="$scratch/extras/status" -o Dir::Cache::Archives="$scratch/extras/pool" \
+        $(grep -v '^#' "$image/extras.txt")
+    "$image/repository.sh" "$scratch/extras" "$1"
+    cp "$image/extras.txt" "$1"
+}
+
+# No saved state depends on this repository, so it is made again whenever its list changes.
+need_extras() {
+    cmp -s "$image/extras.txt" "$cluster_cache/www/extras/extras.txt" || rm -rf "$cluster_cache/www/extras"
+    once www/extras extras_repository
+}
+
 need_cluster_bed() {
     need_qemu
     need_packages age zstd gpg gpg-agent ar=binutils dpkg-scanpackages=dpkg-dev
     once debian "$image/debian.sh"
     once disk "$as_owner" "$image/disk.sh" "$cluster_cache/debian"
     once www/debian "$image/repository.sh" "$cluster_cache/debian"
+    need_extras
     need_cluster_programs coredns coredns coredns=1.8.4
     for version in ${KUBERNETES:-1.32.3 1.33.4}; do
         need_cluster_programs "kubernetes-$version" kubeadm \

@@ -7,18 +7,23 @@ trixie_apt() {
         -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)" "$@"
 }
 
-# unpack_from_trixie PACKAGE... leaves their files in $scratch/trixie/root.
-unpack_from_trixie() {
-    have apt-get || die "the tests take $1 from Debian 13, which needs apt-get"
+need_trixie_lists() {
+    have apt-get || die "the tests take programs from Debian 13, which needs apt-get"
     keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-    need_packages patchelf "$keyring=debian-archive-keyring"
-    say "unpacking from Debian 13 into $cache/tools: $*"
+    need_packages "$keyring=debian-archive-keyring"
     if [ ! -d "$scratch/trixie" ]; then
         mkdir -p "$scratch/trixie/lists/partial"
         echo "deb [signed-by=$keyring] ${DEBIAN_MIRROR:-http://deb.debian.org/debian} trixie main" \
             >"$scratch/trixie/sources.list"
         trixie_apt update
     fi
+}
+
+# unpack_from_trixie PACKAGE... leaves their files in $scratch/trixie/root.
+unpack_from_trixie() {
+    need_trixie_lists
+    need_packages patchelf
+    say "unpacking from Debian 13 into $cache/tools: $*"
     (cd "$scratch/trixie" && trixie_apt download "$@") || die "can't download $* from Debian 13"
     for package; do dpkg-deb --extract "$scratch/trixie/$package"_*.deb "$scratch/trixie/root"; done
 }

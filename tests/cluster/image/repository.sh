@@ -1,5 +1,5 @@
 #!/bin/sh
-# repository.sh DEBIAN FOLDER: a flat apt repository of what debian.sh fetched.
+# repository.sh DEBIAN FOLDER: a flat apt repository of the packages in DEBIAN/pool.
 set -eu
 debian=$1 out=$2
 mkdir -p "$out"

@@ -87,7 +87,7 @@ fn a_chart_is_installed_left_alone_and_upgraded_even_after_an_interruption() {
         "{ apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: { name: addons }, handler: runsc }",
     );
 
-    run(&project, "plan", "addons").says("--install");
+    run(&project, "plan", "addons").says("--install").says("create Service addons/site");
     assert!(server.get(&["namespace", "addons"]).is_err());
     run(&project, "apply", "addons").counts([1, 0, 0]);
     assert_eq!(data(), json!({ "size": "large", "colour": "red", "token": TOKEN }));
@@ -100,7 +100,7 @@ fn a_chart_is_installed_left_alone_and_upgraded_even_after_an_interruption() {
     project.run(&["plan", "--check", "--only", "addons"]).exits(0);
 
     set(&project, &addons("blue"));
-    project.run(&["plan", "--check", "--only", "addons"]).exits(3).never_says(TOKEN);
+    project.run(&["plan", "--check", "--only", "addons"]).exits(3).says("+  colour: blue").never_says(TOKEN);
     assert_eq!(data()["colour"], "red");
     run(&project, "apply", "addons").counts([1, 0, 0]);
     assert_eq!(data()["colour"], "blue");

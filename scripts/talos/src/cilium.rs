@@ -1,18 +1,23 @@
 //! The stage `cilium`, which ends once the network works: Cilium has rolled out, and the nodes are Ready.
 
 use garboard_cluster::{
-    cni::cilium::{base_values, with_repository},
-    ready,
+    cni::{
+        cilium::{base_values, with_repository},
+        cilium_release,
+    },
+    ready, releases,
+    version::Version,
 };
-use garboard_sdk::{helm, json::text, prelude::*};
+use garboard_operations::cluster::evidence;
+use garboard_sdk::{
+    helm::{self, Revision},
+    json::text,
+    prelude::*,
+};
 
-use crate::{Settings, cilium_release::Revision, configs, settings::Install};
+use crate::{Settings, cilium_values, configs, settings::Install};
 
 pub const NAMESPACE: &str = "kube-system";
-
-/// For a first install only, so that a newer Garboard never moves a cluster's network. It is tested with
-/// Kubernetes 1.33 to 1.36.
-const FIRST_VERSION: &str = "1.20.1";
 
 /// Our own first install is under way, so what exists of it is not Flux's.
 const BEGUN: &str = "cilium-begun";
@@ -37,9 +42,10 @@ pub fn run(settings: &Settings) -> Result<()> {
 /// Returns whether anything differed.
 fn converge(settings: &Settings) -> Result<bool> {
     let (cilium, store) = (&settings.cilium, state::durable());
-    let (deployed, agents) = (Revision::deployed()?, daemon_set("cilium")?);
+    let installed = cilium_release::installed(cilium_values::helm(&["history"]), NAMESPACE)?;
+    let agents = daemon_set("cilium")?;
     if cilium.install == Install::IfAbsent && store.get(BEGUN)?.is_none() {
-        if agents.is_some() || deployed.is_some() {
+        if agents.is_some() || installed.as_ref().is_some_and(cilium_release::is_finished) {
             return Ok(false);
         }
         store.set_json(BEGUN, &true)?;
@@ -57,16 +63,18 @@ fn converge(settings: &Settings) -> Result<bool> {
              or remove that network first"
         );
     }
-    let version =
-        cilium.version.as_deref().or(deployed.as_ref().map(Revision::version)).unwrap_or(FIRST_VERSION);
+    let first = releases::of(settings.kubernetes_version()?).cilium;
+    let version = cilium.version.as_deref().or(installed.as_ref().map(Revision::version)).unwrap_or(first);
     let mut defaults = vec![base_values(Some(("localhost", 7445))), for_talos()];
     // The chart's two operators never share a node.
     if inventory::nodes("all")?.len() == 1 {
         defaults.push(json!({ "operator": { "replicas": 1 } }));
     }
-    if let Some(deployed) = &deployed {
-        deployed.check_step_to(version)?;
-        deployed.check_values(settings, &defaults)?;
+    if let Some(installed) = &installed {
+        if let Some((from, to)) = Version::parse(installed.version()).zip(Version::parse(version)) {
+            cilium_release::refuse_leap(from, to, "cilium.version")?;
+        }
+        cilium_values::check(installed, settings, &defaults)?;
     }
     release(settings, version, defaults).converge()
 }
@@ -88,29 +96,12 @@ fn wait_for_cilium(settings: &Settings) -> Result<()> {
         let workload = kubectl::objects("apps/v1", kind).namespace(namespace).name(name);
         if kind == "DaemonSet" || workload.get()?.is_some() {
             workload.wait("rollout", settings.timeout).map_err(|mut error| {
-                error.message += &stuck_containers(namespace).unwrap_or_default();
+                error.message += &evidence::about(&workload);
                 error
             })?;
         }
     }
     Ok(())
-}
-
-/// A line for each of Cilium's containers that is waiting to run.
-fn stuck_containers(namespace: &str) -> Result<String> {
-    let pods = kubectl::objects("v1", "Pod").namespace(namespace).labels("app.kubernetes.io/part-of=cilium");
-    let mut lines = String::new();
-    for pod in pods.items()? {
-        let statuses =
-            ["initContainerStatuses", "containerStatuses"].map(|key| json::items(&pod["status"][key]));
-        for container in statuses.into_iter().flatten() {
-            let (name, waiting) = (text(&pod["metadata"]["name"]), &container["state"]["waiting"]);
-            if waiting["reason"].as_str().is_some_and(|reason| reason != "PodInitializing") {
-                lines += &format!("\n{name}: {} {}", text(&waiting["reason"]), text(&waiting["message"]));
-            }
-        }
-    }
-    Ok(lines)
 }
 
 fn wait_for_nodes(settings: &Settings, needs_ready: bool) -> Result<()> {
@@ -140,7 +131,7 @@ fn is_object_of(node: &Node, object: &Json) -> bool {
 
 fn release(settings: &Settings, version: &str, defaults: Vec<Json>) -> helm::Release {
     let cilium = &settings.cilium;
-    let release = helm::release("cilium", &cilium.chart).namespace(NAMESPACE).version(version);
+    let release = helm::release("cilium", &cilium.chart).namespace(NAMESPACE).version(version).show_objects();
     let release = defaults
         .into_iter()
         .fold(release, helm::Release::values)

@@ -5,7 +5,7 @@ mod binding;
 mod bundle;
 mod check;
 mod cilium;
-mod cilium_release;
+mod cilium_values;
 mod configs;
 mod configure;
 mod diff;

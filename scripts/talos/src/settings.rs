@@ -241,7 +241,7 @@ pub struct Sops {
 pub struct Cilium {
     /// Whether and when it is installed.
     pub install: Install,
-    /// The chart's version [the installed one, or else 1.20.1].
+    /// The chart's version [the installed one, or else the one that goes with `cluster.kubernetes_version`].
     pub version: Option<String>,
     /// A name in `repository`, or else a URL or a path with a `/`.
     pub chart: String,

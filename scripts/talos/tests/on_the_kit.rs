@@ -572,7 +572,7 @@ fn an_installed_cilium_keeps_its_version_and_its_values() {
     let values = json!({ "encryption": { "enabled": true }, "ipam": { "mode": "cluster-pool" }, "k8sServicePort": "7445" });
     bed.world.operator.set("values", values.clone());
     assert_refused(&mut bed, "encryption.enabled, ipam.mode, k8sServiceHost, kubeProxyReplacement,");
-    for (version, cause) in [("1.18.4", "would be a downgrade"), ("1.20.1", "can't skip a minor")] {
+    for (version, cause) in [("1.18.4", "is never taken back"), ("1.20.1", "can't go straight to")] {
         bed.settings["cilium"] = json!({ "version": version });
         assert_refused(&mut bed, cause);
     }

@@ -53,6 +53,19 @@ fn every_kind_is_converged_in_order() {
 }
 
 #[test]
+fn an_add_on_prunes_what_has_left_it_but_not_what_a_later_one_takes() {
+    let map = |name: &str| json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name } });
+    let addons = |first: &[&str], second: &[&str]| {
+        let objects = |names: &[&str]| Json::from_iter(names.iter().map(|name| map(name)));
+        json!([{ "name": "a", "objects": objects(first), "prune": true }, { "name": "b", "objects": objects(second) }])
+    };
+    let mut bed = joined(&["addons"], json!({ "addons": addons(&["stays", "moves", "goes"], &[]) }));
+    bed.apply().ok();
+    bed.settings["addons"] = addons(&["stays"], &["moves"]);
+    assert_eq!(bed.sweep("apply").changed(), ["delete ConfigMap default/goes"]);
+}
+
+#[test]
 fn a_missing_file_stops_all_and_a_silent_api_runs_no_script() {
     let script = json!({ "name": "enrol", "script": { "run": "enrol", "unless": "enrolled" } });
     let mut bed =

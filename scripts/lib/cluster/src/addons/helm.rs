@@ -1,4 +1,4 @@
-//! Where Helm runs, and what charts have in common.
+//! Where Helm runs.
 
 use garboard_sdk::helm::Release;
 
@@ -61,15 +61,4 @@ impl Helm {
         let release = release.on(&(access.control_plane)()?, access.kubeconfig);
         Ok(access.proxy_variables.iter().fold(release, |release, (name, value)| release.env(name, value)))
     }
-}
-
-pub fn with_values(
-    mut release: Release,
-    files: &[String],
-    values: &serde_json::Map<String, Json>,
-) -> Result<Release> {
-    for path in files {
-        release = release.values_file(File::local(path).read_existing_text()?);
-    }
-    Ok(release.values(values.clone().into()))
 }

@@ -5,6 +5,7 @@ pub mod manifest;
 
 use std::collections::BTreeMap;
 
+use garboard_operations::cluster::{self as operations, later, set};
 use garboard_sdk::{helm::Release, script as shell};
 
 use self::helm::Helm;
@@ -29,6 +30,9 @@ pub struct Addon {
     /// Fields of `manifest` or `objects` that are set once, then left as the cluster has them: `[KIND[/NAME]:]/json/pointer`.
     #[serde(default)]
     ignore_fields: Vec<String>,
+    /// Deletes the objects that have left `manifest` or `objects`.
+    #[serde(default)]
+    prune: bool,
     /// A chart to install or upgrade.
     helm: Option<Chart>,
     /// A change to an object that something else makes.
@@ -109,11 +113,12 @@ pub fn check(addons: &[Addon], problems: &mut Problems) {
         if addons.iter().take(index).any(|other| other.name == *name && other.namespace == *namespace) {
             add("is listed twice");
         }
-        if !addon.ignore_fields.is_empty() && manifest.is_none() && objects.is_none() {
-            add("has `ignore_fields`, which goes with `manifest` or `objects`");
+        for (key, is_set) in [("ignore_fields", !addon.ignore_fields.is_empty()), ("prune", addon.prune)] {
+            if is_set && manifest.is_none() && objects.is_none() {
+                add(&format!("has `{key}`, which goes with `manifest` or `objects`"));
+            }
         }
-        let is_allowed = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '.');
-        if helm.is_some() && !((1..=53).contains(&name.len()) && name.chars().all(is_allowed)) {
+        if helm.is_some() && !operations::helm::is_release_name(name) {
             add("names a Helm release, which takes at most 53 lower-case letters, digits, `-` and `.`");
         }
         if script.as_ref().is_some_and(|script| shell::is_empty(&script.unless)) {
@@ -134,24 +139,27 @@ pub fn local_paths(addons: &[Addon]) -> impl Iterator<Item = &String> {
 pub fn run(addons: &[Addon], helm: &Helm, access: &Access, has_network: bool) -> Result<()> {
     let about = |addon: &Addon| format!("the add-on `{}`", addon.name);
     // A missing file stops the stage before any add-on has changed.
-    let load = |addon: &Addon| {
+    let load = |addon: &Addon| -> Result<_> {
         for path in addon.helm.iter().flat_map(|chart| &chart.values_files) {
             File::local(path).read_existing_text()?;
         }
-        match addon.objects.as_ref().filter(|objects| !objects.is_empty()) {
-            Some(objects) => {
-                let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
-                Ok(Some(kubectl::manifests(list.to_string())))
-            }
-            None => addon.manifest.as_deref().map(manifest::load).transpose(),
-        }
+        let manifests = match addon.objects.clone() {
+            Some(items) => Some(operations::objects::manifests(&operations::objects::Objects {
+                items,
+                ..Default::default()
+            })),
+            None => addon.manifest.as_deref().map(manifest::load).transpose()?,
+        };
+        Ok(manifests.map(|manifests| set::placed(manifests, Some(&addon.namespace), &addon.ignore_fields)))
     };
-    let loaded =
-        addons.iter().map(|addon| load(addon).with_context(|| about(addon))).collect::<Result<Vec<_>>>()?;
+    let loaded = addons.iter().map(|addon| load(addon).with_context(|| about(addon)));
+    let loaded = std::rc::Rc::new(loaded.collect::<Result<Vec<_>>>()?);
 
-    let converge = |addon: &Addon, manifests: Option<kubectl::Manifests>| {
-        if let Some(manifests) = manifests {
-            manifests.namespace(&addon.namespace).ignore_fields(&addon.ignore_fields).apply()?;
+    let converge = |index: usize, addon: &Addon| {
+        if let Some(Some(manifests)) = loaded.get(index) {
+            let (all, name) = (loaded.clone(), format!("addons/{}/{}", addon.namespace, addon.name));
+            let those_after = move || Ok(all.iter().skip(index + 1).flatten().cloned().collect());
+            later::sparing(those_after, || set::converge(manifests, &name, addon.prune))?;
         }
         if let Some(chart) = &addon.helm {
             install(helm.release(&addon.name, &chart.chart, access)?, addon, chart, has_network)?;
@@ -160,11 +168,16 @@ pub fn run(addons: &[Addon], helm: &Helm, access: &Access, has_network: bool) ->
         addon.script.iter().try_for_each(|script| run_script(access, addon, script))
     };
     let mut unknown = None;
-    for (addon, manifests) in addons.iter().zip(loaded) {
+    for (index, addon) in addons.iter().enumerate() {
         report::step(&addon.name);
-        match converge(addon, manifests).with_context(|| about(addon)) {
-            // A plan goes on, to show as much as it can.
-            Err(error) if error.code == Code::Withheld => drop(unknown.get_or_insert(error)),
+        match converge(index, addon).with_context(|| about(addon)) {
+            // A plan goes on, to show as much as it can. A chart may render only once the earlier add-ons are there.
+            Err(error)
+                if error.code == Code::Withheld
+                    || error.code == Code::Exited && run::is_plan() && addon.helm.is_some() =>
+            {
+                unknown.get_or_insert(error);
+            }
             result => result?,
         }
     }
@@ -172,15 +185,17 @@ pub fn run(addons: &[Addon], helm: &Helm, access: &Access, has_network: bool) ->
 }
 
 fn install(release: Release, addon: &Addon, chart: &Chart, has_network: bool) -> Result<()> {
-    let waits = chart.wait.unwrap_or(has_network);
-    let mut release = release.namespace(&addon.namespace).wait(waits).timeout(addon.timeout);
-    if let Some(url) = &chart.repository {
-        release = release.repository(url);
-    }
-    if let Some(version) = &chart.version {
-        release = release.version(version);
-    }
-    helm::with_values(release, &chart.values_files, &chart.values)?.converge().map(drop)
+    let arguments = operations::helm::Helm {
+        namespace: Some(addon.namespace.clone()),
+        repository: chart.repository.clone(),
+        version: chart.version.clone(),
+        values_files: chart.values_files.clone(),
+        values: chart.values.clone(),
+        wait: Some(chart.wait.unwrap_or(has_network)),
+        timeout: Some(addon.timeout),
+        ..Default::default()
+    };
+    operations::helm::converge(release, &arguments).map(drop)
 }
 
 fn patch(addon: &Addon, patch: &Patch) -> Result<()> {

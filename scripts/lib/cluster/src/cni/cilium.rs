@@ -1,18 +1,14 @@
 //! Cilium, by Helm.
 
-use garboard_sdk::helm::Release;
+use garboard_operations::cluster::helm as operation;
+use garboard_sdk::helm::{Release, Revision};
 
 use super::{
-    Traits,
-    cilium_release::{self, Installed},
+    Traits, cilium_release,
     fitness::Subject,
     present::{self, Network},
 };
-use crate::{
-    addons::helm::{self, Helm},
-    prelude::*,
-    releases,
-};
+use crate::{addons::helm::Helm, prelude::*, releases};
 
 pub const REPOSITORY: &str = "https://helm.cilium.io";
 
@@ -107,9 +103,11 @@ impl Cilium {
     }
 
     /// Refuses to touch what isn't ours, or to make a change that Cilium doesn't survive.
-    fn admit(&self, helm: &Helm, access: &Access, network: &LiveNetwork) -> Result<Option<Installed>> {
+    fn admit(&self, helm: &Helm, access: &Access, network: &LiveNetwork) -> Result<Option<Revision>> {
         withhold_before_init()?;
-        let Some(installed) = Installed::find(helm, &self.namespace, access)? else {
+        let place = [&format!("--namespace={}", self.namespace), "--kube-context=", "--", "cilium"];
+        let history = helm.observe(["history", "--output=json"], access, true)?.args(place);
+        let Some(installed) = cilium_release::installed(history, &self.namespace)? else {
             return match present::find(access)? {
                 Network::Absent => Ok(None),
                 Network::Other(_) if cilium_release::is_begun(&self.namespace)? => Ok(None),
@@ -125,7 +123,7 @@ impl Cilium {
             self.namespace
         );
         if let Some((from, to)) = Version::parse(installed.version()).zip(self.asked_version(helm, access)?) {
-            cilium_release::refuse_leap(from, to)?;
+            cilium_release::refuse_leap(from, to, "cni.cilium.version")?;
         }
         let values = self.over(self.values_for(network)?)?;
         let config =
@@ -167,15 +165,19 @@ impl Cilium {
         network: &LiveNetwork,
     ) -> Result<()> {
         let installed = self.admit(helm, access, network)?;
-        let kept = installed.as_ref().map_or(releases::of(kubernetes).cilium, Installed::version);
-        let converge = |values: &Json| {
-            let release = helm.release("cilium", &self.chart, access)?.namespace(&self.namespace);
-            let mut release =
-                with_repository(release, &self.chart, &self.repository).values_file(values.to_string());
-            if !self.is_path() {
-                release = release.version(self.version.as_deref().unwrap_or(kept));
-            }
-            helm::with_values(release, &self.values_files, &self.values)?.converge()
+        let kept = installed.as_ref().map_or(releases::of(kubernetes).cilium, Revision::version);
+        let arguments = operation::Helm {
+            namespace: Some(self.namespace.clone()),
+            version: (!self.is_path()).then(|| self.version.as_deref().unwrap_or(kept).into()),
+            values_files: self.values_files.clone(),
+            values: self.values.clone(),
+            wait: Some(false),
+            ..Default::default()
+        };
+        let converge = |values: &Json| -> Result<bool> {
+            let release =
+                with_repository(helm.release("cilium", &self.chart, access)?, &self.chart, &self.repository);
+            Ok(operation::converge(release.values_file(values.to_string()), &arguments)?.changed)
         };
 
         // Most values only reach a ConfigMap. Unless the chart replaces the pods for that, the old ones count
@@ -186,7 +188,7 @@ impl Cilium {
         if self.over(json!({}))?.get(RESTARTS).is_some() {
             return converge(&values).map(drop);
         }
-        let may_rest = installed.as_ref().is_some_and(Installed::is_ours)
+        let may_rest = installed.as_ref().is_some_and(Revision::is_ours)
             && !self.agents().get()?.is_none_or(follows_config);
         if may_rest && (!converge(&values)? || run::is_plan()) {
             return Ok(());

@@ -1,59 +1,33 @@
 //! The Cilium that a cluster has, and the changes to it that would cut its pods off.
 
-use garboard_sdk::json::{items, text};
+use garboard_sdk::{
+    helm::Revision,
+    json::{items, text},
+};
 
-use crate::{addons::helm::Helm, prelude::*};
-
-/// How the SDK starts the description of each revision that it makes.
-const OUR_DESCRIPTION: &str = "Made by Garboard from ";
+use crate::prelude::*;
 
 /// Helm's description of a revision that repeats an earlier one, whose number follows.
 const ROLLBACK: &str = "Rollback to ";
 
-/// Its latest revision that Helm finished, or else somebody else's attempt at a first one.
-#[derive(Clone, Deserialize)]
-pub struct Installed {
-    revision: u64,
-    status: String,
-    /// `NAME-VERSION`.
-    chart: String,
-    #[serde(default)]
-    description: String,
+/// Its latest revision that Helm finished, or else somebody else's attempt at a first one. `history` lists all.
+pub fn installed(history: Command, namespace: &str) -> Result<Option<Revision>> {
+    let revisions = Revision::list(history)?;
+    // An install that Helm gave up waiting for often runs all the same.
+    let Some(mut found) = revisions.iter().max_by_key(|it| (is_finished(it), it.revision)).cloned() else {
+        return Ok(None);
+    };
+    // Newest first, so that a rollback to a rollback is followed too.
+    for earlier in revisions.iter().rev() {
+        if found.description == format!("{ROLLBACK}{}", earlier.revision) {
+            found.description.clone_from(&earlier.description);
+        }
+    }
+    Ok((is_finished(&found) || !is_begun(namespace)?).then_some(found))
 }
 
-impl Installed {
-    pub fn find(helm: &Helm, namespace: &str, access: &Access) -> Result<Option<Self>> {
-        let place = [&format!("--namespace={namespace}"), "--kube-context=", "--", "cilium"];
-        let history = helm.observe(["history", "--output=json"], access, true)?.args(place).output()?;
-        if !history.succeeded()? && history.stderr_text()?.ends_with("release: not found") {
-            return Ok(None);
-        }
-        // An install that Helm gave up waiting for often runs all the same.
-        let is_finished = |it: &Self| matches!(it.status.as_str(), "deployed" | "superseded");
-        let mut revisions = history.json::<Vec<Self>>()?;
-        revisions.sort_by_key(|it| it.revision);
-        let mut found = revisions.iter().max_by_key(|it| (is_finished(it), it.revision)).cloned();
-        if let Some(found) = &mut found {
-            // Newest first, so that a rollback to a rollback is followed too.
-            for earlier in revisions.iter().rev() {
-                if found.description == format!("{ROLLBACK}{}", earlier.revision) {
-                    found.description.clone_from(&earlier.description);
-                }
-            }
-        }
-        let is_our_attempt = is_begun(namespace)?;
-        Ok(found.filter(|it| is_finished(it) || !is_our_attempt))
-    }
-
-    pub fn is_ours(&self) -> bool {
-        self.description.starts_with(OUR_DESCRIPTION)
-    }
-
-    /// It starts at the first part of the chart's name that holds a dot.
-    pub fn version(&self) -> &str {
-        let name = self.chart.split('.').next().unwrap_or_default();
-        name.rfind('-').and_then(|dash| self.chart.get(dash + 1..)).unwrap_or(&self.chart)
-    }
+pub fn is_finished(revision: &Revision) -> bool {
+    matches!(revision.status.as_str(), "deployed" | "superseded")
 }
 
 /// The SDK keeps this key from the start of an install or upgrade of ours until its success.
@@ -61,16 +35,18 @@ pub fn is_begun(namespace: &str) -> Result<bool> {
     Ok(state::durable().get(&format!("helm/{namespace}/cilium"))?.is_some())
 }
 
-/// Cilium is only tested from one minor to the next.
-pub fn refuse_leap(from: Version, to: Version) -> Result<()> {
+/// Cilium is only tested from one minor to the next. `setting` is the one that names its version.
+pub fn refuse_leap(from: Version, to: Version, setting: &str) -> Result<()> {
     ensure!(
         to >= from,
-        "Cilium is at {from}, and is never taken back to {to}; set `cni.cilium.version` to {from}, or go back \
+        Code::Invalid,
+        "Cilium is at {from}, and is never taken back to {to}; set `{setting}` to {from}, or go back \
          by `helm rollback` first"
     );
     ensure!(
         to.major == from.major && to.minor <= from.minor + 1,
-        "Cilium is at {from}, and can't go straight to {to}; apply with a `cni.cilium.version` of {}.{} first",
+        Code::Invalid,
+        "Cilium is at {from}, and can't go straight to {to}; apply with a `{setting}` of {}.{} first",
         from.major,
         from.minor + 1
     );

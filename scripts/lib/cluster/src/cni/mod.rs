@@ -2,7 +2,7 @@
 
 pub mod bridge;
 pub mod cilium;
-mod cilium_release;
+pub mod cilium_release;
 pub mod fitness;
 pub(crate) mod kind;
 mod layout;

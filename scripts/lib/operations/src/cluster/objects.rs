@@ -1,5 +1,11 @@
 //! `objects`: objects that are written in place.
 
+use garboard_sdk::kubectl::Manifests;
+
+use super::{
+    check_namespace, require,
+    set::{self, Applied},
+};
 use crate::prelude::*;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -20,4 +26,30 @@ pub struct Objects {
     /// The name under which the workflow remembers these objects [the stage's].
     #[schemars(extend("minLength" = 1))]
     pub set: Option<String>,
+}
+
+pub fn check(objects: &Objects) -> Result<()> {
+    for (index, item) in objects.items.iter().enumerate() {
+        let field = |key: &str| item.get(key).unwrap_or(&Json::Null);
+        let needed = [
+            ("apiVersion", field("apiVersion")),
+            ("kind", field("kind")),
+            ("metadata.name", &field("metadata")["name"]),
+        ];
+        for (key, value) in needed {
+            let is_text = value.as_str().is_some_and(|text| !text.is_empty());
+            require(is_text, &format!("/items/{index}"), &format!("the object has no `{key}` that is text"))?;
+        }
+    }
+    check_namespace(objects.namespace.as_deref())
+}
+
+pub fn run(call: &Call, objects: &Objects) -> Result<Applied> {
+    set::converge(&manifests(objects), &set::name(call, objects.set.as_deref()), objects.prune)
+}
+
+pub fn manifests(objects: &Objects) -> Manifests {
+    let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects.items });
+    let text = if objects.items.is_empty() { String::new() } else { list.to_string() };
+    set::placed(kubectl::manifests(text), objects.namespace.as_deref(), &objects.ignore_fields)
 }

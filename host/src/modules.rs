@@ -10,7 +10,7 @@ use futures::future::try_join_all;
 use garboard_builder::{Builder, Output};
 use garboard_effect::{Allow, Code, Error, Module, OrCode, Result};
 use garboard_environment::{Environment, ModuleSource, Workflow};
-use garboard_runtime::{Origin, Runtime, WasmModule, with_progress};
+use garboard_runtime::{Operations, Origin, Runtime, WasmModule, with_progress};
 
 use crate::view;
 
@@ -96,7 +96,19 @@ pub async fn load_for_scenario(
     if environment.workflows.is_empty() {
         return Ok(Vec::new());
     }
-    let (runtime, on_slow) = (&runtime()?, &on_slow);
+    let runtime = runtime()?;
+    let loaded = load_each(&runtime, environment, &on_slow).await?;
+    let with_id = |(workflow, module): (&Workflow, Arc<WasmModule>)| {
+        (workflow.id.clone().unwrap_or_else(|| module.description().name.clone()), module)
+    };
+    Ok(Operations::connect(runtime, environment.workflows.iter().zip(loaded).map(with_id).collect()))
+}
+
+async fn load_each(
+    runtime: &Runtime,
+    environment: &Environment,
+    on_slow: &impl Fn(&str),
+) -> Result<Vec<Arc<WasmModule>>> {
     let (mut places, mut loads, mut order) = (HashMap::new(), Vec::new(), Vec::new());
     for workflow in &environment.workflows {
         let Workflow { source, sha256, .. } = workflow;
@@ -110,7 +122,7 @@ pub async fn load_for_scenario(
         }));
     }
     let loaded = try_join_all(loads).await?;
-    Ok(order.into_iter().map(|place| loaded[place].clone() as Arc<dyn Module>).collect())
+    Ok(order.into_iter().map(|place| loaded[place].clone()).collect())
 }
 
 /// A module that may have all it asks for must not be one that somebody else can swap.

@@ -67,6 +67,9 @@ impl CliRun {
         }
         let may_use_cluster = self.native.is_none() && !matches!(self.mode, Mode::Against(_));
         let gate = fleet.gate(self.mode, command_line());
+        if format == Format::Live && self.native.is_none() {
+            gate.show_latest_lines();
+        }
         if reports.shows_private {
             gate.show_private();
         }

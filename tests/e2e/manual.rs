@@ -35,9 +35,10 @@ fn the_readmes_picture_is_of_a_real_plan() {
 fn the_wit_has_its_reference() {
     let mut resolve = Resolve::default();
     let (package, _) = resolve.push_dir(format!("{ROOT}/wit")).unwrap();
-    let source: String = ["world", "types", "exec", "files", "kubectl", "http", "state", "secrets", "stage"]
-        .map(|name| std::fs::read_to_string(format!("{ROOT}/wit/{name}.wit")).unwrap())
-        .concat();
+    let source: String =
+        ["world", "types", "exec", "files", "kubectl", "http", "state", "secrets", "stage", "operations"]
+            .map(|name| std::fs::read_to_string(format!("{ROOT}/wit/{name}.wit")).unwrap())
+            .concat();
     let mut page = format!(
         "# The WIT\n\n`{}`, made from [wit/](../wit). [Modules](modules.md) has the JSON documents, and how to bring another language.\n",
         resolve.packages[package].name

@@ -104,6 +104,11 @@ impl Call {
     }
 }
 
+/// Another module's operation, as [`Operation::describe`] gives it there.
+pub fn describe(operation: &str) -> Result<Json> {
+    Ok(serde_json::from_slice(sys::call_operation(operation, "null")?.as_bytes())?)
+}
+
 /// The result of an operation that has nothing more to tell.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Changed {
@@ -117,7 +122,8 @@ impl From<bool> for Changed {
     }
 }
 
-type Body<T> = Box<dyn Fn(&Call, &Json) -> Result<T>>;
+type Body = Box<dyn Fn(&Call, &Json) -> Result<Json>>;
+type Check = Box<dyn Fn(&Json) -> Result<()>>;
 
 /// Something that a module offers to steps and to other modules. Like a stage, it looks before it changes.
 #[must_use]
@@ -126,8 +132,10 @@ pub struct Operation {
     summary: &'static str,
     needs_node: bool,
     schemas: [fn() -> Json; 2],
-    check: Body<()>,
-    body: Body<Json>,
+    check: Check,
+    body: Body,
+    /// [`Self::answer`]. As a field, it leaves a module with no operations without their imports.
+    pub(crate) entry: fn(&Self, &Json, bool) -> Result<()>,
 }
 
 impl Operation {
@@ -151,7 +159,8 @@ impl Operation {
             summary,
             needs_node: false,
             schemas: [settings::schema::<T>, settings::schema::<R>],
-            check: Box::new(|_, written| arguments::<T>(written).map(drop)),
+            entry: Self::answer,
+            check: Box::new(|written| arguments::<T>(written).map(drop)),
             body: Box::new(move |call, written| Ok(serde_json::to_value(run(call, &arguments(written)?)?)?)),
         }
     }
@@ -159,7 +168,7 @@ impl Operation {
     /// Refuses arguments that make no sense. It comes before each run, and for a step also before anything
     /// connects. A pointer of [`Error::in_settings`](crate::Error::in_settings) starts at the arguments.
     pub fn check<T: DeserializeOwned + 'static>(mut self, check: fn(&T) -> Result<()>) -> Self {
-        self.check = Box::new(move |_, written| check(&arguments(written)?));
+        self.check = Box::new(move |written| check(&arguments(written)?));
         self
     }
 
@@ -171,6 +180,11 @@ impl Operation {
     /// Whether it runs on a node.
     pub fn needs_node(&self) -> bool {
         self.needs_node
+    }
+
+    /// The JSON Schema of its arguments.
+    pub fn arguments(&self) -> Json {
+        self.schemas[0]()
     }
 
     /// Its entry in the module's description.
@@ -192,7 +206,7 @@ impl Operation {
             Code::Invalid,
             "`{name}` changes no node, and follow-ups are kept on nodes"
         );
-        (self.check)(call, arguments)
+        (self.check)(arguments)
     }
 
     /// Checks a call, and runs it.
@@ -205,7 +219,7 @@ impl Operation {
     }
 
     /// Answers the host's request.
-    pub(crate) fn answer(&self, input: &Json, only_checks: bool) -> Result<Json> {
+    fn answer(&self, input: &Json, only_checks: bool) -> Result<()> {
         let Input { node, sudo, notify, handles, vars, mut with } = arguments(input)?;
         let named = |name: String| {
             let found = inventory::nodes(&name)?.into_iter().find(|node| node.name == name);
@@ -215,7 +229,11 @@ impl Operation {
         if with.is_null() {
             with = json!({});
         }
-        if only_checks { self.verify(&call, &with).map(|()| Json::Null) } else { self.perform(&call, &with) }
+        if only_checks {
+            return self.verify(&call, &with);
+        }
+        sys::answer_operation(&self.perform(&call, &with)?.to_string());
+        Ok(())
     }
 }
 

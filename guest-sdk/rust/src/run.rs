@@ -9,8 +9,13 @@ thread_local! {
     static REQUEST: RefCell<Json> = const { RefCell::new(Json::Null) };
 }
 
-pub(crate) fn begin(request: Json) {
-    REQUEST.set(request);
+/// Gives the request that it replaces.
+pub(crate) fn begin(request: Json) -> Json {
+    REQUEST.replace(request)
+}
+
+pub(crate) fn field(key: &str) -> Json {
+    REQUEST.with_borrow(|request| request[key].clone())
 }
 
 fn text(key: &str) -> String {
@@ -30,6 +35,16 @@ pub fn action() -> String {
 /// The stage's own name. It is empty while stages are listed.
 pub fn stage() -> String {
     text("stage")
+}
+
+/// The part of the settings that the stage's `shared_settings_at` names, or null.
+pub fn shared_settings() -> Json {
+    field("shared_settings")
+}
+
+/// The stage's `parameters`, or null.
+pub fn parameters() -> Json {
+    field("parameters")
 }
 
 /// Whether this is a plan. The host withholds changes itself, so few stages need to ask.

@@ -1,27 +1,46 @@
 //! Refuses steps that make no sense, before anything connects.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use garboard_operations::{command::is_variable, template};
 use garboard_sdk::{prelude::*, syntax};
 
-use crate::settings::{Settings, Step, WantedFile, Work};
+use crate::{
+    expand::Expansion,
+    render::{self, at},
+    settings::{Map, Settings, Step},
+    work::Work,
+};
 
-/// The part of a step that is wrong, as a JSON pointer below it, and why.
-type Verdict = Result<(), (String, String)>;
+/// `key` is the part of a step that is wrong.
+fn require(holds: bool, key: &str, why: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::in_settings(format!("/{key}"), why)) }
+}
 
-fn require(holds: bool, key: &str, why: &str) -> Verdict {
-    if holds { Ok(()) } else { Err((format!("/{key}"), why.to_owned())) }
+/// Says which step a mistake is in, given its place in the settings.
+pub fn within(step: &Step, pointer: &str) -> impl Fn(Error) -> Error {
+    move |error| {
+        at(pointer)(Error { code: Code::Invalid, ..error }).context(format_args!("step `{}`", step.name))
+    }
 }
 
 pub fn settings(settings: &Settings) -> Result<()> {
+    vars(&settings.vars)?;
     let mut order = Order::default();
     for (index, step) in settings.steps.iter().enumerate() {
-        alone(step).and_then(|()| order.add(step)).map_err(|(key, why)| {
-            Error::in_settings(format!("/steps/{index}{key}"), format!("step `{}`: {why}", step.name))
-        })?;
+        let checked = alone(step).and_then(|()| order.add(step));
+        let checked = checked.and_then(|()| among_others(step, settings, &settings.handlers));
+        checked.map_err(within(step, &format!("/steps/{index}")))?;
+    }
+    for (index, step) in settings.handlers.iter().enumerate() {
+        let (earlier, later) = (&settings.handlers[..index], &settings.handlers[index + 1..]);
+        let checked = alone(step).and_then(|()| handler(step, settings.steps.iter().chain(earlier)));
+        let checked = checked.and_then(|()| among_others(step, settings, later));
+        checked.map_err(within(step, &format!("/handlers/{index}")))?;
     }
     for (group, batch) in &settings.rolling {
-        let is_used = settings.steps.iter().any(|step| step.group.as_ref() == Some(group));
+        let mut steps = settings.steps.iter().chain(&settings.handlers);
+        let is_used = steps.any(|step| step.group.as_ref() == Some(group));
         let why = if is_used { "needs a batch of at least 1" } else { "has no step" };
         if !is_used || *batch == 0 {
             return Err(Error::in_settings("/rolling", format!("the rolling group `{group}` {why}")));
@@ -35,11 +54,11 @@ pub fn settings(settings: &Settings) -> Result<()> {
 struct Order<'a> {
     names: BTreeSet<(&'a str, &'a str)>,
     groups: BTreeSet<(&'a str, &'a str)>,
-    last_group: std::collections::BTreeMap<&'a str, Option<&'a str>>,
+    last_group: BTreeMap<&'a str, Option<&'a str>>,
 }
 
 impl<'a> Order<'a> {
-    fn add(&mut self, step: &'a Step) -> Verdict {
+    fn add(&mut self, step: &'a Step) -> Result<()> {
         for action in step.actions() {
             require(self.names.insert((action, &step.name)), "name", "an earlier step has this name")?;
             let group = step.group.as_deref();
@@ -55,12 +74,34 @@ fn is_name(text: &str) -> bool {
     syntax::is_word(text, "-_.")
 }
 
-fn is_variable(text: &str) -> bool {
-    text.starts_with(|first: char| !first.is_ascii_digit())
-        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+fn variable(name: &str, key: &str) -> Result<()> {
+    require(
+        is_variable(name),
+        key,
+        &format!("`{name}` is no name for a template; use letters, digits and `_`"),
+    )?;
+    require(
+        !template::RESERVED.contains(&name),
+        key,
+        &format!("templates have `{name}` already; choose another name"),
+    )
 }
 
-fn alone(step: &Step) -> Verdict {
+fn vars(vars: &Map) -> Result<()> {
+    for (name, value) in vars {
+        let key = format!("vars/{name}");
+        variable(name, &key).and_then(|()| renders_parse(&key, value))?;
+    }
+    Ok(())
+}
+
+fn renders_parse(key: &str, value: &Json) -> Result<()> {
+    let parses =
+        |(pointer, text)| template::check_syntax(text, false).map_err(at(&format!("/{key}{pointer}")));
+    render::texts_in(value).into_iter().try_for_each(parses)
+}
+
+fn alone(step: &Step) -> Result<()> {
     const NAME: &str = "a name is letters and digits, with `-`, `_` or `.` after the first";
     require(is_name(&step.name), "name", NAME)?;
     require(step.group.as_deref().is_none_or(is_name), "group", NAME)?;
@@ -68,69 +109,92 @@ fn alone(step: &Step) -> Verdict {
     require(!step.actions().is_empty(), "action", "it belongs to no action")?;
     require(step.concurrency != Some(0), "concurrency", "`concurrency` must be at least 1")?;
     require(step.timeout.is_none_or(|span| !span.0.is_zero()), "timeout", "`timeout` must be more than 0")?;
-    if let Some(name) = step.env.keys().find(|name| !is_variable(name)) {
-        return require(false, "env", &format!("`{name}` is not a name for a variable"));
+    let work = Work::of(step)?;
+    options(step, &work)?;
+    syntax_of(step)?;
+
+    // What is rendered is checked for each node, with the rest of its action.
+    let expansion = Expansion::new(step, &work, Some(&Node::default()), Map::new());
+    let scope = expansion.scope(&expansion.call);
+    let is_plain = |key: &str| step.key(key).is_none_or(|value| render::texts_in(value).is_empty());
+    for key in ["unless", "then"].into_iter().filter(|key| is_plain(key) && is_plain("env")) {
+        expansion.shell(key, &scope)?;
     }
-    for (key, script) in [("run", &step.run), ("unless", &step.unless), ("then", &step.then)] {
+    if work.is_rendered() { Ok(()) } else { work.verify_anywhere() }
+}
+
+fn options(step: &Step, work: &Work) -> Result<()> {
+    let (name, is_read) = (&work.name, work.name == "read");
+    let for_nodes = [
+        ("sudo", step.sudo),
+        ("unless", step.key("unless").is_some()),
+        ("then", step.key("then").is_some()),
+        ("notify", !step.handlers().is_empty()),
+    ];
+    for (key, is_set) in for_nodes {
         require(
-            script.as_ref().is_none_or(|text| !text.trim().is_empty()),
+            !is_set || work.needs_node,
             key,
-            &format!("`{key}` is empty"),
+            &format!("`{key}` goes with work on a node, not with `{name}`"),
         )?;
     }
-
-    let why = "`unless` has only comments, so the step would never run";
-    require(!step.unless.as_deref().is_some_and(garboard_sdk::script::is_empty), "unless", why)?;
-
-    let mut works = step.works();
-    let Some((kind, work)) = works.next() else {
-        return Err((String::new(), "it needs one of `run`, `file`, `apply` and `probe`".into()));
-    };
-    if let Some((other, _)) = works.next() {
-        return require(false, other, &format!("it has both `{kind}` and `{other}`; make two steps of it"));
+    let why = "`then` follows a change that may not be needed; put it at the end of the script";
+    require(step.key("then").is_none() || !is_read && name != "run", "then", why)?;
+    for (key, is_set) in [
+        ("notify", !step.handlers().is_empty()),
+        ("disruptive", step.disruptive),
+        ("destructive", step.destructive),
+    ] {
+        require(!is_set || !is_read, key, &format!("`read` changes nothing, so it has no `{key}`"))?;
     }
-    let options: [(_, _, &[_]); 9] = [
-        ("unless", step.unless.is_some(), &["run", "file"]),
-        ("env", !step.env.is_empty(), &["run", "file"]),
-        ("sudo", step.sudo, &["run", "file"]),
-        ("then", step.then.is_some(), &["file"]),
-        ("namespace", step.namespace.is_some(), &["apply"]),
-        ("ignore_fields", !step.ignore_fields.is_empty(), &["apply"]),
-        ("via", step.via.is_some(), &["probe"]),
-        ("status", step.status.is_some(), &["probe"]),
-        ("insecure", step.insecure, &["probe"]),
-    ];
-    for (key, is_set, kinds) in options {
-        let why = format!("`{key}` goes with `{}`, not with `{kind}`", kinds.join("` or `"));
-        require(!is_set || kinds.contains(&kind), key, &why)?;
-    }
-    match work {
-        Work::Run(_) => Ok(()),
-        Work::File(wanted) => file(wanted),
-        Work::Apply([]) => require(false, "apply", "`apply` lists no file"),
-        Work::Apply(paths) => require(paths.iter().all(|path| !path.is_empty()), "apply", "a path is empty"),
-        Work::Probe(url) => probe(step, url),
-    }
+    // Items would take each other's objects for ones that have left the files.
+    let shares_set = work.shape().has_field("set") && !work.written.get("set").is_some_and(Json::is_object);
+    let prunes = work.written.get("prune").is_some_and(|prune| *prune != false);
+    let why =
+        "with `for_each`, `prune` needs a `set` for each item, such as `set: { render: \"{{ item }}\" }`";
+    require(step.for_each.is_none() || !prunes || !shares_set, "for_each", why)
 }
 
-fn file(file: &WantedFile) -> Verdict {
-    require(!file.path.is_empty(), "file/path", "the path is empty")?;
-    let why = "`~` is not expanded; a relative path starts in the login user's home";
-    require(!file.path.starts_with("~/"), "file/path", why)?;
-    require(file.path.len() <= 4096, "file/path", "the path is longer than 4096 bytes")?;
-    require(file.source.as_deref() != Some(""), "file/source", "the path is empty")?;
-    let ways = [file.content.is_some(), file.source.is_some(), file.absent];
-    let why = "`file` needs exactly one of `content`, `source` and `absent: true`";
-    require(ways.iter().filter(|way| **way).count() == 1, "file", why)?;
-    let has_attributes = file.mode.is_some() || file.owner.is_some() || file.group.is_some();
-    require(!(file.absent && has_attributes), "file/absent", "an absent file has no mode, owner or group")
+fn syntax_of(step: &Step) -> Result<()> {
+    vars(&step.vars)?;
+    step.result.iter().try_for_each(|name| variable(name, "as"))?;
+    let conditions = step.when.iter().map(|condition| ("when", condition));
+    for (key, value) in conditions.chain(step.for_each.iter().map(|items| ("for_each", items))) {
+        match value {
+            Json::String(expression) => {
+                template::check_syntax(expression, true).map_err(at(&format!("/{key}")))?
+            }
+            other => renders_parse(key, other)?,
+        }
+    }
+    let rendered =
+        step.rest.0.iter().filter(|(key, value)| *key != "env" || render::text_of(value).is_none());
+    rendered.into_iter().try_for_each(|(key, value)| renders_parse(key, value))
 }
 
-fn probe(step: &Step, url: &str) -> Verdict {
-    if let Some(fault) = syntax::url_fault(&url.to_lowercase(), &["http", "https"]) {
-        return Err(("/probe".into(), fault));
+/// `handlers` are those that it may notify.
+fn among_others(step: &Step, settings: &Settings, handlers: &[Step]) -> Result<()> {
+    if let Some(name) = step.handlers().iter().find(|name| handlers.iter().all(|it| it.name != **name)) {
+        let known: Vec<_> = handlers.iter().map(|handler| handler.name.as_str()).collect();
+        let advice = match &known[..] {
+            [] => "add it under `handlers`".to_owned(),
+            known => format!("the handlers after it are {}", known.join(", ")),
+        };
+        require(false, "notify", &format!("no later handler is named `{name}`; {advice}"))?;
     }
-    let are_statuses =
-        |list: &[u16]| !list.is_empty() && list.iter().all(|status| (100..600).contains(status));
-    require(step.status.as_deref().is_none_or(are_statuses), "status", "it needs statuses from 100 to 599")
+    let is_var = step.result.as_ref().is_some_and(|name| settings.vars.contains_key(name));
+    require(!is_var, "as", "a var has this name; choose another")
+}
+
+fn handler<'a>(handler: &Step, mut earlier: impl Iterator<Item = &'a Step>) -> Result<()> {
+    require(
+        earlier.all(|other| other.name != handler.name),
+        "name",
+        "a step or an earlier handler has this name",
+    )?;
+    let why = "a handler runs on the nodes, and in the actions, of the steps that notify it; `when` can leave some out";
+    require(handler.nodes.is_none(), "nodes", why)?;
+    require(handler.action.is_none(), "action", why)?;
+    require(handler.key("then").is_none(), "then", "a handler has no `then`; let it notify a later handler")?;
+    require(handler.result.is_none(), "as", "a handler may not run, so it has no result")
 }

@@ -1,48 +1,53 @@
-//! `builtin:steps`: small stages written in the environment file, with no toolchain.
+//! `builtin:steps`: stages written in the environment file, with no toolchain. It also offers the bundled operations.
 
-mod apply;
 mod check;
-mod file;
+mod expand;
 mod list;
-mod probe;
+mod perform;
+mod rehearse;
+mod render;
+mod schema;
 mod settings;
-mod shell;
+mod work;
 
 use garboard_sdk::prelude::*;
 
 pub use crate::settings::Settings;
-use crate::settings::{Step, Work};
+
+/// Where a step may name a local path, which can lie outside the environment's folder.
+pub const LOCAL_PATHS: &[&str] = &[
+    "/*/*/apply",
+    "/*/*/apply/paths",
+    "/*/*/file/source",
+    "/*/*/file/template",
+    "/*/*/folder/source",
+    "/*/*/unpack/source",
+    "/*/*/kustomize",
+    "/*/*/kustomize/path",
+    "/*/*/helm/chart",
+    "/*/*/helm/values_files",
+];
 
 pub fn workflow() -> Workflow<Settings> {
-    let action = |name, summary| Action::new(name, summary).stages_from(list::stages).run_with(run_step);
-    Workflow::new("steps", env!("CARGO_PKG_VERSION"))
-        .summary("Commands, files, manifests and probes, written in the environment file")
+    let action = |name, summary| Action::new(name, summary).stages_from(list::stages).run_with(perform::step);
+    let workflow = Workflow::new("steps", env!("CARGO_PKG_VERSION"))
+        .summary(
+            "Files, templates, packages, services, manifests and charts, written in the environment file",
+        )
         .wants(Permission::Exec, [ANY])
         .wants(Permission::Sudo, [ANY])
         .wants(Permission::Kubectl, [ANY])
         .wants(Permission::ClusterKinds, [ANY])
-        .wants_setting(Permission::Http, "/steps/*/probe")
-        .wants_setting(Permission::Read, "/steps/*/apply")
-        .wants_setting(Permission::Read, "/steps/*/file/source")
+        .wants(Permission::Http, [ANY])
+        .wants(Permission::Process, ["helm", "kustomize"])
+        .wants(Permission::Read, ["."]);
+    LOCAL_PATHS
+        .iter()
+        .fold(workflow, |workflow, pointer| workflow.wants_setting(Permission::Read, pointer))
         .check(check::settings)
+        .operations(garboard_operations::all())
         .action(action("apply", "Run the steps that name no other action"))
         .action(action(ANY, "Run the steps that name this action"))
 }
 
 garboard_sdk::export!(workflow);
-
-fn run_step(node: Option<&Node>, step: &Step) -> Result<()> {
-    ensure!(
-        step.name == run::stage(),
-        Code::Invalid,
-        "`overrides` put the step `{}` in this one's place; give steps their own `nodes` instead",
-        step.name
-    );
-    let on_node = || node.context("the step was started for no node");
-    match step.work().context("the step has nothing to do")? {
-        Work::Run(script) => shell::converge(on_node()?, step, script),
-        Work::File(wanted) => file::converge(on_node()?, step, wanted),
-        Work::Apply(paths) => apply::converge(step, paths),
-        Work::Probe(url) => probe::until_it_passes(node, step, url),
-    }
-}

@@ -1,18 +1,38 @@
-//! Turns the steps of one action into stages.
+//! Turns the steps of one action, and the handlers that they notify, into stages.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
+use garboard_operations::probe;
 use garboard_sdk::prelude::*;
 
 use crate::{
-    probe,
-    settings::{Settings, Step, Work},
+    rehearse, render,
+    settings::{Settings, Step},
+    work::Work,
 };
 
 /// What a stage may take beyond its commands or its wait, whose own timeouts give the better message.
 const SLACK: Duration = mins(1);
 /// Stands for no timeout: it is the longest that the host lets a stage have.
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// What a stage's instances need to know of the whole list.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Role {
+    pub is_handler: bool,
+    /// It runs for one node, so all nodes see its result.
+    pub shares_result: bool,
+}
+
+/// A step or a handler in its place.
+pub struct Listed<'a> {
+    pub step: &'a Step,
+    pub work: Work,
+    /// Where it stands in the settings.
+    pub pointer: String,
+    /// Selectors; `None` if it runs once.
+    pub nodes: Option<Vec<String>>,
+}
 
 pub fn stages(settings: &Settings) -> Result<Vec<Stage>> {
     let (action, following) = (run::action(), run::following());
@@ -26,16 +46,50 @@ pub fn stages(settings: &Settings) -> Result<Vec<Stage>> {
             names_it(step) || step.action.is_none() && !has_own_form()
         }
     };
-    let steps = settings.steps.iter().enumerate().filter(|(_, step)| is_listed(step));
-    Ok(steps.map(|(index, step)| stage(settings, step).settings_at(format!("/steps/{index}"))).collect())
+    let mut listed = Vec::new();
+    for (index, step) in settings.steps.iter().enumerate().filter(|(_, step)| is_listed(step)) {
+        let work = Work::of(step)?;
+        let nodes = step.nodes.as_deref().map(Vec::from).or(work.needs_node.then(|| vec!["all".into()]));
+        listed.push(Listed { step, work, pointer: format!("/steps/{index}"), nodes });
+    }
+    for (index, handler) in settings.handlers.iter().enumerate() {
+        add_handler(&mut listed, handler, format!("/handlers/{index}"))?;
+    }
+    rehearse::all(settings, &listed)?;
+    listed.iter().map(|one| stage(settings, one)).collect()
 }
 
-fn stage(settings: &Settings, step: &Step) -> Stage {
-    let mut stage = Stage::named(&step.name).summary(summary(step));
-    if let Some(nodes) = &step.nodes {
+/// It is for the nodes of those that notify it, and stands last, or last in its group.
+fn add_handler<'a>(listed: &mut Vec<Listed<'a>>, handler: &'a Step, pointer: String) -> Result<()> {
+    let notifies = |one: &Listed| one.step.handlers().contains(&handler.name);
+    let Some(last) = listed.iter().rposition(notifies) else { return Ok(()) };
+    let nodes = listed.iter().filter(|one| notifies(one)).flat_map(|one| one.nodes.iter().flatten().cloned());
+    let nodes = Some(Vec::from_iter(BTreeSet::from_iter(nodes)));
+    let is_in_group = |one: &Listed| handler.group.is_some() && one.step.group == handler.group;
+    let place = listed.iter().rposition(is_in_group).map_or(listed.len(), |end| end + 1);
+    if place <= last {
+        let (name, late) = (&handler.name, &listed[last].step.name);
+        let why = format!("the handler `{name}` runs at the end of its group, before `{late}` notifies it");
+        return Err(Error::in_settings(format!("{pointer}/group"), why));
+    }
+    listed.insert(place, Listed { step: handler, work: Work::of(handler)?, pointer, nodes });
+    Ok(())
+}
+
+fn stage(settings: &Settings, listed: &Listed) -> Result<Stage> {
+    let Listed { step, work, pointer, nodes } = listed;
+    let mut stage =
+        Stage::named(&step.name).summary(summary(work)).settings_at(pointer).shared_settings_at("/vars");
+    if let Some(nodes) = nodes {
         stage = stage.nodes(nodes);
-    } else if step.run.is_some() || step.file.is_some() {
-        stage = stage.nodes(["all"]);
+    }
+    let is_handler = pointer.starts_with("/handlers/");
+    let shares_result = step.result.is_some() && selected(nodes.as_deref().unwrap_or_default()).len() == 1;
+    if is_handler || shares_result {
+        stage = stage.parameters(json!(Role { is_handler, shares_result }));
+    }
+    if shares_result && work.name == "read" {
+        stage = stage.ignores_chosen();
     }
     if let Some(group) = &step.group {
         stage = stage.group(group);
@@ -46,12 +100,13 @@ fn stage(settings: &Settings, step: &Step) -> Stage {
     if let Some(nodes) = step.concurrency {
         stage = stage.concurrency(nodes);
     }
-    stage = stage.timeout(timeout(step).unwrap_or(LONGEST).min(LONGEST));
-    match step.work() {
-        Some(Work::Apply(paths)) => stage = stage.reads(paths),
-        // A step that `unless` leaves out needs no source.
-        Some(Work::File(file)) if step.unless.is_none() => stage = stage.reads(&file.source),
-        _ => {}
+    stage = stage.timeout(timeout(step, work).unwrap_or(LONGEST).min(LONGEST));
+    // A step that may be left out needs no source.
+    if step.key("unless").is_none() && step.when.is_empty() {
+        let (shape, written) = (work.shape(), work.written.clone().into());
+        let paths = ["path", "template"].into_iter().flat_map(|kind| shape.locals(kind, &written));
+        let paths: Vec<_> = paths.map(|(_, path)| path).collect();
+        stage = stage.reads(paths);
     }
     if step.disruptive {
         stage = stage.disruptive();
@@ -59,24 +114,41 @@ fn stage(settings: &Settings, step: &Step) -> Stage {
     if step.destructive {
         stage = stage.destructive();
     }
-    stage
+    Ok(stage)
 }
 
-fn timeout(step: &Step) -> Option<Duration> {
-    if step.probe.is_some() {
-        return Some(probe::patience(step).saturating_add(SLACK));
-    }
-    let each = step.timeout?.0;
-    let commands = [&step.unless, &step.run, &step.then].into_iter().flatten().count() as u32;
-    Some(if commands == 0 { each } else { each.saturating_mul(commands).saturating_add(SLACK) })
+/// An unknown selector is left to the host, which names its line.
+pub fn selected(selectors: &[String]) -> Vec<Node> {
+    let mut seen = BTreeSet::new();
+    let nodes = selectors.iter().flat_map(|selector| inventory::nodes(selector).unwrap_or_default());
+    nodes.filter(|node| seen.insert(node.name.clone())).collect()
 }
 
-fn summary(step: &Step) -> String {
-    match step.work() {
-        Some(Work::Run(script)) => format!("run {}", script.trim().lines().next().unwrap_or_default()),
-        Some(Work::File(file)) => format!("{} {}", if file.absent { "remove" } else { "write" }, file.path),
-        Some(Work::Apply(paths)) => format!("apply {}", paths.join(", ")),
-        Some(Work::Probe(url)) => format!("probe {url}"),
-        None => String::new(),
+fn timeout(step: &Step, work: &Work) -> Option<Duration> {
+    let keeps_time = work.shape().has_field("timeout");
+    // Each item has the whole time, and an operation's own is not known until it is rendered.
+    if step.for_each.is_some() && keeps_time {
+        return None;
     }
+    let each = step.timeout.map(Duration::from).or((work.name == "probe").then_some(probe::PATIENCE))?;
+    let parts =
+        ["unless", "then"].into_iter().filter_map(|key| step.key(key)).count() as u32 + u32::from(keeps_time);
+    Some(if parts == 0 { each } else { each.saturating_mul(parts).saturating_add(SLACK) })
+}
+
+fn summary(work: &Work) -> String {
+    let verb = match work.name.as_str() {
+        "file" if work.written.get("absent") == Some(&true.into()) => "remove",
+        "file" => "write",
+        name => name,
+    };
+    let word = |value: &Json| {
+        let text = render::text_of(value).or(value.as_str()).unwrap_or_default();
+        text.trim().lines().next().unwrap_or_default().to_owned()
+    };
+    let subject = match work.subject() {
+        Some(Json::Array(all)) => all.iter().map(word).collect::<Vec<_>>().join(", "),
+        one => one.map(word).unwrap_or_default(),
+    };
+    format!("{verb} {subject}").trim_end().to_owned()
 }

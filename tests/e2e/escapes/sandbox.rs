@@ -127,7 +127,7 @@ fn by_acting_while_it_lists_its_stages() {
         let workflow = format!("  - {{ use: {module:?}, allow: requested, with: {{ listing: [{call}] }} }}");
         project
             .set_workflows(&format!("{HERE}secrets: {{ token: {{ command: [touch, done] }} }}"), &[workflow]);
-        project.run(&["stages"]).says("only the inventory and reports while it lists its stages");
+        project.run(&["stages"]).says("only the inventory, reports and reads of local files while it lists");
     }
     assert!(!project.has("done") && server.connections() == 0);
 }

@@ -7,7 +7,11 @@ use garboard_sim::Exemptions;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{Call, FakeNode, HttpCall, HttpReply, Reply, World, handlers::Handlers, module::Exports};
+use super::{
+    Call, FakeNode, HttpCall, HttpReply, Reply, World,
+    handlers::Handlers,
+    module::{Exports, Offers},
+};
 use crate::{Json, Node, Workflow};
 
 /// A test's environment, named `test`. A clone has a world of its own.
@@ -29,6 +33,7 @@ pub struct Bed {
     pub refuses_consent: bool,
     pub(super) exports: Arc<dyn Exports>,
     pub(super) description: Arc<Description>,
+    pub(super) offers: Offers,
     pub(super) secrets: BTreeMap<String, String>,
     pub(super) handlers: Handlers,
     pub(super) exemptions: Exemptions,
@@ -40,8 +45,6 @@ impl Bed {
         workflow: fn() -> Workflow<S>,
         settings: Json,
     ) -> Self {
-        let description =
-            serde_json::from_value(workflow().describe()).expect("the host reads a description");
         Self {
             world: World::default(),
             settings,
@@ -51,11 +54,22 @@ impl Bed {
             skip: Vec::new(),
             refuses_consent: false,
             exports: Arc::new(workflow),
-            description: Arc::new(description),
+            description: description_of(workflow),
+            offers: Offers::new(),
             secrets: BTreeMap::new(),
             handlers: Handlers::default(),
             exemptions: Exemptions::default(),
         }
+    }
+
+    /// Lets the workflow call another's operations as `ID/NAME`. No wasm runs here, so for `builtin:steps`
+    /// give a stand-in under that id, or use `garboard test`, which runs the real ones.
+    pub fn offer<S: DeserializeOwned + JsonSchema + 'static>(
+        &mut self,
+        id: &str,
+        workflow: fn() -> Workflow<S>,
+    ) {
+        self.offers.insert(id.into(), (Arc::new(workflow), description_of(workflow)));
     }
 
     /// Adds a node with no files or facts. The first has the address 192.0.2.1, the second 192.0.2.2, and so on.
@@ -132,6 +146,10 @@ impl Bed {
     pub fn controller(&mut self, controller: impl Fn(&mut World) + 'static) {
         self.handlers.controllers.push(Rc::new(controller));
     }
+}
+
+fn description_of<S: DeserializeOwned + JsonSchema>(workflow: fn() -> Workflow<S>) -> Arc<Description> {
+    Arc::new(serde_json::from_value(workflow().describe()).expect("the host reads a description"))
 }
 
 fn words<'a>(prefix: impl IntoIterator<Item = &'a str>) -> Vec<String> {

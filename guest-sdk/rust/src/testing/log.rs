@@ -7,7 +7,7 @@ use std::{
 
 use garboard_effect::{Event, Request, Task};
 
-use super::StageRun;
+use super::{StageRun, module::Offers};
 use crate::{Code, Json, Result, sys::lift_error};
 
 /// Captured and generated secrets that are shorter than this are too common a text to search for.
@@ -31,6 +31,7 @@ pub enum Asking {
 pub struct Log {
     /// The first panic of an instance or a handler. It is raised again on the test's thread.
     pub panic: Option<Box<dyn Any + Send>>,
+    pub offers: Offers,
     /// The texts that may not leak.
     pub secrets: Vec<String>,
     /// The module's first answer to `stages`.

@@ -1,6 +1,7 @@
 //! A workflow as a module for the engine. Each instance has a thread, and only one of them runs at a time.
 
 use std::{
+    collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
     pin::pin,
     sync::{Arc, mpsc},
@@ -36,6 +37,9 @@ impl<S: DeserializeOwned + JsonSchema> Exports for fn() -> Workflow<S> {
         self().answer_run(request)
     }
 }
+
+/// The workflows whose operations a bed's own can call, by id.
+pub type Offers = BTreeMap<String, (Arc<dyn Exports>, Arc<Description>)>;
 
 /// For one run.
 pub struct NativeModule {

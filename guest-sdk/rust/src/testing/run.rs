@@ -61,7 +61,11 @@ impl Bed {
         let cast = || {
             let secrets =
                 self.secrets.values().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
-            let log = Arc::new(Mutex::new(Log { secrets: secrets.collect(), ..Log::default() }));
+            let log = Arc::new(Mutex::new(Log {
+                secrets: secrets.collect(),
+                offers: self.offers.clone(),
+                ..Log::default()
+            }));
             let (exports, description) = (self.exports.clone(), self.description.clone());
             let module =
                 NativeModule { exports, description, log: log.clone(), only_lists, turn: Default::default() };

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 pub use self::{action::Action, stage::Stage};
-use crate::{ANY, Code, Json, Node, Permission, Result, ensure, json, run, settings};
+use crate::{ANY, Code, Json, Node, Permission, Result, ensure, json, operations::Operation, run, settings};
 
 /// The `format` of the documents that the host and a module exchange.
 const FORMAT: u32 = 1;
@@ -24,12 +24,14 @@ pub struct Workflow<S> {
     wants: Vec<(Permission, Json)>,
     checks: Vec<fn(&S) -> Result<()>>,
     actions: Vec<Action<S>>,
+    operations: Vec<Operation>,
 }
 
 impl<S: DeserializeOwned + JsonSchema> Workflow<S> {
     /// A workflow with no actions or permissions yet.
     pub fn new(name: &'static str, version: &'static str) -> Self {
-        Self { name, version, summary: "", wants: Vec::new(), checks: Vec::new(), actions: Vec::new() }
+        let (wants, checks, actions, operations) = Default::default();
+        Self { name, version, summary: "", wants, checks, actions, operations }
     }
 
     /// One line for `inspect`.
@@ -64,13 +66,19 @@ impl<S: DeserializeOwned + JsonSchema> Workflow<S> {
         self
     }
 
+    /// Offers operations to steps and to other modules. They run under the caller's permissions.
+    pub fn operations(mut self, operations: impl IntoIterator<Item = Operation>) -> Self {
+        self.operations.extend(operations);
+        self
+    }
+
     /// The document that the host gets from `describe`.
     pub fn describe(&self) -> Json {
         let mut permissions = BTreeMap::<_, Vec<_>>::new();
         for (permission, want) in &self.wants {
             permissions.entry(permission.to_string()).or_default().push(want);
         }
-        json!({
+        let mut description = json!({
             "format": FORMAT,
             "name": self.name,
             "version": self.version,
@@ -78,7 +86,11 @@ impl<S: DeserializeOwned + JsonSchema> Workflow<S> {
             "settings": settings::schema::<S>(),
             "actions": self.actions.iter().map(Action::describe).collect::<Vec<_>>(),
             "permissions": permissions,
-        })
+        });
+        if !self.operations.is_empty() {
+            description["operations"] = self.operations.iter().map(Operation::describe).collect();
+        }
+        description
     }
 
     #[doc(hidden)]
@@ -91,6 +103,12 @@ impl<S: DeserializeOwned + JsonSchema> Workflow<S> {
     #[doc(hidden)]
     pub fn answer_run(&self, request: &str) -> Result<()> {
         let (settings, node) = begin(request)?;
+        if let Json::String(name) = run::field("operation") {
+            let offered = self.operations.iter().find(|operation| operation.name() == name);
+            let missing = || Code::Invalid.with(format!("{} has no operation `{name}`", self.name));
+            let operation = offered.ok_or_else(missing)?;
+            return (operation.entry)(operation, &run::field("input"), run::field("check_only") == true);
+        }
         self.current_action()?.run(&run::stage(), node.as_ref(), &settings)
     }
 

@@ -72,6 +72,21 @@ impl Stage {
         self.set("settings_at", pointer.into().into())
     }
 
+    /// A JSON pointer to a second part of the settings, which [`run::shared_settings`](crate::run::shared_settings) gives.
+    pub fn shared_settings_at(self, pointer: impl Into<String>) -> Self {
+        self.set("shared_settings_at", pointer.into().into())
+    }
+
+    /// What the listing has worked out for the function, which gets it from [`run::parameters`](crate::run::parameters).
+    pub fn parameters(self, parameters: Json) -> Self {
+        self.set("parameters", parameters)
+    }
+
+    /// It runs on its nodes whatever `--nodes` says. For a stage that only looks, on behalf of later ones.
+    pub fn ignores_chosen(self) -> Self {
+        self.set("ignores_chosen", true.into())
+    }
+
     /// Local files and folders that it needs, so that a missing one is refused before anything connects.
     pub fn reads(self, paths: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.set("reads", paths.into_iter().map(|path| Json::from(path.as_ref())).collect())

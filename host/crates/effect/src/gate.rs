@@ -82,7 +82,7 @@ pub trait Gate: Send + Sync {
     /// Touches nothing.
     fn admit(&self, admission: Admission) -> Result<Vec<Json>>;
 
-    /// A host for a workflow's `stages` call, which may use only the inventory and reports.
+    /// A host for a workflow's `stages` call, which may use only the inventory, reports and reads of local files.
     fn listing_host(&self, workflow: &str) -> Result<Arc<dyn Host>>;
 
     /// Whether a path on the operator's machine, which the workflow may read, is known not to exist.

@@ -46,6 +46,25 @@ pub struct Description {
     pub actions: Vec<Action>,
     #[serde(default)]
     pub permissions: Wanted,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<Operation>,
+}
+
+/// What a module offers to the others. The host only passes its input and its result on.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Operation {
+    pub name: String,
+    #[serde(default)]
+    pub summary: String,
+    #[serde(default)]
+    pub needs_node: bool,
+    /// A JSON Schema.
+    #[serde(default)]
+    pub arguments: serde_json::Value,
+    /// A JSON Schema.
+    #[serde(default)]
+    pub result: serde_json::Value,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -110,6 +129,12 @@ pub struct Stage {
     pub nodes_from: Option<String>,
     /// A JSON pointer: `run` gets only that part of the settings.
     pub settings_at: Option<String>,
+    /// A JSON pointer: `run` gets that part of the settings too.
+    pub shared_settings_at: Option<String>,
+    /// `run` gets it back as it is.
+    pub parameters: serde_json::Value,
+    /// It runs on its nodes whatever `--nodes` says.
+    pub ignores_chosen: bool,
     /// Local files and folders that it needs. One that is missing is refused before anything connects.
     pub reads: Vec<String>,
     /// The most nodes at once.
@@ -141,6 +166,10 @@ pub struct RunRequest<'a> {
     pub node: Option<&'a Node>,
     /// With the node's overrides merged in.
     pub settings: &'a serde_json::Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_settings: Option<&'a serde_json::Value>,
+    #[serde(skip_serializing_if = "serde_json::Value::is_null")]
+    pub parameters: &'a serde_json::Value,
     pub chosen: Option<&'a [String]>,
     pub plan: bool,
     /// From 1.

@@ -48,7 +48,7 @@ impl Doubts {
                     names.iter().enumerate().filter_map(|(index, name)| Some((index, name.as_str()?)));
                 names.for_each(|(index, name)| select(&format!("/{index}"), name));
             }
-            Json::Object(by_name) => {
+            Json::Object(by_name) if schema["type"].is_null() || takes(schema, "object") => {
                 by_name.keys().for_each(|name| select(&format!("/{}", escape(name)), name))
             }
             _ => {}
@@ -82,7 +82,9 @@ impl Null {
     fn note(&mut self, schema: &Json) {
         self.is_allowed |= takes(schema, "null");
         self.takes_list |= takes(schema, "array");
-        self.takes_texts |= takes(&schema["items"], "string");
+        let item = &schema["items"];
+        let mut forms = item["anyOf"].as_array().into_iter().flatten().chain([item]);
+        self.takes_texts |= forms.any(|form| takes(form, "string"));
         self.needs_text |= schema["minLength"].as_u64() > Some(0);
         self.selects |= schema[SELECTS].is_string();
         if let Some(default) = schema.get("default") {

@@ -58,6 +58,7 @@ fn any_of(choices: &[String]) -> String {
     }
 }
 
+const IMPLIED: &str = "x-implied";
 const NULL: &str = "null";
 const TEXT: &str = "text";
 
@@ -72,10 +73,13 @@ pub(crate) fn unescape(step: &str) -> String {
 
 pub(crate) fn problems(error: &ValidationError<'_>, schema: &Json) -> Vec<Problem> {
     let pointer = error.instance_path().as_str();
+    let owner = error.schema_path().as_str().rsplit_once('/').and_then(|(owner, _)| schema.pointer(owner));
+    let owner = owner.unwrap_or(&Json::Null);
     let fault = match error.kind() {
+        // A form that every setting may take is no advice for this one.
+        Kind::Type { .. } if owner[IMPLIED] == true => Fault::Expected(Vec::new()),
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            let owner = error.schema_path().as_str().rsplit_once('/').map_or("", |(owner, _)| owner);
-            let known = schema.pointer(&format!("{owner}/properties")).and_then(Json::as_object);
+            let known = owner["properties"].as_object();
             let known: Vec<&str> = known.into_iter().flat_map(|map| map.keys()).map(String::as_str).collect();
             return unexpected.iter().map(|key| unknown_key(pointer, key, &known)).collect();
         }

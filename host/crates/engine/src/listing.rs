@@ -181,8 +181,16 @@ fn check_stage(stage: &Stage) -> Result<(), &'static str> {
         (stage.nodes.is_none() && stage.nodes_from.is_some(), "has `nodes_from` but no `nodes`"),
         (stage.nodes.is_none() && stage.disruptive, "is `disruptive` but has no `nodes`"),
         (
-            stage.settings_at.as_ref().is_some_and(|at| !at.is_empty() && !at.starts_with('/')),
+            stage
+                .settings_at
+                .iter()
+                .chain(&stage.shared_settings_at)
+                .any(|at| !at.is_empty() && !at.starts_with('/')),
             "has a `settings_at` that is not a JSON pointer",
+        ),
+        (
+            stage.ignores_chosen && (stage.disruptive || stage.destructive),
+            "has `ignores_chosen`, which is only for a stage that looks",
         ),
     ];
     faults.into_iter().find(|(found, _)| *found).map_or(Ok(()), |(_, why)| Err(why))

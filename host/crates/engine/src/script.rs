@@ -35,6 +35,7 @@ impl Script {
 
     /// Whether the step may run for this node, before `nodes_from` has its say.
     pub fn covers(&self, step: &Step, node: &Node) -> bool {
-        step.selects(node) && self.chosen_set.as_ref().is_none_or(|chosen| chosen.contains(&node.name))
+        let is_chosen = self.chosen_set.as_ref().is_none_or(|chosen| chosen.contains(&node.name));
+        step.selects(node) && (is_chosen || step.stage.ignores_chosen)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use garboard_effect::{Node, Stage};
+use garboard_effect::{Code, Error, Node, Stage};
 use garboard_environment::Placement;
 
 use crate::member::Member;
@@ -84,6 +84,18 @@ impl Step {
             .as_ref()
             .zip(other.rolling.as_ref())
             .is_some_and(|(ours, theirs)| Arc::ptr_eq(ours, theirs))
+    }
+
+    /// Gives its file and line to a mistake in the stage's own part of the settings.
+    pub fn locate(&self, error: Error) -> Error {
+        let pointer = error.details.as_ref().and_then(|details| details.get("pointer")?.as_str());
+        match pointer.zip(self.stage.settings_at.as_ref()).filter(|_| error.code == Code::Invalid) {
+            Some((pointer, part)) => {
+                let at = self.member.entry.locate(&format!("/with{part}{pointer}"));
+                Error { details: None, ..error }.context(at)
+            }
+            None => error,
+        }
     }
 
     pub fn runs_once(&self) -> bool {

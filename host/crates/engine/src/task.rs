@@ -65,6 +65,8 @@ impl Run {
             settings: settings
                 .pointer(step.stage.settings_at.as_deref().unwrap_or(""))
                 .unwrap_or(&Json::Null),
+            shared_settings: step.stage.shared_settings_at.as_ref().and_then(|at| settings.pointer(at)),
+            parameters: &step.stage.parameters,
             chosen: self.script.chosen.as_deref(),
             plan: self.gate.is_plan(),
             attempt: 1,
@@ -114,7 +116,7 @@ impl Run {
         let guest = member.module.run(request, instance.clone(), member.entry.limits);
         let result = tokio::select! {
             biased;
-            result = guest => result,
+            result = guest => result.map_err(|error| step.locate(error)),
             () = deadline.passed_by(GRACE) => {
                 let timeout = humantime::format_duration(timeout);
                 Err(Code::Timeout.with(format!("the stage did not end within its timeout of {timeout}")))

@@ -1,5 +1,6 @@
 //! What the gate and its world share for one run: the environment, its secrets and the way out for text.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use garboard_effect::{LazyText, Node, Reach, Result, Roster};
@@ -40,6 +41,8 @@ pub struct RunContext {
     pub outlet: Outlet,
     /// Cancelled when the run is stopped.
     pub stop: CancellationToken,
+    /// Set if a terminal shows what is running now.
+    pub is_watched: AtomicBool,
 }
 
 impl RunContext {
@@ -55,6 +58,7 @@ impl RunContext {
             first: Inventory::of(environment),
             whole: OnceLock::new(),
             stop: CancellationToken::new(),
+            is_watched: AtomicBool::new(false),
             run_id,
             vault,
             machine,

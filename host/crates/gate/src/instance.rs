@@ -85,12 +85,17 @@ impl Guest {
         self.this.upgrade().ok_or_else(|| Code::Stopped.with("the stage has ended"))
     }
 
+    pub(crate) fn is_listing(&self) -> bool {
+        self.care.is_none()
+    }
+
     pub(crate) fn care(&self) -> Result<&dyn Care> {
-        let listing = "a module may use only the inventory and reports while it lists its stages";
+        let listing =
+            "a module may use only the inventory, reports and reads of local files while it lists its stages";
         self.care.as_deref().ok_or_else(|| Code::Denied.with(listing))
     }
 
-    /// Every call but the inventory and reports comes through here.
+    /// Every call that a listing may not make comes through here.
     pub(crate) async fn call<T>(&self, effect: impl Future<Output = Result<T>>) -> Result<T> {
         self.care()?;
         effect.await.inspect_err(|error| {
@@ -193,14 +198,17 @@ impl Guest {
     }
 
     pub(crate) fn show_line(&self, line: Line) {
+        self.run.emit(Event::Output { task: self.task.clone(), text: self.redacted_line(line) });
+    }
+
+    pub(crate) fn redacted_line(&self, line: Line) -> String {
         // Redacted as bytes first, since decoding would change a secret that isn't UTF-8.
         let mut bytes = self.run.vault().redactor().redact_line(&line.text, line.private).into_owned();
         if line.is_cut {
             bytes.truncate(bytes.len().saturating_sub(FRAGMENT));
             bytes.extend_from_slice(b" [cut]");
         }
-        let text = String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).to_owned();
-        self.run.emit(Event::Output { task: self.task.clone(), text });
+        String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).to_owned()
     }
 }
 

@@ -66,6 +66,11 @@ impl RunGate {
         self.run.vault().redactor().shows_private = self.is_plan();
     }
 
+    /// Reports the latest line of each long command as its task's step.
+    pub fn show_latest_lines(&self) {
+        self.run.context.is_watched.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     /// Asks for the secrets that programs give, so that they are hidden from here on.
     pub async fn learn_secrets(&self) {
         let unread = self.run.context.stop.run_until_cancelled(self.run.vault().ask_programs()).await;

@@ -82,12 +82,16 @@ pub(crate) fn description(text: &str) -> Result<Description> {
     let description: Description = document(text, "description")?;
     let mut actions: Vec<&str> = description.actions.iter().map(|action| action.name.as_str()).collect();
     let named_actions = actions.iter().copied().filter(|name| *name != "*");
-    if let Some(name) = named_actions.chain([description.name.as_str()]).find(|name| !is_name(name)) {
+    let mut operations: Vec<&str> = description.operations.iter().map(|offer| offer.name.as_str()).collect();
+    let names = named_actions.chain(operations.iter().copied()).chain([description.name.as_str()]);
+    if let Some(name) = names.into_iter().find(|name| !is_name(name)) {
         return refuse(format!("{name:?} is not a name of 1 to 63 letters, digits, `-`, `_` and `.`"));
     }
-    actions.sort_unstable();
-    if let Some([name, _]) = actions.array_windows().find(|[one, next]| one == next) {
-        return refuse(format!("it offers the action `{name}` twice"));
+    for (kind, names) in [("action", &mut actions), ("operation", &mut operations)] {
+        names.sort_unstable();
+        if let Some([name, _]) = names.array_windows().find(|[one, next]| one == next) {
+            return refuse(format!("it offers the {kind} `{name}` twice"));
+        }
     }
     Ok(description)
 }

@@ -15,6 +15,7 @@ use crate::{
     held::{Budget, Charge, Held, Weight},
     jobs::Jobs,
     memory::Memory,
+    operations::Caller,
     printed::Printed,
 };
 
@@ -35,6 +36,10 @@ pub(crate) struct Guest {
     pub stderr: Printed,
     /// For applying manifests, which within its own limits may take the host longer than a guest's `cpu`.
     pub waiver: Waiver,
+    /// There is none outside an environment.
+    pub caller: Option<Caller>,
+    /// The result of the operation that it was started for.
+    pub answer: Option<String>,
 }
 
 impl WasiView for Guest {
@@ -44,7 +49,12 @@ impl WasiView for Guest {
 }
 
 impl Guest {
-    pub fn store(engine: &Engine, host: Option<Arc<dyn Host>>, limits: Limits) -> Store<Self> {
+    pub fn store(
+        engine: &Engine,
+        host: Option<Arc<dyn Host>>,
+        limits: Limits,
+        caller: Option<Caller>,
+    ) -> Store<Self> {
         let stderr = Printed::new(host.clone());
         // No folder is opened, and no variable or argument is passed on.
         let mut wasi = WasiCtx::builder();
@@ -55,8 +65,20 @@ impl Guest {
         let budget = Budget::new(limits);
         let (memory, jobs) = (Memory::new(limits), Jobs::new(budget.clone(), limits));
 
-        let waiver = Waiver::default();
-        let guest = Self { host, wasi: wasi.build(), memory, budget, limits, table, jobs, stderr, waiver };
+        let (waiver, answer) = (Waiver::default(), None);
+        let guest = Self {
+            host,
+            wasi: wasi.build(),
+            memory,
+            budget,
+            limits,
+            table,
+            jobs,
+            stderr,
+            waiver,
+            caller,
+            answer,
+        };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| &mut guest.memory);
         store.set_hostcall_fuel(limits.memory_bytes);

@@ -14,6 +14,7 @@ mod jobs;
 mod load;
 mod memory;
 mod module;
+mod operations;
 mod origin;
 mod printed;
 mod progress;
@@ -21,6 +22,7 @@ mod registry;
 
 pub use load::Runtime;
 pub use module::WasmModule;
+pub use operations::Operations;
 pub use origin::{Origin, builtin_names};
 pub use progress::with_progress;
 pub use registry::Pushed;

@@ -11,9 +11,10 @@ use wasmtime::Store;
 use crate::{
     bindings::{WitError, WorkflowPre},
     contract,
-    cpu::Ticker,
+    cpu::{Ticker, Waiver},
     failure,
     guest::Guest,
+    operations::Caller,
 };
 
 /// `describe` and `stages` have no stage's timeout over them, and a guest can sleep.
@@ -55,13 +56,11 @@ impl Module for WasmModule {
         host: Arc<dyn Host>,
         limits: Limits,
     ) -> Result<StageList> {
-        let call = Call::Stages(serde_json::to_string(request).or_code(Code::Invalid, "encode the request")?);
-        contract::document(&self.program.list(call, Some(host), limits).await?, "list of stages")
+        self.program.stages(request, host, limits, None).await
     }
 
     async fn run(&self, request: &RunRequest<'_>, host: Arc<dyn Host>, limits: Limits) -> Result<()> {
-        let call = Call::Run(serde_json::to_string(request).or_code(Code::Invalid, "encode the request")?);
-        self.program.call(call, Some(host), limits).await.map(drop)
+        self.program.run(request, host, limits, None).await
     }
 }
 
@@ -81,20 +80,70 @@ pub(crate) struct Program {
 
 impl Program {
     pub async fn describe(&self) -> Result<String> {
-        self.list(Call::Describe, None, Limits::default()).await
+        self.list(Call::Describe, self.store(None, Limits::default(), None)).await
     }
 
-    async fn list(&self, call: Call, host: Option<Arc<dyn Host>>, limits: Limits) -> Result<String> {
-        tokio::time::timeout(LISTING_TIME, self.call(call, host, limits)).await.map_err(|_| {
+    pub async fn stages(
+        &self,
+        request: &StagesRequest<'_>,
+        host: Arc<dyn Host>,
+        limits: Limits,
+        caller: Option<Caller>,
+    ) -> Result<StageList> {
+        let call = Call::Stages(serde_json::to_string(request).or_code(Code::Invalid, "encode the request")?);
+        contract::document(&self.list(call, self.store(Some(host), limits, caller)).await?, "list of stages")
+    }
+
+    pub async fn run(
+        &self,
+        request: &RunRequest<'_>,
+        host: Arc<dyn Host>,
+        limits: Limits,
+        caller: Option<Caller>,
+    ) -> Result<()> {
+        let call = Call::Run(serde_json::to_string(request).or_code(Code::Invalid, "encode the request")?);
+        self.call(call, self.store(Some(host), limits, caller)).await.map(drop)
+    }
+
+    /// Runs an operation inside another instance's call, whose meter therefore counts its time.
+    pub async fn operate(
+        &self,
+        request: String,
+        host: Arc<dyn Host>,
+        limits: Limits,
+        caller: Caller,
+        waiver: &mut Waiver,
+    ) -> Result<String> {
+        let mut store = self.store(Some(host), limits, Some(caller));
+        std::mem::swap(waiver, &mut store.data_mut().waiver);
+        let ended = self.enter(&mut store, Call::Run(request)).await;
+        std::mem::swap(waiver, &mut store.data_mut().waiver);
+        let answer = store.data_mut().answer.take().unwrap_or_else(|| "null".into());
+        Self::conclude(store, ended.map(|ended| ended.map(|_| answer))).await
+    }
+
+    fn store(&self, host: Option<Arc<dyn Host>>, limits: Limits, caller: Option<Caller>) -> Store<Guest> {
+        Guest::store(self.linked.engine(), host, limits, caller)
+    }
+
+    async fn list(&self, call: Call, store: Store<Guest>) -> Result<String> {
+        tokio::time::timeout(LISTING_TIME, self.call(call, store)).await.map_err(|_| {
             Code::Timeout.with(format!("the module gave no answer in {} seconds", LISTING_TIME.as_secs()))
         })?
     }
 
-    async fn call(&self, call: Call, host: Option<Arc<dyn Host>>, limits: Limits) -> Result<String> {
-        let mut store = Guest::store(self.linked.engine(), host, limits);
-        let ended = self.ticker.meter(limits.cpu, self.enter(&mut store, call)).await;
+    async fn call(&self, call: Call, mut store: Store<Guest>) -> Result<String> {
+        let cpu = store.data().limits.cpu;
+        let ended = self.ticker.meter(cpu, self.enter(&mut store, call)).await;
+        Self::conclude(store, ended).await
+    }
+
+    async fn conclude(
+        store: Store<Guest>,
+        ended: wasmtime::Result<Result<String, WitError>>,
+    ) -> Result<String> {
         // The instance's memory is freed here, and not once its jobs have ended.
-        let Guest { jobs, stderr, .. } = store.into_data();
+        let Guest { jobs, stderr, limits, .. } = store.into_data();
         let answer = match ended {
             Ok(answer) => answer,
             Err(trap) => {

@@ -47,6 +47,8 @@ pub struct Invocation {
     /// Keeps all of stdout, and more than this is the error `limit`. `None` keeps its tail.
     pub stdout_limit: Option<usize>,
     pub on_output: Option<OnOutput>,
+    /// Gets the last whole lines of a stream every so often, once the command has run for a while.
+    pub on_latest: Option<OnOutput>,
 }
 
 impl Invocation {

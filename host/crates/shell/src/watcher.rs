@@ -14,12 +14,14 @@ use crate::{Invocation, OnOutput, Stream};
 pub const SHOWN_WINDOW: usize = 128 << 20;
 const PEEK_BYTES: usize = 1 << 20;
 const PEEK_PAUSE: Duration = Duration::from_millis(200);
+const GLIMPSE_PAUSE: Duration = Duration::from_secs(1);
 /// How long past its timeout the node may take to report a command.
 const REPORT_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits for a command's reply, showing its output meanwhile. It outlives a lost connection.
 pub struct Watcher {
     on_output: Option<OnOutput>,
+    on_latest: Option<OnOutput>,
     patience: Duration,
     /// How much of stdout and of stderr has been shown.
     shown: [usize; 2],
@@ -31,7 +33,8 @@ const STREAMS: [(Stream, &str, &str); 2] =
 impl Watcher {
     pub fn new(invocation: &Invocation) -> Self {
         let patience = invocation.timeout.unwrap_or(Duration::MAX).saturating_add(REPORT_PATIENCE);
-        Self { on_output: invocation.on_output.clone(), patience, shown: [0; 2] }
+        let (on_output, on_latest) = (invocation.on_output.clone(), invocation.on_latest.clone());
+        Self { on_output, on_latest, patience, shown: [0; 2] }
     }
 
     /// `spool` is shell text. The spool is emptied once its reply is here.
@@ -66,7 +69,7 @@ impl Watcher {
 
     async fn follow(&mut self, session: &Session, spool: &str) -> std::convert::Infallible {
         if self.on_output.is_none() {
-            return std::future::pending().await;
+            return self.glimpse(session, spool).await;
         }
         let mut behind = false;
         loop {
@@ -78,16 +81,37 @@ impl Watcher {
         }
     }
 
+    /// Fetches only the end of each stream, so that a command may print at any rate.
+    async fn glimpse(&self, session: &Session, spool: &str) -> std::convert::Infallible {
+        let Some(on_latest) = &self.on_latest else { return std::future::pending().await };
+        let mut sizes = [0; 2];
+        loop {
+            tokio::time::sleep(GLIMPSE_PAUSE).await;
+            for ((stream, suffix, _), known) in STREAMS.into_iter().zip(&mut sizes).rev() {
+                // Nothing stands that far in, so only the size comes back.
+                let Some((size, _)) = fetch(session, spool, suffix, 2 * SHOWN_WINDOW).await else { continue };
+                let start = size.saturating_sub(TAIL_BYTES);
+                if std::mem::replace(known, size) != size
+                    && let Some((_, tail)) = fetch(session, spool, suffix, start).await
+                {
+                    let lines = tail.split_inclusive(|byte| *byte == b'\n').skip(usize::from(start > 0));
+                    on_latest(
+                        stream,
+                        &lines.filter(|line| line.ends_with(b"\n")).collect::<Vec<_>>().concat(),
+                    );
+                }
+            }
+        }
+    }
+
     /// Shows the next piece of a stream, and gives the spool's size, or 0 if the shell is lost.
     async fn peek(&mut self, session: &Session, spool: &str, index: usize) -> usize {
         let ((stream, suffix, _), shown) = (STREAMS[index], &mut self.shown[index]);
-        let mut body = Script::default();
-        body.code(format!("peek {spool} {suffix} {shown}"));
-        let (Ok(mut reply), Some(on_output)) = (session.ask(&body, PEEK_BYTES).await, &self.on_output) else {
+        let (Some((size, data)), Some(on_output)) =
+            (fetch(session, spool, suffix, *shown).await, &self.on_output)
+        else {
             return 0;
         };
-        let size = reply.text("size").and_then(|size| size.parse().ok()).unwrap_or(0);
-        let data = reply.take("data").unwrap_or_default();
         // The node trims a spool to one window once it holds two.
         if size > SHOWN_WINDOW + SHOWN_WINDOW.max(*shown) || (1..*shown).contains(&size) {
             on_output(Stream::Stderr, OUTPUT_GAP);
@@ -100,4 +124,13 @@ impl Watcher {
         }
         size
     }
+}
+
+/// A spool's size, and a piece of it from `start`.
+async fn fetch(session: &Session, spool: &str, suffix: &str, start: usize) -> Option<(usize, Vec<u8>)> {
+    let mut body = Script::default();
+    body.code(format!("peek {spool} {suffix} {start}"));
+    let mut reply = session.ask(&body, PEEK_BYTES).await.ok()?;
+    let size = reply.text("size").and_then(|size| size.parse().ok()).unwrap_or(0);
+    Some((size, reply.take("data").unwrap_or_default()))
 }

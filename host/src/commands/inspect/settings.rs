@@ -94,7 +94,10 @@ impl<'a> Walk<'a> {
                         .is_some_and(|names| names.iter().any(|other| other == name));
                 let path = format!("{path}{dot}{name}");
                 self.setting(property, &path, is_required, is_choice.then_some(shape));
-                self.properties(property, &path);
+                // Its keys are those of a setting that is listed already.
+                if property["x-like"].is_null() {
+                    self.properties(property, &path);
+                }
             }
             for (key, step) in [("items", "[]"), ("additionalProperties", ".*")] {
                 if shape[key].is_object() {
@@ -127,7 +130,7 @@ impl<'a> Walk<'a> {
     /// The schema, what it refers to within the same document, and its alternatives.
     fn shapes(&mut self, schema: &'a Json, depth: usize) -> Vec<&'a Json> {
         self.visits += 1;
-        if depth > DEEPEST || self.visits > MOST_VISITS {
+        if depth > DEEPEST || self.visits > MOST_VISITS || schema["x-implied"] == true {
             return Vec::new();
         }
         let alternatives =

@@ -60,17 +60,7 @@ pub struct Ended {
 }
 
 fn check(shell: &Shell) -> Result<()> {
-    let refuse = |key: &str, why: String| Err(Error::in_settings(key, why));
-    if shell.script.trim().is_empty() {
-        return refuse("/script", "the script is empty".into());
-    }
-    if let Some(name) = shell.env.keys().find(|name| !is_variable(name)) {
-        return refuse("/env", format!("`{name}` is not a name for a variable"));
-    }
-    if shell.status.as_ref().is_some_and(|all| all.is_empty() || all.iter().any(|status| *status > 255)) {
-        return refuse("/status", "it needs statuses from 0 to 255".into());
-    }
-    Ok(())
+    shell.check_as("script")
 }
 
 /// Whether a shell, and a template, take this as a variable's name.
@@ -92,6 +82,24 @@ pub fn read(call: &Call, shell: &Shell) -> Result<Ended> {
 }
 
 impl Shell {
+    /// Refuses what makes no sense. `key` is where the script stands.
+    pub fn check_as(&self, key: &str) -> Result<()> {
+        let refuse = |key: &str, why: String| Err(Error::in_settings(format!("/{key}"), why));
+        if self.script.trim().is_empty() {
+            return refuse(key, "the script is empty".into());
+        }
+        if key == "unless" && script::is_empty(&self.script) {
+            return refuse(key, "`unless` has only comments, so the step would never run".into());
+        }
+        if let Some(name) = self.env.keys().find(|name| !is_variable(name)) {
+            return refuse("env", format!("`{name}` is not a name for a variable"));
+        }
+        if self.status.as_ref().is_some_and(|all| all.is_empty() || all.iter().any(|status| *status > 255)) {
+            return refuse("status", "it needs statuses from 0 to 255".into());
+        }
+        Ok(())
+    }
+
     /// Runs the script as a guard, to its end, and gives whether it exits with 0.
     pub fn succeeds(&self, call: &Call, name: &str) -> Result<bool> {
         script::guard(name, self.prepare(call.observe(["sh", "-c", &self.script])?))

@@ -3,5 +3,6 @@
 mod basics;
 mod cluster;
 mod files;
+mod flow;
 mod system;
 mod templates;

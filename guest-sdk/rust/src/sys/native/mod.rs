@@ -4,11 +4,12 @@ mod exec;
 mod files;
 mod http;
 mod kubectl;
+mod operations;
 mod small;
 
 use garboard_effect as effect;
 
-pub use self::{exec::*, files::*, http::*, kubectl::*, small::*};
+pub use self::{exec::*, files::*, http::*, kubectl::*, operations::*, small::*};
 use crate::{Code, Error};
 
 /// Waits for the gate's answer to an expression that uses `host`. What it names is moved there.

@@ -97,3 +97,11 @@ pub fn destroy(what: &str) -> Result<()> {
 pub fn disrupt(node: &str) -> Result<()> {
     lift(care::disrupt(node))
 }
+
+pub fn call_operation(name: &str, input: &str) -> Result<String> {
+    lift(wit::operations::call(name, input))
+}
+
+pub fn answer_operation(output: &str) {
+    wit::operations::answer(output);
+}

@@ -9,7 +9,7 @@ use garboard_effect::{
 use garboard_shell::{Exit, Invocation, OnOutput, Stream};
 use parking_lot::Mutex;
 
-use super::printed::Shown;
+use super::printed::{self, Shown};
 use super::{kubectl, secrets};
 use crate::change::FollowUps;
 use crate::diff;
@@ -182,6 +182,7 @@ async fn invocation(guest: &Guest, command: &Command, shown: &Arc<Mutex<Shown>>)
         timeout: guest.time_left(command.timeout),
         stdout_limit: (command.capture != Capture::Tail).then_some(guest.workflow.limits.output_bytes),
         on_output: command.show_output.then(|| Arc::new(show) as OnOutput),
+        on_latest: printed::latest_line(guest, command)?,
         ..Invocation::default()
     };
     // A change that a plan withholds has no need of its secrets.

@@ -34,6 +34,11 @@ impl Guest {
         })
     }
 
+    /// A module may check its local files while it lists its stages.
+    async fn look_at<T>(&self, file: &File, look: impl Future<Output = Result<T>>) -> Result<T> {
+        if file.node.is_none() && self.is_listing() { look.await } else { self.call_on(file, look).await }
+    }
+
     pub(crate) async fn lacks_local(&self, path: &str) -> bool {
         let Ok(local) = files::locate_local(self, path, files::Access::Read, true) else { return false };
         matches!(files::look(self, &local.into(), Default::default()).await, Ok(None))
@@ -70,11 +75,11 @@ impl Host for Guest {
     }
 
     async fn stat(&self, file: &File) -> Result<Option<Metadata>> {
-        self.call_on(file, files::stat(self, file)).await
+        self.look_at(file, files::stat(self, file)).await
     }
 
     async fn read(&self, file: &File) -> Result<Option<Vec<u8>>> {
-        self.call_on(file, files::read(self, file)).await
+        self.look_at(file, files::read(self, file)).await
     }
 
     async fn read_secret(&self, file: &File) -> Result<Option<Secret>> {
@@ -85,11 +90,11 @@ impl Host for Guest {
     }
 
     async fn sha256(&self, file: &File) -> Result<Option<String>> {
-        self.call_on(file, files::sha256(self, file)).await
+        self.look_at(file, files::sha256(self, file)).await
     }
 
     async fn entries(&self, file: &File) -> Result<Option<Vec<String>>> {
-        self.call_on(file, files::entries(self, file)).await
+        self.look_at(file, files::entries(self, file)).await
     }
 
     async fn change_file(&self, file: &File, change: FileChange) -> Result<bool> {

@@ -1,7 +1,10 @@
 //! What a command prints, shown as it comes.
 
-use garboard_effect::{Code, Command, OUTPUT_GAP, Result};
-use garboard_shell::Stream;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use garboard_effect::{Capture, Code, Command, Event, Intent, OUTPUT_GAP, Result};
+use garboard_shell::{OnOutput, Stream};
 
 use crate::instance::Guest;
 use crate::lines::Lines;
@@ -49,4 +52,27 @@ impl Shown {
         }
         Ok(())
     }
+}
+
+/// Makes a long change's latest line its task's step, where a person watches. Logs and JSON get none of it.
+pub fn latest_line(guest: &Guest, command: &Command) -> Result<Option<OnOutput>> {
+    let is_shown = command.intent == Intent::Change && command.capture != Capture::Secret;
+    if !is_shown || !guest.run.context.is_watched.load(Relaxed) {
+        return Ok(None);
+    }
+    let guest = guest.share()?;
+    Ok(Some(Arc::new(move |_, whole_lines| {
+        let mut last = None;
+        // Every line is scanned, since an earlier one may begin a private key.
+        Lines::default().push(whole_lines, |line| {
+            if !line.text.trim_ascii().is_empty() {
+                last = Some(line);
+            }
+        });
+        if let Some(line) = last {
+            // A progress bar overwrites itself.
+            let text = guest.redacted_line(line).rsplit('\r').next().unwrap_or_default().to_owned();
+            guest.run.emit(Event::Step { task: guest.task.clone(), text });
+        }
+    })))
 }

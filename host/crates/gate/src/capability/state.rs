@@ -1,7 +1,5 @@
 //! What workflows remember. Each has namespaces of its own, which the host names.
 
-use std::collections::BTreeMap;
-
 use garboard_effect::{Code, OrCode, Permission, Result, Store, Value};
 use garboard_state::{Stored, seal, unseal};
 
@@ -68,7 +66,8 @@ pub async fn keys(guest: &Guest, store: &Store, prefix: &str) -> Result<Vec<Stri
             .lock()
             .get(&guest.workflow.id)
             .into_iter()
-            .flat_map(BTreeMap::keys)
+            .flat_map(|values| values.range(prefix.to_owned()..).map(|(key, _)| key))
+            .take_while(|key| key.starts_with(prefix))
             .cloned()
             .collect(),
     };

@@ -21,6 +21,7 @@ mod files;
 mod http;
 mod inventory;
 mod kubectl;
+mod operations;
 mod process;
 mod report;
 mod reveal;

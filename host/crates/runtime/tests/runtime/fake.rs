@@ -41,6 +41,8 @@ pub async fn run(module: &WasmModule, settings: Json, limits: Limits) -> (Result
         stage: "act",
         node: Some(&node),
         settings: &settings,
+        shared_settings: None,
+        parameters: &Json::Null,
         chosen: None,
         plan: false,
         attempt: 1,

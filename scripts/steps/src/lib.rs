@@ -22,6 +22,8 @@ pub const LOCAL_PATHS: &[&str] = &[
     "/*/*/file/template",
     "/*/*/folder/source",
     "/*/*/unpack/source",
+    "/*/*/authorized_key/key_file",
+    "/*/*/repository/key_file",
     "/*/*/kustomize",
     "/*/*/kustomize/path",
     "/*/*/helm/chart",

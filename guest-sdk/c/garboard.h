@@ -103,6 +103,8 @@ const char *gb_text_at(const gb_json *json, const char *pointer);
 // As a JSON string, for documents made with gb_format.
 char *gb_quote(const char *text);
 char *gb_quote_secret(gb_secret secret);
+// As JSON text. NULL is `null`.
+char *gb_print(const gb_json *json);
 
 // ---- Commands
 
@@ -199,6 +201,47 @@ gb_wait gb_begin_wait(const char *what, uint64_t timeout_ms, uint64_t interval_m
 // Call after each look that fell short. It sleeps, or fails with `timeout`; in a plan, with `withheld`.
 GB_FALLIBLE gb_again(gb_wait wait, const char *last_seen);
 
+// ---- Calling operations. garboard_ops.h has the bundled ones, typed.
+
+// Where and how an operation runs.
+typedef struct {
+    // NULL for an operation on the cluster.
+    const char *node;
+    bool sudo;
+    // Follow-ups to note on the node before each change.
+    gb_list notify;
+    // Makes it a handler: it runs only if this follow-up is owed, and then clears it.
+    const char *handles;
+    // For templates: a JSON object, in which gb_quote_secret may stand.
+    const char *vars;
+} gb_call;
+
+typedef struct {
+    const char *name;
+    // At most one of these. With none, the argument is left out.
+    const char *text, *json;
+    const int64_t *integer;
+    const double *number;
+    const bool *flag;
+    gb_list list;
+    gb_value *value;
+    // A map of values.
+    const gb_variable *variables;
+} gb_argument;
+#define GB_ARGUMENTS(...) ((const gb_argument[]){__VA_ARGS__, {0}})
+#define GB_INTEGER(value) (&(const int64_t){value})
+#define GB_REAL(value) (&(const double){value})
+#define GB_FLAG(value) (&(const bool){value})
+
+// Runs builtin:MODULE/OPERATION or ID/OPERATION, under this workflow's grants. The last two may be NULL.
+GB_FALLIBLE gb_operate(gb_call call, const char *operation, const gb_argument *arguments,
+                       const gb_json **result);
+bool gb_changed(const gb_json *result);
+// Like gb_at, but what a plan can't know is the error `withheld`.
+GB_FALLIBLE gb_result_at(const gb_json *result, const char *pointer, const gb_json **field);
+// Fails unless this JSON stands for a secret.
+GB_FALLIBLE gb_as_secret(const gb_json *json, gb_secret *secret);
+
 // ---- The module
 
 // The variable that it points to gives a setting its type, and gets its value before any of your code runs.
@@ -242,6 +285,28 @@ typedef struct {
 } gb_action;
 #define GB_ACTIONS(...) ((const gb_action[]){__VA_ARGS__, {0}})
 
+// Something that the module offers to steps and to other modules. Like a stage, it looks before it changes.
+typedef struct {
+    const char *name, *summary;
+    // It runs with no node too, as one on the cluster does.
+    bool without_node;
+    // The arguments' variables get their values first. The result is `changed`, and the values that the
+    // variables of `result` have at the end.
+    const gb_setting *arguments, *result;
+    // Refuses arguments that make no sense, before each run, and for a step also before anything connects.
+    bool (*check)(void);
+    // Give the call's `sudo` and `notify` to whatever makes a change. `*changed` starts as false.
+    bool (*run)(gb_call call, bool *changed);
+} gb_operation;
+
+// Only GB_OPERATIONS makes this, so that a module with none doesn't import their interface.
+typedef struct {
+    const gb_operation *all;
+    bool (*answer)(const gb_operation *operation);
+} gb_operations;
+GB_FALLIBLE gb_answer_operation(const gb_operation *operation);
+#define GB_OPERATIONS(...) {(const gb_operation[]){__VA_ARGS__, {0}}, gb_answer_operation}
+
 // The keys of the operator's `allow`.
 typedef struct {
     gb_list exec, sudo, commands, paths, kubectl, cluster_kinds, http, process, read, write, reveal;
@@ -258,6 +323,7 @@ typedef struct {
     // Rules of your own for the settings. It runs before anything connects.
     bool (*check)(void);
     const gb_action *actions;
+    gb_operations operations;
 } gb_module;
 
 // Your module.c defines this.

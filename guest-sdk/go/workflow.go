@@ -3,7 +3,7 @@
 // Each stage, on each node, runs in a fresh instance, and may run again after any interruption: look, then
 // change what differs. A call to the host blocks every goroutine; Start and RunAll do things side by side.
 //
-// What this package exports is kept in every later version. The packages below it are the SDK's own.
+// What this package and garboard/ops export is kept in every later version. The other packages are the SDK's own.
 package garboard
 
 import (
@@ -47,6 +47,8 @@ type Workflow[S any] struct {
 	// Runs before any action, when nothing has connected yet. It may use the inventory. See InSettings.
 	Check   func(S) error
 	Actions []Action[S]
+	// What it offers to steps and to other modules. See Offer.
+	Operations []Operation
 }
 
 // Permissions are the keys of the operator's `allow`.
@@ -99,6 +101,10 @@ var request struct {
 	Format   int             `json:"format"`
 	Node     *Node           `json:"node"`
 	Settings json.RawMessage `json:"settings"`
+
+	Operation string                     `json:"operation"`
+	Input     callInput[json.RawMessage] `json:"input"`
+	CheckOnly bool                       `json:"check_only"`
 }
 
 // CurrentRun describes the run.
@@ -137,14 +143,21 @@ func (w Workflow[S]) describe() string {
 	wanted := map[string][]any{}
 	w.Wants.addTo(wanted, func(entry string) any { return entry })
 	w.WantsSettings.addTo(wanted, func(pointer string) any { return Object{"setting": pointer} })
-	return document(Object{
+	description := Object{
 		"format": format, "name": w.Name, "version": w.Version, "summary": w.Summary,
 		"settings": schema, "actions": append([]Action[S]{}, w.Actions...), "permissions": wanted,
-	})
+	}
+	if len(w.Operations) > 0 {
+		description["operations"] = each(w.Operations, Operation.describe)
+	}
+	return document(description)
 }
 
 func (w Workflow[S]) stages(text string) (string, error) {
-	action, err := w.begin(text)
+	if err := begin(text); err != nil {
+		return "", err
+	}
+	action, err := w.action()
 	if err != nil {
 		return "", err
 	}
@@ -159,7 +172,13 @@ func (w Workflow[S]) stages(text string) (string, error) {
 }
 
 func (w Workflow[S]) run(text string) error {
-	action, err := w.begin(text)
+	if err := begin(text); err != nil {
+		return err
+	}
+	if request.Operation != "" {
+		return w.operate()
+	}
+	action, err := w.action()
 	if err != nil {
 		return err
 	}
@@ -170,14 +189,27 @@ func (w Workflow[S]) run(text string) error {
 	return body(request.Node, request.Settings)
 }
 
-// begin keeps the host's request, and finds its action.
-func (w Workflow[S]) begin(text string) (none Action[S], err error) {
+func (w Workflow[S]) operate() error {
+	for _, operation := range w.Operations {
+		if operation.name == request.Operation {
+			return operation.answer(operation)
+		}
+	}
+	return ErrInvalid.Errorf("%s has no operation `%s`", w.Name, request.Operation)
+}
+
+// begin keeps the host's request.
+func begin(text string) error {
 	if err := parse([]byte(text), &request, "the host's request"); err != nil {
-		return none, err
+		return err
 	}
 	if request.Format != format {
-		return none, ErrInvalid.Errorf("the host speaks format %d and this module %d; rebuild it", request.Format, format)
+		return ErrInvalid.Errorf("the host speaks format %d and this module %d; rebuild it", request.Format, format)
 	}
+	return nil
+}
+
+func (w Workflow[S]) action() (none Action[S], err error) {
 	for _, name := range []string{request.Action, Any} {
 		for _, action := range w.Actions {
 			if action.Name == name {

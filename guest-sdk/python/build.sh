@@ -42,13 +42,18 @@ if [ -n "$local_packages" ] || ! cmp -s requirements.txt "$packages/installed"; 
     fi
 fi
 
-# A module imports `reveal` only if its source names it, so that `inspect` shows whether it can read secrets.
+# A module imports these two only if its source names them, so that `inspect` shows whether it can use them.
 wit=$PWD/.build/wit
 rm -rf "$wit"
 cp -R "$SDK/wit" "$wit"
-if [ -z "$(find . "$packages" -name '.?*' -prune -o -name '*.py' ! -type d -exec grep -lw reveal {} +)" ]; then
-    sed '/import reveal;/d' "$SDK/wit/world.wit" >"$wit/world.wit"
-fi
+import_if_named() {
+    if [ -z "$(find . "$packages" -name '.?*' -prune -o -name '*.py' ! -type d -exec grep -lwE "$2" {} +)" ]; then
+        world=$(sed "/import $1;/d" "$wit/world.wit")
+        printf '%s\n' "$world" >"$wit/world.wit"
+    fi
+}
+import_if_named reveal reveal
+import_if_named operations 'ops|operations?|Call'
 
 # The compiler sees these three folders as /0, /1 and /2. Without VIRTUAL_ENV it would take this machine's packages.
 if ! VIRTUAL_ENV=$packages RUST_BACKTRACE=0 "$compiler" --quiet --wit-path "$wit" --world workflow \

@@ -47,7 +47,7 @@ static const char *permissions(void) {
 }
 
 void exports_garboard_workflow_module_describe(workflow_string_t *answer) {
-    char *description = NULL, *actions = NULL;
+    char *description = NULL, *actions = NULL, *operations = NULL;
     EACH (action, module.actions) {
         char *members = NULL;
         add_text(&members, "name", action->name);
@@ -58,8 +58,10 @@ void exports_garboard_workflow_module_describe(workflow_string_t *answer) {
     add_text(&description, "name", module.name);
     add_text(&description, "version", module.version);
     add_text(&description, "summary", module.summary);
-    gb_append(&description, "\"settings\":%s", gb_settings_schema());
+    gb_append(&description, "\"settings\":%s", gb_settings_schema(module.settings, module.example));
     gb_append(&description, "\"actions\":[%s],\"permissions\":{%s}", ITEMS(actions), permissions());
+    EACH (operation, module.operations.all) gb_append(&operations, "%s", gb_describe_operation(operation));
+    if (operations) gb_append(&description, "\"operations\":[%s]", operations);
     workflow_string_set(answer, gb_format("{\"format\":" FORMAT ",%s}", description));
 }
 
@@ -68,13 +70,16 @@ static bool is_requested(const char *pointer, const char *text) {
     return requested && strcmp(requested, text) == 0;
 }
 
-// Reads the request, and finds its action's stages.
-static bool begin(const workflow_string_t *request, const gb_stage **stages) {
+static bool read_request(const workflow_string_t *request) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (!gb_parse(GB_COPY(*request), &gb_request)) return gb_context("read the request");
     if (!is_requested("/format", FORMAT)) {
         return gb_fail("invalid", "the host speaks another format than this module; rebuild it");
     }
+    return true;
+}
+
+static bool find_stages(const gb_stage **stages) {
     const gb_action *found = NULL;
     EACH (action, module.actions) {
         if (is_requested("/action", action->name) || (!found && !strcmp(action->name, "*"))) found = action;
@@ -114,8 +119,8 @@ static char *describe_stage(const gb_stage *stage) {
 
 static bool list_stages(const workflow_string_t *request, workflow_string_t *answer) {
     const gb_stage *stages = NULL;
-    GB_TRY(begin(request, &stages));
-    GB_TRY(gb_load_settings(gb_at(gb_request, "/settings"), ""));
+    GB_TRY(read_request(request) && find_stages(&stages));
+    GB_TRY(gb_load_settings(module.settings, gb_at(gb_request, "/settings"), ""));
     if (module.check) GB_TRY(module.check());
     char *listed = NULL, *rolling = NULL;
     EACH (stage, stages) {
@@ -130,16 +135,26 @@ static bool list_stages(const workflow_string_t *request, workflow_string_t *ans
     return true;
 }
 
-static bool run_stage(const workflow_string_t *request) {
+static bool run_stage(void) {
     const gb_stage *stages = NULL;
-    GB_TRY(begin(request, &stages));
+    GB_TRY(find_stages(&stages));
     EACH (stage, stages) {
         if (!is_requested("/stage", stage->name)) continue;
-        GB_TRY(
-            gb_load_settings(gb_at(gb_request, "/settings"), stage->settings_at ? stage->settings_at : ""));
+        GB_TRY(gb_load_settings(module.settings, gb_at(gb_request, "/settings"),
+                                stage->settings_at ? stage->settings_at : ""));
         return stage->run(gb_text_at(gb_request, "/node/name"));
     }
     return gb_fail("invalid", "%s has no stage `%s`", module.name, gb_text_at(gb_request, "/stage"));
+}
+
+static bool run(const workflow_string_t *request) {
+    GB_TRY(read_request(request));
+    const char *name = gb_text_at(gb_request, "/operation");
+    if (!name) return run_stage();
+    EACH (operation, module.operations.all) {
+        if (strcmp(operation->name, name) == 0) return module.operations.answer(operation);
+    }
+    return gb_fail("invalid", "%s has no operation `%s`", module.name, name);
 }
 
 bool exports_garboard_workflow_module_stages(workflow_string_t *request, workflow_string_t *answer,
@@ -148,7 +163,7 @@ bool exports_garboard_workflow_module_stages(workflow_string_t *request, workflo
 }
 
 bool exports_garboard_workflow_module_run(workflow_string_t *request, GB(types_error_t) *error) {
-    return end(run_stage(request), error);
+    return end(run(request), error);
 }
 
 // The bindings name this to pull in an object file with the world's type. `garboard build` adds that itself.

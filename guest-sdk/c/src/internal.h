@@ -26,11 +26,16 @@
 #define EACH(entry, table) for (__auto_type entry = (table); entry && entry->name; entry++)
 
 char *gb_format_list(const char *format, va_list arguments);
+char *gb_quote_bytes(const char *text, size_t length);
 char *gb_quote_list(gb_list list);
 
-char *gb_settings_schema(void);
+// `example` may be NULL.
+char *gb_settings_schema(const gb_setting *settings, const char *example);
 // `part` is what stands at this JSON pointer of the settings.
-GB_FALLIBLE gb_load_settings(const gb_json *part, const char *part_pointer);
+GB_FALLIBLE gb_load_settings(const gb_setting *settings, const gb_json *part, const char *part_pointer);
+// Its variable's value as JSON, or NULL if it has none.
+const char *gb_setting_json(const gb_setting *setting);
+char *gb_describe_operation(const gb_operation *operation);
 
 // Adds an item or member to the inside of a JSON array or object, which starts as NULL.
 void gb_append(char **items, const char *format, ...) GB_PRINTF(2);

@@ -186,12 +186,17 @@ const char *gb_text_at(const gb_json *json, const char *pointer) {
 }
 
 char *gb_quote(const char *text) {
-    if (!text) return gb_format("null");
+    return text ? gb_quote_bytes(text, strlen(text)) : gb_format("null");
+}
+
+char *gb_quote_bytes(const char *text, size_t length) {
+    const char *end = text + length;
     size_t size = sizeof "\"\"";
-    for (const char *at = text; *at; at++) size += (unsigned char)*at < ' ' ? 6 : strchr("\"\\", *at) ? 2 : 1;
+    for (const char *at = text; at < end; at++)
+        size += (unsigned char)*at < ' ' ? 6 : strchr("\"\\", *at) ? 2 : 1;
     char *quoted = gb_allocate(size, 1), *out = quoted;
     *out++ = '"';
-    for (; *text; text++) {
+    for (; text < end; text++) {
         if ((unsigned char)*text < ' ') {
             out += snprintf(out, sizeof "\\u0000", "\\u%04x", (unsigned)*text);
             continue;
@@ -211,6 +216,21 @@ char *gb_quote_list(gb_list list) {
     char *items = NULL;
     for (; list && *list; list++) gb_append(&items, "%s", gb_quote(*list));
     return gb_format("[%s]", ITEMS(items));
+}
+
+char *gb_print(const gb_json *json) {
+    if (!json || json->kind == GB_NULL) return gb_format("null");
+    if (json->kind == GB_STRING) return gb_quote_bytes(json->text, json->length);
+    if (json->text) return gb_copy(json->text, json->length);
+    char *items = NULL;
+    for (const gb_json *child = json->first; child; child = child->next) {
+        if (json->kind == GB_OBJECT) {
+            gb_append(&items, "%s:%s", gb_quote(child->key), gb_print(child));
+        } else {
+            gb_append(&items, "%s", gb_print(child));
+        }
+    }
+    return gb_format(json->kind == GB_OBJECT ? "{%s}" : "[%s]", ITEMS(items));
 }
 
 void gb_append(char **items, const char *format, ...) {

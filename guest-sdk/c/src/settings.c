@@ -25,9 +25,15 @@ static const char *default_of(const gb_setting *setting) {
     return setting->list ? gb_quote_list(*setting->list) : NULL;
 }
 
-char *gb_settings_schema(void) {
+const char *gb_setting_json(const gb_setting *setting) {
+    if (setting->secret) return setting->secret->handle.len ? gb_quote_secret(*setting->secret) : NULL;
+    if (setting->json) return *setting->json ? gb_print(*setting->json) : NULL;
+    return default_of(setting);
+}
+
+char *gb_settings_schema(const gb_setting *settings, const char *example) {
     char *properties = NULL, *required = NULL;
-    EACH (setting, module.settings) {
+    EACH (setting, settings) {
         char *schema = NULL;
         const char *type = type_of(setting), *fallback = setting->optional ? default_of(setting) : NULL;
         if (type) gb_append(&schema, "%s", type);
@@ -41,7 +47,7 @@ char *gb_settings_schema(void) {
         gb_append(&properties, "%s:{%s}", gb_quote(setting->name), ITEMS(schema));
         if (!setting->optional) gb_append(&required, "%s", gb_quote(setting->name));
     }
-    const char *examples = module.example ? gb_format(",\"examples\":[%s]", module.example) : "";
+    const char *examples = example ? gb_format(",\"examples\":[%s]", example) : "";
     return gb_format("{\"type\":\"object\",\"properties\":{%s},\"required\":[%s],"
                      "\"additionalProperties\":false%s}",
                      ITEMS(properties), ITEMS(required), examples);
@@ -103,8 +109,8 @@ static char *pointer_to(const char *name) {
     return pointer;
 }
 
-bool gb_load_settings(const gb_json *part, const char *part_pointer) {
-    EACH (setting, module.settings) {
+bool gb_load_settings(const gb_setting *settings, const gb_json *part, const char *part_pointer) {
+    EACH (setting, settings) {
         const char *pointer = pointer_to(setting->name);
         if (*part_pointer && strcmp(pointer, part_pointer) != 0) continue;
         const gb_json *json = gb_at(part, pointer + strlen(part_pointer));

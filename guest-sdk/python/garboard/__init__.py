@@ -3,7 +3,7 @@
 What `__all__` lists, here and in the modules that it lists, is kept in every later version.
 """
 
-from . import care, http, inventory, kubectl, report, run, secrets, state
+from . import care, http, inventory, kubectl, operations, ops, report, run, secrets, state
 from ._commands import Command, CommandOptions, Job, Output, Place, process, run_all
 from ._errors import (
     Busy,
@@ -28,12 +28,14 @@ from ._waiting import NotYet, wait
 from ._workflow import Action, Stage, StageOptions, Workflow, setting
 from ._yaml import yaml_documents
 from .inventory import Node
+from .operations import Call, Changed
 from .secrets import Secret, Value
 
 __all__ = [
-    "Action", "Busy", "Command", "CommandOptions", "Conflict", "Denied", "Duration", "Error", "Exited", "File",
-    "FileOptions", "Invalid", "Job", "Limit", "Metadata", "Mode", "NoSettings", "Node", "NotFound", "NotYet",
-    "Output", "Place", "Secret", "Stage", "StageOptions", "Stopped", "Timeout", "Unknown", "Unreachable",
-    "Value", "Waiting", "Withheld", "Workflow", "care", "http", "inventory", "kubectl", "process", "read_all",
-    "report", "run", "run_all", "secrets", "setting", "state", "wait", "write_all", "yaml_documents",
+    "Action", "Busy", "Call", "Changed", "Command", "CommandOptions", "Conflict", "Denied", "Duration",
+    "Error", "Exited", "File", "FileOptions", "Invalid", "Job", "Limit", "Metadata", "Mode", "NoSettings",
+    "Node", "NotFound", "NotYet", "Output", "Place", "Secret", "Stage", "StageOptions", "Stopped", "Timeout",
+    "Unknown", "Unreachable", "Value", "Waiting", "Withheld", "Workflow", "care", "http", "inventory",
+    "kubectl", "operations", "ops", "process", "read_all", "report", "run", "run_all", "secrets", "setting",
+    "state", "wait", "write_all", "yaml_documents",
 ]  # fmt: skip

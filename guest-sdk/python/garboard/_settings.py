@@ -32,14 +32,14 @@ class Shape:
     """Tells a union's members apart. The host has checked the rest against the schema."""
     convert: Callable[[Any, str], Any] = lambda written, pointer: written
     write: Callable[[Any], Any] = lambda value: value
-    """A default, as the operator would write it."""
+    """A default or a result, as the operator would write it."""
 
-    def load(self, written: Any, pointer: str) -> Any:
+    def load(self, written: Any, pointer: str, what: str = "settings") -> Any:
         if not self.fits(written):
             required = self.schema.get("required", []) if isinstance(written, dict) else []
             missing = [f"`{key}` is missing" for key in required if key not in written]
             why = ", ".join(missing) or "they are not of the declared type"
-            raise Invalid.in_settings(pointer, f"bad settings: {why}")
+            raise Invalid.in_settings(pointer, f"bad {what}: {why}")
         return self.convert(written, pointer)
 
 
@@ -146,11 +146,12 @@ def _union(members: list[Shape]) -> Shape:
     def write(value: Any) -> Any:
         for member in members:
             try:
-                if member.fits(written := member.write(value)) and member.convert(written, "") == value:
+                # A secret can't be compared, but a list compares its items by identity first.
+                if member.fits(written := member.write(value)) and [member.convert(written, "")] == [value]:
                     return written
             except (AttributeError, TypeError, ValueError):
                 continue
-        raise TypeError(f"the default {value!r} is not of the setting's type")
+        raise TypeError(f"{value!r} is not of the declared type")
 
     return Shape(
         schema,

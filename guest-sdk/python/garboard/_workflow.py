@@ -9,8 +9,10 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, get_type_h
 from . import run
 from ._errors import Invalid
 from ._host import Duration, milliseconds, names, refuse_unknown
+from ._offers import Offer
 from ._settings import Shape, shape_of
 from .inventory import Node, _node
+from .operations import Call
 from .secrets import _loads
 
 FORMAT = 1
@@ -18,6 +20,7 @@ FORMAT = 1
 S = TypeVar("S")
 Each = TypeVar("Each", bound=Callable[[Node, Any], None])
 Once = TypeVar("Once", bound=Callable[[Any], None])
+Offered = TypeVar("Offered", bound=Callable[[Call, Any], Any])
 
 Permission = Literal[
     "exec", "sudo", "commands", "paths", "kubectl", "cluster_kinds", "http", "process", "read", "write", "reveal"
@@ -147,7 +150,7 @@ class Action(Generic[S]):
 
 
 class Workflow(Generic[S]):
-    """A module's name, settings, permissions and actions.
+    """A module's name, settings, permissions, actions and operations.
 
     `settings` is a dataclass, or `NoSettings`. `example` is settings as an operator would write them, with
     which `garboard inspect` lists the stages.
@@ -171,6 +174,7 @@ class Workflow(Generic[S]):
         self._description: dict[str, Any] = {"name": name, "version": version, "summary": summary}
         self._description |= {"format": FORMAT, "settings": schema, "permissions": wanted}
         self._actions: dict[str, Action[S]] = {}
+        self._offers: dict[str, Offer] = {}
         self._checks: list[Callable[[S], None]] = []
 
     def action(self, name: str, summary: str = "", *, needs_nodes: bool = False) -> Action[S]:
@@ -185,13 +189,27 @@ class Workflow(Generic[S]):
         self._checks.append(function)
         return function
 
-    def _describe(self) -> str:
-        return json.dumps(self._description | {"actions": [it._description for it in self._actions.values()]})
+    def operation(self, name: str, summary: str = "", *, needs_node: bool = True) -> Callable[[Offered], Offered]:
+        """Offers `function(call, arguments)` to steps and to other modules.
 
-    def _begin(self, text: str) -> Action[S]:
-        run._request = _loads(text)
-        if (spoken := run._request.get("format")) != FORMAT:
-            raise Invalid(f"the host speaks format {spoken} and this module {FORMAT}; rebuild it")
+        It declares a dataclass for its arguments, and one with `changed` for its result, such as `Changed`.
+        """
+        if not isinstance(name, str) or name in self._offers:
+            raise TypeError('an operation needs a name of its own, as in @workflow.operation("site")')
+
+        def add(function: Offered) -> Offered:
+            self._offers[name] = Offer(name, function, summary, needs_node)
+            return function
+
+        return add
+
+    def _describe(self) -> str:
+        lists = {"actions": [it._description for it in self._actions.values()]}
+        if self._offers:
+            lists["operations"] = [it.description for it in self._offers.values()]
+        return json.dumps(self._description | lists)
+
+    def _action(self) -> Action[S]:
         action = self._actions.get(run.action()) or self._actions.get("*")
         if action is None:
             raise Invalid(f"{self._name} has no action `{run.action()}`")
@@ -202,7 +220,8 @@ class Workflow(Generic[S]):
         return settings
 
     def _answer_stages(self, text: str) -> str:
-        action, settings = self._begin(text), self._whole_settings()
+        _begin(text)
+        action, settings = self._action(), self._whole_settings()
         for check in self._checks:
             check(settings)
         stages = action._list(settings)
@@ -211,7 +230,16 @@ class Workflow(Generic[S]):
         return json.dumps({"format": FORMAT, "stages": [it._describe() for it in stages], "rolling": rolling})
 
     def _answer_run(self, text: str) -> None:
-        action, name = self._begin(text), run.stage()
+        _begin(text)
+        if (operation := run._request.get("operation")) is None:
+            self._run_stage()
+        elif operation in self._offers:
+            self._offers[operation].answer(run._request["input"], bool(run._request.get("check_only")))
+        else:
+            raise Invalid(f"{self._name} has no operation `{operation}`")
+
+    def _run_stage(self) -> None:
+        action, name = self._action(), run.stage()
         stage = next((it for it in action._parts if isinstance(it, Stage) and it.name == name), None)
         stage = stage or next((it for it in action._list(self._whole_settings()) if it.name == name), None)
         if stage is None:
@@ -227,6 +255,12 @@ class Workflow(Generic[S]):
             stage._function(_node(run._request["node"]), settings)
         else:
             stage._function(settings)
+
+
+def _begin(text: str) -> None:
+    run._request = _loads(text)
+    if (spoken := run._request.get("format")) != FORMAT:
+        raise Invalid(f"the host speaks format {spoken} and this module {FORMAT}; rebuild it")
 
 
 def _require_name(name: object) -> None:

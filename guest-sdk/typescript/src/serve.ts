@@ -6,6 +6,7 @@ import { describeCrash } from "./crash";
 import { Failure } from "./failure";
 import { finished, forgotten, u64 } from "./host";
 import { Node, type NodeDocument } from "./node";
+import type { Operation } from "./operations";
 import { warn } from "./report";
 import { type Run, run } from "./run";
 import { parseWithSecrets } from "./value";
@@ -24,11 +25,16 @@ interface Request {
   node?: NodeDocument | null;
   plan?: boolean;
   attempt?: number;
+  operation?: string;
+  input: Parameters<Operation["_answer"]>[1];
+  check_only?: boolean;
 }
 
 export function serve<S>(workflow: Workflow<S>) {
-  if (!workflow?.actions) throw new TypeError("the main file's default export must be a `workflow({ … })`");
-  const actions = new Map(Object.entries(workflow.actions));
+  if (!workflow?.actions && !workflow?.operations)
+    throw new TypeError("the main file's default export must be a `workflow({ … })`");
+  const actions = new Map(Object.entries(workflow.actions ?? {}));
+  const operations = new Map(Object.entries(workflow.operations ?? {}));
 
   function declared(): Action<S>["stages"] {
     const stages = (actions.get(run.action) ?? actions.get("*"))?.stages;
@@ -62,7 +68,29 @@ export function serve<S>(workflow: Workflow<S>) {
       needs_nodes: needsNodes,
     })),
     permissions: workflow.permissions ?? {},
+    operations: operations.size
+      ? Array.from(operations, ([name, { _description }]) => ({ name, ..._description }))
+      : undefined,
   });
+
+  function runStage(request: Request) {
+    const stage = stagesFor(request).find(({ name }) => name === run.stage);
+    if (!stage) {
+      throw new Failure(
+        `these settings have no stage \`${run.stage}\`; an override can't add or remove a stage`,
+        "invalid",
+      );
+    }
+    const part = stage._options.settingsAt;
+    const settings = part ? (part._read(request.settings) as S) : settingsOf(request);
+    finished(stage._run(request.node ? new Node(request.node) : undefined, settings), "the stage");
+  }
+
+  function operate(name: string, request: Request) {
+    const operation = operations.get(name);
+    if (!operation) throw new Failure(`${workflow.name} has no operation \`${name}\``, "invalid");
+    operation._answer(name, request.input, request.check_only ?? false);
+  }
 
   return {
     describe: () => description,
@@ -71,16 +99,8 @@ export function serve<S>(workflow: Workflow<S>) {
       return JSON.stringify(list(stagesFor(request)));
     }),
     run: answering((request) => {
-      const stage = stagesFor(request).find(({ name }) => name === run.stage);
-      if (!stage) {
-        throw new Failure(
-          `these settings have no stage \`${run.stage}\`; an override can't add or remove a stage`,
-          "invalid",
-        );
-      }
-      const part = stage._options.settingsAt;
-      const settings = part ? (part._read(request.settings) as S) : settingsOf(request);
-      finished(stage._run(request.node ? new Node(request.node) : undefined, settings), "the stage");
+      if (request.operation) operate(request.operation, request);
+      else runStage(request);
       for (const { _reminder } of forgotten) warn(_reminder);
     }),
   };

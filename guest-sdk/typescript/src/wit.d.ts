@@ -215,6 +215,11 @@ declare module "garboard:workflow/care" {
   function disrupt(node: string): void;
 }
 
+declare module "garboard:workflow/operations" {
+  function call(name: string, input: string): string;
+  function answer(output: string): void;
+}
+
 declare module "wasi:cli/stdout" {
   type OutputStream = Disposable & { blockingWriteAndFlush(contents: Uint8Array): void };
   function getStdout(): OutputStream;

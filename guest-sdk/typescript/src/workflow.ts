@@ -2,6 +2,7 @@
 
 import { Failure } from "./failure";
 import type { Node } from "./node";
+import type { Operation } from "./operations";
 import type { Setting, SettingsPart } from "./settings";
 
 type Permission =
@@ -121,7 +122,9 @@ export interface Workflow<S> {
   /** Rules of your own, checked before anything connects. See `Failure.inSettings`. */
   check?: (settings: NoInfer<S>) => void;
   /** By name. `"*"` stands for all that aren't declared. */
-  actions: Record<string, Action<NoInfer<S>>>;
+  actions?: Record<string, Action<NoInfer<S>>>;
+  /** What it offers to steps and to other modules, by name. See `operations.offer`. */
+  operations?: Record<string, Operation>;
 }
 
 /** Make this the default export of the module's main file. */

@@ -13,7 +13,7 @@ dist: build
 
 # Writes the parts of docs/ that the program makes.
 docs:
-	@GARBOARD_WRITE_DOCS=1 $(MAKE) test ONLY='manual:: rust_gives_the_transcript'
+	@GARBOARD_WRITE_DOCS=1 $(MAKE) test ONLY='manual:: wrappers_are_current rust_gives_the_transcript'
 
 setup:
 	@tools/setup build demo test lint

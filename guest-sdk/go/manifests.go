@@ -5,6 +5,8 @@ import (
 
 	kubectl "garboard/bindings/imports/garboard_workflow_kubectl"
 	types "garboard/bindings/imports/garboard_workflow_types"
+
+	wit "go.bytecodealliance.org/pkg/wit/types"
 )
 
 // Manifests are objects to apply on the server's side. Each option returns a changed copy.
@@ -33,6 +35,16 @@ func (m Manifests) AddLocal(paths ...string) Manifests {
 	return m
 }
 
+// AddOutput adds one more file: what an observing command prints, such as `kustomize build`. It reaches neither
+// the module nor a recording. The command runs each time that the manifests are used.
+func (m Manifests) AddOutput(name string, program Command) Manifests {
+	return Manifests{m.recipe.with(func(raw *kubectl.Manifests) {
+		command := program.recipe.open()
+		defer command.Drop()
+		raw.AddOutput(name, command)
+	})}
+}
+
 // IgnoreFields names fields that are set when their object is created, and afterwards left as the
 // cluster has them, such as "Deployment/web:/spec/replicas".
 func (m Manifests) IgnoreFields(fields ...string) Manifests {
@@ -51,6 +63,59 @@ func (m Manifests) Namespace(name string) Manifests {
 // fields of `kubectl apply`, and any field that it sets and another manager owns.
 func (m Manifests) Apply() (changed bool, err error) {
 	return use(m.recipe, (*kubectl.Manifests).Apply)
+}
+
+// An Identity names one object.
+type Identity struct {
+	_          growing
+	APIVersion string `json:"api_version"`
+	Kind       string `json:"kind"`
+	// Empty for a kind that has none.
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// For a namespace or definition that has left its set: an object of any set that would go with it.
+	NeededBy string `json:"needed_by"`
+	// Set for one that has left its set, and could not be looked at.
+	Error Object `json:"error"`
+}
+
+// An AppliedSet is what ApplyAs found.
+type AppliedSet struct {
+	_       growing
+	Changed bool `json:"changed"`
+	// How many objects the manifests hold.
+	Count int `json:"count"`
+	// This run has applied other objects under the name, so these became a further set.
+	Repeated bool `json:"repeated"`
+	// The set's earlier objects that still exist, and that nobody has replaced or applies from elsewhere.
+	Left []Identity `json:"left"`
+}
+
+// ApplyAs is Apply, and the host remembers the objects as this workflow's set of this name. It deletes nothing.
+func (m Manifests) ApplyAs(set string) (applied AppliedSet, err error) {
+	text, err := use(m.recipe, func(raw *kubectl.Manifests) result[string] { return raw.ApplyAs(set) })
+	if err == nil {
+		err = parse([]byte(text), &applied, "the applied set")
+	}
+	return applied, err
+}
+
+// Identities says which objects these are. It only looks.
+func (m Manifests) Identities() (identities []Identity, err error) {
+	listed, err := use(m.recipe, (*kubectl.Manifests).Identities)
+	if err == nil {
+		err = parseList(listed, &identities, "the objects' identities")
+	}
+	return identities, err
+}
+
+// Preview is for objects that a program is to apply: a live plan shows how they differ from those before,
+// without the data of Secrets. Any other run does nothing.
+func (m Manifests) Preview(before Manifests) error {
+	earlier := before.recipe.open()
+	defer earlier.Drop()
+	_, err := use(m.recipe, func(raw *kubectl.Manifests) result[wit.Unit] { return raw.Preview(earlier) })
+	return err
 }
 
 // ApplyObject applies one object or a List. The host fills in its secrets.

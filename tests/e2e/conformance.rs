@@ -83,6 +83,7 @@ pub fn transcript(language: &str, module: &Path, crash_site: &str) -> String {
     });
     project.write("garboard.yaml", environment.to_string());
     project.write("token", TOKEN);
+    project.write("local/mark.j2", "{{ word }} on {{ node.name }}\n");
     project.write("local/kubeconfig", ApiServer::shared().kubeconfig());
     project.write(
         "local/manifests/b.yaml",

@@ -65,7 +65,7 @@ fn a_runtime_error_names_its_line() {
 fn go_vet_passes() {
     for module in [module(), built("tests/conformance/go"), built("examples/modules/registry-mirror")] {
         let mut vet = Project::new("").with_toolchains(Command::new("go"));
-        vet.args(["vet", "-trimpath", ".", "garboard", "garboard/internal/..."]);
+        vet.args(["vet", "-trimpath", "./...", "garboard", "garboard/ops", "garboard/internal/..."]);
         vet.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("GOWORK", "off")]);
         // Garboard's builds have compiled Go's standard library there.
         vet.env("GOCACHE", format!("{CACHE}/toolchains/go/build"));

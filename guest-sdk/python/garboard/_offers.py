@@ -14,13 +14,17 @@ from .secrets import _dumps
 
 
 class Offer:
-    def __init__(self, name: str, function: Callable[[Call, Any], Any], summary: str, needs_node: bool) -> None:
+    def __init__(
+        self, name: str, function: Callable[[Call, Any], Any], summary: str, needs_node: bool
+    ) -> None:
         if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
             raise TypeError(f"the operation `{name}` is async or a generator, so calling it would do nothing")
         hints, parameters = get_type_hints(function), list(inspect.signature(function).parameters)
         kinds = [hints.get(parameters[1]) if len(parameters) == 2 else None, hints.get("return")]
         if not all(map(is_dataclass, kinds)):
-            raise TypeError(f"`{name}` must be (call: Call, arguments: A) -> R, where A and R are dataclasses")
+            raise TypeError(
+                f"`{name}` must be (call: Call, arguments: A) -> R, where A and R are dataclasses"
+            )
         self._name, self._function, self._needs_node = name, function, needs_node
         self._arguments, self._result = map(shape_of, kinds)
         self.description = {

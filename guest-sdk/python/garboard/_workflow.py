@@ -189,7 +189,9 @@ class Workflow(Generic[S]):
         self._checks.append(function)
         return function
 
-    def operation(self, name: str, summary: str = "", *, needs_node: bool = True) -> Callable[[Offered], Offered]:
+    def operation(
+        self, name: str, summary: str = "", *, needs_node: bool = True
+    ) -> Callable[[Offered], Offered]:
         """Offers `function(call, arguments)` to steps and to other modules.
 
         It declares a dataclass for its arguments, and one with `changed` for its result, such as `Changed`.

@@ -11,20 +11,24 @@ from wit_world.imports import exec as commands
 from wit_world.imports import kubectl as host
 from wit_world.imports import types
 
-from ._commands import Place
+from ._commands import Command, Place
 from ._errors import Conflict, NotFound
 from ._files import File
-from ._host import Duration, call, intent, milliseconds
+from ._host import Duration, call, intent, milliseconds, names
 from .inventory import Node
 from .secrets import Value, _dumps, _loads, _to_host
 
 __all__ = [
+    "ManifestFile",
     "Object",
     "Objects",
     "Pod",
     "apply",
+    "apply_as",
     "apply_files",
     "create",
+    "identities",
+    "preview",
     "publish_connection",
     "review",
     "server_info",
@@ -155,31 +159,61 @@ def apply(
     if isinstance(manifests, list):
         manifests = {"apiVersion": "v1", "kind": "List", "items": manifests}
     text = _dumps(dict(manifests)) if isinstance(manifests, Mapping) else manifests
-    return _apply(call(host.Manifests, _to_host(text)), namespace, ignore_fields)
+    return call(_adjust(call(host.Manifests, _to_host(text)), namespace, ignore_fields).apply)
+
+
+ManifestFile = str | tuple[str, Value | Command]
+"""The path of a local file or folder, which the host reads; or a name for errors, with a text or with an
+observing command that prints one. What that prints reaches neither the module nor a recording."""
 
 
 def apply_files(
-    *files: str | tuple[str, Value], namespace: str | None = None, ignore_fields: Iterable[str] = ()
+    *files: ManifestFile, namespace: str | None = None, ignore_fields: Iterable[str] = ()
 ) -> bool:
-    """Like `apply`, for several files, whose objects are ordered by kind across all of them.
+    """Like `apply`, for several files, whose objects are ordered by kind across all of them."""
+    return call(_open(files, namespace, ignore_fields).apply)
 
-    Each is the path of a local file or folder, which the host reads, or a name for errors and a text.
+
+def apply_as(
+    name: str, *files: ManifestFile, namespace: str | None = None, ignore_fields: Iterable[str] = ()
+) -> Object:
+    """Like `apply_files`, and the host remembers the objects as this workflow's set of this name.
+
+    It deletes nothing, and gives `changed`, `count`, `repeated` and `left`, as wit/kubectl.wit says.
     """
+    return _parse(call(_open(files, namespace, ignore_fields).apply_as, name))
+
+
+def identities(*files: ManifestFile, namespace: str | None = None) -> list[Object]:
+    """Each object's `api_version`, `kind`, `namespace` and `name`. It only looks."""
+    return [_parse(text) for text in call(_open(files, namespace).identities)]
+
+
+def preview(*files: ManifestFile, before: Iterable[ManifestFile], namespace: str | None = None) -> None:
+    """For objects that a program is to apply: a live plan shows how they differ from `before`."""
+    call(_open(files, namespace).preview, _open(before, namespace))
+
+
+def _open(
+    files: Iterable[ManifestFile], namespace: str | None, ignore_fields: Iterable[str] = ()
+) -> host.Manifests:
     opened = call(host.Manifests, _to_host(""))
     for file in files:
         if isinstance(file, str):
             call(opened.add_local, file)
+        elif isinstance(file[1], Command):
+            call(opened.add_output, file[0], file[1]._open())
         else:
             call(opened.add, file[0], _to_host(file[1]))
-    return _apply(opened, namespace, ignore_fields)
+    return _adjust(opened, namespace, ignore_fields)
 
 
-def _apply(opened: host.Manifests, namespace: str | None, ignore_fields: Iterable[str]) -> bool:
+def _adjust(opened: host.Manifests, namespace: str | None, ignore_fields: Iterable[str]) -> host.Manifests:
     if namespace is not None:
         call(opened.namespace, namespace)
-    for field in [ignore_fields] if isinstance(ignore_fields, str) else ignore_fields:
+    for field in names(ignore_fields):
         call(opened.ignore_field, field)
-    return call(opened.apply)
+    return opened
 
 
 def create(document: Object) -> Object:

@@ -110,5 +110,7 @@ class Field(Generic[T]):
 
 def _interface() -> Any:
     if "host" not in globals():
-        raise RuntimeError("no .py file of the module has the word `ops` or `operations`, so it can't use them")
+        raise RuntimeError(
+            "no .py file of the module has the word `ops` or `operations`, so it can't use them"
+        )
     return host

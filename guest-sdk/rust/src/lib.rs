@@ -74,6 +74,7 @@ pub mod testing;
 mod value;
 mod wait;
 mod workflow;
+pub mod wrappers;
 
 pub use command::{Command, Job, outputs, run_all};
 pub use error::{Code, Context, Error, Result, all_problems, unless_missing};

@@ -136,30 +136,70 @@ export function apply(manifests: Value | object, options: ApplyOptions = {}): bo
     typeof manifests === "string" || manifests instanceof Uint8Array || manifests instanceof Secret;
   const whole = Array.isArray(manifests) ? { apiVersion: "v1", kind: "List", items: manifests } : manifests;
   const text = lower(isText ? manifests : JSON.stringify(whole));
-  return use(new host.Manifests(text), (opened) => applyOpened(opened, options));
+  return use(new host.Manifests(text), (opened) => fill(opened, [], options).apply());
 }
 
 /**
- * Like `apply`, for several files, whose objects are ordered by kind across all of them. Each is the
- * path of a local file or folder, which the host reads, or a text with a name for errors.
+ * The path of a local file or folder, which the host reads; or a name for errors, with a text or with an
+ * observing command that prints one. What that prints reaches neither the module nor a recording.
  */
-export function applyFiles(
-  files: readonly (string | { name: string; text: Value })[],
-  options: ApplyOptions = {},
-): boolean {
-  return use(new host.Manifests(lower("")), (opened) => {
-    for (const file of files) {
-      if (typeof file === "string") opened.addLocal(file);
-      else opened.add(file.name, lower(file.text));
-    }
-    return applyOpened(opened, options);
-  });
+export type ManifestFile = string | { name: string; text: Value } | { name: string; output: Command };
+
+/** Like `apply`, for several files, whose objects are ordered by kind across all of them. */
+export function applyFiles(files: readonly ManifestFile[], options: ApplyOptions = {}): boolean {
+  return withFiles(files, options, (opened) => opened.apply());
 }
 
-function applyOpened(opened: host.Manifests, options: ApplyOptions): boolean {
+/** Names one object. wit/kubectl.wit says when it has `needed_by` or `error`. */
+export interface Identity {
+  api_version: string;
+  kind: string;
+  namespace: string | null;
+  name: string;
+  needed_by?: string;
+  error?: { code: string; message: string };
+}
+
+/** Like `applyFiles`, and the host remembers the objects as this workflow's set of this name. It deletes nothing. */
+export function applyAs(
+  set: string,
+  files: readonly ManifestFile[],
+  options: ApplyOptions = {},
+): { changed: boolean; count: number; repeated: boolean; left: Identity[] } {
+  return JSON.parse(withFiles(files, options, (opened) => opened.applyAs(set)));
+}
+
+/** Which objects these are. It only looks. */
+export function identities(files: readonly ManifestFile[], options: ApplyOptions = {}): Identity[] {
+  return withFiles(files, options, (opened) => opened.identities()).map((json) => JSON.parse(json));
+}
+
+/** For objects that a program is to apply: a live plan shows how they differ from `before`. */
+export function preview(
+  files: readonly ManifestFile[],
+  before: readonly ManifestFile[],
+  options: ApplyOptions = {},
+): void {
+  withFiles(before, options, (earlier) => withFiles(files, options, (opened) => opened.preview(earlier)));
+}
+
+function withFiles<T>(
+  files: readonly ManifestFile[],
+  options: ApplyOptions,
+  work: (opened: host.Manifests) => T,
+): T {
+  return use(new host.Manifests(lower("")), (opened) => work(fill(opened, files, options)));
+}
+
+function fill(opened: host.Manifests, files: readonly ManifestFile[], options: ApplyOptions): host.Manifests {
+  for (const file of files) {
+    if (typeof file === "string") opened.addLocal(file);
+    else if ("output" in file) use(file.output._open({}), (command) => opened.addOutput(file.name, command));
+    else opened.add(file.name, lower(file.text));
+  }
   if (options.namespace !== undefined) opened.namespace(options.namespace);
   for (const field of options.ignoreFields ?? []) opened.ignoreField(field);
-  return opened.apply();
+  return opened;
 }
 
 /** Posts an object, as a change, and returns the answer. */

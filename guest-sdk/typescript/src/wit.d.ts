@@ -138,9 +138,13 @@ declare module "garboard:workflow/kubectl" {
     constructor(text: Value);
     add(name: string, text: Value): void;
     addLocal(path: string): void;
+    addOutput(name: string, program: Command): void;
     ignoreField(field: string): void;
     namespace(namespace: string): void;
     apply(): boolean;
+    identities(): string[];
+    applyAs(set: string): string;
+    preview(before: Manifests): void;
   }
   class Pod extends Resource {
     constructor(namespace: string, name: string);

@@ -2,6 +2,7 @@
 #define CONFORMANCE_H
 
 #include <garboard.h>
+#include <garboard_ops.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -23,5 +24,9 @@ bool exec(const char *node), files(const char *node), process(const char *node);
 bool kubectl(const char *node), http(const char *node);
 bool state(const char *node), secrets(const char *node), reveal(const char *node);
 bool inventory(const char *node), report(const char *node), care(const char *node);
+bool calls(const char *node);
+
+extern const gb_setting mark_arguments[], mark_result[];
+bool check_mark(void), mark(gb_call call, bool *changed);
 
 #endif

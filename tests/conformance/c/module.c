@@ -49,6 +49,9 @@ static bool need(const char *node) {
     const char *text;
     GB_TRY(GB(exec_method_command_run)(gb_open_command(echo), &output, &gb_error));
     SAY("withheld", "%s", truth(output.withheld));
+    const gb_json *result;
+    GB_TRY(gb_ops_run((gb_call){.node = node}, (gb_ops_run_with){.script = "echo made"}, &result));
+    SAY("result", "%s", code(gb_result_at(result, "/stdout", &result)));
     GB_TRY(gb_output_text(&output, &text));
     SAY("output", "%s", text);
     return true;
@@ -71,7 +74,8 @@ static const gb_action actions[] = {
      .summary = "Call everything",
      .stages = GB_STAGES(ON_N1("exec", exec), ON_N1("files", files), ON_N1("kubectl", kubectl),
                          ON_N1("process", process), ONCE(http), ONCE(state), ONCE(secrets), ONCE(reveal),
-                         ONCE(inventory), ON_N1("report", report), ON_N1("care", care))},
+                         ONCE(inventory), ON_N1("report", report), ON_N1("care", care),
+                         ON_N1("operations", calls))},
     {.name = "end",
      .summary = "End badly",
      .stages =
@@ -93,4 +97,10 @@ const gb_module module = {
     .wants.write = GB_LIST("local"),
     .wants.reveal = GB_LIST("token"),
     .actions = actions,
+    .operations = GB_OPERATIONS({.name = "mark",
+                                 .summary = "Leaves a mark",
+                                 .arguments = mark_arguments,
+                                 .result = mark_result,
+                                 .check = check_mark,
+                                 .run = mark}),
 };

@@ -87,6 +87,7 @@ static bool config_maps(void) {
     GB(kubectl_method_manifests_add)(bad, gb_string("bad.yaml"), gb_plain("["));
     SAY("manifests.add manifests.add-local manifests.ignore-field", "%s %s", truth(one),
         code(apply(bad, &two)));
+    GB_TRY(sets(node));
 
     objects a = objects_of("ConfigMap", "a");
     const char *blue = "{\"data\": {\"colour\": \"blue\"}}";
@@ -112,6 +113,23 @@ static bool config_maps(void) {
     GB_TRY(GB(kubectl_method_objects_delete)(a, &one, &gb_error));
     GB_TRY(GB(kubectl_method_objects_delete)(a, &two, &gb_error) && get(a, &object));
     SAY("objects.delete", "%s %s %s", truth(one), truth(two), truth(!object));
+    return true;
+}
+
+static bool sets(const char *node) {
+    manifests printed = manifests_of("");
+    gb_list echo = GB_LIST("echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
+    GB(kubectl_method_manifests_add_output)(printed, gb_string("echo"),
+                                            gb_open_command((gb_command){.node = node, .observe = echo}));
+    GB(kubectl_list_json_t) identities;
+    workflow_string_t applied;
+    const gb_json *first, *set;
+    GB_TRY(GB(kubectl_method_manifests_preview)(printed, printed, &gb_error));
+    GB_TRY(GB(kubectl_method_manifests_identities)(printed, &identities, &gb_error));
+    GB_TRY(GB(kubectl_method_manifests_apply_as)(manifests_of(""), gb_string("none"), &applied, &gb_error));
+    GB_TRY(gb_parse(GB_COPY(identities.ptr[0]), &first) && gb_parse(GB_COPY(applied), &set));
+    SAY("manifests.add-output manifests.identities manifests.preview manifests.apply-as", "%s %s",
+        gb_text_at(first, "/name"), gb_text_at(set, "/count"));
     return true;
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	gb "garboard"
+	"garboard/ops"
 )
 
 type Settings struct {
@@ -54,6 +55,7 @@ func code(results ...any) string {
 func withheld(node gb.Node, _ Settings) error {
 	output := must(node.Change("echo", "made").Output())
 	say("withheld", output.Withheld())
+	say("result", code(must(ops.Run(gb.On(node), ops.RunArguments{Script: "echo made"})).Stdout.Get()))
 	text, err := output.Text()
 	if err != nil {
 		return fmt.Errorf("read what was made: %w", err)
@@ -76,6 +78,7 @@ func init() {
 			Exec: all, Sudo: all, Kubectl: all, ClusterKinds: all, HTTP: all,
 			Process: []string{"printenv", "rev"}, Reveal: []string{"token"}, Write: []string{"local"},
 		},
+		Operations: []gb.Operation{gb.Offer("mark", "Leaves a mark", mark)},
 		Actions: []gb.Action[Settings]{
 			{Name: "apply", Summary: "Call everything", Stages: []gb.Stage{
 				onN1("exec", exec),
@@ -89,6 +92,7 @@ func init() {
 				gb.Once("inventory", inventory),
 				onN1("report", report),
 				onN1("care", care),
+				onN1("operations", calls),
 			}},
 			{Name: "helpers", Summary: "Use what the SDK adds", Stages: helpers()},
 			{Name: "computed", Summary: "List stages by the inventory", StagesFrom: computed},

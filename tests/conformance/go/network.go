@@ -41,6 +41,11 @@ func kubectl(_ gb.Node, settings Settings) error {
 	say("manifests manifests.namespace manifests.apply", must(red("a").Apply()), must(red("a").Apply()), must(red("b").Apply()))
 	green := gb.LocalManifests("local/manifests").Namespace(namespace).IgnoreFields("/data/colour")
 	say("manifests.add manifests.add-local manifests.ignore-field", must(green.Apply()), code(green.Add("bad.yaml", gb.Text("[")).Apply()))
+	none := gb.NewManifests(gb.Text("")).Namespace(namespace)
+	printed := none.AddOutput("echo", node.Observe("echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"))
+	check(printed.Preview(printed))
+	say("manifests.add-output manifests.identities manifests.preview manifests.apply-as",
+		must(printed.Identities())[0].Name, must(none.ApplyAs("none")).Count)
 
 	maps := gb.Kind("v1", "ConfigMap").Namespace(namespace)
 	a, blue := maps.Name("a"), gb.Object{"data": gb.Object{"colour": "blue"}}

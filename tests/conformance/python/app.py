@@ -1,13 +1,14 @@
 """The conformance module in Python. ../README.md has the rules."""
 
-from garboard import Invalid, Node, Stage, Waiting, Workflow
+from garboard import Invalid, Node, Stage, Waiting, Workflow, ops
 
+import calls
 import helpers
 import machines
 import network
 import particular
 import values
-from common import Settings, say
+from common import Settings, code, say
 
 workflow = Workflow(
     "conformance",
@@ -36,7 +37,9 @@ workflow.action("apply", "Call everything").add(
     Stage.once("inventory", values.nodes),
     Stage.each("report", values.reports, nodes="n1"),
     Stage.each("care", values.consent, nodes="n1"),
+    Stage.each("operations", calls.calls, nodes="n1"),
 )
+workflow.operation("mark")(calls.mark)
 workflow.action("helpers", "Use what the SDK adds").add(*helpers.STAGES)
 workflow.action("computed", "List stages by the inventory").stages_from(helpers.computed)
 workflow.action("python", "Try what only Python has").add(*particular.STAGES)
@@ -72,4 +75,5 @@ def crash(node: Node, _: Settings) -> None:
 def need(node: Node, _: Settings) -> None:
     output = node.change(["echo", "made"])
     say("withheld", output.withheld)
+    say("result", code(lambda: ops.run(node, script="echo made").stdout))
     say("output", output.text)

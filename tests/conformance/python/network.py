@@ -31,6 +31,13 @@ def cluster(_: Node, settings: Settings) -> None:
         kubectl.apply_files("local/manifests", namespace=namespace, ignore_fields=["/data/colour"]),
         code(lambda: kubectl.apply_files(("bad.yaml", "["))),
     )
+    printed = ("echo", node.command(["echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"], changes=False))
+    kubectl.preview(printed, before=[printed], namespace=namespace)
+    say(
+        "manifests.add-output manifests.identities manifests.preview manifests.apply-as",
+        kubectl.identities(printed, namespace=namespace)[0]["name"],
+        kubectl.apply_as("none")["count"],
+    )
 
     maps = kubectl.Objects("v1", "ConfigMap", namespace=namespace)
     a, blue = replace(maps, name="a"), {"data": {"colour": "blue"}}

@@ -1,10 +1,13 @@
 mod actions;
 mod example;
+mod operations;
 mod permissions;
 mod settings;
 
 use std::path::Path;
 
+use clap::builder::PossibleValuesParser;
+use garboard_builder::{wrapper_languages, wrappers};
 use garboard_effect::{Code, Module, Result};
 use garboard_environment::ModuleSource;
 use garboard_runtime::builtin_names;
@@ -20,11 +23,12 @@ use crate::{
 const NO_COMPILER: &str = "a build runs its code with your rights, outside the sandbox; add --build if you \
                            trust that, or give a .wasm file";
 
-/// Show a module's actions, stages and settings, and the permissions that it asks for
+/// Show a module's actions, stages, operations and settings, and the permissions that it asks for
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   garboard inspect builtin:steps
-  garboard inspect ./site-cni.wasm")]
+  garboard inspect ./site-cni.wasm
+  garboard inspect ./acme.wasm --wrappers python > acme.py")]
 pub struct Inspect {
     /// builtin:NAME, a .wasm file, oci://…, or a source folder that has been built
     module: String,
@@ -34,11 +38,21 @@ pub struct Inspect {
     /// Print only its settings, as a Markdown table
     #[arg(long)]
     markdown: bool,
+    /// Print only typed wrappers for its operations, or their reference
+    #[arg(long, value_name = "LANGUAGE", conflicts_with = "markdown", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(wrapper_languages()))]
+    wrappers: Option<String>,
+    /// The workflow that the wrappers call, if the environment gives it another id than the module's name
+    #[arg(long, requires = "wrappers")]
+    id: Option<String>,
 }
 
 impl Inspect {
     pub async fn perform(self, global: &Global) -> Result<Exit> {
         global.check_markdown(self.markdown)?;
+        if self.wrappers.is_some() && global.json {
+            return Err(Code::Invalid.with("--wrappers and --json both want stdout; choose one"));
+        }
         let source = modules::source(&self.module);
         if builtin_names().iter().any(|name| *name == self.module) && !Path::new(&self.module).exists() {
             let name = &self.module;
@@ -55,6 +69,11 @@ impl Inspect {
             view::print(&settings::markdown(&description.name, schema));
             return Ok(Exit::Done);
         }
+        if let Some(language) = &self.wrappers {
+            let owner = self.id.as_ref().unwrap_or(if bundled { &self.module } else { &description.name });
+            view::print(&wrappers(language, owner, &description.operations)?);
+            return Ok(Exit::Done);
+        }
 
         let actions = actions::list(&*module).await?;
         let warnings = permissions::warnings(&description.permissions);
@@ -67,6 +86,7 @@ impl Inspect {
                 "bytes": module.size(),
                 "imports": module.imports(),
                 "actions": actions,
+                "operations": description.operations,
                 "settings": description.settings,
                 "permissions": description.permissions,
                 "warnings": warnings,
@@ -90,8 +110,14 @@ impl Inspect {
                 &format!("{} KiB", module.size().div_ceil(1024)),
             );
             page.led(2, (Tone::Faint, "imports: "), Tone::Plain, &module.imports().join(", "));
-            section(page, "Actions");
-            actions.iter().for_each(|action| actions::write(page, action));
+            if !actions.is_empty() {
+                section(page, "Actions");
+                actions.iter().for_each(|action| actions::write(page, action));
+            }
+            if !description.operations.is_empty() {
+                section(page, "Operations");
+                description.operations.iter().for_each(|operation| operations::write(page, operation));
+            }
             section(page, "Settings");
             settings::write(page, schema);
             section(page, "Permissions");

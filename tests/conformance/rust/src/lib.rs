@@ -1,12 +1,14 @@
 //! The conformance module that the other languages follow. ../README.md has the rules.
 
+mod awkward;
 mod machines;
 mod network;
+mod operations;
 mod values;
 
 use std::fmt::Display;
 
-use garboard_sdk::prelude::*;
+use garboard_sdk::{operations::Call, prelude::*};
 
 #[derive(Deserialize, JsonSchema)]
 struct Settings {
@@ -31,7 +33,7 @@ fn code<T>(result: Result<T>) -> &'static str {
     result.err().map_or("no error", |error| error.code.as_str())
 }
 
-fn stages() -> [Stage; 11] {
+fn stages() -> [Stage; 12] {
     let on_n1 = |stage: Stage| stage.nodes(["n1"]);
     [
         on_n1(Stage::each("exec", machines::exec)),
@@ -45,6 +47,7 @@ fn stages() -> [Stage; 11] {
         Stage::once("inventory", values::inventory),
         on_n1(Stage::each("report", values::report)),
         on_n1(Stage::each("care", values::care)),
+        on_n1(Stage::each("operations", operations::calls)),
     ]
 }
 
@@ -64,6 +67,7 @@ fn endings() -> [Stage; 3] {
 fn withheld(node: &Node, _: &Settings) -> Result<()> {
     let output = node.change(["echo", "made"]).run()?;
     say("withheld", output.is_withheld());
+    say("result", code(garboard_sdk::ops::run("echo made").run(&Call::on(node))?.stdout()));
     say("output", output.text()?);
     Ok(())
 }
@@ -76,6 +80,7 @@ fn workflow() -> Workflow<Settings> {
         .into_iter()
         .fold(workflow, |workflow, permission| workflow.wants(permission, [ANY]))
         .wants(Write, ["local"])
+        .operations([operations::offer()])
         .action(Action::new("apply", "Call everything").stages(stages()))
         .action(Action::new("end", "End badly").stages(endings()))
         .action(

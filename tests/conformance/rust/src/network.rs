@@ -24,6 +24,12 @@ pub fn kubectl(_: &Node, settings: &Settings) -> Result<()> {
         kubectl::local_manifests(["local/manifests"]).namespace(namespace).ignore_fields(["/data/colour"]);
     let applied = format!("{} {}", green.apply()?, code(green.add("bad.yaml", "[").apply()));
     say("manifests.add manifests.add-local manifests.ignore-field", applied);
+    let echo = node.observe(["echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"]);
+    let printed = kubectl::manifests("").namespace(namespace).add_output("echo", echo);
+    printed.preview(&printed)?;
+    let seen =
+        format!("{} {}", printed.identities()?[0].name, kubectl::manifests("").apply_as("none")?.count);
+    say("manifests.add-output manifests.identities manifests.preview manifests.apply-as", seen);
 
     let maps = kubectl::objects("v1", "ConfigMap").namespace(namespace);
     let a = maps.clone().name("a");

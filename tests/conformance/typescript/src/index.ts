@@ -1,10 +1,11 @@
 // The conformance module in TypeScript. ../../README.md has the rules.
 
-import { each, Failure, type Node, once, workflow } from "garboard";
+import { each, Failure, type Node, once, ops, workflow } from "garboard";
 import { computed, helpers } from "./helpers";
 import { commands, files, programs } from "./machines";
 import { cluster, requests } from "./network";
-import { say, settings } from "./shared";
+import { calls, mark } from "./operations";
+import { code, say, settings } from "./shared";
 import { asksFirst, nodes, reports, revealing, secretWork, stores } from "./values";
 
 const n1 = { nodes: ["n1"] };
@@ -13,6 +14,10 @@ const n1 = { nodes: ["n1"] };
 function withheld(node: Node) {
   const output = node.change(["echo", "made"]).run();
   say("withheld", output.withheld);
+  say(
+    "result",
+    code(() => ops.run(node, { script: "echo made" }).stdout),
+  );
   say("output", output.text());
 }
 
@@ -38,6 +43,7 @@ export default workflow({
     reveal: ["token"],
     write: ["local"],
   },
+  operations: { mark },
   actions: {
     apply: {
       summary: "Call everything",
@@ -53,6 +59,7 @@ export default workflow({
         once("inventory", nodes),
         each("report", reports, n1),
         each("care", asksFirst, n1),
+        each("operations", calls, n1),
       ],
     },
     helpers: { summary: "Use what the SDK adds", stages: helpers },

@@ -23,6 +23,18 @@ export function cluster(_: Node, { namespace, open, token }: Settings) {
     kubectl.applyFiles(["local/manifests"], { namespace, ignoreFields: ["/data/colour"] }),
     code(() => kubectl.applyFiles([{ name: "bad.yaml", text: "[" }])),
   );
+  const printed = [
+    {
+      name: "echo",
+      output: node.observe(["echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"]),
+    },
+  ];
+  kubectl.preview(printed, printed, { namespace });
+  say(
+    "manifests.add-output manifests.identities manifests.preview manifests.apply-as",
+    kubectl.identities(printed, { namespace })[0]?.name,
+    kubectl.applyAs("none", []).count,
+  );
 
   type ConfigMap = kubectl.KubeObject & { data: Record<string, string> };
   const maps = (selection: kubectl.Selection) =>

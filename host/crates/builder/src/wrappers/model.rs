@@ -46,7 +46,10 @@ pub enum Kind {
     Secret,
     /// Text or a secret.
     Value,
-    Words { name: String, words: Vec<String> },
+    Words {
+        name: String,
+        words: Vec<String>,
+    },
     List(Box<Kind>),
     OneOrMany(Box<Kind>),
     Map(Box<Kind>),

@@ -22,7 +22,8 @@ const IMPORTS: [(&str, &[&str]); 5] = [
 
 pub fn write(module: &Module) -> String {
     let mut writer = Writer { used: ["Call", "CallOptions", "Node", "Result", "Unpack"].into() };
-    let (mut names, mut body, mut all) = (Names::besides(format!("{KEYWORDS} {TYPES}")), String::new(), Vec::new());
+    let (mut names, mut body, mut all) =
+        (Names::besides(format!("{KEYWORDS} {TYPES}")), String::new(), Vec::new());
     for operation in &module.operations {
         let function = names.take(snake(&operation.name));
         for record in operation.arguments.inner_records().chain(operation.result.inner_records()) {
@@ -87,7 +88,8 @@ impl Writer {
 
     /// In this spelling, a key may be a keyword.
     fn typed_dict(&mut self, Record { name, fields }: &Record) -> String {
-        let mut text = format!("\n\n{name} = {}(\"{name}\", {{  # noqa: UP013, RUF100\n", self.using("TypedDict"));
+        let mut text =
+            format!("\n\n{name} = {}(\"{name}\", {{  # noqa: UP013, RUF100\n", self.using("TypedDict"));
         for field in fields {
             let mut kind = self.kind(&field.kind);
             if !field.is_required {
@@ -105,18 +107,24 @@ impl Writer {
             members += &format!("    {name} = {}[{kind}](\"{}\")\n", self.using("Field"), field.key);
             members += &docstring("    ", &field.about);
         }
-        format!("\n\nclass {}(Result):\n{}", record.name, if members.is_empty() { "    pass\n" } else { &members })
+        format!(
+            "\n\nclass {}(Result):\n{}",
+            record.name,
+            if members.is_empty() { "    pass\n" } else { &members }
+        )
     }
 
     fn function(&mut self, owner: &str, function: &str, operation: &Operation) -> String {
         let mut names = Names::besides(format!("{KEYWORDS} {OPTIONS}"));
         let (mut parameters, mut about, mut members) = (String::new(), String::new(), String::new());
         for field in &operation.arguments.fields {
-            let (name, default) = (names.take(snake(&field.key)), if field.is_required { "" } else { " = None" });
+            let (name, default) =
+                (names.take(snake(&field.key)), if field.is_required { "" } else { " = None" });
             parameters += &format!("    {name}: {}{default},\n", self.or_none(field));
             members += &format!("        \"{}\": {name},\n", field.key);
             if !field.about.is_empty() {
-                about += &comment("        ", &escaped(&format!("{name}: {}", field.about))).replacen("    ", "", 1);
+                about += &comment("        ", &escaped(&format!("{name}: {}", field.about)))
+                    .replacen("    ", "", 1);
             }
         }
         let place = if operation.needs_node { "Node | Call" } else { "Node | Call | None = None" };

@@ -19,12 +19,20 @@ pub fn write(module: &Module) -> String {
         }
         page += "\n";
         if !operation.arguments.fields.is_empty() {
-            page += &format!("\n| argument | takes | meaning |\n|---|---|---|\n{}", rows(&operation.arguments, "", true));
+            page += &format!(
+                "\n| argument | takes | meaning |\n|---|---|---|\n{}",
+                rows(&operation.arguments, "", true)
+            );
         }
         match &operation.result.fields[..] {
             [] => {}
             [only] if only.is_changed() => page += "\nIts result is `changed`.\n",
-            _ => page += &format!("\n| result | is | meaning |\n|---|---|---|\n{}", rows(&operation.result, "", false)),
+            _ => {
+                page += &format!(
+                    "\n| result | is | meaning |\n|---|---|---|\n{}",
+                    rows(&operation.result, "", false)
+                )
+            }
         }
     }
     page

@@ -9,7 +9,8 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
     final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct \
     super trait true try type typeof unsafe unsized use virtual where while yield";
 
-const ALLOWED: &str = "#![allow(clippy::should_implement_trait, clippy::too_many_arguments, clippy::wrong_self_convention)]
+const ALLOWED: &str =
+    "#![allow(clippy::should_implement_trait, clippy::too_many_arguments, clippy::wrong_self_convention)]
 #![allow(dead_code, rustdoc::all)]
 #![cfg_attr(rustfmt, rustfmt::skip)]";
 
@@ -66,7 +67,8 @@ fn choice(name: &str, words: &[String]) -> String {
 
 fn builder(Record { name, fields }: &Record, function: &str, summary: &str, run: &str) -> String {
     let mut names = Names::besides(format!("{KEYWORDS} clone run"));
-    let (mut parameters, mut listed, mut set, mut methods) = (Vec::new(), String::new(), String::new(), String::new());
+    let (mut parameters, mut listed, mut set, mut methods) =
+        (Vec::new(), String::new(), String::new(), String::new());
     for field in fields {
         let (variable, key) = (names.take(snake(&field.key)), &field.key);
         if field.is_required {
@@ -83,9 +85,9 @@ fn builder(Record { name, fields }: &Record, function: &str, summary: &str, run:
         }
     }
     format!(
-        "\n{}{listed}pub fn {function}({}) -> {name} {{\n    {name}(sdk::operations::Arguments::default(){set})\n}}\n\n\
+        "\n{}{listed}pub fn {function}({}) -> {name} {{\n    {name}(sdk::wrappers::Arguments::default(){set})\n}}\n\n\
          /// What [`{function}()`] makes.\n#[derive(Debug, Clone, serde::Serialize)]\n#[must_use]\n\
-         pub struct {name}(sdk::operations::Arguments);\n\nimpl {name} {{{methods}{run}}}\n",
+         pub struct {name}(sdk::wrappers::Arguments);\n\nimpl {name} {{{methods}{run}}}\n",
         doc("", summary, "An operation."),
         parameters.join(", "),
     )
@@ -97,17 +99,24 @@ fn parameter(kind: &Kind, name: &str) -> (String, String) {
         Kind::Text | Kind::Secret | Kind::Value => {
             (format!("impl Into<{}>", owned(kind)), format!("{name}.into()"))
         }
-        Kind::Words { name: kind, .. } | Kind::Record(Record { name: kind, .. }) => (kind.clone(), name.into()),
+        Kind::Words { name: kind, .. } | Kind::Record(Record { name: kind, .. }) => {
+            (kind.clone(), name.into())
+        }
         Kind::List(item) | Kind::OneOrMany(item) => {
             let (kind, value) = parameter(item, "it");
             let map = if value == "it" { String::new() } else { format!(".map(|it| {value})") };
-            (format!("impl IntoIterator<Item = {kind}>"), format!("{name}.into_iter(){map}.collect::<Vec<_>>()"))
+            (
+                format!("impl IntoIterator<Item = {kind}>"),
+                format!("{name}.into_iter(){map}.collect::<Vec<_>>()"),
+            )
         }
         Kind::Map(item) if !matches!(**item, Kind::Any) => {
             let (kind, value) = parameter(item, "it");
             (
                 format!("impl IntoIterator<Item = (impl Into<String>, {kind})>"),
-                format!("{name}.into_iter().map(|(key, it)| (key.into(), {value})).collect::<{MAP}<String, _>>()"),
+                format!(
+                    "{name}.into_iter().map(|(key, it)| (key.into(), {value})).collect::<{MAP}<String, _>>()"
+                ),
             )
         }
         _ => (owned(kind), name.into()),
@@ -135,14 +144,15 @@ fn reader(Record { name, fields }: &Record, function: &str) -> String {
     let (mut names, mut methods) = (Names::besides(format!("{KEYWORDS} clone")), String::new());
     for field in fields {
         let (kind, key) = (owned(&field.kind), &field.key);
-        let read = format!("sdk::operations::field(&self.0, \"{key}\")");
+        let read = format!("sdk::wrappers::field(&self.0, \"{key}\")");
         let (kind, body) = match () {
             () if field.is_changed() => (kind, "self.0[\"changed\"] == true".into()),
             () if field.is_required => (format!("sdk::Result<{kind}>"), read),
             () => (format!("sdk::Result<Option<{kind}>>"), read),
         };
         let method = names.take(snake(key));
-        methods += &format!("\n{}    pub fn {method}(&self) -> {kind} {{\n        {body}\n    }}\n", about(field));
+        methods +=
+            &format!("\n{}    pub fn {method}(&self) -> {kind} {{\n        {body}\n    }}\n", about(field));
     }
     format!(
         "\n/// What [`{function}()`] gives.\n#[derive(Debug, Clone)]\npub struct {name}(pub sdk::Json);\n\nimpl {name} {{{methods}}}\n"

@@ -17,7 +17,8 @@ const IMPORTED: &str = "BTreeMap CallOptions IntoIterator NotRequired TypedDict"
 
 pub fn read(owner: &str, offered: &[effect::Operation]) -> Result<Module> {
     let mut module = Module { owner: owner.into(), operations: Vec::new(), left_out: Vec::new() };
-    let mut reader = Reader { root: &Json::Null, names: Names::besides(IMPORTED), visits: 0, inside: Vec::new() };
+    let mut reader =
+        Reader { root: &Json::Null, names: Names::besides(IMPORTED), visits: 0, inside: Vec::new() };
     for offer in offered.iter().filter(|offer| is_plain(&offer.name)) {
         let title = reader.names.take(pascal(&offer.name));
         let Some(arguments) = reader.whole(&offer.arguments, &title, "Arguments") else {
@@ -25,8 +26,8 @@ pub fn read(owner: &str, offered: &[effect::Operation]) -> Result<Module> {
             continue;
         };
         let result = reader.whole(&offer.result, &title, "Result");
-        let result =
-            result.unwrap_or_else(|| Record { name: reader.names.take(format!("{title}Result")), fields: vec![] });
+        let result = result
+            .unwrap_or_else(|| Record { name: reader.names.take(format!("{title}Result")), fields: vec![] });
         module.operations.push(Operation {
             name: offer.name.clone(),
             title,
@@ -108,7 +109,9 @@ impl<'a> Reader<'a> {
         let alternatives = items(&schema["anyOf"]).chain(items(&schema["oneOf"]));
         let alternatives: Vec<_> = alternatives.filter(|it| it["type"] != "null").collect();
         self.visits += alternatives.len() + items(&schema["enum"]).count();
-        if let Some(words) = words(if alternatives.is_empty() { std::slice::from_ref(&schema) } else { &alternatives }) {
+        if let Some(words) =
+            words(if alternatives.is_empty() { std::slice::from_ref(&schema) } else { &alternatives })
+        {
             return Kind::Words { name: self.names.take(name.into()), words };
         }
         match alternatives[..] {

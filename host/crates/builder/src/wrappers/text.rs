@@ -16,7 +16,8 @@ pub fn is_plain(name: &str) -> bool {
 
 /// `key-file`, `key_file` and `keyFile` all give `key_file`.
 pub fn snake(name: &str) -> String {
-    let mut spaced = String::from(if name.starts_with(|first: char| first.is_ascii_digit()) { "x" } else { "" });
+    let mut spaced =
+        String::from(if name.starts_with(|first: char| first.is_ascii_digit()) { "x" } else { "" });
     let mut follows_lower = false;
     for letter in name.chars() {
         if follows_lower && letter.is_ascii_uppercase() {
@@ -69,8 +70,10 @@ impl Names {
 
 /// One line of visible characters, with nothing that ends a block comment, or starts a documentation test.
 pub fn prose(text: &str) -> String {
-    let is_visible = |letter: char| letter.is_ascii_graphic() || letter.is_alphanumeric() || "…–—‘’“”".contains(letter);
-    let visible = text.chars().take(LONGEST_PROSE).map(|letter| if is_visible(letter) { letter } else { ' ' });
+    let is_visible =
+        |letter: char| letter.is_ascii_graphic() || letter.is_alphanumeric() || "…–—‘’“”".contains(letter);
+    let visible =
+        text.chars().take(LONGEST_PROSE).map(|letter| if is_visible(letter) { letter } else { ' ' });
     let mut line = visible.collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ");
     for (run, broken) in [("*/", "* /"), ("``", "`"), ("~~", "~"), ("??", "?")] {
         while line.contains(run) {

@@ -31,4 +31,5 @@ mod task;
 pub use consent::Consent;
 pub use overview::ListedStage;
 pub use pipeline::Pipeline;
+pub use schema::check_arguments;
 pub use selection::Selection;

@@ -46,6 +46,33 @@ impl<'a> Schema<'a> {
     }
 }
 
+/// Holds an operation's arguments to its schema, so that an SDK needs to check them no more than its settings.
+/// One that is null is taken out, unless the schema has a meaning for that.
+pub fn check_arguments(schema: &Json, arguments: &mut Json) -> Result<()> {
+    let mut written = as_written(arguments);
+    let problems = Schema::new(Some(schema))?.check(&mut written, &mut Doubts::default())?;
+    if let Some((pointer, problem)) = problems.first() {
+        let path = explain::unescape(&pointer.trim_start_matches('/').replace('/', "."));
+        let subject = if path.is_empty() { "bad arguments".into() } else { format!("argument `{path}`") };
+        let error = Code::Invalid.with(format!("{subject}: {problem}"));
+        return Err(error.with_details(serde_json::json!({ "pointer": pointer })));
+    }
+    if let Json::Object(members) = arguments {
+        members.retain(|key, _| written.get(key).is_some());
+    }
+    Ok(())
+}
+
+/// A schema knows a secret as the operator writes it, and not as a handle.
+fn as_written(value: &Json) -> Json {
+    match value {
+        Json::Object(members) if members.keys().eq(["$secret"]) => serde_json::json!({ "secret": "handle" }),
+        Json::Object(members) => members.iter().map(|(key, it)| (key.clone(), as_written(it))).collect(),
+        Json::Array(items) => items.iter().map(as_written).collect(),
+        other => other.clone(),
+    }
+}
+
 fn remove_empty_key(settings: &mut Json, problem: &Problem) -> Option<Json> {
     if !matches!(problem.fault, Fault::Expected(_)) || !settings.pointer(&problem.pointer)?.is_null() {
         return None;
@@ -55,8 +82,7 @@ fn remove_empty_key(settings: &mut Json, problem: &Problem) -> Option<Json> {
 }
 
 fn unusable(why: impl std::fmt::Display) -> Error {
-    Code::Invalid
-        .with(format!("the module's settings schema can't be used, which its author must fix: {why}"))
+    Code::Invalid.with(format!("the module's schema can't be used, which its author must fix: {why}"))
 }
 
 /// Counts the most work that checking could take. A few `$ref`s can double it at every level, and

@@ -101,7 +101,8 @@ pub async fn load_for_scenario(
     let with_id = |(workflow, module): (&Workflow, Arc<WasmModule>)| {
         (workflow.id.clone().unwrap_or_else(|| module.description().name.clone()), module)
     };
-    Ok(Operations::connect(runtime, environment.workflows.iter().zip(loaded).map(with_id).collect()))
+    let workflows = environment.workflows.iter().zip(loaded).map(with_id).collect();
+    Ok(Operations::connect(runtime, workflows, garboard_engine::check_arguments))
 }
 
 async fn load_each(

@@ -7,6 +7,8 @@
 //! # Ok(()) }
 //! ```
 
+use std::cell::RefCell;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -26,6 +28,20 @@ pub struct Call {
     pub handles: Option<String>,
     /// For templates. A secret stands in them as a handle.
     pub vars: serde_json::Map<String, Json>,
+}
+
+thread_local! {
+    /// The follow-up of the handler that is running.
+    static HANDLING: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// Puts back what [`HANDLING`] was.
+struct Handling(Option<String>);
+
+impl Drop for Handling {
+    fn drop(&mut self) {
+        HANDLING.set(self.0.take());
+    }
 }
 
 /// A call as it crosses the WIT.
@@ -78,6 +94,8 @@ impl Call {
     /// Runs `builtin:MODULE/OPERATION` or `ID/OPERATION`, under this workflow's grants.
     pub fn run(&self, operation: &str, arguments: impl Serialize) -> Result<Json> {
         let Self { node, sudo, notify, handles, vars } = self.clone();
+        // A handler may pass its call on, and its follow-up is cleared only at its own end.
+        let handles = handles.filter(|name| HANDLING.with_borrow(|outer| outer.as_ref() != Some(name)));
         let (node, with) = (node.map(|node| node.name), serde_json::to_value(arguments)?);
         let input = serde_json::to_string(&Input { node, sudo, notify, handles, vars, with })?;
         Ok(serde_json::from_slice(sys::call_operation(operation, &input)?.as_bytes())?)
@@ -214,6 +232,7 @@ impl Operation {
         self.verify(call, arguments)?;
         let Some(follow_up) = &call.handles else { return (self.body)(call, arguments) };
         let mut result = json!({ "changed": false });
+        let _handling = Handling(HANDLING.replace(Some(follow_up.clone())));
         call.node()?.if_owed(follow_up, || (self.body)(call, arguments).map(|made| result = made))?;
         Ok(result)
     }

@@ -14,16 +14,24 @@ use crate::{Origin, Runtime, WasmModule, cpu::Waiver};
 /// Each level is an instance, with a memory of its own.
 const DEEPEST: usize = 8;
 
+/// Holds arguments, the second, to their JSON Schema.
+type Check = fn(&Json, &mut Json) -> Result<()>;
+
 /// Where a run's modules find operations: in its workflows, and in the bundled modules.
 pub struct Operations {
     runtime: Runtime,
     by_id: HashMap<String, Arc<WasmModule>>,
+    check: Check,
 }
 
 impl Operations {
     /// Gives the workflows' modules, each able to call the others' operations.
-    pub fn connect(runtime: Runtime, workflows: Vec<(String, Arc<WasmModule>)>) -> Vec<Arc<dyn Module>> {
-        let operations = Arc::new(Self { runtime, by_id: workflows.iter().cloned().collect() });
+    pub fn connect(
+        runtime: Runtime,
+        workflows: Vec<(String, Arc<WasmModule>)>,
+        check: Check,
+    ) -> Vec<Arc<dyn Module>> {
+        let operations = Arc::new(Self { runtime, by_id: workflows.iter().cloned().collect(), check });
         let connect = |(_, module): (String, Arc<WasmModule>)| -> Arc<dyn Module> {
             if module.imports().iter().any(|interface| interface == "operations") {
                 Arc::new(Connected { module, operations: operations.clone() })
@@ -106,7 +114,7 @@ impl Caller {
         waiver: &mut Waiver,
     ) -> Result<String> {
         let (module, operation) = self.find(name, &*host).await?;
-        let input: Json = serde_json::from_str(input).or_code(Code::Invalid, "an operation's input")?;
+        let mut input: Json = serde_json::from_str(input).or_code(Code::Invalid, "an operation's input")?;
         if input.is_null() {
             return Ok(json!(offer(&module, operation)).to_string());
         }
@@ -114,6 +122,20 @@ impl Caller {
             return Err(
                 Code::Limit.with(format!("{name}: operations call each other more than {DEEPEST} deep"))
             );
+        }
+        // The bundled ones parse their arguments strictly, which is quicker.
+        if let Some(offer) = offer(&module, operation)
+            && offer.arguments.is_object()
+            && !name.starts_with("builtin:")
+        {
+            let Json::Object(members) = &mut input else {
+                return Err(Code::Invalid.with(format!("the input of {name} is not a map")));
+            };
+            let arguments = members.entry("with").or_insert(Json::Null);
+            if arguments.is_null() {
+                *arguments = json!({});
+            }
+            (self.operations.check)(&offer.arguments, arguments)?;
         }
         let mut request = self.request.clone();
         (request["operation"], request["input"]) = (operation.into(), input);

@@ -83,7 +83,7 @@ async fn a_schema_may_not_reach_out_or_multiply_the_work() {
         json!({ "$ref": "#/$defs/0", "$defs": doubling }),
     ] {
         let found = problems(module("a", json!([])), Some(schema), "").await;
-        assert!(found[0].starts_with("9 a: the module's settings schema can't be used"), "{found:?}");
+        assert!(found[0].starts_with("9 a: the module's schema can't be used"), "{found:?}");
     }
 }
 

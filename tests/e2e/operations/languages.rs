@@ -99,7 +99,7 @@ fn code_of(language: &str, file: &str) -> Vec<String> {
         while !rest.starts_with(end) {
             let escapes =
                 rest.starts_with('\\') && matches!((language, end), ("python", "\"\"\"") | ("c", "\n"));
-            rest = &rest[rest.chars().take(1 + usize::from(escapes)).map(char::len_utf8).sum()..];
+            rest = &rest[rest.chars().take(1 + usize::from(escapes)).map(char::len_utf8).sum::<usize>()..];
             assert!(!rest.is_empty(), "a comment never ends in\n{file}");
         }
         rest = &rest[end.len()..];

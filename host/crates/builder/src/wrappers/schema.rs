@@ -19,8 +19,10 @@ pub fn read(owner: &str, offered: &[effect::Operation]) -> Result<Module> {
     let mut module = Module { owner: owner.into(), operations: Vec::new(), left_out: Vec::new() };
     let mut reader =
         Reader { root: &Json::Null, names: Names::besides(IMPORTED), visits: 0, inside: Vec::new() };
-    for offer in offered.iter().filter(|offer| is_plain(&offer.name)) {
-        let title = reader.names.take(pascal(&offer.name));
+    // Functions get their names before any type does.
+    let offered = offered.iter().filter(|offer| is_plain(&offer.name));
+    let titled: Vec<_> = offered.map(|offer| (offer, reader.names.take(pascal(&offer.name)))).collect();
+    for (offer, title) in titled {
         let Some(arguments) = reader.whole(&offer.arguments, &title, "Arguments") else {
             module.left_out.push(offer.name.clone());
             continue;
@@ -66,6 +68,7 @@ impl<'a> Reader<'a> {
     /// `stem` starts its name, and those of the types within it.
     fn record(&mut self, schema: &'a Json, stem: &str, ending: &str) -> Option<Record> {
         let properties = schema["properties"].as_object();
+        self.visits += properties.map_or(0, |all| all.len()) + items(&schema["required"]).count();
         let is_empty = properties.is_none() && schema["additionalProperties"] == false;
         if !is_empty && !properties?.keys().all(|key| is_plain(key)) {
             return None;

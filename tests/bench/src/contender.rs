@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The key exchange and cipher that cost least, which OpenSSH doesn't choose by itself.
-const LEAN: [&str; 4] = ["-o", "KexAlgorithms=curve25519-sha256", "-c", "aes256-gcm@openssh.com"];
+pub const LEAN: [&str; 4] = ["-o", "KexAlgorithms=curve25519-sha256", "-c", "aes256-gcm@openssh.com"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Contender {
@@ -30,6 +30,10 @@ pub enum Contender {
     Ansible,
     /// `kubectl apply --server-side`, for manifests
     Kubectl,
+    /// `rsync -c`, for a folder
+    Rsync,
+    /// The same, with a cheaper key exchange and cipher
+    LeanRsync,
 }
 
 impl Contender {
@@ -41,6 +45,8 @@ impl Contender {
             Self::Pyinfra => "pyinfra",
             Self::Ansible => "Ansible",
             Self::Kubectl => "kubectl",
+            Self::Rsync => "rsync",
+            Self::LeanRsync => "lean rsync",
         }
     }
 
@@ -53,7 +59,7 @@ impl Contender {
             Self::LeanFloor => with_ssh(site, &steps, &LEAN),
             Self::Pyinfra => Ok(vec![with_pyinfra(site, &steps)?]),
             Self::Ansible => Ok(vec![with_ansible(site, &steps)?]),
-            Self::Kubectl => bail!("kubectl does no workloads on nodes"),
+            Self::Kubectl | Self::Rsync | Self::LeanRsync => bail!("{} runs no steps", self.name()),
         }
     }
 }
@@ -69,14 +75,22 @@ fn with_garboard(garboard: &Path, site: &Site, steps: &[Step]) -> Result<Command
             Step::Upload { path } => json!({ "name": name, "file": { "path": path, "source": path } }),
         }
     };
+    apply_steps(garboard, site, &steps.iter().enumerate().map(step).collect::<Vec<_>>())
+}
+
+/// `garboard apply`, with these steps of `builtin:steps` for each of the site's nodes.
+pub fn apply_steps(garboard: &Path, site: &Site, steps: &[Value]) -> Result<Command> {
+    apply(garboard, site, json!({ "use": "builtin:steps", "with": { "steps": steps } }))
+}
+
+pub fn apply(garboard: &Path, site: &Site, workflow: Value) -> Result<Command> {
     let reach = if site.is_local { json!({ "local": true }) } else { json!({}) };
     let nodes: Map<_, _> = site.nodes.iter().map(|node| (node.name.clone(), reach.clone())).collect();
-    let steps: Vec<_> = steps.iter().enumerate().map(step).collect();
     let environment = json!({
         "name": "bench",
         "nodes": nodes,
         "ssh": { "config": "ssh_config" },
-        "workflows": [{ "use": "builtin:steps", "with": { "steps": steps } }],
+        "workflows": [workflow],
     });
     write(site, "garboard.yaml", format!("{environment:#}"))?;
     let mut command = isolated(garboard, &site.controller());

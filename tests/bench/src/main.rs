@@ -1,6 +1,8 @@
 //! Measures Garboard beside plain ssh, pyinfra, Ansible and kubectl. docs/benchmarks.md gives the method.
 
+mod calls;
 mod contender;
+mod folder;
 mod inventory;
 mod languages;
 mod manifests;
@@ -44,6 +46,9 @@ pub struct Options {
     /// The size of each small file
     #[arg(long, default_value_t = 1024, value_parser = value_parser!(u32).range(16..=65536))]
     file_bytes: u32,
+    /// How many files the folder holds
+    #[arg(long, default_value_t = 2000, value_parser = value_parser!(u32).range(1..))]
+    folder_files: u32,
     /// The size of the upload
     #[arg(long, default_value_t = 1024, value_parser = value_parser!(u32).range(1..))]
     upload_mib: u32,

@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::{
-    Options,
+    Options, calls,
     contender::Contender::{self, Ansible, Floor, Garboard, LeanFloor, Pyinfra},
-    inventory, languages, manifests,
+    folder, inventory, languages, manifests,
     report::{Report, Samples, Target},
     run::{self, Trial},
     site::Site,
@@ -37,6 +37,10 @@ pub enum Measure {
     RoundTrips,
     /// A large file, beside scp
     Upload,
+    /// A folder of 2,000 files, new, with a few changed and unchanged, beside rsync
+    Folder,
+    /// What calling an operation across the WIT adds
+    Calls,
     /// From 20 nodes to 200
     ScaleNodes,
     /// From 20 steps to 200
@@ -70,6 +74,8 @@ impl Measure {
                 bench.round_trips("an unchanged file", [1, 2].map(|n| bench.files(n * steps, true)))
             }
             Self::Upload => bench.upload(),
+            Self::Folder => folder::measure(options, report),
+            Self::Calls => calls::measure(options, report),
             Self::ScaleNodes => bench.growth("nodes", 2 * nodes, |count| (count, steps)),
             Self::ScaleSteps => bench.growth("steps", steps, |count| (2 * nodes, count)),
             Self::Inventory => bench.inventory(1000 * nodes),

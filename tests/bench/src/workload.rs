@@ -122,12 +122,12 @@ impl fmt::Display for Workload {
 }
 
 /// Lines of text, different for each file, with nothing that needs quoting.
-fn settings(file: u32, bytes: u32) -> String {
+pub fn settings(file: u32, bytes: u32) -> String {
     let lines = (1..).flat_map(|line| format!("file_{file}.setting_{line} = enabled\n").into_bytes());
     lines.take(bytes as usize - 1).map(char::from).chain(['\n']).collect()
 }
 
-fn stamps(folder: &Path) -> Result<Stamps> {
+pub fn stamps(folder: &Path) -> Result<Stamps> {
     let mut stamps = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -1,5 +1,12 @@
 //! `line`: one line of a file that is otherwise left alone.
 
+use super::{
+    attributes::Attributes,
+    destination::Destination,
+    edit::{self, IfMissing, Pattern, Place},
+    lines::Lines,
+    paths,
+};
 use crate::prelude::*;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -9,7 +16,7 @@ pub struct Line {
     pub path: String,
     /// The whole line, without its ending.
     pub text: Option<Value>,
-    /// A regular expression. `text` replaces the last line that matches.
+    /// A regular expression. `text` replaces the last line that matches, or each one if `text` itself doesn't.
     #[serde(rename = "match")]
     #[schemars(extend("minLength" = 1))]
     pub pattern: Option<String>,
@@ -43,4 +50,72 @@ pub struct Line {
     /// Makes the file private, whatever its mode. It outranks `show_diff`.
     #[serde(default)]
     pub hide_diff: bool,
+}
+
+impl Line {
+    fn destination(&self) -> Destination<'_> {
+        let &Self { mode, show_diff, hide_diff, .. } = self;
+        let attributes = Attributes::new(mode, &self.owner, &self.group);
+        Destination { path: &self.path, attributes, validate: self.validate.as_deref(), show_diff, hide_diff }
+    }
+
+    fn edit(&self) -> Result<Edit<'_>> {
+        let text = match self.text.as_ref().map(edit::lines_of).transpose()?.as_deref() {
+            None => None,
+            Some(&[line]) => Some(line),
+            Some([]) => return Err(Error::in_settings("/text", "`text` is empty")),
+            Some(_) => {
+                return Err(Error::in_settings("/text", "`text` has several lines; use `block` for them"));
+            }
+        };
+        let pattern = Pattern::of("match", self.pattern.as_deref())?;
+        let place = Place::of(self.after.as_deref(), self.before.as_deref())?;
+        match (text, pattern) {
+            (_, Some(pattern)) if self.absent => Ok(Edit::RemoveMatching(pattern)),
+            (Some(text), None) if self.absent => Ok(Edit::Remove(text)),
+            (Some(text), pattern) => Ok(Edit::Set { text, pattern, place }),
+            _ if self.absent => Err(Error::in_settings("", "`absent: true` needs `match` or `text`")),
+            _ => Err(Error::in_settings("", "`line` needs `text` or `absent: true`")),
+        }
+    }
+}
+
+enum Edit<'a> {
+    Set { text: &'a str, pattern: Option<Pattern>, place: Place },
+    Remove(&'a str),
+    RemoveMatching(Pattern),
+}
+
+impl Edit<'_> {
+    fn make(&self, lines: &mut Lines) {
+        match self {
+            Self::Remove(text) => lines.remove_all(|line| line == text.as_bytes()),
+            Self::RemoveMatching(pattern) => lines.remove_all(|line| pattern.matches(line)),
+            Self::Set { text, pattern, place } => {
+                let matches = |line: &[u8]| pattern.as_ref().is_some_and(|pattern| pattern.matches(line));
+                match lines.find(matches).as_slice() {
+                    [] if lines.iter().any(|line| line == text.as_bytes()) => {}
+                    [] => place.insert(lines, &[text]),
+                    [.., last] if matches(text.as_bytes()) => lines.set(*last, text),
+                    // Replacing only the last would leave another for each later run to replace.
+                    all => all.iter().for_each(|number| lines.set(*number, text)),
+                }
+            }
+        }
+    }
+}
+
+pub fn check(line: &Line) -> Result<()> {
+    paths::check(&line.path)?;
+    line.destination().check()?;
+    IfMissing::of(line.create, line.absent)?;
+    line.edit().map(drop)
+}
+
+pub fn converge(call: &Call, line: &Line) -> Result<Changed> {
+    let wanted = line.edit()?;
+    edit::converge(call, line.destination(), IfMissing::of(line.create, line.absent)?, |lines| {
+        wanted.make(lines);
+        Ok(())
+    })
 }

@@ -70,7 +70,14 @@ merge() {
             (enter "${entry##*/}" && merge "$entry") && rmdir "$entry" || exit
         fi
     done
-    find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'exec mv -f "$@" .' sh {} + || exit
+    find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'exec mv -f "$@" .' sh {} + 2>/dev/null && return
+    # Some versions of uutils move a dead symlink only by itself, and take a symlink to a folder for a folder.
+    for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+        exists "$entry" || continue
+        name=./${entry##*/}
+        if [ -L "$name" ] && [ -d "$name" ]; then rm -f "$name"; fi
+        mv -f -T "$entry" "$name" || exit
+    done
 }
 
 # place FROM OWNER: gives the content its owner, writes it to the disk, and moves it here.

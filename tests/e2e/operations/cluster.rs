@@ -64,7 +64,7 @@ impl Site {
 
     /// Records a plan, and gives all that was saved.
     fn recording(&self, status: i32) -> String {
-        self.run(&["plan", "--record", "recorded"]).exits(status);
+        self.run(&["record", "-o", "recorded"]).exits(status);
         let files = fs::read_dir(self.project.path("recorded")).into_iter().flatten();
         files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect()
     }

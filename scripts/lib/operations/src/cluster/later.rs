@@ -21,14 +21,15 @@ pub fn sparing<T>(later: impl Fn() -> Result<Vec<Manifests>> + 'static, work: im
     result
 }
 
-/// What a bundled operation would apply with these arguments, if it is one that applies manifests.
-pub fn manifests_of(operation: &str, arguments: &Json) -> Result<Option<Manifests>> {
-    Ok(Some(match operation {
-        "apply" => apply::manifests(&Deserialize::deserialize(arguments)?)?,
-        "objects" => objects::manifests(&Deserialize::deserialize(arguments)?),
-        "kustomize" => kustomize::manifests(&Deserialize::deserialize(arguments)?)?,
-        _ => return Ok(None),
-    }))
+/// What a bundled operation would apply. `None` for one that applies no manifests, and for arguments that are yet
+/// to be rendered.
+pub fn manifests_of(operation: &str, arguments: &Json) -> Option<Result<Manifests>> {
+    Some(match operation {
+        "apply" => apply::manifests(&apply::Apply::deserialize(arguments).ok()?),
+        "objects" => Ok(objects::manifests(&objects::Objects::deserialize(arguments).ok()?)),
+        "kustomize" => kustomize::manifests(&kustomize::Kustomize::deserialize(arguments).ok()?),
+        _ => return None,
+    })
 }
 
 /// Leaves out what later steps apply, and the namespaces that those are in.

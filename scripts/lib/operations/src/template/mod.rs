@@ -60,3 +60,8 @@ impl Scope {
 pub fn check_syntax(_text: &str, _is_expression: bool) -> Result<()> {
     bail!("not written")
 }
+
+/// Refuses a local template that can't be parsed.
+pub fn check_file(path: &str) -> Result<()> {
+    check_syntax(&File::local(path).read_existing_text()?, false)
+}

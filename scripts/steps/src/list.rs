@@ -22,6 +22,8 @@ pub struct Role {
     pub is_handler: bool,
     /// It runs for one node, so all nodes see its result.
     pub shares_result: bool,
+    /// For a step that applies manifests: the operations and arguments of those that follow.
+    pub later: Vec<(String, Json)>,
 }
 
 /// A step or a handler in its place.
@@ -56,7 +58,7 @@ pub fn stages(settings: &Settings) -> Result<Vec<Stage>> {
         add_handler(&mut listed, handler, format!("/handlers/{index}"))?;
     }
     rehearse::all(settings, &listed)?;
-    listed.iter().map(|one| stage(settings, one)).collect()
+    listed.iter().enumerate().map(|(index, one)| stage(settings, one, &listed[index + 1..])).collect()
 }
 
 /// It is for the nodes of those that notify it, and stands last, or last in its group.
@@ -76,7 +78,7 @@ fn add_handler<'a>(listed: &mut Vec<Listed<'a>>, handler: &'a Step, pointer: Str
     Ok(())
 }
 
-fn stage(settings: &Settings, listed: &Listed) -> Result<Stage> {
+fn stage(settings: &Settings, listed: &Listed, following: &[Listed]) -> Result<Stage> {
     let Listed { step, work, pointer, nodes } = listed;
     let mut stage =
         Stage::named(&step.name).summary(summary(work)).settings_at(pointer).shared_settings_at("/vars");
@@ -85,8 +87,11 @@ fn stage(settings: &Settings, listed: &Listed) -> Result<Stage> {
     }
     let is_handler = pointer.starts_with("/handlers/");
     let shares_result = step.result.is_some() && selected(nodes.as_deref().unwrap_or_default()).len() == 1;
-    if is_handler || shares_result {
-        stage = stage.parameters(json!(Role { is_handler, shares_result }));
+    let applies = |work: &Work| matches!(work.name.as_str(), "apply" | "objects" | "kustomize");
+    let later = following.iter().filter(|one| applies(work) && applies(&one.work));
+    let later: Vec<_> = later.map(|one| (one.work.name.clone(), one.work.written.clone().into())).collect();
+    if is_handler || shares_result || !later.is_empty() {
+        stage = stage.parameters(json!(Role { is_handler, shares_result, later }));
     }
     if shares_result && work.name == "read" {
         stage = stage.ignores_chosen();

@@ -1,6 +1,6 @@
 //! Runs one step or handler, for one node or once.
 
-use garboard_operations::{command, template::results};
+use garboard_operations::{cluster::later, command, template::results};
 use garboard_sdk::{operations::Call, prelude::*};
 
 use crate::{
@@ -30,7 +30,9 @@ pub fn step(node: Option<&Node>, step: &Step) -> Result<()> {
     if run::is_plan() {
         save(&results::withheld())?;
     }
-    save(&converge(&expansion, false)?)
+    let theirs =
+        move || role.later.iter().filter_map(|(name, with)| later::manifests_of(name, with)).collect();
+    save(&later::sparing(theirs, || converge(&expansion, false))?)
 }
 
 /// Every item is worked out before the first is run, so that a mistake in a later one changes nothing.

@@ -99,6 +99,20 @@ fn an_object_in_two_steps_goes_when_it_has_left_both() {
 }
 
 #[test]
+fn an_object_that_moves_to_a_later_step_outlives_the_run() {
+    let mut bed = applied(&["a", "moves", "goes"]);
+    let later = json!({ "name": "later", "apply": "later.yaml", "prune": true });
+    bed.settings["steps"].as_array_mut().unwrap().push(later);
+    write(&mut bed, "app.yaml", &["a"]);
+    write(&mut bed, "later.yaml", &["b", "moves"]);
+    let expected = ["delete ConfigMap default/goes", "apply ConfigMap default/b"];
+    assert_eq!(bed.plan("apply").ok().changed(), expected);
+    assert_eq!(bed.sweep("apply").changed(), expected);
+    write(&mut bed, "later.yaml", &["b"]);
+    assert_eq!(bed.apply().ok().changed(), ["delete ConfigMap default/moves"]);
+}
+
+#[test]
 fn a_renamed_step_goes_on_pruning() {
     let mut bed = applied(&["a", "b"]);
     bed.settings["steps"][0]["name"] = "renamed".into();

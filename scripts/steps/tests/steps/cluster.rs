@@ -124,14 +124,15 @@ fn a_renamed_step_goes_on_pruning() {
 #[test]
 fn each_item_of_a_loop_has_its_own_set_and_one_name_for_all_is_refused() {
     let paths = json!({ "render": "{{ item }}.yaml" });
-    let mut bed =
-        bed(json!([{ "name": "app", "for_each": ["b"], "apply": { "paths": paths, "prune": true } }]));
+    let mut bed = bed(
+        json!([{ "name": "app", "for_each": ["b"], "apply": { "paths": paths, "set": paths, "prune": true } }]),
+    );
     write(&mut bed, "a.yaml", &["a"]);
     write(&mut bed, "b.yaml", &["b"]);
     bed.apply().ok();
     bed.settings["steps"][0]["for_each"] = json!(["a", "b"]);
     assert_eq!(bed.sweep("apply").changed(), ["apply ConfigMap default/a"]);
-    bed.settings["steps"][0]["apply"]["set"] = "all".into();
+    bed.settings["steps"][0]["apply"]["set"] = json!({ "render": "all" });
     for _ in 0..2 {
         let outcome = bed.apply();
         assert!(outcome.failure().message.contains("a `set` of its own") && outcome.changes.is_empty());

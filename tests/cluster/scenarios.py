@@ -8,6 +8,7 @@ from . import external_etcd, first_day, nixos, power, power_cuts, recovery, roll
 from .site import Site, Start
 from .small import SmallSite
 from .states import BARE, PREPARED
+from .system_operations import dnf, system_operations
 
 
 @dataclass
@@ -62,6 +63,8 @@ CLUSTER_SCENARIOS = [
     Scenario(external_etcd.external_etcd, {PREPARED: ["cp-2"]}),
     Scenario(first_day.adopt, {"by-hand": ["cp-3"]}),
     Scenario(nixos.nixos, {PREPARED: ["cp-1"]}),
+    Scenario(system_operations, {BARE: ["wk-1"]}),
+    Scenario(dnf, {BARE: ["wk-1"]}),
     Scenario(tailscale.tailscale, {BARE: ["wk-1"]}),
 ]
 SMALL_SCENARIOS = [on_small_guest(selinux.selinux), on_small_guest(power_cuts.power_cuts)]

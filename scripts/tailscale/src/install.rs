@@ -1,10 +1,7 @@
 //! The package, from a signed apt repository, and its daemon.
 
-use garboard_sdk::{
-    apt,
-    prelude::*,
-    systemd::{explained, systemctl},
-};
+use garboard_operations::system::service::{self, Service};
+use garboard_sdk::{apt, operations::Call, prelude::*};
 
 use crate::{Settings, repository, survey::Survey};
 
@@ -39,10 +36,8 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     if !packages.is_empty() {
         apt.install(&packages)?;
     }
-    let verb: &[&str] = match (survey.says("daemon enabled"), survey.says("daemon active")) {
-        (true, true) => return Ok(()),
-        (true, false) => &["start"],
-        (false, _) => &["enable", "--now"],
-    };
-    explained(node, "tailscaled", systemctl(node, verb).arg("tailscaled").run().map(drop))
+    if !survey.says("daemon enabled") || !survey.says("daemon active") {
+        service::converge(&Call::on(node).sudo(), &Service::running("tailscaled"))?;
+    }
+    Ok(())
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use garboard_operations::system::service::{Service, State, Unit};
 use garboard_sdk::{
+    operations::Call,
     prelude::*,
     systemd::{explained, systemctl},
 };
@@ -104,31 +106,30 @@ pub fn run(node: &Node, settings: &Settings) -> Result<()> {
     ])?;
     node.if_owed(RELOAD, || systemctl(node, ["daemon-reload"]).run())?;
 
-    let [enabled, active] = ask_systemd(node)?;
-    if !enabled {
-        systemctl(node, ["enable", UNIT]).run()?;
-    }
+    let call = Call::on(node).sudo();
+    let unit = Unit::look(&call, UNIT)?;
     let check = || node.observe(["sh", SCRIPT, "check", TABLE]).sudo();
-    if node.is_owed(RESTART)? || !active || !check().text()?.is_empty() {
-        explained(node, UNIT, systemctl(node, ["restart", UNIT]).settles(RESTART).run())?;
-        if !run::is_plan() {
-            let in_force = wait("the rules and routes", settings.timeout, || {
-                // It can trip over a change that the unit is just making.
-                let output = check().output()?;
-                let found = output.stdout_text()?;
-                Ok(Look::when(output.succeeded()? && found.is_empty(), found + &output.stderr_text()?))
-            });
-            explained(node, UNIT, in_force)?;
-        }
+    if !node.is_owed(RESTART)? && unit.is_running() && check().text()?.is_empty() {
+        return if unit.is_enabled() {
+            Ok(())
+        } else {
+            unit.converge(&call, &Service::running(UNIT)).map(drop)
+        };
     }
-    Ok(())
-}
-
-/// Whether the unit is enabled, and whether it is active.
-fn ask_systemd(node: &Node) -> Result<[bool; 2]> {
-    let [enabled, active] =
-        outputs(["is-enabled", "is-active"].map(|verb| node.observe(["systemctl", verb, UNIT])))?;
-    Ok([enabled.succeeded()?, active.succeeded()?])
+    unit.converge(
+        &call.handles(RESTART),
+        &Service { state: Some(State::Restarted), ..Service::running(UNIT) },
+    )?;
+    if run::is_plan() {
+        return Ok(());
+    }
+    let in_force = wait("the rules and routes", settings.timeout, || {
+        // It can trip over a change that the unit is just making.
+        let output = check().output()?;
+        let found = output.stdout_text()?;
+        Ok(Look::when(output.succeeded()? && found.is_empty(), found + &output.stderr_text()?))
+    });
+    explained(node, UNIT, in_force)
 }
 
 fn remove(node: &Node) -> Result<()> {

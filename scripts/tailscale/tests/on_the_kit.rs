@@ -48,6 +48,14 @@ fn bed(settings: Json) -> Bed {
         Reply::ok()
     });
     bed.on(["systemctl"], systemctl);
+    bed.on_label("look at the unit", |call| {
+        let is_daemon = call.argv[4] == "tailscaled";
+        let facts = if is_daemon { ["daemon active", "daemon enabled"] } else { ["is-active", "is-enabled"] };
+        let [is_active, is_enabled] = facts.map(|fact| call.node().fact(fact) == true);
+        let state = if is_active { "active" } else { "inactive" };
+        let enablement = if is_enabled { "enabled" } else { "disabled" };
+        Reply::out(format!("root\nActiveState {state}\nenablement {enablement}"))
+    });
     bed.on_label("list the node's routes", |call| {
         Reply::out(call.node().fact("networks").as_str().unwrap_or(LAN))
     });
@@ -97,7 +105,6 @@ fn systemctl(call: &mut Call) -> Reply {
             ["daemon active", "daemon enabled"].iter().for_each(|fact| node.set(fact, true))
         }
         ["start", "tailscaled"] => node.set("daemon active", true),
-        [question @ ("is-enabled" | "is-active"), _] => return Reply::ok_if(node.fact(question) == true),
         ["enable", _] => node.set("is-enabled", true),
         ["disable", "--now", _] => ["is-enabled", "is-active"].iter().for_each(|fact| node.set(fact, false)),
         ["restart", _] => {

@@ -87,11 +87,6 @@ fn restarts(bed: &mut Bed) {
     bed.on(["systemctl", "show", "--property=InvocationID"], life("lives"));
     bed.on(["systemctl", "reboot"], |call| new_life(call, "boots"));
     bed.on_label("restart containerd, the kubelet and the control plane", |call| new_life(call, "lives"));
-    bed.on(["systemctl", "show", "--property=ActiveState,UnitFileState", "kubelet"], |call| {
-        let is_enabled =
-            call.node().fact("unit kubelet").as_str().is_some_and(|unit| unit.ends_with(" enabled"));
-        Reply::out(if is_enabled { "UnitFileState=enabled\n" } else { "UnitFileState=disabled\n" })
-    });
     bed.on(["test", "-w", "/etc/systemd/system"], |call| {
         Reply::ok_if(call.node().fact("read-only /etc") != true)
     });

@@ -282,6 +282,11 @@ fn system(bed: &mut Bed) {
         }
         Reply::ok()
     });
+    bed.on_label("look at the unit", |call| {
+        let fact = format!("unit {}", call.argv[4]);
+        let (state, enablement) = text(call.node(), &fact, "inactive disabled").split_once(' ').unwrap();
+        Reply::out(format!("root\nActiveState {state}\nenablement {enablement}"))
+    });
     bed.on(["systemctl", "daemon-reload"], |_| Reply::ok());
     bed.on(["systemctl", "mask", "swap.target"], |call| done(call, "swap-unit swap.target", "masked"));
     bed.on(["systemctl", "disable", "extra.swap"], |call| done(call, "swap-unit extra.swap", "disabled"));

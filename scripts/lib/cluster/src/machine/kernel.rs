@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use garboard_operations::system::sysctl::{self, path_of};
+use garboard_sdk::operations::Call;
+
 use super::{swap, system::System};
 use crate::prelude::*;
 
@@ -36,16 +39,8 @@ pub fn run(node: &Node, system: &System, pod_cidr: &str) -> Result<()> {
         node.change(["modprobe", "--all"]).args(unloaded).sudo().run()?;
     }
 
-    let is_set = |key: &str, value: &str| {
-        facts.get(&format!("sysctl {}", path_of(key))).split_whitespace().eq(value.split_whitespace())
-    };
     // They are set first, so that one which the kernel refuses isn't persisted.
-    let mut differing: Vec<_> = sysctls.iter().filter(|(key, value)| !is_set(key, value)).collect();
-    differing.sort_by_key(|(key, _)| !key.ends_with("accept_ra"));
-    if !differing.is_empty() {
-        let pairs = differing.iter().map(|(key, value)| format!("{key}={value}"));
-        node.change(["sysctl", "-w"]).args(pairs).sudo().run()?;
-    }
+    sysctl::set(&Call::on(node).sudo(), &facts, &sysctls)?;
     let lines: String = sysctls.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
     managed_file::converge(&sysctls_file, old_sysctls, Some(format!("{MARK}\n{lines}"))).map(drop)
 }
@@ -61,17 +56,7 @@ fn sysctls(system: &System, pod_cidr: &str) -> Result<BTreeMap<String, String>> 
     }
     let mut all: BTreeMap<_, _> = on.into_iter().map(|key| (key.to_owned(), "1".to_owned())).collect();
     for (key, value) in &system.sysctls {
-        let value = value.clone().into_text()?;
-        let number = value.parse().map(|flag: bool| u8::from(flag).to_string());
-        all.insert(key.clone(), number.unwrap_or(value));
+        all.insert(key.clone(), sysctl::text_of(value)?);
     }
     Ok(all)
-}
-
-/// As sysctl reads a name: if dots part it, a slash stands for a dot, as in a VLAN's name.
-fn path_of(key: &str) -> String {
-    if key.chars().find(|sign| matches!(sign, '.' | '/')) == Some('/') {
-        return key.into();
-    }
-    key.split('.').map(|step| step.replace('/', ".")).collect::<Vec<_>>().join("/")
 }

@@ -1,6 +1,7 @@
 //! The stage `packages`: the distribution's packages that are missing.
 
-use garboard_sdk::systemd::{explained, systemctl};
+use garboard_operations::system::service::{self, Service};
+use garboard_sdk::operations::Call;
 
 use super::Machine;
 use crate::{
@@ -30,7 +31,7 @@ pub fn run(machine: &Machine, settings: &PackageSettings) -> Result<()> {
     }
     let iscsid_runs = facts.is_enabled("iscsid") && facts.is_active("iscsid");
     if wanted.iter().any(|name| name == iscsi_package) && !iscsid_runs {
-        explained(node, "iscsid", systemctl(node, ["enable", "--now", "iscsid"]).run())?;
+        service::converge(&Call::on(node).sudo(), &Service::running("iscsid"))?;
     }
     Ok(())
 }

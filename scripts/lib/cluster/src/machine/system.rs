@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
+use garboard_operations::system::sysctl;
 use garboard_sdk::syntax::is_word;
 
 use crate::prelude::*;
@@ -47,12 +48,8 @@ pub fn check(system: &System, problems: &mut Problems) {
     for name in system.modules.iter().filter(|name| !is_word(name, "_-")) {
         add("system.modules", format!("`{name}` is not a module's name"));
     }
-    for (key, value) in &system.sysctls {
-        if !is_word(key, "_-./") || !key.contains(['.', '/']) || key.contains("..") || key.contains("//") {
-            add("system.sysctls", format!("`{key}` is not a whole name such as net.ipv4.ip_nonlocal_bind"));
-        } else if !value.clone().into_text().is_ok_and(|text| !text.contains(['\n', '\r'])) {
-            add("system.sysctls", format!("the value of {key} must be one line of plain text"));
-        }
+    for fault in system.sysctls.iter().filter_map(|(key, value)| sysctl::fault(key, value)) {
+        add("system.sysctls", fault);
     }
     if !is_word(&system.dns_check, "-._") {
         add("system.dns_check", format!("`{}` is not a host name", system.dns_check));

@@ -5,7 +5,11 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use garboard_sdk::{drain, systemd::systemctl};
+use garboard_operations::system::{
+    reboot::{boot_id, wait_for_boot},
+    service::{Service, State, Unit},
+};
+use garboard_sdk::{drain, operations::Call, systemd::systemctl};
 
 use super::Drain;
 use crate::{prelude::*, rollout};
@@ -21,11 +25,10 @@ fn key(node: &str) -> String {
 
 /// What changes when the node has had its turn.
 fn run_id(node: &Node, unit: &str) -> Result<String> {
-    let look = match run::action().as_str() {
-        "reboot" => node.observe(["cat", "/proc/sys/kernel/random/boot_id"]),
-        _ => node.observe(["systemctl", "show", "--property=InvocationID", unit]).sudo(),
-    };
-    look.timeout(mins(1)).text()
+    if run::action() == "reboot" {
+        return boot_id(node);
+    }
+    node.observe(["systemctl", "show", "--property=InvocationID", unit]).sudo().timeout(mins(1)).text()
 }
 
 fn has_had_turn(node: &Node, unit: &str) -> Result<bool> {
@@ -94,15 +97,9 @@ pub fn reboot(node: &Node, unit: &str, timeout: TimeSpan) -> Result<()> {
     if is_same && systemctl(node, ["reboot"]).ends_connection().run()?.is_withheld() {
         return Ok(());
     }
-    let wait = |what: &str| Wait::new(format!("{} to {what}", node.name), timeout).every(secs(3));
-    let now = wait("boot").until(|| match run_id(node, unit) {
-        Ok(now) if now != before => Ok(Look::Done(now)),
-        Ok(_) => Ok(Look::NotYet("it has not gone down yet".into())),
-        Err(error) if error.code == Code::Stopped => Err(error),
-        // A system that is going down or coming up refuses logins too.
-        Err(error) => Ok(Look::NotYet(error.message)),
-    })?;
-    let reported = wait("report after its boot").through_errors().until(|| {
+    let now = wait_for_boot(node, &before, timeout)?;
+    let wait = Wait::new(format!("{} to report after its boot", node.name), timeout).every(secs(3));
+    let reported = wait.through_errors().until(|| {
         let object = kubectl::node(node).get_as::<NodeObject>()?.unwrap_or_default();
         Ok(object.status.node_info["bootID"] == now)
     });
@@ -110,18 +107,22 @@ pub fn reboot(node: &Node, unit: &str, timeout: TimeSpan) -> Result<()> {
 }
 
 pub fn stop(node: &Node, unit: &str) -> Result<()> {
-    let look = node.observe(["systemctl", "show", "--property=ActiveState,UnitFileState", unit]);
-    let states = look.sudo().text()?;
-    let is_on =
-        |line: &str| ["UnitFileState=enabled", "ActiveState=activ"].iter().any(|on| line.starts_with(on));
-    if states.lines().any(is_on) {
+    let call = Call::on(node).sudo();
+    let found = Unit::look(&call, unit)?;
+    if found.is_enabled() || !found.is_stopped() {
         ensure!(
             node.observe(["test", "-w", "/etc/systemd/system"]).sudo().succeeds()?,
             "/etc/systemd/system is read-only on {}, as on NixOS, so {unit} would start again at the next boot. \
              Disable it in the system's own configuration",
             node.name
         );
-        systemctl(node, ["disable", "--now", unit]).run()?;
+        let off = Service {
+            name: unit.into(),
+            state: Some(State::Stopped),
+            enabled: Some(false),
+            ..Service::default()
+        };
+        found.converge(&call, &off)?;
     }
     Ok(())
 }

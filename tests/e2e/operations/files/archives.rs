@@ -3,6 +3,7 @@
 use std::{
     fs,
     os::unix::fs::{MetadataExt, symlink},
+    path::Path,
 };
 
 use garboard_bed::http_server::{HttpServer, Reply};
@@ -80,12 +81,15 @@ fn what_was_changed_or_removed_comes_back_and_other_files_stay() {
     let unpacked = tree(&lab.site.path("gnu", "opt"));
     assert_eq!((&*unpacked["bin/tool"], &*unpacked["bin/mine"]), ("755 1", "644 mine"));
 
-    put(lab.site.path("gnu", "opt/bin/tool"), "changed");
-    fs::remove_dir(lab.site.path("busybox", "opt/logs")).unwrap();
-    lab.site.write("uutils", "opt/logs/today", "");
-    lab.run("apply").exits(0).counts([2, 1, 0]);
-    assert_eq!(tree(&lab.site.path("gnu", "opt")), unpacked);
-    assert_eq!(tree(&lab.site.path("busybox", "opt")), unpacked);
+    let damages: [fn(&Path); 2] =
+        [|opt| put(opt.join("bin/tool"), "changed"), |opt| fs::remove_dir(opt.join("logs")).unwrap()];
+    for damage in damages {
+        lab.paths("opt").iter().for_each(|opt| damage(opt));
+        lab.run("apply").exits(0);
+        lab.paths("opt").iter().for_each(|opt| assert_eq!(tree(opt), unpacked));
+    }
+    lab.paths("opt/logs/today").iter().for_each(|path| put(path, ""));
+    lab.run("apply").exits(0).counts([0, 3, 0]);
 
     // The versions' files have the same size and time.
     for text in ["2", "1"] {

@@ -15,13 +15,20 @@ fetch() {
                 --connect-timeout 30 --speed-limit 1 --speed-time 60 --retry 2 --output "$1"
     elif ! command -v wget >/dev/null; then
         fail 'the node has neither curl nor wget; install one first'
-    elif [ -z "${SECRET_URL-}" ]; then
-        wget -T 60 -t 3 -O "$1" "$url" 2>"$1.log" || { grep -v '^$' "$1.log" | tail -n 1 >&2 && false; }
     elif wget --version >/dev/null 2>&1; then
-        printf '%s\n' "$url" | wget -q -T 60 -t 3 -O "$1" -i -
+        printf '%s\n' "$url" | wget -T 60 -t 3 -O "$1" -i - 2>"$1.log" || show_cause "$1.log"
+    elif [ -z "${SECRET_URL-}" ]; then
+        # Some builds of BusyBox crash on -T.
+        wget -q -O "$1" "$url"
     else
         fail "BusyBox's wget takes a URL only as an argument, where every user could see it; install curl first"
     fi || fail 'the download failed, and nothing was replaced'
+}
+
+# show_cause LOG: of wget's failure. Other lines of its log have the URL, or a part of it.
+show_cause() {
+    grep -E 'ERROR|failed|unable' "$1" | grep -v :// | tail -n 1 >&2
+    return 1
 }
 
 # verify FILE

@@ -24,7 +24,7 @@ need awk find stat xargs
 verify "$staging/archive"
 (
     cd -P "$staging" && extract "$5" && enter tree &&
-        find . -mindepth 1 \( -type d -exec printf '%s/\0' {} + -o -print0 \) >../names
+        { find . -mindepth 1 -type d -exec printf '%s/\0' {} + && find . ! -type d -print0; } >../names
 ) || exit
 
 check_fit "$staging/tree"

@@ -134,7 +134,6 @@ static bool sets(const char *node) {
 }
 
 bool kubectl(const char *node) {
-    (void)node;
     bool changed;
     GB_TRY(connections());
     const char *own =

@@ -23,7 +23,7 @@ func names(objects gb.Objects) string {
 	return strings.Join(found, " ")
 }
 
-func kubectl(_ gb.Node, settings Settings) error {
+func kubectl(node gb.Node, settings Settings) error {
 	namespace, kubeconfig := settings.Namespace, gb.LocalFile("local/kubeconfig")
 	byValue := gb.ConnectionFromValue(present(kubeconfig.ReadSecret()))
 	check(byValue.Server(settings.Open).Publish())

@@ -14,7 +14,7 @@ def names(objects: kubectl.Objects) -> list[str]:
     return [item["metadata"]["name"] for item in objects.items()]
 
 
-def cluster(_: Node, settings: Settings) -> None:
+def cluster(node: Node, settings: Settings) -> None:
     namespace, kubeconfig = settings.namespace, File.local("local/kubeconfig")
     kubectl.publish_connection(found(kubeconfig.read_secret()), server=settings.open)
     say("connection.from-value connection.server connection.publish", code(lambda: kubectl.server_info("/livez")))
@@ -31,7 +31,8 @@ def cluster(_: Node, settings: Settings) -> None:
         kubectl.apply_files("local/manifests", namespace=namespace, ignore_fields=["/data/colour"]),
         code(lambda: kubectl.apply_files(("bad.yaml", "["))),
     )
-    printed = ("echo", node.command(["echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"], changes=False))
+    echo = ["echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"]
+    printed = ("echo", node.command(echo, changes=False))
     kubectl.preview(printed, before=[printed], namespace=namespace)
     say(
         "manifests.add-output manifests.identities manifests.preview manifests.apply-as",

@@ -2,7 +2,7 @@ use garboard_sdk::{json::text, kubectl::Connection, prelude::*};
 
 use crate::{Settings, code, say};
 
-pub fn kubectl(_: &Node, settings: &Settings) -> Result<()> {
+pub fn kubectl(node: &Node, settings: &Settings) -> Result<()> {
     let (namespace, kubeconfig) = (&settings.namespace, File::local("local/kubeconfig"));
     let by_value = || kubeconfig.read_secret()?.context("it is missing").map(Connection::from_value);
     by_value()?.server(&settings.open).publish()?;

@@ -1,7 +1,7 @@
 import { http, inventory, kubectl, localFile, type Node, secrets } from "garboard";
 import { code, found, type Settings, say } from "./shared";
 
-export function cluster(_: Node, { namespace, open, token }: Settings) {
+export function cluster(node: Node, { namespace, open, token }: Settings) {
   const kubeconfig = localFile("local/kubeconfig");
   const live = () => kubectl.serverInfo("/livez");
   kubectl.publishConnection(found(kubeconfig.readSecret()), { server: open });

@@ -74,7 +74,9 @@ fn builder(Record { name, fields }: &Record, function: &str, summary: &str, run:
         if field.is_required {
             let (kind, value) = parameter(&field.kind, &variable);
             parameters.push(format!("{variable}: {kind}"));
-            listed += &format!("///\n{}", doc("", &format!("`{variable}`: {}", field.about), ""));
+            if !field.about.is_empty() {
+                listed += &format!("///\n{}", doc("", &format!("`{variable}`: {}", field.about), ""));
+            }
             set += &format!("\n        .with(\"{key}\", {value})");
         } else {
             let (kind, value) = parameter(&field.kind, "value");

@@ -26,6 +26,12 @@ pub fn within(step: &Step, pointer: &str) -> impl Fn(Error) -> Error {
 
 pub fn settings(settings: &Settings) -> Result<()> {
     vars(&settings.vars)?;
+    let is_overridden = run::overridden().iter().any(|(_, pointer)| pointer == "/sudo");
+    require(
+        !is_overridden,
+        "sudo",
+        "`overrides` can't change `sudo`; give steps their own `nodes` and `sudo`",
+    )?;
     let mut order = Order::default();
     for (index, step) in settings.steps.iter().enumerate() {
         let checked = alone(step).and_then(|()| order.add(step));
@@ -114,7 +120,7 @@ fn alone(step: &Step) -> Result<()> {
     syntax_of(step)?;
 
     // What is rendered is checked for each node, with the rest of its action.
-    let expansion = Expansion::new(step, &work, Some(&Node::default()), Map::new());
+    let expansion = Expansion::new(step, &work, Some(&Node::default()), Map::new(), false);
     let scope = expansion.scope(&expansion.call);
     let is_plain = |key: &str| step.key(key).is_none_or(|value| render::texts_in(value).is_empty());
     for key in ["unless", "then"].into_iter().filter(|key| is_plain(key) && is_plain("env")) {
@@ -126,7 +132,7 @@ fn alone(step: &Step) -> Result<()> {
 fn options(step: &Step, work: &Work) -> Result<()> {
     let (name, is_read) = (&work.name, work.name == "read");
     let for_nodes = [
-        ("sudo", step.sudo),
+        ("sudo", step.sudo == Some(true)),
         ("unless", step.key("unless").is_some()),
         ("then", step.key("then").is_some()),
         ("notify", !step.handlers().is_empty()),

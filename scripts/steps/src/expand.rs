@@ -32,13 +32,14 @@ pub struct Turn {
 }
 
 impl<'a> Expansion<'a> {
-    /// `vars` are the workflow's.
-    pub fn new(step: &'a Step, work: &'a Work, node: Option<&Node>, mut vars: Map) -> Self {
+    /// `vars` and `sudo` are the workflow's.
+    pub fn new(step: &'a Step, work: &'a Work, node: Option<&Node>, mut vars: Map, sudo: bool) -> Self {
         vars.retain(|name, _| node.is_none_or(|node| !node.vars.contains_key(name)));
         vars.extend(step.vars.clone());
         // The follow-up of `then` has the step's name.
         let notify = step.handlers().iter().chain(step.key("then").map(|_| &step.name)).cloned().collect();
-        let call = Call { node: node.cloned(), sudo: step.sudo, notify, handles: None, vars };
+        let sudo = step.sudo.unwrap_or(sudo && work.needs_node);
+        let call = Call { node: node.cloned(), sudo, notify, handles: None, vars };
         Self { step, work, call, unknown: None }
     }
 

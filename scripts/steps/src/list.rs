@@ -20,6 +20,8 @@ const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 #[derive(Default, Serialize, Deserialize)]
 pub struct Role {
     pub is_handler: bool,
+    /// The workflow's.
+    pub sudo: bool,
     /// It runs for one node, so all nodes see its result.
     pub shares_result: bool,
     /// For a step that applies manifests: the operations and arguments of those that follow.
@@ -90,8 +92,8 @@ fn stage(settings: &Settings, listed: &Listed, following: &[Listed]) -> Result<S
     let applies = |work: &Work| matches!(work.name.as_str(), "apply" | "objects" | "kustomize");
     let later = following.iter().filter(|one| applies(work) && applies(&one.work));
     let later: Vec<_> = later.map(|one| (one.work.name.clone(), one.work.written.clone().into())).collect();
-    if is_handler || shares_result || !later.is_empty() {
-        stage = stage.parameters(json!(Role { is_handler, shares_result, later }));
+    if is_handler || settings.sudo || shares_result || !later.is_empty() {
+        stage = stage.parameters(json!(Role { is_handler, sudo: settings.sudo, shares_result, later }));
     }
     if shares_result && work.name == "read" {
         stage = stage.ignores_chosen();

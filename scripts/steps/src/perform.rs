@@ -20,7 +20,7 @@ pub fn step(node: Option<&Node>, step: &Step) -> Result<()> {
     let role = Option::<Role>::deserialize(run::parameters())?.unwrap_or_default();
     let vars = Option::deserialize(run::shared_settings())?.unwrap_or_default();
     let work = Work::of(step)?;
-    let expansion = Expansion::new(step, &work, node, vars);
+    let expansion = Expansion::new(step, &work, node, vars, role.sudo);
     if role.is_handler {
         let node = node.context("the handler was started for no node")?;
         return node.if_owed(&step.name, || converge(&expansion, true)).map(drop);

@@ -57,7 +57,8 @@ pub fn all(settings: &Settings, listed: &[Listed]) -> Result<()> {
             let Some(unknown) = unknown_names(results, own.map(|(_, pointer)| pointer.as_str())) else {
                 continue;
             };
-            let expansion = Expansion::new(one.step, &one.work, node.as_ref(), settings.vars.clone());
+            let expansion =
+                Expansion::new(one.step, &one.work, node.as_ref(), settings.vars.clone(), settings.sudo);
             match step(Expansion { unknown: Some(unknown), ..expansion }) {
                 Err(error) if matches!(error.code, Code::Invalid | Code::Limit) => {
                     return Err(check::within(one.step, &one.pointer)(error));

@@ -21,6 +21,9 @@ pub struct Settings {
     /// For templates and expressions. A node's own vars outrank them.
     #[serde(default)]
     pub(crate) vars: Map,
+    /// Steps and handlers on nodes act as root, unless their own `sudo` is false.
+    #[serde(default)]
+    pub(crate) sudo: bool,
     /// Groups of steps that nodes pass through in batches, each with its batch's size.
     #[serde(default)]
     pub(crate) rolling: BTreeMap<String, usize>,
@@ -49,9 +52,8 @@ pub struct Step {
     /// It destroys data, so it needs consent.
     #[serde(default)]
     pub destructive: bool,
-    /// Acts as root.
-    #[serde(default)]
-    pub sudo: bool,
+    /// Acts as root [as `sudo` beside `steps` says].
+    pub sudo: Option<bool>,
 
     /// A condition, or a list of conditions that must all hold.
     #[schemars(schema_with = "schema::conditions")]

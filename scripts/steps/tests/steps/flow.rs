@@ -236,3 +236,26 @@ fn every_local_path_of_an_operation_is_asked_for() {
         }
     }
 }
+
+#[test]
+fn sudo_beside_the_steps_is_their_default() {
+    let mut bed = bed(json!({
+        "sudo": true,
+        "steps": [
+            { "name": "a", "nodes": "db-1", "run": "whoami", "notify": "c" },
+            { "name": "b", "nodes": "web-1", "run": "whoami", "sudo": false },
+        ],
+        "handlers": [{ "name": "c", "run": "whoami" }],
+    }));
+    bed.on(["sh", "-c", "-e", "whoami"], |call| {
+        let users = call.node().text("users").unwrap_or_default() + if call.sudo { "root " } else { "ops " };
+        call.node().write("users", users);
+        Reply::ok()
+    });
+    bed.apply().ok();
+    assert_eq!(bed.node("db-1").text("users").unwrap(), "root root ");
+    assert_eq!(bed.node("web-1").text("users").unwrap(), "ops ");
+
+    bed.overrides.push(("web".into(), json!({ "sudo": false })));
+    assert!(bed.stages("apply").unwrap_err().message.contains("`overrides` can't change `sudo`"));
+}

@@ -1,6 +1,8 @@
 //! The Kubernetes API. Changing calls return whether anything differed; a plan uses the server's
 //! dry run. Each value in a Secret's `data` comes back as a handle to its base64 text, which
 //! deserializes as a [`Secret`](crate::Secret).
+//!
+//! While there is no kubeconfig, a call fails as `Unreachable` with the details `{"reason": "NoConnection"}`.
 
 use std::time::Duration;
 

@@ -29,6 +29,12 @@ fn has_root_in_git(settings: &Settings) -> Result<bool> {
     Ok(branch.paths.iter().any(|path| is_below(path, &root)))
 }
 
+/// With no kubeconfig, a site is new only if nothing else remains of a cluster. OpenBao's keys outlive the state.
+fn has_had_cluster(settings: &Settings) -> Result<bool> {
+    let keys = settings.openbao.as_ref().map(|bao| File::local(&bao.recovery_file).exists()).transpose()?;
+    Ok(keys == Some(true) || cluster::has_run()?)
+}
+
 /// A lost root that is filled from the templates alone would make a running Flux prune all else, and itself.
 ///
 /// A later stage may be what makes the cluster or renews its kubeconfig, and `flux` looks again.
@@ -44,8 +50,8 @@ fn check_cluster(settings: &Settings) -> Result<()> {
                 settings.root()?
             );
         }
-        Err(error) if cluster::is_not_made_yet(&error) => {}
-        Err(error) if error.may_pass() => {
+        Err(error) if cluster::is_not_made_yet(&error) && !has_had_cluster(settings)? => {}
+        Err(error) if error.may_pass() || error.code == Code::Withheld => {
             ensure!(
                 has_root_in_git(settings)?,
                 "the repository {name} has nothing in {}, and the cluster can't be asked whether its Flux \

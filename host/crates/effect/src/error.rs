@@ -60,6 +60,11 @@ impl Error {
         Code::Stopped.with("the run was stopped")
     }
 
+    /// There is no kubeconfig. By the reason, a module tells that from a cluster that doesn't answer.
+    pub fn no_connection(message: impl Into<String>) -> Self {
+        Code::Unreachable.with(message.into()).with_details(serde_json::json!({ "reason": "NoConnection" }))
+    }
+
     /// Puts what was being attempted in front of the message.
     pub fn context(mut self, attempt: impl fmt::Display) -> Self {
         self.message = format!("{attempt}: {}", self.message);

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use garboard_effect::{Answer, Code, Dialer, Event, OrCode, Result};
+use garboard_effect::{Answer, Code, Dialer, Error, Event, OrCode, Result};
 use garboard_gate::{KubeRequest, KubeconfigAt, Published};
 use garboard_net::{Cluster, Kubeconfig, Source};
 use garboard_shell::Look;
@@ -104,9 +104,10 @@ impl ClusterAccess {
         }
         let (kubeconfig, via, server) = match (&settings.kubeconfig, reading.published.clone()) {
             (Some(path), _) if !path.exists() && !self.is_used.load(Relaxed) => {
-                return Err(
-                    Code::Unreachable.with(format!("the kubeconfig {} does not exist", path.display()))
-                );
+                return Err(Error::no_connection(format!(
+                    "the kubeconfig {} does not exist",
+                    path.display()
+                )));
             }
             (Some(path), _) => (Kubeconfig::Trusted(path.clone()), None, None),
             (None, Some(Published { kubeconfig, via, server })) => {
@@ -117,7 +118,7 @@ impl ClusterAccess {
             }
             // The operator's own ~/.kube/config is never a default: it may point at any cluster.
             (None, None) => {
-                return Err(Code::Unreachable.with(format!(
+                return Err(Error::no_connection(format!(
                     "no workflow has published a cluster's connection; set `kubernetes: {{ kubeconfig: FILE }}` in {}",
                     self.fleet.environment().file.display()
                 )));

@@ -43,6 +43,9 @@ impl<A: Answers> Simulation<A> {
 }
 
 fn reach_cluster<A: Answers>(Progress { world, answers, .. }: &Progress<A>) -> Result<()> {
+    if world.cluster.lacks_kubeconfig && world.cluster.published.is_none() {
+        return Err(garboard_effect::Error::no_connection("the simulated cluster has no kubeconfig"));
+    }
     let is_up = answers.is_cluster_up(world);
     is_up.then_some(()).ok_or_else(|| Code::Unreachable.with("the simulated API server does not answer"))
 }

@@ -5,18 +5,26 @@ use garboard_sdk::{kubectl::Objects, prelude::*};
 use super::{credentials::AGE_KEY, flags};
 use crate::settings::{Flux, Settings};
 
+const HAS_RUN: &str = "flux-has-run";
+
 /// The object, or `None` if the server says that it or its whole kind is missing.
 pub fn find(object: &Objects) -> Result<Option<Json>> {
     Ok(unless_missing(object.get())?.flatten())
 }
 
 /// Whether a request failed because there is no cluster to ask yet. One that doesn't answer has the same
-/// code, so only the host's words tell them apart. In a plan, a withheld change may be what makes it.
+/// code, but not this reason. In a plan, a withheld change may be what makes it.
 pub fn is_not_made_yet(error: &Error) -> bool {
-    let says = |words| error.message.contains(words);
-    let has_no_connection =
-        says("no workflow has published") || says("the kubeconfig ") && says(" does not exist");
-    error.code == Code::Withheld || error.code == Code::Unreachable && has_no_connection
+    error.code == Code::Withheld || error.details.as_ref().is_some_and(|it| it["reason"] == "NoConnection")
+}
+
+/// Remembers that this environment's Flux has applied its root, for a run that has no cluster to ask.
+pub fn note_running() -> Result<()> {
+    if run::is_plan() || has_run()? { Ok(()) } else { state::durable().set(HAS_RUN, "true") }
+}
+
+pub fn has_run() -> Result<bool> {
+    Ok(state::durable().get(HAS_RUN)?.is_some())
 }
 
 /// Whether two URLs, branches or paths differ only in spelling.

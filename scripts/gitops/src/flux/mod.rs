@@ -50,5 +50,6 @@ pub fn run(settings: &Settings) -> Result<()> {
     }
     install.carry_out(settings)?;
     delivery::wait_for_root(settings, has_new_login)?;
+    cluster::note_running()?;
     cluster::wait_for_controllers(&settings.flux)
 }

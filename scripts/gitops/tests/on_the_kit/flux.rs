@@ -152,6 +152,20 @@ fn a_lost_repository_is_not_filled_anew_under_a_flux_that_runs_or_may_run() {
 }
 
 #[test]
+fn a_site_that_has_lost_its_repository_and_its_kubeconfig_is_not_taken_for_a_new_one() {
+    let (remembered, mut with_keys, mut new) = (adopted(), bed(), bed());
+    with_keys.world.operator.write("keys.yaml", "OpenBao's keys");
+    for mut bed in [remembered, with_keys] {
+        (bed.only, bed.world.cluster.lacks_kubeconfig) = (vec!["repositories"], true);
+        bed.world.facts.remove("fleet");
+        assert_refused(&mut bed, "apply once the cluster answers, or with `--skip preflight`");
+    }
+    (new.only, new.world.cluster.lacks_kubeconfig) = (vec!["repositories"], true);
+    new.apply().ok();
+    assert!(files(&new.world)[PATCHES].is_string());
+}
+
+#[test]
 fn a_first_bootstrap_that_failed_gets_its_merged_fix() {
     for (obstacle, value, fix) in [
         ("blocked registry", "ghcr.io", "--registry=mirror.test/flux"),

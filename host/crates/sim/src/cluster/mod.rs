@@ -31,6 +31,8 @@ struct Key {
 pub struct Cluster {
     /// The API doesn't answer, as before there is a cluster.
     pub unreachable: bool,
+    /// There is no kubeconfig until the workflow publishes one.
+    pub lacks_kubeconfig: bool,
     /// The kubeconfig that the workflow published.
     pub published: Option<String>,
     /// Custom kinds that have no namespace.

@@ -80,10 +80,11 @@ pub fn of(node: &Node, traces: &Traces, config: &Json, settings: &Settings) -> R
     Ok(edits)
 }
 
-/// kubeadm makes a joining node's manifests from the cluster's configuration alone.
-pub fn refuse_join(joining: &Node, cluster: &Cluster, settings: &Settings) -> Result<()> {
+/// kubeadm makes a joining node's manifests from the cluster's configuration alone. `live` are the traces of the
+/// control plane that serves the cluster.
+pub fn refuse_join(joining: &Node, live: &Traces, cluster: &Cluster, settings: &Settings) -> Result<()> {
     let node = cluster.live.node()?;
-    let edits = of(&node, &Traces::of(&node)?, &cluster.config, settings)?;
+    let edits = of(&node, live, &cluster.config, settings)?;
     let mut lacking = Vec::new();
     for part in PARTS {
         let section = edits.pointer(part.section()).unwrap_or(&Json::Null);

@@ -59,12 +59,14 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
     );
     let own = address::of_control_plane(node, settings.vip())?;
     let ip = own.ip.to_string();
-    hand_edits::refuse_join(node, cluster, settings)?;
+    let other = cluster.live.node()?;
+    let live = Traces::of(&other)?;
+    hand_edits::refuse_join(node, &live, cluster, settings)?;
     if !cluster.has_external_etcd() {
         traces.refuse_foreign_etcd_data(node)?;
         stacked_etcd::make_room(node, &ip, is_resumed, cluster, settings)?;
     }
-    named_files::copy(cluster, node)?;
+    named_files::copy(cluster, &live, node)?;
     // kubeadm makes the manifests from the cluster's configuration, which may be behind the settings.
     let (fields, _) = cluster_config::split_asked(settings)?;
     let fields = if cluster.has(&fields) { fields } else { Json::Null };
@@ -73,8 +75,7 @@ fn join(node: &Node, traces: &Traces, cluster: &Cluster, settings: &Settings) ->
         records::write(node, records::CONTROL_PLANE, &record)?;
     }
     if cluster.host == ip || cluster.host == node.cluster_address {
-        let other = cluster.live.node()?;
-        let (host, port) = Traces::of(&other)?.advertised()?;
+        let (host, port) = live.advertised()?;
         detour::open(node, (&ip, cluster.port), &other, &address::with_port(&host, port))?;
     } else if settings.loopback && loopback::join_dials_own_address(cluster, settings) {
         let port = settings.kubeadm.api_port;

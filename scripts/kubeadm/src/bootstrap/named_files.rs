@@ -54,11 +54,11 @@ pub fn on(node: &Node, traces: &Traces, config: &Json) -> Result<BTreeSet<String
     Ok(found)
 }
 
-/// Gives a joining control plane those that it lacks. kubeadm copies only its own.
-pub fn copy(cluster: &Cluster, to: &Node) -> Result<()> {
+/// Gives a joining control plane those that it lacks. kubeadm copies only its own. `live` are the traces of the
+/// control plane that serves the cluster.
+pub fn copy(cluster: &Cluster, live: &Traces, to: &Node) -> Result<()> {
     let from = &cluster.live.node()?;
-    let traces = Traces::of(from)?;
-    let (paths, key) = (on(from, &traces, &cluster.config)?, encryption_config(&traces)?);
+    let (paths, key) = (on(from, live, &cluster.config)?, encryption_config(live)?);
     if let Some(key) = key
         && let Some(digest) = to.file(&key).sudo().sha256()?
     {

@@ -15,6 +15,8 @@ pub struct Outline {
     ranges: Vec<String>,
     dns_domain: Option<String>,
     etcd_urls: Vec<String>,
+    /// The API server's NO_PROXY.
+    pub no_proxy: Vec<String>,
 }
 
 /// It is looked for once in a run.
@@ -36,7 +38,10 @@ fn read(traces: &Traces) -> Result<Outline> {
         |pod, flag| static_pod::flag(pod, flag).into_iter().flat_map(|it| it.split(',')).map(String::from);
     let image = traces.image(Component::KubeApiserver)?.unwrap_or_default();
     let issuer = static_pod::flag(&api_server, "--service-account-issuer").unwrap_or_default();
+    let variables = json::items(&api_server["spec"]["containers"][0]["env"]);
+    let no_proxy = variables.iter().filter(|it| it["name"] == "NO_PROXY").map(|it| json::text(&it["value"]));
     Ok(Outline {
+        no_proxy: no_proxy.flat_map(|list| list.split(',')).map(|entry| entry.trim().into()).collect(),
         image_repository: image.rsplit_once("/kube-apiserver").map(|(repository, _)| repository.into()),
         ranges: list(&controllers, "--cluster-cidr")
             .chain(list(&api_server, "--service-cluster-ip-range"))

@@ -25,12 +25,16 @@ pub fn cluster(settings: &Settings) -> Result<Cluster> {
 pub fn check(settings: &Settings) -> Result<()> {
     let cluster = cluster(settings)?;
     let inspect = |node: &Node| {
-        join::refuse_stranger(node, &Traces::of(node)?, &cluster)?;
-        reset::refuse_shared_etcd(node, Some(&cluster), settings)?;
-        match node.is_control_plane() {
-            true if removal::is_rejoin() => hand_edits::refuse_join(node, &cluster, settings),
-            true => rollback::refuse_loss(node, settings),
-            false => Ok(()),
+        let traces = Traces::of(node)?;
+        join::refuse_stranger(node, &traces, &cluster)?;
+        if !node.is_control_plane() {
+            return Ok(());
+        }
+        reset::refuse_shared_etcd(node, &traces, Some(&cluster), settings)?;
+        if removal::is_rejoin() {
+            hand_edits::refuse_join(node, &Traces::of(&cluster.live.node()?)?, &cluster, settings)
+        } else {
+            rollback::refuse_loss(node, settings)
         }
     };
     removal::check(&stacked_etcd::quorum(&cluster, settings)?, &cluster.host, &settings.drain, inspect)?;

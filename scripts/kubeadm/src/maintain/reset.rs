@@ -44,9 +44,9 @@ pub fn check(settings: &Settings) -> Result<()> {
     if let Some(external) = settings.external_etcd.as_ref().filter(|_| staying.is_empty()) {
         check_prefix(external, settings)?;
     }
-    for node in &chosen {
+    for node in chosen.iter().filter(|node| node.is_control_plane()) {
         // Its own stage reports a node that doesn't answer.
-        match refuse_shared_etcd(node, None, settings) {
+        match Traces::of(node).and_then(|traces| refuse_shared_etcd(node, &traces, None, settings)) {
             Err(error) if error.code == Code::Unreachable => {}
             other => other?,
         }
@@ -159,12 +159,14 @@ fn look(node: &Node, data: Option<&str>, settings: &Settings) -> Result<Facts> {
     Ok(facts)
 }
 
-/// What `wipe` would refuse, for a stage before any node is changed.
-pub fn refuse_shared_etcd(node: &Node, cluster: Option<&Cluster>, settings: &Settings) -> Result<()> {
-    if !node.is_control_plane() {
-        return Ok(());
-    }
-    match own_etcd_data(node, &Traces::of(node)?, cluster, settings)? {
+/// What `wipe` would refuse on a control plane, for a stage before any node is changed.
+pub fn refuse_shared_etcd(
+    node: &Node,
+    traces: &Traces,
+    cluster: Option<&Cluster>,
+    settings: &Settings,
+) -> Result<()> {
+    match own_etcd_data(node, traces, cluster, settings)? {
         Some(data) => look(node, Some(&data), settings).map(drop),
         None => Ok(()),
     }

@@ -3,9 +3,10 @@
 mod fit;
 
 use garboard_cluster::{
+    distribution::REFUSES_OLD_SIGNATURES,
     machine::Machine,
     preflight::{
-        compare,
+        compare, ports,
         survey::{self, Requirements, Survey},
     },
     prelude::*,
@@ -14,13 +15,19 @@ use garboard_cluster::{
 
 use crate::{
     Settings,
-    bootstrap::upgrading,
+    bootstrap::{cluster_config, outline, upgrading},
     prepare,
     settings::{JOINED, PROGRAMS, Packages},
 };
 
 pub fn run(settings: &Settings) -> Result<()> {
-    compare::run(&surveys(settings)?, fit::problems(settings)?, &settings.preflight, &PROGRAMS)
+    let (surveys, mut problems, checks) = (surveys(settings)?, fit::problems(settings)?, &settings.preflight);
+    // On another system, what replaces the group `prepare` may yet open the firewall.
+    if checks.ports && !checks.any_os && run::action() != "prepare" {
+        let is_stacked = !cluster_config::asked(settings)?["etcd"]["external"].is_object();
+        problems.extend(ports::blocked(&surveys, settings.kubeadm.api_port, is_stacked)?);
+    }
+    compare::run(&surveys, problems, checks, &PROGRAMS)
 }
 
 pub fn survey(node: &Node, settings: &Settings) -> Result<Survey> {
@@ -40,12 +47,21 @@ pub fn survey(node: &Node, settings: &Settings) -> Result<Survey> {
     // The control plane dials nodes by their IP addresses, for which an exempt name doesn't count.
     if let (Some(proxy), Some(ip)) = (&settings.proxy, survey.address)
         && node.cluster_address.parse::<std::net::IpAddr>().is_err()
-        && !proxy.exempts(ip)
+        && !proxy.exempts(&ip.to_string())
     {
         survey.problems.push(format!(
             "its address is a name, so the control plane would reach {ip} through the proxy; add the nodes' \
              range to `proxy.no_proxy`, or set its `cluster_address`"
         ));
+    }
+    if let Some(proxy) = settings.proxy.as_ref().filter(|_| survey.is_new) {
+        survey.problems.extend(proxy.obstacle_to_join(&node.cluster_address, &outline::live()?.no_proxy));
+    }
+    if settings.packages() == Packages::Apt
+        && facts.has(REFUSES_OLD_SIGNATURES)
+        && Version::among(facts.get("kubelet")) != Some(settings.version)
+    {
+        survey.problems.extend(settings.machine(node)?.packages.old_signature(settings.version)?);
     }
     // The node's overrides weren't there when the settings were checked.
     let mut problems = Problems::default();

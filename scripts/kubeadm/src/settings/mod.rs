@@ -23,6 +23,7 @@ use self::{
     kubeadm::{Authority, Kubeadm, Probes},
     tools::{Download, JoinCommand},
 };
+use crate::bootstrap::outline;
 
 pub const PROGRAMS: [&str; 3] = ["kubeadm", "kubelet", "kubectl"];
 /// The unit that runs the kubelet.
@@ -190,7 +191,7 @@ impl Settings {
 
     pub fn proxy_rules(&self) -> Result<ProxyRules> {
         let Some(proxy) = &self.proxy else { return Ok(ProxyRules::default()) };
-        proxy.rules(&self.topology(), crate::bootstrap::outline::destinations(self)?)
+        proxy.rules(&self.topology(), outline::destinations(self)?, &outline::live()?.no_proxy)
     }
 
     pub fn machine<'a>(&'a self, node: &'a Node) -> Result<Machine<'a>> {

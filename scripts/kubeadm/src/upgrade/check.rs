@@ -3,7 +3,7 @@
 use garboard_cluster::{
     bundle::images,
     prelude::*,
-    rollout::{self, skew},
+    rollout::{self, removed_apis, skew},
 };
 use garboard_sdk::drain;
 
@@ -32,6 +32,9 @@ pub fn run(settings: &Settings) -> Result<()> {
     refuse(settings.version, skew::obstacles(settings.version, cluster.version(), &servers, &nodes))?;
 
     let mut problems = stacked_etcd::quorum(&cluster, settings)?.troubles();
+    if servers.iter().any(|(_, version)| version.minor < settings.version.minor) {
+        problems.extend(removed_apis::obstacles(settings.version)?);
+    }
     let behind = control_planes_behind(&cluster, &servers, settings, &mut problems)?;
     if !behind.is_empty() && cluster.has_external_etcd() && settings.backup.before_upgrade {
         problems.push(

@@ -1,6 +1,11 @@
 //! Bad input comes in one report, before any change.
 
-use garboard_sdk::{prelude::*, testing::Bed};
+use std::net::TcpListener;
+
+use garboard_sdk::{
+    prelude::*,
+    testing::{Bed, Call, Reply},
+};
 
 use crate::prepare::{add_bundle, bed, join};
 
@@ -125,4 +130,80 @@ fn preparation_leaves_a_members_programs_to_the_upgrade() {
     bed.settings["version"] = "1.34.3".into();
     bed.apply().ok();
     assert_eq!(bed.node("wk-1").text("/usr/bin/kubelet").unwrap(), "v1.33.4");
+}
+
+#[test]
+fn a_firewall_between_a_new_node_and_a_control_plane_is_refused() {
+    let mut bed = bed(json!({ "endpoint": "api.example.com" }));
+    bed.add_node("cp-2", ["control-plane"]);
+    bed.node("wk-1").set("port 192.0.2.1/6443", "");
+    bed.node("cp-1").set("port 192.0.2.2/10250", "bash: connect: No route to host");
+    bed.node("cp-2").set("port 192.0.2.1/2380", "");
+    let parts = [
+        "3 problems",
+        "wk-1: it can't reach cp-1 (192.0.2.1:6443) by TCP",
+        "cp-1: it can't reach wk-1 (192.0.2.2:10250) by TCP",
+        "cp-2: it can't reach cp-1 (192.0.2.1:2380) by TCP",
+    ];
+    assert_refused(&mut bed, &parts);
+
+    bed.only = vec!["survey", "preflight"];
+    let mut members = bed.clone();
+    join(&mut members);
+    assert!(!members.apply().ok().calls.concat().contains("/10250"));
+    bed.settings["preflight"] = json!({ "ports": false });
+    bed.apply().ok();
+}
+
+/// What the call's own script prints here, for other arguments.
+fn run_here(call: &Call, arguments: &[String]) -> String {
+    let mut command = std::process::Command::new("sh");
+    let output = command.args(&call.argv[1..4]).args(arguments).envs(&call.env).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn the_real_script_finds_a_port_open_whether_or_not_something_listens() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    for (port, said) in [(listener.local_addr().unwrap().port(), "connected"), (closed.port(), "refused")] {
+        let mut bed = bed(json!({}));
+        bed.only = vec!["survey", "preflight"];
+        bed.on_label("try the other nodes' ports", move |call| {
+            let here = format!("127.0.0.1/{port}");
+            let printed = run_here(call, std::slice::from_ref(&here));
+            assert!(printed.starts_with(&here) && printed.contains(said), "{printed}");
+            Reply::out(printed.replace(&here, &call.argv[4]))
+        });
+        bed.apply().ok();
+    }
+}
+
+/// The real script and apt's own downloader read a repository in a folder. Only the signatures' first bytes count.
+#[test]
+fn a_signature_that_the_nodes_apt_would_refuse_stops_the_run_before_any_change() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = format!("file://{}", folder.path().display());
+    let sign = |start: &str| {
+        let signature = format!("-----BEGIN PGP SIGNATURE-----\n{start}\n=AAAA\n");
+        let text = format!("-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\nLabel: test\n{signature}");
+        std::fs::write(folder.path().join("InRelease"), text).unwrap();
+    };
+    let mut bed = bed(json!({ "apt": { "kubernetes": { "url": url } } }));
+    bed.only = vec!["survey", "preflight"];
+    bed.on_label("read the repository's signature", |call| Reply::out(run_here(call, &call.argv[4..])));
+    bed.node("wk-1").set("survey", "refuses-old-signatures");
+    // What can't be fetched is left to apt's update, which takes the source back.
+    bed.apply().ok();
+    for version_4 in ["\niQEzBAEBCAAd", "\nwsBzBAEBCAAd", "\niHUEARYKAB0W"] {
+        sign(version_4);
+        bed.apply().ok();
+    }
+    for version_3 in ["\niQEVAwUBAAAA", "\r\nwsBVAwUBAAAA", "Version: GnuPG v1\n\niD8DBQEAAAAA"] {
+        sign(version_3);
+        assert_refused(&mut bed, &["wk-1: its apt refuses file://", "`packages: bundle`"]);
+    }
+    bed.node("wk-1").write("/usr/bin/kubelet", "v1.33.4");
+    bed.apply().ok();
 }

@@ -223,7 +223,8 @@ fn a_proxy_and_changes_to_it_reach_apt_and_containerd() {
     bed.apply().ok();
     assert!(file(&mut bed, APT).contains("Acquire::https::Proxy \"http://proxy:3128\";"));
     assert!(file(&mut bed, APT).contains("Acquire::http::Proxy::192.0.2.1 \"DIRECT\";"));
-    let exempt = "NO_PROXY=.cluster.local,.svc,10.244.0.0/16,10.96.0.0/12,127.0.0.1,192.0.2.1,192.0.2.2,::1,localhost,test";
+    let exempt =
+        "NO_PROXY=.cluster.local,.svc,10.244.0.0/16,10.96.0.0/12,127.0.0.1,192.0.2.0/24,::1,localhost,test";
     assert!(file(&mut bed, UNIT).contains(exempt));
 
     join(&mut bed);

@@ -116,6 +116,16 @@ pub fn has_retired(kubernetes: Version, gate: &str) -> bool {
     ALL.iter().any(|release| release.minor <= kubernetes.minor && release.retired_gates.contains(&gate))
 }
 
+/// The API versions and kinds that this version's minor drops, and whose stored objects it can't convert.
+pub fn dropped_kinds(kubernetes: Version) -> &'static [(&'static str, &'static str)] {
+    match kubernetes.minor {
+        29 => &[("networking.k8s.io/v1alpha1", "ClusterCIDR")],
+        32 => &[("resource.k8s.io/v1alpha3", "PodSchedulingContext")],
+        37 => &[("scheduling.k8s.io/v1alpha2", "Workload"), ("scheduling.k8s.io/v1alpha2", "PodGroup")],
+        _ => &[],
+    }
+}
+
 /// The oldest etcd from which its makers support a rolling upgrade to this major and minor version.
 pub fn etcd_before(next: (u32, u32)) -> Option<Version> {
     match next {

@@ -5,7 +5,7 @@ mod diagnosis;
 mod guards;
 pub mod packets;
 pub mod policies;
-mod probe;
+pub(crate) mod probe;
 pub mod targets;
 
 use garboard_sdk::json::{items, text};

@@ -331,3 +331,50 @@ fn a_lone_etcd_that_a_cut_off_run_left_down_gets_its_old_manifest_back() {
     assert_eq!(milestones(&bed.apply().ok(), &[ETCD]).len(), 2);
     assert!(!bed.node("cp-1").exists(OLD_ETCD));
 }
+
+#[test]
+fn behind_a_proxy_a_new_node_restarts_no_other_or_is_refused() {
+    let mut bed = made_with(&["cp-1", "wk-1"], json!({ "proxy": { "http": "http://proxy:3128" } }));
+    bed.add_node("wk-2", ["worker"]);
+    let outcome = bed.apply().ok();
+    assert_eq!(
+        milestones(&outcome, &["restart containerd", "garboard-proxy.conf", "patches/"])
+            .iter()
+            .find(|it| !it.starts_with("wk-2")),
+        None
+    );
+    assert!(!outcome.reports.iter().any(|line| line.starts_with("disrupt")), "{:?}", outcome.reports);
+
+    bed.add_node("wk-3", ["worker"]).info.cluster_address = "198.51.100.7".into();
+    assert_refused(&mut bed, "apply", "Add a range such as 198.51.100.0/24 to `proxy.no_proxy`");
+    bed.settings["proxy"]["no_proxy"] = json!(["198.51.0.0/16"]);
+    bed.apply().ok();
+    assert!(bed.node("cp-1").text(API_SERVER).unwrap().contains("198.51.0.0/16"));
+    bed.apply().assert_unchanged();
+}
+
+#[test]
+fn nodes_that_a_live_control_plane_exempts_one_by_one_stay_so() {
+    let mut bed = made_with(&["cp-1", "wk-1"], json!({ "proxy": { "http": "http://proxy:3128" } }));
+    for node in bed.world.nodes.values_mut() {
+        for path in Vec::from_iter(node.files.keys().cloned()) {
+            if let Some(text) = node.text(&path).filter(|text| text.contains("192.0.2.0/24,")) {
+                node.write(&path, text.replace("192.0.2.0/24,", "192.0.2.1,192.0.2.2,"));
+            }
+        }
+    }
+    bed.plan("prepare").assert_unchanged();
+    bed.add_node("wk-2", ["worker"]);
+    assert_refused(&mut bed, "apply", "Add a range such as 192.0.2.0/24");
+}
+
+#[test]
+fn objects_that_the_next_minor_has_dropped_stop_an_upgrade() {
+    let mut bed = made_with(&["cp-1"], json!({ "version": "1.36.2" }));
+    bed.settings["version"] = "1.37.1".into();
+    let (version, metadata) = ("scheduling.k8s.io/v1alpha2", json!({ "namespace": "ml", "name": "train" }));
+    bed.world.cluster.insert(json!({ "apiVersion": version, "kind": "Workload", "metadata": metadata }));
+    assert_refused(&mut bed, "apply", "has no Workload of scheduling.k8s.io/v1alpha2");
+    bed.world.cluster.remove("Workload", "ml", "train");
+    bed.plan("apply").ok();
+}

@@ -177,7 +177,7 @@ fn patches(node: &FakeNode, ours: &Json, target: &str) -> Vec<Json> {
         .collect()
 }
 
-/// Patches are listed in the manifest, and of their effects only that on the probe's host is shown.
+/// Patches are listed in the manifest, and of their effects only those on the probe's host and on variables are shown.
 pub fn write_manifests(node: &mut FakeNode, ours: &Json, cluster: &Json, pods: &[(&str, &str)]) {
     let endpoint = ours.get("localAPIEndpoint").unwrap_or(&ours["controlPlane"]["localAPIEndpoint"]);
     let address = endpoint["advertiseAddress"].as_str().unwrap();
@@ -194,6 +194,9 @@ pub fn write_manifests(node: &mut FakeNode, ours: &Json, cluster: &Json, pods: &
         let host = "/spec/containers/0/livenessProbe/httpGet/host";
         if let Some(host) = patches.iter().find_map(|patch| patch.pointer(host)) {
             container["livenessProbe"]["httpGet"]["host"] = host.clone();
+        }
+        if let Some(variables) = patches.iter().find_map(|patch| patch.pointer("/spec/containers/0/env")) {
+            container["env"] = variables.clone();
         }
         let mut pod = json!({ "spec": { "containers": [container] }, "patches": patches });
         if let Some(Json::Array(volumes)) = cluster.pointer(&format!("{section}/extraVolumes")) {

@@ -7,6 +7,7 @@
 //! | `survey` | lines that go before the survey's own, and so win |
 //! | `stock containerd` | the version that the distribution offers |
 //! | `stale containerd` | the one that its lists have until an update |
+//! | `port ADDRESS/PORT` | what a connection from it prints, in place of a refusal |
 //! | `no dpkg` | true on another system |
 //! | `containerd-runs` | the config that the daemon last read |
 //!
@@ -84,6 +85,13 @@ fn looks(bed: &mut Bed) {
             std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64
                 + node.fact("clock").as_i64().unwrap_or(0),
         )
+    });
+    bed.on_label("try the other nodes' ports", |call| {
+        let targets = call.argv[4..].to_vec();
+        let node = call.node();
+        let line =
+            |target| format!("{target} {}\n", text(node, &format!("port {target}"), "Connection refused"));
+        Reply::out(targets.iter().map(line).collect::<String>())
     });
     on_look(bed, "look at the packages", common);
     bed.on_label("look at Kubernetes' programs", |call| {

@@ -36,12 +36,6 @@ fn keep_worker_from_dns(bed: &mut Bed) {
     }
 }
 
-#[track_caller]
-fn passes_with_a_warning(bed: &mut Bed) -> bool {
-    let reports = bed.run("check").assert_unchanged().reports;
-    reports.iter().any(|line| line.starts_with("warn: the network between nodes is NOT checked"))
-}
-
 fn ingress(selector: Json) -> Json {
     json!({ "podSelector": selector, "policyTypes": ["Ingress"] })
 }
@@ -63,14 +57,14 @@ fn a_policy_that_leaves_dns_open_hides_no_blocked_tunnel() {
         (CALICO_WIDE, json!({ "namespaceSelector": not_system, "types": ["Ingress", "Egress"] })),
     ] {
         let mut bed = with_policy(kind, &spec);
-        assert!(!passes_with_a_warning(&mut bed), "{spec}");
+        bed.run("check").assert_unchanged();
         keep_worker_from_dns(&mut bed);
         assert_fails(&mut bed, "check", "tunnel port is probably blocked");
     }
 }
 
 #[test]
-fn a_policy_that_keeps_nodes_from_dns_is_no_fault_and_the_gap_is_told() {
+fn a_policy_that_leaves_no_packet_to_send_fails_unless_the_gap_is_accepted() {
     let dns = json!({ "matchLabels": { "k8s:k8s-app": "kube-dns" } });
     for (kind, spec) in [
         (KUBERNETES, ingress(json!({}))),
@@ -81,8 +75,26 @@ fn a_policy_that_keeps_nodes_from_dns_is_no_fault_and_the_gap_is_told() {
     ] {
         let mut bed = with_policy(kind, &spec);
         keep_worker_from_dns(&mut bed);
-        assert!(passes_with_a_warning(&mut bed), "{spec}");
+        assert_fails(&mut bed, "check", "the network between nodes can't be checked");
+        bed.only = vec!["verify"];
+        assert_fails(&mut bed, "apply", "`--skip targets`");
+        (bed.only, bed.skip) = (Vec::new(), vec!["targets"]);
+        bed.run("check").assert_unchanged();
     }
+}
+
+#[test]
+fn a_labelled_pod_of_any_namespace_stands_in_where_policies_guard_all_others() {
+    let mut bed = with_policy(KUBERNETES, &ingress(json!({})));
+    bed.world.cluster.insert(json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": { "namespace": "shop", "name": "web", "labels": { "garboard/check-target": "" } },
+        "spec": { "nodeName": "wk-1" },
+        "status": { "podIPs": [{ "ip": OTHER_POD }], "conditions": [{ "type": "Ready", "status": "True" }] },
+    }));
+    bed.run("check").assert_unchanged();
+    bed.node("cp-1").set(&format!("reply from {OTHER_POD}"), "");
+    assert_fails(&mut bed, "check", "gets no answer from the pod web on wk-1");
 }
 
 #[test]
@@ -90,7 +102,7 @@ fn another_pod_stands_in_for_a_guarded_dns() {
     let mut bed = with_policy(KUBERNETES, &ingress(json!({ "matchLabels": { "k8s-app": "kube-dns" } })));
     add_pod_on_worker(&mut bed);
     bed.world.cluster.missing_kinds.extend([CILIUM.1, CILIUM_WIDE.1, CALICO_WIDE.1].map(String::from));
-    assert!(!passes_with_a_warning(&mut bed));
+    bed.run("check").assert_unchanged();
     bed.node("cp-1").set(&format!("reply from {OTHER_POD}"), "");
     assert_fails(&mut bed, "check", "gets no answer from the pod metrics on wk-1");
 }

@@ -1,5 +1,7 @@
 //! Debian and Ubuntu.
 
+use std::collections::BTreeSet;
+
 use garboard_sdk::{
     apt::{self, Key},
     syntax::is_word,
@@ -38,6 +40,7 @@ struct Apt<'a> {
     node: Node,
     apt: apt::Apt,
     settings: &'a PackageSettings,
+    proxy_variables: Vec<(String, String)>,
 }
 
 fn package_manager<'a>(
@@ -48,9 +51,10 @@ fn package_manager<'a>(
     let apt = apt::on(node).timeout(settings.timeout).lock_timeout(settings.lock_timeout);
     let apt = apt.before_adding(|node, names| ledger::add(node, "package", names));
     // apt and curl read these names in lower case.
-    let apt =
-        proxy.variables().into_iter().fold(apt, |apt, (name, value)| apt.env(name.to_lowercase(), value));
-    Box::new(Apt { node: node.clone(), apt, settings })
+    let proxy_variables: Vec<_> =
+        proxy.variables().into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
+    let apt = proxy_variables.iter().fold(apt, |apt, (name, value)| apt.env(name, value));
+    Box::new(Apt { node: node.clone(), apt, settings, proxy_variables })
 }
 
 impl Apt<'_> {
@@ -78,6 +82,21 @@ impl PackageManager for Apt<'_> {
         let candidate = policy.lines().find_map(|line| line.trim().strip_prefix("Candidate:"));
         // An epoch ends with a colon.
         Ok(candidate.and_then(|version| Version::among(version.rsplit(':').next()?)))
+    }
+
+    fn old_signature(&self, version: Version) -> Result<Option<String>> {
+        let (url, _) = locate(&self.settings.kubernetes, KUBERNETES, "", |url| fill(url, version.minor));
+        let look = Facts::command(&self.node, "read the repository's signature", sh!("apt_signature.sh"));
+        let look = self.proxy_variables.iter().fold(look, |look, (name, value)| look.env(name, value));
+        let printed = look.arg(format!("{url}/InRelease")).text()?;
+        let packet: Vec<u8> = printed.split_whitespace().filter_map(|byte| byte.parse().ok()).collect();
+        Ok((signature_version(&packet) == Some(3)).then(|| {
+            format!(
+                "its apt refuses {url}, whose signature has OpenPGP's old version 3; no other key fixes that. Install \
+                 from a bundle (`garboard run bundle`, with `packages: bundle`), or name a mirror that is signed \
+                 anew in `apt.kubernetes`"
+            )
+        }))
     }
 
     fn refresh(&self) -> Result<()> {
@@ -108,7 +127,6 @@ impl PackageManager for Apt<'_> {
 
     fn add_kubernetes_repository(&self, version: Version) -> Result<()> {
         let own = &self.settings.kubernetes;
-        let fill = |url: &str, minor: u32| url.replace("{minor}", &format!("1.{minor}"));
         let (url, mut key) = locate(own, KUBERNETES, "Release.key", |url| fill(url, version.minor));
         // One key signs all of upstream's minors. When its life is extended, ended minors keep the expired copy.
         if url == fill(KUBERNETES, version.minor) && own.key_url.is_none() && own.key_file.is_none() {
@@ -131,6 +149,23 @@ impl PackageManager for Apt<'_> {
     }
 }
 
+fn fill(url: &str, minor: u32) -> String {
+    url.replace("{minor}", &format!("1.{minor}"))
+}
+
+/// It follows the packet's tag and length, which have several forms (RFC 9580, 4.2).
+fn signature_version(packet: &[u8]) -> Option<u8> {
+    let header = match packet {
+        [0x8b, ..] => 1,
+        [0x88, ..] | [0xc2, 0..192, ..] => 2,
+        [0x89, ..] | [0xc2, 192..224, ..] => 3,
+        [0x8a, ..] => 5,
+        [0xc2, 255, ..] => 6,
+        _ => return None,
+    };
+    packet.get(header).copied()
+}
+
 /// A repository's URL and key. Unless the settings say otherwise, they are `upstream` and `key` below it.
 fn locate(own: &Repository, upstream: &str, key: &str, fill: impl Fn(&str) -> String) -> (String, Key) {
     let url = fill(own.url.as_deref().unwrap_or(upstream).trim_end_matches('/'));
@@ -142,7 +177,8 @@ fn proxy_config(proxy: &ProxyRules) -> String {
     let mut text = format!("{MARK}\n");
     for (scheme, url) in &proxy.urls {
         text += &format!("Acquire::{scheme}::Proxy \"{url}\";\n");
-        let hosts = proxy.exempt.iter().filter(|host| is_word(host, "-._"));
+        let hosts: BTreeSet<_> = proxy.exempt.iter().chain(&proxy.nodes).collect();
+        let hosts = hosts.into_iter().filter(|host| is_word(host, "-._"));
         text.extend(hosts.map(|host| format!("Acquire::{scheme}::Proxy::{host} \"DIRECT\";\n")));
     }
     text

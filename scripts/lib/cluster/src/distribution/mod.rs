@@ -13,7 +13,8 @@ pub struct Distribution {
     /// By the ID and the major VERSION_ID of os-release.
     pub includes: fn(&str, u32) -> bool,
     /// Shell that defines `packages NAME…` and `runtime_packages`, which print what
-    /// [`PackageManager::package`] reads (the latter nothing on another system), and `our_package_files MARK`, which prints paths.
+    /// [`PackageManager::package`] reads (the latter nothing on another system), `our_package_files MARK`, which prints paths,
+    /// and `signature_policy`, which may print [`REFUSES_OLD_SIGNATURES`].
     pub functions: &'static str,
     pub package_manager: for<'a> fn(&Node, &'a PackageSettings, &ProxyRules) -> Box<dyn PackageManager + 'a>,
     /// What messages call that.
@@ -38,11 +39,16 @@ pub struct Distribution {
     pub update_trust: &'static str,
 }
 
-/// Each method but `package` and `offered` is a change, so look first.
+/// A fact of the survey: the node takes no OpenPGP signature of version 3.
+pub const REFUSES_OLD_SIGNATURES: &str = "refuses-old-signatures";
+
+/// Each method but `package`, `offered` and `old_signature` is a change, so look first.
 pub trait PackageManager {
     fn package<'a>(&self, facts: &'a Facts, name: &str) -> Package<'a>;
     /// The version that an install would bring, by the lists that the node has.
     fn offered(&self, name: &str) -> Result<Option<Version>>;
+    /// The problem, if Kubernetes' repository for this version is seen to have a signature of version 3.
+    fn old_signature(&self, version: Version) -> Result<Option<String>>;
     /// Fetches those lists, once in a run.
     fn refresh(&self) -> Result<()>;
     /// Those in `replaced` go in the same step, and so only once the new ones are downloaded.

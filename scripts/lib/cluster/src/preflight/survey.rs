@@ -23,6 +23,8 @@ const CLUSTER_DEVICES: [&str; 9] =
 pub struct Survey {
     pub node: String,
     pub problems: Vec<String>,
+    /// It answers, and is in no cluster.
+    pub is_new: bool,
     pub machine_id: Option<String>,
     /// What its cluster address resolves to there.
     pub address: Option<IpAddr>,
@@ -80,6 +82,7 @@ pub fn take(machine: &Machine, wanted: &Requirements) -> Result<(Survey, Facts)>
             return Ok((survey, Facts::default()));
         }
     };
+    survey.is_new = !facts.has("joined");
     let now = i64::try_from(SystemTime::UNIX_EPOCH.elapsed()?.as_secs())?;
     survey.clock = facts.get("clock").parse().ok().map(|clock: i64| clock.saturating_sub(now));
     survey.machine_id = Some(facts.get("machine-id").to_owned()).filter(|id| !id.is_empty());

@@ -8,6 +8,7 @@ echo "machine-id $(cat /etc/machine-id 2>/dev/null)"
 [ ! -d /run/systemd/system ] || echo systemd
 [ ! -e /sys/fs/cgroup/cgroup.controllers ] || echo "controllers $(cat /sys/fs/cgroup/cgroup.controllers)"
 runtime_packages
+signature_policy
 ! has containerd || echo "containerd $(containerd --version)"
 ip -o address show 2>/dev/null | while read -r _ device _ address _; do echo "address $device ${address%/*}"; done
 getent ahosts "$1" 2>/dev/null | while read -r address _; do echo "resolved $address"; done

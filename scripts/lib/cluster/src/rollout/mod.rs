@@ -1,6 +1,7 @@
 //! Taking nodes out of service in turn: for an upgrade, a restart, a reboot or a removal.
 
 pub mod removal;
+pub mod removed_apis;
 pub mod round;
 pub mod skew;
 

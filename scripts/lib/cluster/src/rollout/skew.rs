@@ -5,7 +5,7 @@ use garboard_sdk::json::{items, text};
 use crate::prelude::*;
 
 /// How many minors a kubelet may be behind the API servers.
-const KUBELET_SKEW: u32 = 3;
+pub const KUBELET_SKEW: u32 = 3;
 
 /// Each by its Node, whether or not the inventory has that. A deleted Node's pods linger for a minute.
 pub fn api_servers() -> Result<Vec<(String, Version)>> {

@@ -43,7 +43,7 @@ pub enum Reply {
 }
 
 impl Reply {
-    fn parse(said: &str) -> Self {
+    pub fn parse(said: &str) -> Self {
         let has = |words: &[&str]| words.iter().any(|word| said.contains(word));
         match said.split_once("status=").and_then(|(_, status)| status.trim().parse().ok()) {
             Some(status) => Self::Answered(status),

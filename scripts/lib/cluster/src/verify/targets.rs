@@ -19,6 +19,8 @@ use crate::{
 };
 
 const KEY: &str = "verify/targets";
+/// With this label, the operator says that nodes may reach a pod, whatever its namespace and its policies.
+const TARGET_LABEL: &str = "garboard/check-target";
 pub(super) const NAMESPACE: &str = "kube-system";
 
 pub struct Subject<'a> {
@@ -35,7 +37,7 @@ pub(super) struct Targets {
     /// Every Node, if the network is ours.
     pub members: Vec<Member>,
     /// A few ready pods of kube-system, on different nodes, whose ingress no policy limits. Those of DNS go
-    /// first. Pods of other namespaces may be behind a mesh or a VPN.
+    /// first. Pods of other namespaces may be behind a mesh or a VPN, and so need [`TARGET_LABEL`].
     pub pods: Vec<Pod>,
     /// By node, the address of a ready pod of kube-system whose egress no policy limits.
     pub senders: BTreeMap<String, IpAddr>,
@@ -45,6 +47,8 @@ pub(super) struct Targets {
     pub dns_nodes: BTreeSet<String>,
     /// A policy may keep nodes away from DNS.
     pub is_dns_guarded: bool,
+    /// A policy has ruled out some pod.
+    pub is_any_guarded: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,10 +82,14 @@ pub fn pick(subject: &Subject) -> Result<()> {
     }
     let is_crossed = roles::chosen()?.iter().any(|node| packets::leave(&node.kubernetes_name(), &targets));
     if !is_crossed && inventory::nodes("all")?.len() > 1 {
-        report::warn(
-            "the network between nodes is NOT checked: no other node runs a pod of kube-system that is free of \
-             ingress policies. Run one there, or test the way between two of your own pods",
+        // Without policies, the cluster just has no pod there yet, which is no fault of an apply.
+        ensure!(
+            !targets.is_any_guarded && run::action() != "check",
+            "the network between nodes can't be checked: no other node runs a pod of kube-system that is free of \
+             ingress policies. Give the label {TARGET_LABEL} to a pod, of any namespace, that nodes may connect \
+             to; or accept the gap by `--skip targets`"
         );
+        report::note("no other node runs a pod of kube-system, so no packet goes between nodes");
     }
     state::this_run().set_json(KEY, &targets)
 }
@@ -97,10 +105,7 @@ impl Targets {
         let services = in_system("v1", "Service").labels("k8s-app=kube-dns").items()?;
         let dns = services.iter().find(|service| dns_port(service).is_some() && address(service).is_some());
         let mut listed = in_system("v1", "Pod").items()?;
-        listed.retain(|pod| {
-            json::condition(pod, "Ready")["status"] == "True"
-                && pod["metadata"]["deletionTimestamp"].is_null()
-        });
+        listed.retain(is_ready);
         if let Some(service) = dns.filter(|service| !listed.iter().any(|pod| selects(service, pod))) {
             let has_none = || format!("the Service {} has none", text(&service["metadata"]["name"]));
             return Ok(Look::NotYet(cloud::why_no_dns()?.unwrap_or_else(has_none)));
@@ -124,7 +129,7 @@ impl Targets {
         let mut found: Vec<_> = listed.iter().map(|object| (Pod::of(object, dns), object)).collect();
         found.sort_by_key(|(pod, _)| (pod.dns_port.is_none(), pod.node.clone()));
         let (mut pods, mut senders) = (Vec::<Pod>::new(), BTreeMap::new());
-        let (mut dns_nodes, mut is_dns_guarded) = (BTreeSet::new(), false);
+        let (mut dns_nodes, mut is_dns_guarded, mut is_any_guarded) = (BTreeSet::new(), false, false);
         for (pod, object) in found {
             let is_guarded = guards.limit_ingress(object);
             if let Some(&address) = pod.addresses.first().filter(|_| !guards.limit_egress(object)) {
@@ -134,10 +139,14 @@ impl Targets {
                 dns_nodes.insert(pod.node.clone());
                 is_dns_guarded |= is_guarded;
             }
-            // One more than a node sends to, since it passes over its own.
-            let has_room = pods.len() <= packets::DNS_PODS_EACH && pods.iter().all(|it| it.node != pod.node);
-            if has_room && !is_guarded {
-                pods.push(pod);
+            is_any_guarded |= is_guarded;
+            pods.extend((!is_guarded && has_room(&pods, &pod)).then_some(pod));
+        }
+        if pods.len() < 2 {
+            let labelled = kubectl::objects("v1", "Pod").labels(TARGET_LABEL).items()?;
+            for object in labelled.iter().filter(|it| is_ready(it) && it["spec"]["hostNetwork"] != true) {
+                let pod = Pod::of(object, None);
+                pods.extend(has_room(&pods, &pod).then_some(pod));
             }
         }
         let api = kubectl::objects("v1", "Service").namespace("default").name("kubernetes").get()?;
@@ -151,6 +160,7 @@ impl Targets {
             dns: dns.and_then(address),
             dns_nodes,
             is_dns_guarded,
+            is_any_guarded,
         }))
     }
 }
@@ -178,6 +188,15 @@ impl Pod {
             dns_port: target.map(number),
         }
     }
+}
+
+fn is_ready(pod: &Json) -> bool {
+    json::condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// There is room for one more than a node sends to, since it passes over its own.
+fn has_room(pods: &[Pod], pod: &Pod) -> bool {
+    pods.len() <= packets::DNS_PODS_EACH && pods.iter().all(|it| it.node != pod.node)
 }
 
 fn address(service: &Json) -> Option<IpAddr> {

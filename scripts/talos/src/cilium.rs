@@ -123,7 +123,7 @@ fn wait_for_nodes(settings: &Settings, needs_ready: bool) -> Result<()> {
 }
 
 /// Talos drops a hostname's domain, and a patch may set another name.
-fn is_object_of(node: &Node, object: &Json) -> bool {
+pub fn is_object_of(node: &Node, object: &Json) -> bool {
     let addresses = json::items(&object["status"]["addresses"]);
     object["metadata"]["name"] == node.kubernetes_name()
         || addresses.iter().any(|one| one["address"] == node.cluster_address)

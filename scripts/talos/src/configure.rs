@@ -3,7 +3,7 @@
 use garboard_sdk::prelude::*;
 
 use crate::{
-    Settings, configs, diff, health, skew,
+    Settings, configs, diff, drain, health, skew,
     talosctl::{self, Found},
     versions,
 };
@@ -75,6 +75,9 @@ fn converge(node: &Node, settings: &Settings, file: &File, config: &str) -> Resu
             ))?;
         }
         health::before_change(settings, node, &[])?;
+        if change.reboots {
+            drain::run(settings, node)?;
+        }
         if !reconfigure(node, settings, &apply, change.reboots)? {
             return Ok(());
         }

@@ -6,7 +6,7 @@ use garboard_cluster::version::Version;
 use garboard_sdk::{json::text, prelude::*};
 
 use crate::{
-    Settings, configure, etcd,
+    Settings, configure, drain, etcd,
     talosctl::{self, Found},
 };
 
@@ -56,9 +56,12 @@ pub fn before_change(settings: &Settings, node: &Node, unmade: &[String]) -> Res
 
 /// If the node has a change noted, from this run or an earlier one, waits until it has stayed as healthy as it
 /// was for `settle`. Talos goes on reporting the old pods as ready for a while, so one look proves nothing.
+/// A node that was drained then takes pods again.
 pub fn after_change(settings: &Settings, node: &Node, api_version: Option<Version>) -> Result<()> {
     let key = key(&run::stage(), node);
-    let Some(before) = state::durable().get_json::<Vec<String>>(&key)? else { return Ok(()) };
+    let Some(before) = state::durable().get_json::<Vec<String>>(&key)? else {
+        return drain::undo(settings, node);
+    };
     care::disrupt(node)?;
     let mut before: Faults = before.into_iter().map(|name| (name, String::new())).collect();
     if before.contains_key(SILENT) {
@@ -75,6 +78,7 @@ pub fn after_change(settings: &Settings, node: &Node, api_version: Option<Versio
     waited.map_err(|error| {
         advise(error, "The rollout stops here; correct or undo the change, and apply again")
     })?;
+    drain::undo(settings, node)?;
     state::durable().delete(&key)
 }
 

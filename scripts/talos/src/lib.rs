@@ -9,6 +9,7 @@ mod cilium_values;
 mod configs;
 mod configure;
 mod diff;
+mod drain;
 mod etcd;
 mod health;
 mod kubeconfig;
@@ -32,8 +33,8 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
     let nodes = inventory::nodes("all")?;
     // A node's wait for its turn counts towards its timeout.
     let turns = u32::try_from(nodes.len()).unwrap_or(u32::MAX);
-    let rollout =
-        health::longest_wait(settings).saturating_mul(turns).saturating_mul(2).saturating_add(mins(60));
+    let turn = health::longest_wait(settings).saturating_mul(2).saturating_add(settings.drain.timeout.0);
+    let rollout = turn.saturating_mul(turns).saturating_add(mins(60));
     let configure = |name, control_planes: bool, run: fn(&Node, &Settings) -> Result<()>| {
         let chosen = nodes.iter().filter(|node| node.is_control_plane() == control_planes);
         Stage::each(name, run).nodes(chosen.map(|node| &node.name)).timeout(rollout)
@@ -45,7 +46,7 @@ fn stages(settings: &Settings) -> Result<Vec<Stage>> {
         Some(Stage::once("variables", variables::run).summary("Bind the checkout, and write its variables")),
         is_rebuild().then_some(destroy),
         Some(Stage::once("terraform", vms::apply).summary("Make the VMs")),
-        Some(updates.summary("Update a live cluster's VMs, one at a time")),
+        Some(updates.timeout(rollout).summary("Update a live cluster's VMs, one at a time")),
         Some(Stage::once("terraform-rest", vms::apply_rest).summary("Apply what had to wait for those")),
         Some(Stage::once("secrets", bundle::run).summary("Make the cluster's secrets, once")),
         Some(Stage::once("configs", configs::run).summary("Generate each node's config")),

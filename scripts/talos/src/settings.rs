@@ -45,6 +45,9 @@ pub struct Settings {
     /// The CNI.
     #[serde(default)]
     pub cilium: Cilium,
+    /// How a node is drained before its VM is updated, or a config reboots it.
+    #[serde(default)]
+    pub drain: Drain,
     /// For each wait for a node, etcd, the API server or Cilium.
     #[serde(default = "timeout")]
     pub timeout: TimeSpan,
@@ -225,6 +228,25 @@ impl Default for Terraform {
             vm_resource: "proxmox_virtual_environment_vm.node".into(),
             rebuild_targets: Vec::new(),
         }
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Drain {
+    /// With `false`, a node restarts under its pods [true].
+    pub enabled: bool,
+    /// How long disruption budgets and the pods' ends are waited for [10m].
+    pub timeout: TimeSpan,
+    /// Pods with emptyDir volumes go too, and lose what is in them.
+    pub delete_local_data: bool,
+    /// Pods that no controller would make again go too.
+    pub delete_unmanaged: bool,
+}
+
+impl Default for Drain {
+    fn default() -> Self {
+        Self { enabled: true, timeout: mins(10).into(), delete_local_data: false, delete_unmanaged: false }
     }
 }
 

@@ -1,9 +1,9 @@
 //! Which versions may follow which. Talos checks that only in `upgrade-k8s`, and never for a config.
 
-use garboard_cluster::version::Version;
+use garboard_cluster::{releases, rollout::removed_apis, version::Version};
 use garboard_sdk::prelude::*;
 
-use crate::{Settings, configs, health, is_rebuild, talosctl};
+use crate::{Settings, configs, health, is_rebuild, kubeconfig, talosctl};
 
 pub const API_SERVER: &str = "kube-apiserver";
 pub const KUBELET: &str = "kubelet";
@@ -100,6 +100,14 @@ fn check_step(settings: &Settings, found: &[(Node, Version)], wanted: Version) -
              {version}. If that version never ran, put the old images back with `talosctl edit machineconfig`",
             node.name
         );
+    }
+    let is_new_minor =
+        found.iter().any(|(node, version)| node.is_control_plane() && version.minor < wanted.minor);
+    if is_new_minor && !releases::dropped_kinds(wanted).is_empty() {
+        let found = kubeconfig::connect(settings).and_then(|()| removed_apis::obstacles(wanted));
+        let problems =
+            found.with_context(|| format!("look for objects that Kubernetes {wanted} has dropped"))?;
+        ensure!(problems.is_empty(), Code::Invalid, "{}", problems.join("\n"));
     }
     Ok(())
 }

@@ -5,7 +5,7 @@
 use garboard_sdk::prelude::*;
 
 use crate::{
-    Settings, bundle, configs, health, is_rebuild,
+    Settings, bundle, configs, drain, health, is_rebuild,
     terraform::{self, Change},
 };
 
@@ -33,6 +33,11 @@ pub fn apply(settings: &Settings) -> Result<()> {
                 "an update may restart a VM, so the stage `{UPDATES_STAGE}` takes these one at a time: {}",
                 updated.join(", ")
             ));
+            // Without a talosconfig, each node is looked at in its turn.
+            if settings.file(configs::TALOSCONFIG).exists()? {
+                let due = nodes.iter().filter(|node| updated.contains(&node.name) && is_chosen(node));
+                all_problems(due.map(|node| drain::check(settings, node)))?;
+            }
             deferred = changes.to_vec();
         }
         Ok(deferred.is_empty())
@@ -64,7 +69,7 @@ pub fn update(node: &Node, settings: &Settings) -> Result<()> {
             refuse_updates(settings, changes, nodes.iter().filter(|other| other.name != node.name))?;
             ask_consent(settings, changes, &nodes)?;
             health::before_change(settings, node, &names(settings, &deferred, &nodes, &["create"]))?;
-            Ok(true)
+            drain::run(settings, node).map(|()| true)
         })?;
     }
     if run::is_plan() { Ok(()) } else { health::after_change(settings, node, None) }
@@ -85,9 +90,7 @@ pub fn apply_rest(settings: &Settings) -> Result<()> {
         Ok(left.is_empty())
     })?;
     // The VMs that `--nodes` left out keep their updates for a later run.
-    let chosen = run::chosen();
-    let is_chosen = |node: &&Node| chosen.as_ref().is_none_or(|names| names.contains(&node.name));
-    refuse_updates(settings, &left, nodes.iter().filter(is_chosen))?;
+    refuse_updates(settings, &left, nodes.iter().filter(|node| is_chosen(node)))?;
     left.retain(|change| {
         change.action != "update" || !nodes.iter().any(|node| is_vm_of(settings, change, node))
     });
@@ -99,6 +102,10 @@ pub fn apply_rest(settings: &Settings) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+fn is_chosen(node: &Node) -> bool {
+    run::chosen().is_none_or(|names| names.contains(&node.name))
 }
 
 fn deferred() -> Result<Vec<Change>> {

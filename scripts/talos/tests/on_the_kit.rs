@@ -525,9 +525,86 @@ fn taking_a_node_over_shows_the_diff_without_secrets_and_needs_consent() {
 fn vms_are_updated_one_at_a_time_wherever_that_is_cut() {
     let mut bed = converged();
     bed.world.nodes.values_mut().for_each(|node| node.set("stale vm", true));
+    add_pod(&mut bed, json!([]));
     bed.plan("apply").ok();
-    let changed = bed.sweep("apply").changed();
-    assert_eq!(changed.iter().filter(|change| change.contains("tofu apply")).count(), 3);
+    let outcome = bed.sweep("apply");
+    assert_eq!(
+        among(&outcome, &["evict", "tofu apply"]),
+        ["tofu apply", "tofu apply", "evict", "tofu apply"]
+    );
+    assert_eq!(cordoned(&bed), [""; 0]);
+}
+
+/// A ReplicaSet's, on wk-1.
+fn add_pod(bed: &mut Bed, volumes: Json) {
+    let owners = json!([{ "kind": "ReplicaSet", "name": "web", "controller": true }]);
+    bed.world.cluster.insert(json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": { "namespace": "shop", "name": "web-1", "ownerReferences": owners },
+        "spec": { "nodeName": "wk-1", "volumes": volumes },
+    }));
+}
+
+/// For each change that holds one of these texts, that text.
+fn among<'a>(outcome: &Outcome, texts: &[&'a str]) -> Vec<&'a str> {
+    let held = |change: &String| texts.iter().copied().find(|text| change.contains(text));
+    outcome.changed().iter().filter_map(held).collect()
+}
+
+fn cordoned(bed: &Bed) -> Vec<&str> {
+    let nodes = bed.world.cluster.all("Node").filter(|node| node["spec"]["unschedulable"] == true);
+    nodes.map(|node| text(&node["metadata"]["name"])).collect()
+}
+
+#[test]
+fn a_config_drains_its_node_only_if_it_reboots_it() {
+    for (diff, order) in [("is harmless", &["apply-config"][..]), ("reboots", &["evict", "apply-config"])] {
+        let mut bed = converged();
+        add_pod(&mut bed, json!([]));
+        bed.node("wk-1").set("config", "an older one");
+        bed.node("wk-1").set("long diff", diff);
+        assert_eq!(among(&bed.sweep("apply"), &["evict", "apply-config"]), order);
+        assert_eq!(cordoned(&bed), [""; 0]);
+    }
+}
+
+#[test]
+fn no_vm_is_updated_while_a_ready_node_could_not_be_drained() {
+    let mut bed = converged();
+    bed.world.nodes.values_mut().for_each(|node| node.set("stale vm", true));
+    add_pod(&mut bed, json!([{ "name": "cache", "emptyDir": {} }]));
+    let (mut allowed, mut unready, mut silent) = (bed.clone(), bed.clone(), bed.clone());
+    silent.world.cluster.unreachable = true;
+    for (bed, way_out) in [(&mut bed, "`drain.delete_local_data`"), (&mut silent, "`drain.enabled: false`")] {
+        let outcome = bed.apply();
+        assert!(outcome.failure().message.contains(way_out), "{}", outcome.failure());
+        assert_eq!((among(&outcome, &["tofu apply"]).len(), cordoned(bed).len()), (0, 0));
+    }
+    allowed.settings["drain"] = json!({ "delete_local_data": true });
+    bed.settings["drain"] = json!({ "enabled": false });
+    unready.world.cluster.get_mut("Node", "", "wk-1").unwrap()["status"] = json!({});
+    unready.skip = vec!["cilium"];
+    let counts =
+        [allowed, bed, unready].map(|mut bed| among(&bed.apply().ok(), &["evict", "tofu apply"]).len());
+    assert_eq!(counts, [4, 3, 3]);
+}
+
+#[test]
+fn objects_that_the_next_minor_has_dropped_stop_an_upgrade() {
+    let mut bed = bed();
+    bed.settings["image"]["version"] = "1.14.0".into();
+    bed.settings["cluster"]["kubernetes_version"] = "1.36.3".into();
+    bed.apply().ok();
+    bed.settings["cluster"]["kubernetes_version"] = "1.37.1".into();
+    let (version, metadata) = ("scheduling.k8s.io/v1alpha2", json!({ "namespace": "ml", "name": "train" }));
+    bed.world.cluster.insert(json!({ "apiVersion": version, "kind": "PodGroup", "metadata": metadata }));
+    assert_refused(&mut bed, "has no PodGroup of scheduling.k8s.io/v1alpha2");
+    for path in ["site/private/talosconfig", "site/private/kubeconfig"] {
+        bed.world.operator.files.remove(path);
+    }
+    assert_refused(&mut bed, "such as train; delete them first");
+    bed.world.cluster.missing_kinds.insert("PodGroup".into());
+    bed.apply().ok();
 }
 
 #[test]
@@ -543,11 +620,11 @@ fn a_vm_that_stays_down_stops_the_updates_and_nodes_narrows_them() {
     bed.node("cp-1").set("stale vm", "won't boot");
     for _ in 0..2 {
         assert!(bed.apply().failure().message.contains("cp-1 to be healthy"));
-        assert_eq!(stale(&bed), 1);
+        assert_eq!((stale(&bed), cordoned(&bed)), (1, vec!["cp-1"]));
     }
     bed.node("cp-1").unreachable = false;
     bed.apply().ok();
-    assert_eq!(stale(&bed), 0);
+    assert_eq!((stale(&bed), cordoned(&bed).len()), (0, 0));
 }
 
 #[test]

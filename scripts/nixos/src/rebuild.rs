@@ -54,7 +54,7 @@ fn switch(node: &Node, survey: &Survey, wanted: &System, settings: &Settings) ->
     node.settle(UNFINISHED)
 }
 
-/// Returns the node as it is afterwards, unless this is a plan.
+/// Returns the node as it is afterwards, unless this is a plan or the system has yet to be booted.
 fn rebuild(
     verb: &str,
     node: &Node,
@@ -71,7 +71,13 @@ fn rebuild(
         // Newer versions have other names for this and `--fast`, and still take these.
         .args((!survey.is_root()).then_some("--use-remote-sudo"))
         .args(settings.arguments.iter().chain(&settings.rebuild_arguments));
-    if command.with_ssh_options(node, "NIX_SSHOPTS").timeout(settings.timeout).run()?.is_withheld() {
+    let output = match command.with_ssh_options(node, "NIX_SSHOPTS").timeout(settings.timeout).run() {
+        Err(error) if has_other_init(&error) => {
+            return reboot::note_pending(node, "NixOS allows no switch to its new init").map(|()| None);
+        }
+        output => output?,
+    };
+    if output.is_withheld() {
         return Ok(None);
     }
     let after = Survey::of(node)?;
@@ -86,6 +92,13 @@ fn rebuild(
         wanted.path
     );
     Ok(Some(after))
+}
+
+/// The switch has then written the boot loader and activated nothing. Its status is 100, but so is that of a
+/// failed Nix build, and the older nixos-rebuild doesn't pass it on.
+fn has_other_init(error: &Error) -> bool {
+    let printed = error.details.as_ref().map(|details| json::text(&details["output"]));
+    printed.is_some_and(|text| text.contains("take effect until you reboot the system"))
 }
 
 fn report_unbooted(survey: &Survey) {

@@ -1,11 +1,10 @@
-//! Kubernetes' rule for a kubelet's version: not ahead of any API server, and at most three minors behind.
+//! Kubernetes' rule for a kubelet's version: not ahead of any API server, and not too far behind.
 
-use garboard_cluster::{sh, version::Version};
+use garboard_cluster::{rollout::skew::KUBELET_SKEW, sh, version::Version};
 use garboard_sdk::prelude::*;
 
 use crate::{Settings, kubelet, system::System};
 
-const MOST_BEHIND: u32 = 3;
 const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
 
 /// Refuses a system whose kubelet the cluster can't have. Returns a member's minor now and in that
@@ -35,8 +34,8 @@ pub fn check(node: &Node, wanted: &System, settings: &Settings) -> Result<Option
             version.minor
         );
         ensure!(
-            minor + MOST_BEHIND >= version.minor,
-            "{clash}; no kubelet may be more than {MOST_BEHIND} minors behind it. Raise it in the flake"
+            minor + KUBELET_SKEW >= version.minor,
+            "{clash}; no kubelet may be more than {KUBELET_SKEW} minors behind it. Raise it in the flake"
         );
     }
     Ok(running.map(|running| (running, minor)))

@@ -310,6 +310,28 @@ fn a_system_that_inhibits_a_switch_is_booted_and_the_running_one_is_kept_until_t
 }
 
 #[test]
+fn a_system_with_another_init_waits_for_a_reboot_and_is_not_tried_again() {
+    // The older nixos-rebuild ends with 1, whatever the switch did.
+    for status in [100, 1] {
+        let mut bed = bed(json!({}), &["wk-1"]);
+        let mut rebooted = bed.clone();
+        bed.on_program(["nixos-rebuild", "switch"], move |call| {
+            let (node, system) = target(call);
+            node.set("booting", system);
+            Reply::fail(status, "The new configuration\nwon't take effect until you reboot the system.\n")
+        });
+        let outcome = bed.apply();
+        assert_eq!((outcome.failure().code, rebuilds(&outcome.changed(), "switch")), (Code::Waiting, 1));
+        assert!(outcome.failure().message.contains("wk-1 must boot into its new system"));
+
+        rebooted.world = bed.world;
+        rebooted.node("wk-1").set("system", "/nix/store/wk-1");
+        rebooted.apply().ok();
+        rebooted.apply().assert_unchanged();
+    }
+}
+
+#[test]
 fn a_kernel_that_is_not_booted_yet_is_reported_by_every_run() {
     let mut bed = bed(json!({}), &["wk-1"]);
     bed.node("wk-1").set("survey", "unbooted kernel");

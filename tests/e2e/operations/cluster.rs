@@ -146,7 +146,7 @@ fn a_definition_and_a_namespace_go_last_and_with_consent() {
     let namespace = "---\n{ apiVersion: v1, kind: Namespace, metadata: { name: NS-more } }\n";
     let site = Site::new("ops-consent", APP);
     site.write("app.yaml", &(maps(&["a", "b"]) + &definition(&["v1"]) + toy + namespace));
-    site.converge();
+    site.run(&["apply"]).exits(0);
     site.write("app.yaml", &(maps(&["a", "b"]) + toy + namespace));
     site.run(&["apply"]).exits(0).says("is not pruned, since Toy ops-consent/top");
 
@@ -233,8 +233,8 @@ fn a_plan_shows_what_helm_would_make_of_the_objects() {
     };
     let created = ["ConfigMap dropped", "ConfigMap seen", "Deployment web", "Secret web"];
     assert_eq!(objects().0, created.map(|object| format!("create {object}")));
-    site.run(&["apply"]).exits(0).counts([1, 0, 0]);
-    site.run(&["apply"]).exits(0).counts([0, 1, 0]);
+    site.run(&["apply", "--json"]).exits(0).counts([1, 0, 0]);
+    site.run(&["apply", "--json"]).exits(0).counts([0, 1, 0]);
     site.run(&["plan", "--check"]).exits(0);
 
     site.project.edit("tag: one", "tag: two");
@@ -251,7 +251,7 @@ fn a_plan_shows_what_helm_would_make_of_the_objects() {
     site.project.edit("wait: false", "absent: true");
     assert_eq!(objects().0, created.map(|object| format!("delete {object}")));
     site.run(&["apply"]).exits(4).says("uninstall the Helm release ops-helm/web");
-    site.run(&["apply", "--yes"]).exits(0).counts([1, 0, 0]);
+    site.run(&["apply", "--yes", "--json"]).exits(0).counts([1, 0, 0]);
     site.run(&["plan", "--check"]).exits(0);
     assert_eq!(site.kubectl("get deployments,secrets -o name").trim(), "");
 }

@@ -47,19 +47,14 @@ pub fn add_to(environment: &mut Environment<'static>) {
     });
     let all = [
         Value::from_function(functions::range),
-        Value::from_function(functions::dict),
+        Value::from_function(dict),
         Value::from_function(functions::namespace),
     ];
     for (name, function) in FUNCTIONS.into_iter().zip(all) {
         environment.add_function(name, move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
             let arguments = arguments.into_values();
             arguments.iter().try_for_each(|argument| guards::readable(argument).map(drop))?;
-            let made = function.call(state, &arguments)?;
-            // Pairs may have brought keys that can't be read.
-            for (key, _) in guards::pairs(&made).unwrap_or_default() {
-                guards::readable_throughout(state, &key)?;
-            }
-            Ok(made)
+            function.call(state, &arguments)
         });
     }
 }
@@ -77,6 +72,22 @@ pub fn get(value: &Value, key: &Value, path: &str) -> Result<Value> {
         Some(name) => Missing::within(value, name, &format!("{path}.{name}")),
         None => Missing::because(format!("`{path}[{key}]` is not defined")),
     })
+}
+
+/// From maps, lists of pairs and named arguments.
+fn dict(state: &State, arguments: Rest<ValueOrKwargs>) -> Result<Value> {
+    let mut pairs = Vec::new();
+    for argument in arguments.into_values() {
+        if !guards::is_list(&argument) {
+            pairs.extend(guards::pairs(&argument)?);
+            continue;
+        }
+        for pair in guards::items(&argument)? {
+            let [key, value] = &guards::items(&pair)?[..] else { return Err(mistake("`dict` needs pairs")) };
+            pairs.push((guards::readable_throughout(state, key)?.clone(), value.clone()));
+        }
+    }
+    Ok(Editable::holding(Value::from_pairs(pairs)))
 }
 
 /// A sum refers to its lists, and must not change when one of them does.

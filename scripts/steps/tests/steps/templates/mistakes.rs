@@ -16,8 +16,8 @@ fn an_undefined_name_is_told_with_its_file_line_and_node() {
     let expected =
         "templates/app.j2:6, on db-1.example.com: `heap_sise` is not defined; did you mean `heap_size`?";
     assert_eq!(lab().file(template).unwrap_err().message, expected);
-    let expected = "line 2, `b {{ nope }}`, on db-1.example.com: `nope` is not defined";
-    assert_eq!(lab().run("text", "a\nb {{ nope }}").unwrap_err().message, expected);
+    let expected = "line 2, `b {{ what }}`, on db-1.example.com: `what` is not defined";
+    assert_eq!(lab().run("text", "a\nb {{ what }}").unwrap_err().message, expected);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod encodings;
 mod json;
 mod lists;
 mod maps;
+mod numbers;
 mod patterns;
 mod table;
 mod text;
@@ -20,7 +21,7 @@ use super::{guards, sealed};
 
 pub fn add_to(environment: &mut Environment<'static>) {
     let own = [text::FILTERS, encodings::FILTERS, json::FILTERS, yaml::FILTERS, patterns::FILTERS];
-    let own = own.into_iter().chain([lists::FILTERS, maps::FILTERS, conditions::FILTERS]);
+    let own = own.into_iter().chain([numbers::FILTERS, lists::FILTERS, maps::FILTERS, conditions::FILTERS]);
     for (name, needs, filter) in own.flat_map(callable).chain(of_minijinja()) {
         environment.add_filter(name, move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
             call(state, name, needs, &filter, &arguments.into_values())
@@ -52,10 +53,8 @@ fn of_minijinja() -> Vec<Callable> {
         ("capitalize", Content, Value::from_function(jinja::capitalize)),
         ("count", Shape, Value::from_function(jinja::length)),
         ("first", Shape, Value::from_function(jinja::first)),
-        ("float", Content, Value::from_function(jinja::float)),
         ("format", Content, Value::from_function(jinja::format)),
         ("groupby", Keys, Value::from_function(jinja::groupby)),
-        ("int", Content, Value::from_function(jinja::int)),
         ("items", Shape, Value::from_function(jinja::items)),
         ("last", Shape, Value::from_function(jinja::last)),
         ("length", Shape, Value::from_function(jinja::length)),

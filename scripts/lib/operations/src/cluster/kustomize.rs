@@ -60,10 +60,7 @@ pub fn manifests(Kustomize { path, namespace, ignore_fields, .. }: &Kustomize) -
 
 /// Cuts kustomize's complaint off where it may begin to quote a Secret.
 fn without_quotes(mut error: Error) -> Error {
-    const NO_SUCH_PROGRAM: i32 = 127;
-    let is_its_own =
-        |details: &&mut Json| details["output"].is_string() && details["status"] != NO_SUCH_PROGRAM;
-    let Some(details) = error.details.as_mut().filter(is_its_own) else { return error };
+    let Some(details) = error.details.as_mut().filter(|it| it["output"].is_string()) else { return error };
     let output = text(&details["output"]);
     let complaint = output.find("Error: ").and_then(|start| output.get(start..)).unwrap_or_default();
     let end = QUOTES.iter().filter_map(|start| complaint.find(start)).min();

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import external_etcd, first_day, nixos, power, power_cuts, recovery, rollouts, selinux, subnets, tailscale
+from . import external_etcd, first_day, nixos, power, power_cuts, recovery, roles, rollouts, selinux, subnets, tailscale
 from .site import Site, Start
 from .small import SmallSite
 from .states import BARE, PREPARED
@@ -66,6 +66,7 @@ CLUSTER_SCENARIOS = [
     Scenario(system_operations, {BARE: ["wk-1"]}),
     Scenario(dnf, {BARE: ["wk-1"]}),
     Scenario(tailscale.tailscale, {BARE: ["wk-1"]}),
+    Scenario(roles.roles, {BARE: ["cp-1", "wk-1"]}),
 ]
 SMALL_SCENARIOS = [on_small_guest(selinux.selinux), on_small_guest(power_cuts.power_cuts)]
 BY_HAND = Scenario(first_day.by_hand, {BARE: ["cp-3"]}, makes="by-hand")

@@ -3,6 +3,7 @@
 mod cluster;
 mod files;
 mod languages;
+mod roles;
 mod steps;
 mod system;
 mod templates;

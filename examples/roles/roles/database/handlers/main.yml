@@ -1,0 +1,4 @@
+- name: Restart Redis
+  ansible.builtin.systemd_service:
+    name: redis-server
+    state: restarted

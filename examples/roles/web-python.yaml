@@ -1,0 +1,6 @@
+name: web-python
+inventory: hosts.ini
+workflows:
+  - use: ./web-python
+    nodes: web
+    allow: requested

@@ -22,7 +22,7 @@ impl OperatorMachine for ThisMachine {
     }
 
     fn canonicalize(&self, path: &Path) -> Option<PathBuf> {
-        path.canonicalize().ok()
+        if is_direct(path) { Some(path.components().collect()) } else { path.canonicalize().ok() }
     }
 
     fn read_link(&self, path: &Path) -> Option<PathBuf> {
@@ -36,4 +36,20 @@ impl OperatorMachine for ThisMachine {
     fn home_folder(&self) -> Option<PathBuf> {
         std::env::home_dir()
     }
+}
+
+/// Whether the path exists, and has no symlink or `..` in it. That takes one lookup, where resolving takes one for
+/// each folder above it.
+#[cfg(target_os = "linux")]
+fn is_direct(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    path.is_absolute()
+        && path.components().all(|step| step != std::path::Component::ParentDir)
+        && openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+            .is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_direct(_: &Path) -> bool {
+    false
 }

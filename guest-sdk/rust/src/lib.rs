@@ -58,6 +58,7 @@ pub mod json;
 pub mod kubectl;
 mod node;
 pub mod operations;
+pub mod ops;
 mod output;
 pub mod process;
 pub mod report;

@@ -75,6 +75,23 @@ static bool say_names(const char *functions, objects it) {
     return true;
 }
 
+static bool sets(void) {
+    manifests printed = manifests_of("");
+    gb_list echo = GB_LIST("echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
+    GB(kubectl_method_manifests_add_output)(printed, gb_string("echo"),
+                                            gb_open_command((gb_command){.node = "n1", .observe = echo}));
+    GB(kubectl_list_json_t) identities;
+    workflow_string_t applied;
+    const gb_json *first, *set;
+    GB_TRY(GB(kubectl_method_manifests_preview)(printed, printed, &gb_error));
+    GB_TRY(GB(kubectl_method_manifests_identities)(printed, &identities, &gb_error));
+    GB_TRY(GB(kubectl_method_manifests_apply_as)(manifests_of(""), gb_string("none"), &applied, &gb_error));
+    GB_TRY(gb_parse(GB_COPY(identities.ptr[0]), &first) && gb_parse(GB_COPY(applied), &set));
+    SAY("manifests.add-output manifests.identities manifests.preview manifests.apply-as", "%s %s",
+        gb_text_at(first, "/name"), gb_text_at(set, "/count"));
+    return true;
+}
+
 static bool config_maps(void) {
     bool one, two, three;
     GB_TRY(apply(red_map("a"), &one) && apply(red_map("a"), &two) && apply(red_map("b"), &three));
@@ -87,7 +104,7 @@ static bool config_maps(void) {
     GB(kubectl_method_manifests_add)(bad, gb_string("bad.yaml"), gb_plain("["));
     SAY("manifests.add manifests.add-local manifests.ignore-field", "%s %s", truth(one),
         code(apply(bad, &two)));
-    GB_TRY(sets(node));
+    GB_TRY(sets());
 
     objects a = objects_of("ConfigMap", "a");
     const char *blue = "{\"data\": {\"colour\": \"blue\"}}";
@@ -116,24 +133,8 @@ static bool config_maps(void) {
     return true;
 }
 
-static bool sets(const char *node) {
-    manifests printed = manifests_of("");
-    gb_list echo = GB_LIST("echo", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
-    GB(kubectl_method_manifests_add_output)(printed, gb_string("echo"),
-                                            gb_open_command((gb_command){.node = node, .observe = echo}));
-    GB(kubectl_list_json_t) identities;
-    workflow_string_t applied;
-    const gb_json *first, *set;
-    GB_TRY(GB(kubectl_method_manifests_preview)(printed, printed, &gb_error));
-    GB_TRY(GB(kubectl_method_manifests_identities)(printed, &identities, &gb_error));
-    GB_TRY(GB(kubectl_method_manifests_apply_as)(manifests_of(""), gb_string("none"), &applied, &gb_error));
-    GB_TRY(gb_parse(GB_COPY(identities.ptr[0]), &first) && gb_parse(GB_COPY(applied), &set));
-    SAY("manifests.add-output manifests.identities manifests.preview manifests.apply-as", "%s %s",
-        gb_text_at(first, "/name"), gb_text_at(set, "/count"));
-    return true;
-}
-
 bool kubectl(const char *node) {
+    (void)node;
     bool changed;
     GB_TRY(connections());
     const char *own =

@@ -94,9 +94,7 @@ fn unknown_names<'a>(
 fn templates_parse(Listed { work, .. }: &Listed) -> Result<()> {
     for (pointer, path) in work.shape().locals("template", &work.written.clone().into()) {
         if exists(&path) {
-            let parsed =
-                File::local(&path).read_existing_text().and_then(|text| template::check_syntax(&text, false));
-            parsed.context(&path).map_err(|error| work.locate(render::at(&pointer)(error)))?;
+            template::check_file(&path).map_err(|error| work.locate(render::at(&pointer)(error)))?;
         }
     }
     Ok(())

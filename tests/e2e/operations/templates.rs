@@ -55,6 +55,8 @@ fn hide_diff_hides_all_of_a_template_and_a_secret_alone_has_no_diff() {
 fn a_mistake_is_found_before_any_change_though_facts_and_secrets_come_before_it() {
     let project = project("{{ facts.hostname }} {{ pin | b64encode }}\n{{ prot }}\n");
     project.run(&["apply"]).exits(2).says("app.j2:2, on here: `prot` is not defined; did you mean `port`?");
+    project.write("app.j2", "one\r\n{%\u{a0}if true %}\r\n");
+    project.run(&["apply"]).exits(2).says("app.j2:2: syntax error").says("no-break space");
     assert!(!project.has("first"));
 }
 

@@ -91,7 +91,10 @@ pub fn iterable(value: &Value) -> Result<&Value> {
 
 /// A list's items, a map's keys or a text's characters.
 pub fn items(value: &Value) -> Result<Vec<Value>> {
-    iterable(value)?.try_iter()?.checked().collect()
+    if iterable(value)?.len() > Some(limits::LIST_ITEMS) {
+        return Err(mistake(format!("a list may have {} items", limits::LIST_ITEMS)));
+    }
+    value.try_iter()?.checked().collect()
 }
 
 pub type Pairs = Vec<(Value, Value)>;

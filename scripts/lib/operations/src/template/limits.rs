@@ -8,6 +8,7 @@ pub const STEPS: u64 = 2_000_000;
 pub const RECURSION: usize = 200;
 /// The names that one rendering may include, import or extend.
 pub const INCLUDES: usize = 100;
+pub const LIST_ITEMS: usize = 1_000_000;
 /// Of lists and maps.
 pub const DATA_DEPTH: usize = 64;
 /// Of vars that are rendered from other vars.

@@ -40,8 +40,9 @@ pub fn read(path: &str) -> garboard_sdk::Result<Option<String>> {
     let most = limits::TEMPLATE_BYTES;
     ensure!(bytes.len() <= most, Code::Invalid, "{path} is larger than the {} MiB of a template", most >> 20);
     let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    let text =
-        text.ok_or_else(|| Code::Invalid.with(format!("{path} is not UTF-8 text; save it as UTF-8")))?;
+    let text = text.ok_or_else(|| {
+        Code::Invalid.with(format!("{path} is not UTF-8 text, or has a NUL; save it as UTF-8"))
+    })?;
     Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")))
 }
 
@@ -75,7 +76,12 @@ impl<'a> Source<'a> {
 
     /// For an error of `rewritten`.
     pub fn refusal(self, error: &minijinja::Error) -> garboard_sdk::Error {
-        explain(error).context(self.place(error.line()))
+        let mut refusal = explain(error).context(self.place(error.line()));
+        let line = error.line().and_then(|number| self.text().lines().nth(number - 1));
+        if line.is_some_and(|line| line.contains('\u{a0}')) {
+            refusal.message += "; the line has a no-break space, which a tag can't have";
+        }
+        refusal
     }
 
     /// Ansible gives the result at least as many newlines at its end as the template has, unless it printed nothing.

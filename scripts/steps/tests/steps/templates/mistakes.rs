@@ -109,6 +109,7 @@ fn what_is_past_a_limit_is_refused() {
         ("{{ 'x' * 9999999999 }}".into(), "app.j2:1"),
         ("{% for _ in range(9) %}{{ 'x' * 1000000 }}{% endfor %}".into(), "8 MiB"),
         ("{{ 'a\\nb' | indent(99999999) }}".into(), "a number from 0"),
+        ("{{ ([1] * 2000000) | list }}".into(), "1000000 items"),
         (doubling("'x'", "n.x ~ n.x"), "8 MiB"),
         (doubling("1", "[n.x]"), "nest more than 64 deep"),
         ("{% set l = [] %}{% do l.append(l) %}{{ l }}".into(), "nest more than 64 deep"),

@@ -105,8 +105,8 @@ fn a_converged_member_takes_few_round_trips_and_ignores_a_new_node() {
     add_bundle(&mut bed, "1.33.4");
     bed.apply().ok();
     join(&mut bed);
-    let trips = bed.apply().assert_unchanged().round_trips;
-    assert!(trips["wk-1"] <= 14, "{trips:?}");
+    let outcome = bed.apply().assert_unchanged();
+    assert!(outcome.round_trips["wk-1"] <= 14, "{:?}: {:#?}", outcome.round_trips, outcome.calls);
     bed.add_node("wk-2", ["worker"]);
     assert!(bed.apply().ok().changed().iter().all(|change| change.starts_with("wk-2: ")));
 }

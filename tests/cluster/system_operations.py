@@ -141,7 +141,10 @@ def changes(steps: Steps) -> None:
 def refusals(steps: Steps) -> None:
     steps.refuse_step({"packages": "bed-app", "sudo": False}, "sudo: true")
     steps.refuse_step({"packages": {"names": "bed-app=1.0", "hold": True}}, "allow_downgrade")
+    steps.refuse_step({"packages": {"names": "bed-lib", "absent": True}}, "a held package")
+    steps.guest.sh("apt-mark unhold bed-app")
     steps.refuse_step({"packages": {"names": "bed-lib", "absent": True}}, "would take bed-app along")
+    steps.guest.sh("apt-mark hold bed-app")
     steps.refuse_step({"service": {"name": "bed-ap", "state": "running"}}, "no unit")
     steps.refuse_step({"user": {"name": "ops", "shell": "/bin/bsah"}}, "allow_lockout")
     steps.refuse_step({"user": {"name": "app", "password": {"secret": "password"}}}, "not a hash")

@@ -178,7 +178,10 @@ pub(super) fn planned_home_key(node: &Node, user: &str) -> String {
 fn foresee(call: &Call, user: &User, old: Option<Account>, facts: &Facts) -> Result<UserState> {
     let usual_home = || format!("{}/{}", facts.get("homes"), user.name);
     let home = user.home.clone().or(old.as_ref().map(|old| old.home.clone())).unwrap_or_else(usual_home);
-    state::this_run().set(&planned_home_key(call.node()?, &user.name), &home)?;
+    // A home that is to move still has its files at the old place.
+    if old.is_none() || !user.move_home {
+        state::this_run().set(&planned_home_key(call.node()?, &user.name), &home)?;
+    }
     let gid = match &user.group {
         Some(name) => group(facts, name).map(|(_, gid)| gid),
         None => old.as_ref().map(|old| old.gid),
@@ -283,7 +286,7 @@ fn modify(call: &Call, user: &User, old: &Account, facts: &Facts) -> Result<Vec<
             .push(Change { command: command.label(format!("{}: {}", user.name, words.join(", "))), danger });
     }
     if user.create_home.unwrap_or(user.home.is_some()) && !moves && !facts.has("home-exists") {
-        let command = call.change(["sh", "-c", include_str!("make_home.sh"), "sh", &user.name, home])?;
+        let command = call.change(["mkhomedir_helper", &user.name, "0077"])?;
         changes.push(Change { command: command.label(format!("{}: make {home}", user.name)), danger: None });
     }
     Ok(changes)

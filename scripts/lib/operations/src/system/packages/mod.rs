@@ -209,7 +209,14 @@ fn describe_removal(
     changing: &[&Package],
 ) -> Result<String> {
     let going = names(changing.iter().copied());
-    let others = if going.is_empty() { Vec::new() } else { manager.dependents(call, &going)? };
+    let others = match (!going.is_empty()).then(|| manager.dependents(call, &going)).transpose() {
+        Err(error) if error.code == Code::Exited => {
+            let why = format!("{} can't be removed, as when a held package needs it", going.join(", "));
+            refuse_unless_planning(why).map_err(|refusal| error.context(refusal))?;
+            Vec::new()
+        }
+        found => found?.unwrap_or_default(),
+    };
     let (going, others) = (going.join(", "), others.join(", "));
     if others.is_empty() {
         return Ok(format!("remove {going}"));

@@ -36,6 +36,9 @@ pub static DEBIAN: Distribution = Distribution {
 
 const KUBERNETES: &str = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb";
 
+/// Owed while any source is being added, so that a converged node is asked only once.
+const ADDING: &str = "confirm-apt-source";
+
 struct Apt<'a> {
     node: Node,
     apt: apt::Apt,
@@ -59,8 +62,10 @@ fn package_manager<'a>(
 
 impl Apt<'_> {
     fn add_source(&self, source: &apt::Source, key: &Key) -> Result<()> {
+        self.node.owe(ADDING)?;
         self.apt.add_source(source, key)?;
-        self.apt.update()
+        self.apt.update()?;
+        self.node.settle(ADDING)
     }
 }
 
@@ -122,7 +127,7 @@ impl PackageManager for Apt<'_> {
     }
 
     fn confirm_repositories(&self) -> Result<()> {
-        self.apt.confirm_sources(&["kubernetes", "docker"])
+        self.node.if_owed(ADDING, || self.apt.confirm_sources(&["kubernetes", "docker"])).map(drop)
     }
 
     fn add_kubernetes_repository(&self, version: Version) -> Result<()> {

@@ -84,7 +84,7 @@ impl Apt {
     pub fn add_source(&self, source: &Source, key: &Key) -> Result<()> {
         source.check()?;
         state::this_run().delete(&self.fresh_key())?;
-        let is_ours = !self.is_listed_elsewhere(source, None)?;
+        let is_ours = !self.is_listed_elsewhere(source, &[])?;
         self.write_source(source, key, is_ours)?;
         self.note_added(source, is_ours)
     }
@@ -94,8 +94,17 @@ impl Apt {
     pub fn converge_source(&self, source: &Source, key: &Key) -> Result<bool> {
         source.check()?;
         let suite = Some(source.suite.as_str()).filter(|suite| !suite.ends_with('/'));
-        let is_ours = !self.is_listed_elsewhere(source, suite)?;
+        let release = Vec::from_iter(suite.map(|suite| format!("Release: {suite}")));
+        let is_ours = !self.is_listed_elsewhere(source, &release)?;
         if !is_ours {
+            for component in source.components.iter().flat_map(|names| names.split_whitespace()) {
+                let filters = [&release[..], &[format!("Component: {component}")]].concat();
+                ensure!(
+                    self.is_listed_elsewhere(source, &filters)?,
+                    "another file below /etc/apt lists {} without `{component}`; add it there, as by `line`",
+                    source.url
+                );
+            }
             report::note(format!(
                 "the node lists {} in another file below /etc/apt, which stands",
                 source.url
@@ -216,10 +225,10 @@ impl Apt {
     }
 
     /// apt is asked, since a source may be commented out or disabled.
-    fn is_listed_elsewhere(&self, source: &Source, suite: Option<&str>) -> Result<bool> {
+    fn is_listed_elsewhere(&self, source: &Source, filters: &[String]) -> Result<bool> {
         let (url, ours) = (source.bare_url(), list_path(&source.name));
         let ask = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(SOURCESENTRY)"];
-        let ask = self.node.observe(ask).args(suite.map(|suite| format!("Release: {suite}")));
+        let ask = self.node.observe(ask).args(filters);
         let output = ask.sudo().env("LC_ALL", "C").output()?;
         // As apt spells it.
         let uri = format!("{}/", url.replacen(":///", ":/", 1));

@@ -185,3 +185,30 @@ fn the_owner_is_the_one_asked_for_and_never_the_archives_needs_root() {
     );
     assert_eq!(mode_of(lab.site.path("node", "roots/bin/tool")), 0o755);
 }
+
+#[test]
+fn archives_that_share_a_name_converge_in_one_folder() {
+    let lab = Lab::new(&TOOLS);
+    let release =
+        |tool, version| tar(&[(EntryType::Regular, "LICENSE", tool), (EntryType::Regular, tool, version)]);
+    lab.site.project.write("b", release("b-tool", "1"));
+    lab.set(json!([{ "for_each": ["a", "b"], "unpack": { "source": { "render": "{{ item }}" }, "path": "bin" } }]));
+    for version in ["1", "2", "1"] {
+        lab.site.project.write("a", release("a", version));
+        lab.converge();
+        for bin in lab.paths("bin") {
+            let read = |name| fs::read_to_string(bin.join(name)).unwrap();
+            assert_eq!([read("a"), read("LICENSE")], [version, "b-tool"]);
+        }
+    }
+}
+
+#[test]
+fn a_hard_link_through_a_symlink_changes_no_mode_outside() {
+    let lab = with_archive(&TOOLS);
+    lab.paths("outside/program").iter().for_each(|path| put_with_mode(path, 0o775, ""));
+    let members = [(EntryType::Symlink, "s", "../../../outside"), (EntryType::Link, "h", "s/program")];
+    lab.site.project.write("archive", tar(&members));
+    assert_eq!(lab.run("apply").exits(1).tasks("failed").len(), TOOLS.len());
+    lab.paths("outside/program").iter().for_each(|path| assert_eq!(mode_of(path), 0o775));
+}

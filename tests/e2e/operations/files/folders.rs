@@ -135,7 +135,37 @@ fn prune_is_refused_for_a_home_and_for_a_source_that_is_missing_or_empty() {
         &["{ name: s, folder: { path: site, source: site/built, prune: true } }"],
     );
     local.write("site/built/index.html", "");
-    local.run(&["apply"]).exits(1).says("holds its own source");
+    symlink("site/built", local.path("latest")).unwrap();
+    local.write("other/file", "");
+    for (old, source) in [
+        ("site/built", "site/built"),
+        ("site/built", "other/../site/built"),
+        ("other/../site/built", "latest"),
+    ] {
+        local.edit(old, source);
+        local.run(&["apply"]).exits(1).says("holds its own source");
+    }
+    refused(
+        json!([{ "folder": { "path": "home/site/.", "absent": true, "recursive": true } }]),
+        "name the folder itself",
+    );
+}
+
+#[test]
+fn what_is_private_stays_so_behind_a_symlink() {
+    let lab = Lab::new(&["gnu"]);
+    let project = &lab.site.project;
+    put_with_mode(project.path("closed/file"), 0o600, "a-private-line-of-text\n");
+    chmod(project.path("closed"), 0o700);
+    symlink("closed", project.path("to-folder")).unwrap();
+    symlink("closed/file", project.path("to-file")).unwrap();
+    lab.set(json!([
+        { "folder": { "path": "site", "source": "to-folder" } },
+        { "file": { "path": "copy", "source": "to-file", "validate": "cat %s; false" } },
+    ]));
+    lab.run("plan").never_says("a-private-line");
+    lab.run("apply").exits(1).never_says("a-private-line");
+    assert_eq!(mode_of(lab.site.path("gnu", "site")), 0o700);
 }
 
 #[test]

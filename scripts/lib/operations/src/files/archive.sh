@@ -58,11 +58,13 @@ decompress() {
 }
 
 check_tree() {
-    chmod -R u+rX,go-w,a-s tree && find tree -type d -exec chmod u+w {} + || exit
+    # Until the hard links are counted, a file may also be one outside, so only folders are changed.
+    find tree -type d ! -perm -700 -exec chmod u+rwx {} \; || exit
     [ -z "$(find tree ! -type f ! -type d ! -type l)" ] || refuse 'it holds a device, a pipe or a socket'
     # A file with more names than the tree has for it is also somewhere else.
     find tree ! -type d -links +1 -exec stat -c '%i %h' {} + >linked || exit
     sort linked | uniq -c | awk '$1 != $3 { exit 1 }' || refuse 'a hard link in it leads out of its folder'
+    chmod -R u+rX,go-w,a-s tree || exit
 }
 
 # Makes the content of the folders at the top of the tree the tree. All else at its top goes.

@@ -1,6 +1,6 @@
 //! A file that gets new content, and the command that must accept it first.
 
-use garboard_sdk::script;
+use garboard_sdk::{Metadata, script};
 
 use super::{
     attributes::{Attributes, denies_others},
@@ -33,15 +33,17 @@ impl Destination<'_> {
         Ok(if self.hide_diff { file.hide_diff() } else { file })
     }
 
-    /// Runs `validate`, if there is one. `other_modes` are those of the file as it is, and of its source.
+    /// Runs `validate`, if there is one. `others` are the file as it is, and its source.
     pub fn accept(
         &self,
         call: &Call,
         content: &Value,
-        other_modes: impl IntoIterator<Item = u32>,
+        others: impl IntoIterator<Item = Metadata>,
     ) -> Result<()> {
         let (Some(validate), path) = (self.validate, self.path) else { return Ok(()) };
-        let mut modes = other_modes.into_iter().chain(self.attributes.mode.map(u32::from));
+        // A symlink's own mode says nothing of the file that it leads to.
+        let modes = others.into_iter().map(|other| if other.target.is_some() { 0o600 } else { other.mode });
+        let mut modes = modes.chain(self.attributes.mode.map(u32::from));
         let is_private = self.hide_diff || !self.show_diff && modes.any(denies_others);
         // A recording of the plan would keep the command's input.
         if is_private && run::is_plan() {

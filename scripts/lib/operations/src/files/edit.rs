@@ -113,11 +113,12 @@ pub fn converge(
     }
 
     // Named, since the host would otherwise close a file in which it sees a secret.
-    let old_mode = file.stat()?.filter(|old| old.kind == FileKind::File).map(|old| old.mode);
+    let found = file.stat()?;
+    let old_mode = found.as_ref().filter(|old| old.kind == FileKind::File).map(|old| old.mode);
     destination.attributes.mode = destination.attributes.mode.or(old_mode.map(Mode));
     let new = Value::from(new);
     if is_edited {
-        destination.accept(call, &new, old_mode)?;
+        destination.accept(call, &new, found)?;
     }
     destination.file(call)?.write(new).map(Changed::from)
 }

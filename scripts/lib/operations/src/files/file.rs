@@ -82,7 +82,7 @@ fn write(call: &Call, destination: Destination, content: &Value) -> Result<bool>
         Value::Secret(_) => Ok(true),
     };
     if destination.validate.is_some() && may_differ()? {
-        destination.accept(call, content, mode_of(&file)?)?;
+        destination.accept(call, content, file.stat()?)?;
     }
     file.write(content)
 }
@@ -90,8 +90,8 @@ fn write(call: &Call, destination: Destination, content: &Value) -> Result<bool>
 fn upload(call: &Call, destination: Destination, source: &str) -> Result<bool> {
     let (file, local) = (destination.file(call)?, File::local(source));
     if destination.validate.is_some() && differs(&file, local.sha256()?)? {
-        let modes = mode_of(&file)?.into_iter().chain(mode_of(&local)?);
-        destination.accept(call, &local.read_existing()?.into(), modes)?;
+        let others = file.stat()?.into_iter().chain(local.stat()?);
+        destination.accept(call, &local.read_existing()?.into(), others)?;
     }
     file.upload(source)
 }
@@ -102,10 +102,6 @@ fn differs(file: &File, digest: Option<String>) -> Result<bool> {
         Err(error) if error.code == Code::Withheld => Ok(false),
         found => Ok(found? != digest),
     }
-}
-
-fn mode_of(file: &File) -> Result<Option<u32>> {
-    Ok(file.stat()?.map(|found| found.mode))
 }
 
 fn set_attributes(call: &Call, Destination { path, attributes, .. }: Destination) -> Result<bool> {

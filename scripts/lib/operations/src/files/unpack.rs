@@ -51,6 +51,8 @@ pub fn converge(call: &Call, unpack: &Unpack) -> Result<Changed> {
     let (strip, ownership) = (unpack.strip_components.to_string(), attributes.ownership());
     let receipt = staging::hidden_name("unpacked", &[&digest, &strip, &ownership]);
 
+    let neighbours = note_unpacked(call, path, &receipt, &ownership)?;
+
     let look = call.observe(["sh", "-c", LOOK, "sh", &paths::as_argument(path), &receipt, &ownership])?;
     let is_intact = look.label(format!("look at what is unpacked in {path}")).text()? == "intact";
     // Only the host knows that an earlier step of a plan removes the folder.
@@ -63,6 +65,9 @@ pub fn converge(call: &Call, unpack: &Unpack) -> Result<Changed> {
     for_folder.file(call, path)?.make_directory()?;
     let command = staging::change(call, SCRIPT, path, &receipt)?.args([&receipt, &ownership, &strip]);
     let mut command = unpack.url.iter().fold(command, fetch::with_url);
+    if !neighbours.is_empty() {
+        command = command.env("NEIGHBOURS", neighbours);
+    }
     if let Some(source) = &unpack.source {
         let name = staging::hidden_name("archive", &[&call.node()?.name, &receipt]);
         call.file(paths::join(path, &name))?.mode(0o600).upload(source)?;
@@ -70,6 +75,15 @@ pub fn converge(call: &Call, unpack: &Unpack) -> Result<Changed> {
     }
     command.env("SHA256", digest).label(format!("unpack into {path}")).run()?;
     Ok(true.into())
+}
+
+/// Gives the receipts of the archives that this run has put in the folder so far, which may share a name such as LICENSE.
+fn note_unpacked(call: &Call, path: &str, receipt: &str, ownership: &str) -> Result<String> {
+    let key = staging::hidden_name("unpacked", &[&call.node()?.name, path.trim_end_matches('/')]);
+    let earlier = state::this_run().get_text(&key)?.unwrap_or_default();
+    let owned = if ownership.is_empty() { "" } else { "owned" };
+    state::this_run().set(&key, format!("{earlier} {receipt}={owned}").trim_start())?;
+    Ok(earlier)
 }
 
 fn digest(unpack: &Unpack) -> Result<String> {

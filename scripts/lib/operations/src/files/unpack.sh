@@ -4,14 +4,31 @@
 
 file_names() { tr '\0' '\n' | grep -v '/$' | sort -u; }
 
-# Another version's receipt must not outlive its files: a new file can have an old one's size and time.
-drop_outdated_receipts() {
+# Another version's receipt must not outlive its files: a new file can have an old one's size and time. One of
+# $NEIGHBOURS is another archive's of this run, and only gives up the names that this archive has too.
+update_other_receipts() {
     file_names <"$staging/names" >"$staging/new"
     for old in ./.garboard-unpacked-*; do
-        if [ -f "$old" ] && names_in "$old" 2>/dev/null | file_names | sort - "$staging/new" | uniq -d | grep -q .; then
-            rm -f "$old"
-        fi
+        [ -f "$old" ] || continue
+        names_in "$old" 2>/dev/null | file_names | sort - "$staging/new" | uniq -d | grep -q . || continue
+        case " ${NEIGHBOURS-} " in
+            *" ${old#./}= "*) keep_rest "$old" '' ;;
+            *" ${old#./}=owned "*) keep_rest "$old" owned ;;
+            *) rm -f "$old" ;;
+        esac
     done
+}
+
+# keep_rest RECEIPT OWNER
+keep_rest() {
+    names_in "$1" | tr '\0' '\n' | grep -vxF -f "$staging/new" | tr '\n' '\0' >"$staging/rest"
+    write_receipt "$1" "$2" "$staging/rest"
+}
+
+# write_receipt RECEIPT OWNER NAMES
+write_receipt() {
+    (umask 077 && { fingerprint "$2" <"$3" && cat "$3"; } >"$staging/receipt") || exit
+    rm -f "$1" && mv "$staging/receipt" "$1" || exit
 }
 
 stage "$1" "$2"
@@ -28,8 +45,6 @@ verify "$staging/archive"
 ) || exit
 
 check_fit "$staging/tree"
-drop_outdated_receipts
+update_other_receipts
 place "$staging/tree" "$4"
-umask 077
-{ fingerprint "$4" <"$staging/names" && cat "$staging/names"; } >"$staging/receipt" || exit
-rm -f "./$3" && mv "$staging/receipt" "./$3"
+write_receipt "./$3" "$4" "$staging/names"

@@ -97,7 +97,7 @@ impl Unit {
 
     /// Other units start it, and it has nothing to enable or disable.
     fn is_static(&self) -> bool {
-        matches!(self.0.get("enablement"), "static" | "indirect" | "generated" | "transient" | "alias")
+        matches!(self.0.get("enablement"), "static" | "generated" | "transient" | "alias")
     }
 
     fn is_masked(&self) -> bool {

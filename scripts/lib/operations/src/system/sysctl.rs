@@ -54,6 +54,20 @@ fn live<'a>(facts: &'a Facts, key: &str) -> Option<&'a str> {
     facts.all(&format!("sysctl {}", path_of(key))).next()
 }
 
+fn is_forwarding(key: &str) -> bool {
+    ["/ip_forward", "/all/forwarding"].iter().any(|end| path_of(key).ends_with(end))
+}
+
+fn is_reset_by_forwarding(key: &str) -> bool {
+    !is_forwarding(key)
+        && ["/all/accept_redirects", "/forwarding"].iter().any(|end| path_of(key).ends_with(end))
+}
+
+/// Once it forwards, the kernel drops the routes that it learnt from routers, unless `accept_ra` is 2 by then.
+fn turn(key: &str) -> (bool, bool) {
+    (!key.ends_with("accept_ra"), is_reset_by_forwarding(key))
+}
+
 /// Gives the running kernel those values that differ from the facts, and returns whether any did.
 pub fn set(call: &Call, facts: &Facts, wanted: &BTreeMap<String, String>) -> Result<bool> {
     let differs = |(key, value): &(&String, &String)| live(facts, key).is_none_or(|old| !is_same(old, value));
@@ -61,8 +75,10 @@ pub fn set(call: &Call, facts: &Facts, wanted: &BTreeMap<String, String>) -> Res
     if differing.is_empty() {
         return Ok(false);
     }
-    // Once it forwards, the kernel drops the routes that it learnt from routers, unless `accept_ra` is 2 by then.
-    differing.sort_by_key(|(key, _)| !key.ends_with("accept_ra"));
+    if differing.iter().any(|(key, _)| is_forwarding(key)) {
+        differing = wanted.iter().filter(|pair| differs(pair) || is_reset_by_forwarding(pair.0)).collect();
+    }
+    differing.sort_by_key(|(key, _)| turn(key));
     let was = |(key, value): &(&String, &String)| {
         let old: Vec<_> = live(facts, key).unwrap_or_default().split_whitespace().collect();
         format!("{key} {} -> {value}", if old.is_empty() { "nothing".into() } else { old.join(" ") })
@@ -143,6 +159,8 @@ pub fn edited(old: &str, wanted: &BTreeMap<String, String>, absent: bool) -> Str
     if !unwritten.is_empty() && !new.is_empty() && !new.ends_with('\n') {
         new += ending;
     }
-    new.extend(unwritten.into_values().map(|(key, value)| format!("{key}={value}{ending}")));
+    let mut unwritten = Vec::from_iter(unwritten.into_values());
+    unwritten.sort_by_key(|(key, _)| turn(key));
+    new.extend(unwritten.into_iter().map(|(key, value)| format!("{key}={value}{ending}")));
     new
 }

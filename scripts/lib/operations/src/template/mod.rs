@@ -57,11 +57,6 @@ impl Scope {
         Self { names: Names::new(call, Some(unknown.clone())), opener: Opener::new(false) }
     }
 
-    /// Whether anything so far has used what may differ between nodes.
-    pub fn has_depended_on_node(&self) -> bool {
-        self.names.has_depended_on_node()
-    }
-
     /// A local template. It is a secret if it prints one.
     pub fn render_file(&self, path: &str) -> Result<Value> {
         self.text(Source::File { path, text: &read_existing(path)? })

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use garboard_sdk::{Json, Node, inventory, json, operations::Call, run};
@@ -23,7 +22,6 @@ pub struct Names {
     vars: serde_json::Map<String, Json>,
     /// Only in a rehearsal.
     unknown: Option<BTreeSet<String>>,
-    has_depended_on_node: AtomicBool,
     inventory: OnceLock<garboard_sdk::Result<Vec<Arc<Node>>>>,
     memory: Mutex<Memory>,
 }
@@ -61,7 +59,6 @@ impl Names {
             node: call.node.clone().map(Arc::new),
             vars: call.vars.clone(),
             unknown,
-            has_depended_on_node: AtomicBool::new(false),
             inventory: OnceLock::new(),
             memory: Mutex::default(),
         })
@@ -69,10 +66,6 @@ impl Names {
 
     pub fn node_name(&self) -> Option<&str> {
         self.node.as_ref().map(|node| node.name.as_str())
-    }
-
-    pub fn has_depended_on_node(&self) -> bool {
-        self.has_depended_on_node.load(Ordering::Relaxed)
     }
 
     pub fn root(self: &Arc<Self>) -> Value {
@@ -177,7 +170,6 @@ impl View {
             "groups" => Self::groups,
             "hostvars" => Self::hostvars,
             _ => {
-                self.names.has_depended_on_node.store(true, Ordering::Relaxed);
                 let may_come = is_pending && !operators::FUNCTIONS.contains(&name);
                 let found = self
                     .host_value(name)?

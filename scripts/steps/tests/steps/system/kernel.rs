@@ -69,3 +69,17 @@ proptest! {
         prop_assert_eq!(others(&new), others(&old));
     }
 }
+
+#[test]
+fn what_a_change_of_forwarding_resets_is_set_after_it() {
+    let mut bed = bed();
+    node(&mut bed).set("sysctl net/ipv4/ip_forward", "1");
+    node(&mut bed).set("sysctl net/ipv4/conf/all/accept_redirects", "0");
+    let values = json!({ "net.ipv4.conf.all.accept_redirects": 0, "net.ipv4.ip_forward": 0 });
+    let changes = sweep(&mut bed, json!({ "sysctl": { "values": values } }));
+    assert_eq!(changes[0], "sysctl -w net.ipv4.ip_forward=0 net.ipv4.conf.all.accept_redirects=0");
+    assert_eq!(
+        node(&mut bed).text(FILE).unwrap(),
+        "net.ipv4.ip_forward=0\nnet.ipv4.conf.all.accept_redirects=0\n"
+    );
+}

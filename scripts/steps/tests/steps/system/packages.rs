@@ -170,3 +170,16 @@ fn a_later_update_that_fails_leaves_a_converged_repository() {
     bed.apply().failure();
     assert!(node(&mut bed).exists(SOURCE));
 }
+
+#[test]
+fn a_component_that_another_files_source_lacks_is_refused() {
+    let mut bed = bed("apt");
+    bed.on(["apt-get", "indextargets"], |call| {
+        match call.argv.iter().any(|word| word == "Component: contrib") {
+            true => Reply::ok(),
+            false => Reply::out("https://example.com/good/ /etc/apt/sources.list:1\n"),
+        }
+    });
+    let site = json!({ "name": "site", "url": "https://example.com/good", "key_file": "key.asc", "components": ["main", "contrib"] });
+    assert_refused(&mut bed, json!({ "repository": site }), "without `contrib`");
+}

@@ -35,7 +35,7 @@ pub fn converge(call: &Call, folder: &Folder, source: &str) -> Result<bool> {
     if folder.prune {
         protected::check_on_node(path, &survey)?;
         if call.node()?.reach == Reach::Local {
-            protected::check_source(source, &survey)?;
+            protected::check_source(call, source, &survey)?;
         }
     }
 

@@ -40,6 +40,8 @@ pub fn check_spelling(path: &str) -> Result<()> {
         "path",
         "a folder that is pruned or removed whole needs a path without `..`",
     )?;
+    let why = "`/.` would lead through a symlink; name the folder itself";
+    require(steps.is_empty() || !path.trim_end_matches('/').ends_with("/."), "path", why)?;
     if path.starts_with('/') {
         require(!is_shared(path), "path", &format!("{path} is shared by the whole system, {ADVICE}"))
     } else {
@@ -65,12 +67,10 @@ pub fn check_on_node(path: &str, survey: &Survey) -> Result<()> {
 }
 
 /// On a local node, the folder could hold its own source.
-pub fn check_source(source: &str, survey: &Survey) -> Result<()> {
-    let (Some(real), Some(start)) = (survey.real_path.as_deref(), survey.homes.first()) else {
-        return Ok(());
-    };
-    let full = if source.starts_with('/') { source.into() } else { paths::join(start, source) };
-    let full = format!("/{}", steps(&full).join("/"));
+pub fn check_source(call: &Call, source: &str, survey: &Survey) -> Result<()> {
+    let Some(real) = survey.real_path.as_deref() else { return Ok(()) };
+    let full =
+        call.observe(["sh", "-c", r#"cd -P "$1" && pwd"#, "sh", &paths::as_argument(source)])?.text()?;
     ensure!(!paths::is_within(&full, real), Code::Invalid, "{real} holds its own source {source}, {ADVICE}");
     Ok(())
 }

@@ -5,6 +5,7 @@ use garboard_sdk::Metadata;
 use crate::{files::paths, prelude::*};
 
 const MOST_ENTRIES: usize = 100_000;
+const MOST_LINKS: usize = 40;
 
 /// A file, folder or symlink of the source.
 pub struct Entry {
@@ -26,13 +27,27 @@ impl Entry {
     }
 }
 
+/// What a symlink leads to, since its own mode says nothing of how private that is.
+fn followed(mut path: String) -> Result<Option<Metadata>> {
+    for _ in 0..MOST_LINKS {
+        match File::local(&path).stat()? {
+            Some(Metadata { target: Some(target), .. }) if target.starts_with('/') => path = target,
+            Some(Metadata { target: Some(target), .. }) => {
+                path = paths::join(paths::split(path.trim_end_matches('/')).0, &target);
+            }
+            found => return Ok(found),
+        }
+    }
+    bail!(Code::Invalid, "{path} is a loop of symlinks")
+}
+
 /// The source's own mode, and all that is in it. A folder comes before its content. Symlinks in it aren't followed.
 pub fn walk(source: &str) -> Result<(u32, Vec<Entry>)> {
     let missing = || {
         Code::NotFound
             .with(format!("this machine has no folder {source}; paths start at the environment file"))
     };
-    let top = File::local(source).stat()?.ok_or_else(missing)?;
+    let top = followed(source.to_owned())?.ok_or_else(missing)?;
     ensure!(top.kind != FileKind::File, Code::Invalid, "{source} is a file; use `file` for it");
 
     let (mut entries, mut unread) = (Vec::new(), vec![(String::new(), source.to_owned())]);

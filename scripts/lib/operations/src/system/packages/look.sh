@@ -7,9 +7,11 @@ case $manager in
         has apt-get || exit 0
         # shellcheck disable=SC2016
         state='${db:Status-Status} ${db:Status-Want} ${Version}\n'
-        dpkg-query -W -f "package \${Package} ${state}package \${Package}:\${Architecture} $state" "$@" 2>/dev/null
+        found=$(dpkg-query -W -f "package \${Package}:\${Architecture} $state" "$@" 2>/dev/null)
         # Status 1 only says that some package is unknown.
         [ $? -le 1 ] || { echo "dpkg-query can't read its database" >&2 && exit 1; }
+        # As for apt, a bare name means the machine's own architecture.
+        printf '%s\n' "$found" | sed -n -E "p;s/^(package [^ :]+):($(dpkg --print-architecture)|all|) /\1 /p"
         ;;
     dnf)
         has dnf || exit 0

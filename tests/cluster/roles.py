@@ -26,8 +26,7 @@ PASSWORD = "made-up-0123456789"
 
 # What differs between two runs of one tool.
 NOISE = [
-    r"/var/log/",
-    r"/var/cache/",
+    r"/var/(log|cache)/",
     r"/etc/ssh/ssh_host_",  # each guest makes its own keys
     r"/var/lib/systemd/random-seed",
     r"/var/lib/redis/dump.rdb [0-9a-f]{32}",  # it holds the time
@@ -36,7 +35,10 @@ NOISE = [
 ]
 # What each tool leaves of its own.
 TRACES = [
-    r"/(root|home/ops)/\.ansible",
+    r"/(root|home/ops)/\.(ansible|garboard)",
+    r"/var/lib/garboard",
+    # Ansible's Python comes first on one pair, and last on the other. The packages are compared by themselves.
+    r"/var/lib/(apt/extended_states|dpkg/status-old) [0-9a-f]{32}",
 ]
 
 # Gives the roles something to remove, and leaves apt without lists, as a new machine's is.
@@ -87,7 +89,9 @@ class Pair:
                 "ansible_ssh_common_args": f"-F {site.bed.ssh_config} -o UserKnownHostsFile={guest.folder}/known_hosts",
             }
             (self.folder / f"host_vars/{host}.yml").write_text(json.dumps(variables))
-        self.project.variables["REDIS_PASSWORD"] = PASSWORD
+        # tools/setup may have put Node.js there.
+        path = f"{CACHE.parent}/tools/bin:{os.environ['PATH']}"
+        self.project.variables |= {"REDIS_PASSWORD": PASSWORD, "PATH": path}
 
     def sh(self, script: str, stdin: str = "") -> list[str]:
         with ThreadPoolExecutor() as pool:

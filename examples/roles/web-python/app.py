@@ -1,7 +1,11 @@
 from garboard import Call, Node, NoSettings, Workflow, ops
 
-grants = {"exec": ["all"], "sudo": ["all"], "read": ["roles/web"]}
-workflow = Workflow("web", "1.0.0", NoSettings, permissions=grants)
+workflow = Workflow(
+    "web",
+    "1.0.0",
+    NoSettings,
+    permissions={"exec": ["all"], "sudo": ["all"], "read": ["roles/web"]},
+)
 
 
 @workflow.action("apply").each("nginx")

@@ -35,7 +35,7 @@ fn fill(project: &Project, more: usize) {
     {
         project.write(&format!("source/{name}"), format!("{name}\n"));
     }
-    project.write("source/binary", [0, 255, b'%', b'\'']);
+    project.write("source/binary", [0, 255, b'~', b'%', b'\'']);
     project.write("source/large", "0123456789".repeat(30_000));
     put_with_mode(project.path("source/bin/run"), 0o755, "#!/bin/sh\n");
     put_with_mode(project.path("source/private/token"), 0o600, "a-private-line-of-text\n");

@@ -67,6 +67,15 @@ fn may_hold_key(content: &[u8]) -> bool {
     SIGNS_OF_A_KEY.iter().any(|sign| text.contains(sign))
 }
 
+/// Much of a tar archive is NULs, and each would travel to the node as four characters.
+fn swap_nul(byte: u8) -> u8 {
+    match byte {
+        0 => b'~',
+        b'~' => 0,
+        other => other,
+    }
+}
+
 struct Archive {
     builder: Builder<Vec<u8>>,
     entries: usize,
@@ -99,7 +108,7 @@ impl Archive {
             staging::change(call, SCRIPT, &folder.path, "new files")?
                 .arg(folder.attributes(None).ownership())
                 .label(format!("copy {} new files and folders into {}", self.entries, folder.path))
-                .stdin(self.builder.into_inner()?)
+                .stdin(self.builder.into_inner()?.into_iter().map(swap_nul).collect::<Vec<_>>())
                 .run()?;
         }
         Ok(())

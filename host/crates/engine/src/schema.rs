@@ -12,6 +12,8 @@ use crate::{
 
 const MAX_VISITS: usize = 5_000_000;
 const MAX_DEPTH: usize = 200;
+/// In one message about an operation's arguments.
+const MAX_PROBLEMS: usize = 5;
 
 pub(crate) struct Schema<'a>(Option<(&'a Json, Validator)>);
 
@@ -51,10 +53,14 @@ impl<'a> Schema<'a> {
 pub fn check_arguments(schema: &Json, arguments: &mut Json) -> Result<()> {
     let mut written = as_written(arguments);
     let problems = Schema::new(Some(schema))?.check(&mut written, &mut Doubts::default())?;
-    if let Some((pointer, problem)) = problems.first() {
-        let path = explain::unescape(&pointer.trim_start_matches('/').replace('/', "."));
-        let subject = if path.is_empty() { "bad arguments".into() } else { format!("argument `{path}`") };
-        let error = Code::Invalid.with(format!("{subject}: {problem}"));
+    if let Some(pointer) = problems.iter().map(|(pointer, _)| pointer).max_by_key(|pointer| pointer.len()) {
+        let told = problems.iter().take(MAX_PROBLEMS).map(|(pointer, problem)| {
+            match explain::unescape(&pointer.trim_start_matches('/').replace('/', ".")) {
+                path if path.is_empty() => problem.clone(),
+                path => format!("`{path}`: {problem}"),
+            }
+        });
+        let error = Code::Invalid.with(format!("bad arguments: {}", told.collect::<Vec<_>>().join("; ")));
         return Err(error.with_details(serde_json::json!({ "pointer": pointer })));
     }
     if let Json::Object(members) = arguments {

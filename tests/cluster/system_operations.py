@@ -162,7 +162,7 @@ def refusals(steps: Steps) -> None:
     steps.fail(
         {"file": {"path": "/etc/systemd/system/crash.service", "content": unit}},
         {"service": {"name": "crash", "state": "running"}},
-        saying="status=3",
+        saying="]: its last words",
     )
     steps.converge({"service": {"name": "crash", "state": "stopped"}})
 

@@ -220,10 +220,7 @@ def dnf(site: Site) -> None:
     )
     steps.succeed("apply")
     (steps.folder / "key.asc").write_text(guest.sh("sh -s", (HERE / "system_rpms.sh").read_text()))
-    dnf_steps(steps)
 
-
-def dnf_steps(steps: Steps) -> None:
     def packages(*names: str, **more: object) -> Object:
         return {"packages": {"names": names, "manager": "dnf"} | more}
 

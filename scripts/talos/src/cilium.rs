@@ -63,7 +63,7 @@ fn converge(settings: &Settings) -> Result<bool> {
              or remove that network first"
         );
     }
-    let first = releases::of(settings.kubernetes_version()?).cilium;
+    let first = releases::newest_cilium(settings.kubernetes_version()?);
     let version = cilium.version.as_deref().or(installed.as_ref().map(Revision::version)).unwrap_or(first);
     let mut defaults = vec![base_values(Some(("localhost", 7445))), for_talos()];
     // The chart's two operators never share a node.

@@ -263,7 +263,7 @@ pub struct Sops {
 pub struct Cilium {
     /// Whether and when it is installed.
     pub install: Install,
-    /// The chart's version [the installed one, or else the one that goes with `cluster.kubernetes_version`].
+    /// The chart's version [the installed one, or else the newest known to go with `cluster.kubernetes_version`].
     pub version: Option<String>,
     /// A name in `repository`, or else a URL or a path with a `/`.
     pub chart: String,

@@ -111,6 +111,14 @@ pub fn of(kubernetes: Version) -> &'static Release {
     ALL.iter().find(|release| release.minor >= kubernetes.minor).unwrap_or(newest())
 }
 
+/// The newest Cilium in the table that goes with this version.
+pub fn newest_cilium(kubernetes: Version) -> &'static str {
+    let release = of(kubernetes);
+    let fits =
+        |cilium: &&str| Version::parse(cilium).is_some_and(|it| release.cilium_minors.contains(&it.minor));
+    ALL.iter().rev().map(|row| row.cilium).find(fits).unwrap_or(release.cilium)
+}
+
 /// Whether this version's kubeadm refuses the gate, or refuses to turn it off.
 pub fn has_retired(kubernetes: Version, gate: &str) -> bool {
     ALL.iter().any(|release| release.minor <= kubernetes.minor && release.retired_gates.contains(&gate))

@@ -240,9 +240,14 @@ impl Release {
         }
         report::step(format!("{} {}", if next == 1 { "installing" } else { "upgrading" }, self.name));
         store.set_json(&key, &next)?;
-        self.upgrade(&description)?.run()?;
-        store.delete(&key)?;
-        Ok(true)
+        let upgraded = self.upgrade(&description)?.run();
+        // If Helm failed before it recorded anything, that number may go to somebody else's revision.
+        let has_exited = upgraded.as_ref().is_err_and(|error| error.code == Code::Exited);
+        let is_unused = || self.latest().is_ok_and(|latest| latest.is_none_or(|it| it.revision < next));
+        if upgraded.is_ok() || has_exited && is_unused() {
+            store.delete(&key)?;
+        }
+        upgraded.map(|_| true)
     }
 
     /// Helm refuses every operation while one is pending. What that one had made carries the

@@ -14,9 +14,7 @@ pub fn run(settings: &Settings) -> Result<()> {
 
 /// For earlier stages, on a live cluster.
 pub fn connect(settings: &Settings) -> Result<()> {
-    if !file(settings).exists()? {
-        fetch(settings)?;
-    }
+    fetch(settings)?;
     kubectl::Connection::from_file(file(settings)).publish()
 }
 

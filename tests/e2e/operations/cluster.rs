@@ -123,6 +123,13 @@ fn what_a_failed_apply_made_is_pruned_and_what_it_never_reached_is_not() {
     site.run(&["apply"]).exits(1);
     site.write("app.yaml", &maps(&["stays"]));
     assert_eq!(site.converge(), ["delete ConfigMap NS/made"]);
+
+    let other_selector = theirs.replace("} }", "}, spec: { selector: { matchLabels: { app: ours } } } }");
+    site.write("app.yaml", &(maps(&["stays"]) + &other_selector));
+    site.run(&["apply"]).exits(1).says("theirs");
+    site.write("app.yaml", &maps(&["stays"]));
+    site.run(&["apply"]).exits(0).never_says("delete");
+    site.kubectl("get deployment theirs");
 }
 
 #[test]

@@ -129,6 +129,7 @@ pub fn dropped_kinds(kubernetes: Version) -> &'static [(&'static str, &'static s
     match kubernetes.minor {
         29 => &[("networking.k8s.io/v1alpha1", "ClusterCIDR")],
         32 => &[("resource.k8s.io/v1alpha3", "PodSchedulingContext")],
+        36 => &[("scheduling.k8s.io/v1alpha1", "Workload")],
         37 => &[("scheduling.k8s.io/v1alpha2", "Workload"), ("scheduling.k8s.io/v1alpha2", "PodGroup")],
         _ => &[],
     }

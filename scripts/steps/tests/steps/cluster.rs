@@ -330,3 +330,11 @@ fn senseless_arguments_are_refused_before_anything_runs() {
         assert!(outcome.failure().message.contains(words) && outcome.stages.is_empty(), "{outcome:?}");
     }
 }
+
+#[test]
+fn a_local_folder_never_stands_in_for_a_repositorys_chart() {
+    let helm = json!({ "name": "web", "chart": "web", "repository": "https://charts.example.com", "version": "1.0.0" });
+    let mut bed = Bed::new(garboard_steps::workflow, json!({ "steps": [{ "name": "a", "helm": helm }] }));
+    bed.world.operator.write("web/Chart.yaml", "name: web");
+    assert!(bed.apply().failure().message.contains("ignore `repository`"));
+}

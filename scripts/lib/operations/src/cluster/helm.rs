@@ -66,7 +66,13 @@ pub fn is_release_name(name: &str) -> bool {
 }
 
 pub fn run(_: &Call, helm: &Helm) -> Result<Changed> {
-    converge(garboard_sdk::helm::release(&helm.name, helm.chart.as_deref().unwrap_or_default()), helm)
+    let chart = helm.chart.as_deref().unwrap_or_default();
+    ensure!(
+        helm.repository.is_none() || helm.absent || !File::local(chart).exists().unwrap_or(false),
+        Code::Invalid,
+        "Helm 3 would take the local `{chart}` for the chart, and ignore `repository`; rename that file or folder"
+    );
+    converge(garboard_sdk::helm::release(&helm.name, chart), helm)
 }
 
 /// `release` has the name and the chart. It may also say where Helm runs, and have values that go under the others.

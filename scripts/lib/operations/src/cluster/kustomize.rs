@@ -9,7 +9,7 @@ use super::{
 use crate::prelude::*;
 
 /// What kustomize puts before the literals, patches and lines of files that its errors quote.
-const QUOTES: [&str; 6] = ["literal sources [", "`", "[patch: ", "line [", "map[", "{\""];
+const QUOTES: [&str; 7] = ["anchor '", "literal sources [", "`", "[patch: ", "line [", "map[", "{\""];
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

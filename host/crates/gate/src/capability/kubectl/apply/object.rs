@@ -120,7 +120,12 @@ pub async fn converge(
             {
                 tokio::time::sleep(Duration::from_millis(250)).await;
             }
-            outcome => break outcome.map_err(|error| error.context(&located.shown))?,
+            Ok(outcome) => break outcome,
+            Err(error) => {
+                // What stands there may be somebody else's, so it must not join the set.
+                *manifest.uid.lock() = None;
+                return Err(error.context(&located.shown));
+            }
         }
     };
     if let Outcome::Made(_, announcement) = &outcome {

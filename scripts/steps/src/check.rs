@@ -55,10 +55,11 @@ pub fn settings(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// The names and groups so far, for each action.
+/// The names, results and groups so far, for each action.
 #[derive(Default)]
 struct Order<'a> {
     names: BTreeSet<(&'a str, &'a str)>,
+    results: BTreeSet<(&'a str, &'a str)>,
     groups: BTreeSet<(&'a str, &'a str)>,
     last_group: BTreeMap<&'a str, Option<&'a str>>,
 }
@@ -67,6 +68,8 @@ impl<'a> Order<'a> {
     fn add(&mut self, step: &'a Step) -> Result<()> {
         for action in step.actions() {
             require(self.names.insert((action, &step.name)), "name", "an earlier step has this name")?;
+            let is_free = step.result.iter().all(|name| self.results.insert((action, name)));
+            require(is_free, "as", "an earlier step's result has this name; choose another")?;
             let group = step.group.as_deref();
             let goes_on = self.last_group.insert(action, group) == Some(group);
             let is_new = group.is_none_or(|group| self.groups.insert((action, group)));
@@ -199,6 +202,12 @@ fn handler<'a>(handler: &Step, mut earlier: impl Iterator<Item = &'a Step>) -> R
         "a step or an earlier handler has this name",
     )?;
     let why = "a handler runs on the nodes, and in the actions, of the steps that notify it; `when` can leave some out";
+    let asks_changed = |text: &str| text.contains(".changed") || text.contains("is changed");
+    require(
+        !handler.when.iter().filter_map(Json::as_str).any(asks_changed),
+        "when",
+        "a handler may run in a later run, which can't know what changed in this one; use `notify` alone",
+    )?;
     require(handler.nodes.is_none(), "nodes", why)?;
     require(handler.action.is_none(), "action", why)?;
     require(handler.key("then").is_none(), "then", "a handler has no `then`; let it notify a later handler")?;

@@ -59,8 +59,12 @@ pub fn stages(settings: &Settings) -> Result<Vec<Stage>> {
     for (index, handler) in settings.handlers.iter().enumerate() {
         add_handler(&mut listed, handler, format!("/handlers/{index}"))?;
     }
-    rehearse::all(settings, &listed)?;
-    listed.iter().enumerate().map(|(index, one)| stage(settings, one, &listed[index + 1..])).collect()
+    let mut rendered_paths = rehearse::all(settings, &listed)?;
+    let each = listed.iter().enumerate().map(|(index, one)| {
+        let paths = rendered_paths.remove(&one.pointer).unwrap_or_default();
+        stage(settings, one, &listed[index + 1..], paths)
+    });
+    each.collect()
 }
 
 /// It is for the nodes of those that notify it, and stands last, or last in its group.
@@ -80,7 +84,12 @@ fn add_handler<'a>(listed: &mut Vec<Listed<'a>>, handler: &'a Step, pointer: Str
     Ok(())
 }
 
-fn stage(settings: &Settings, listed: &Listed, following: &[Listed]) -> Result<Stage> {
+fn stage(
+    settings: &Settings,
+    listed: &Listed,
+    following: &[Listed],
+    mut paths: BTreeSet<String>,
+) -> Result<Stage> {
     let Listed { step, work, pointer, nodes } = listed;
     let mut stage =
         Stage::named(&step.name).summary(summary(work)).settings_at(pointer).shared_settings_at("/vars");
@@ -95,7 +104,7 @@ fn stage(settings: &Settings, listed: &Listed, following: &[Listed]) -> Result<S
     if is_handler || settings.sudo || shares_result || !later.is_empty() {
         stage = stage.parameters(json!(Role { is_handler, sudo: settings.sudo, shares_result, later }));
     }
-    if shares_result && work.name == "read" {
+    if step.result.is_some() && work.name == "read" {
         stage = stage.ignores_chosen();
     }
     if let Some(group) = &step.group {
@@ -109,10 +118,10 @@ fn stage(settings: &Settings, listed: &Listed, following: &[Listed]) -> Result<S
     }
     stage = stage.timeout(timeout(step, work).unwrap_or(LONGEST).min(LONGEST));
     // A step that may be left out needs no source.
-    if step.key("unless").is_none() && step.when.is_empty() {
-        let (shape, written) = (work.shape(), work.written.clone().into());
-        let paths = ["path", "template"].into_iter().flat_map(|kind| shape.locals(kind, &written));
-        let paths: Vec<_> = paths.map(|(_, path)| path).collect();
+    if step.key("unless").is_none() {
+        if step.when.is_empty() {
+            paths.extend(work.local_paths(&work.written.clone().into()));
+        }
         stage = stage.reads(paths);
     }
     if step.disruptive {

@@ -32,7 +32,12 @@ pub fn step(node: Option<&Node>, step: &Step) -> Result<()> {
     }
     let theirs =
         move || role.later.iter().filter_map(|(name, with)| later::manifests_of(name, with)).collect();
-    save(&later::sparing(theirs, || converge(&expansion, false))?)
+    let result = later::sparing(theirs, || converge(&expansion, false));
+    if run::is_plan() && result.as_ref().is_err_and(|error| error.code == Code::Withheld) {
+        // It may change something, so the plan shows its handlers.
+        node.iter().try_for_each(|node| step.handlers().iter().try_for_each(|name| node.owe(name)))?;
+    }
+    save(&result?)
 }
 
 /// Every item is worked out before the first is run, so that a mistake in a later one changes nothing.

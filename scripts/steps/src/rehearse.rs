@@ -19,7 +19,11 @@ use crate::{
 /// Far more than hundreds of nodes take. It keeps a huge fleet within the time that a listing has.
 const PATIENCE: Duration = secs(10);
 
-pub fn all(settings: &Settings, listed: &[Listed]) -> Result<()> {
+type Paths = BTreeSet<String>;
+
+/// Gives the local paths that each step is certain to need, by its place in the settings.
+pub fn all(settings: &Settings, listed: &[Listed]) -> Result<BTreeMap<String, Paths>> {
+    let mut paths = BTreeMap::new();
     let (chosen, overridden, started) =
         (run::chosen().map(BTreeSet::from_iter), run::overridden(), Instant::now());
     let (mut results, mut by_selectors, mut turns) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
@@ -34,12 +38,18 @@ pub fn all(settings: &Settings, listed: &[Listed]) -> Result<()> {
                     selected(selectors).into_iter().filter(is_chosen).map(Some).collect()
                 }
             });
-            turns.push((one, results.clone()));
+            // A handler need not suit the nodes that its steps leave out.
+            let narrows = |other: &Listed| {
+                !other.step.when.is_empty() && other.step.handlers().contains(&one.step.name)
+            };
+            if one.pointer.starts_with("/steps/") || !listed.iter().any(narrows) {
+                turns.push((one, results.clone()));
+            }
         }
         results.extend(one.step.result.clone());
     }
     if run::nodes_are_pending() {
-        return Ok(());
+        return Ok(paths);
     }
     // Each step's first node comes before any step's second.
     for index in 0..by_selectors.values().map(Vec::len).max().unwrap_or(0) {
@@ -59,7 +69,8 @@ pub fn all(settings: &Settings, listed: &[Listed]) -> Result<()> {
             };
             let expansion =
                 Expansion::new(one.step, &one.work, node.as_ref(), settings.vars.clone(), settings.sudo);
-            match step(Expansion { unknown: Some(unknown), ..expansion }) {
+            let paths = paths.entry(one.pointer.clone()).or_default();
+            match step(Expansion { unknown: Some(unknown), ..expansion }, paths) {
                 Err(error) if matches!(error.code, Code::Invalid | Code::Limit) => {
                     return Err(check::within(one.step, &one.pointer)(error));
                 }
@@ -68,7 +79,7 @@ pub fn all(settings: &Settings, listed: &[Listed]) -> Result<()> {
             }
         }
     }
-    Ok(())
+    Ok(paths)
 }
 
 fn is_dynamic(Listed { step, work, .. }: &Listed) -> bool {
@@ -104,7 +115,7 @@ fn exists(path: &str) -> bool {
     File::local(path).exists().unwrap_or(false)
 }
 
-fn step(mut expansion: Expansion) -> Result<()> {
+fn step(mut expansion: Expansion, paths: &mut Paths) -> Result<()> {
     let items = match expansion.items() {
         Err(error) if error.code == Code::Withheld => {
             expansion.unknown.get_or_insert_default().insert("item".into());
@@ -114,23 +125,29 @@ fn step(mut expansion: Expansion) -> Result<()> {
     };
     let then = || expansion.shell("then", &expansion.scope(&expansion.call)).map(drop);
     match items {
-        None => turn(&expansion, None, then),
+        None => turn(&expansion, None, then, paths),
         Some(items) => {
             let each = items.iter().enumerate();
-            let turns =
-                each.map(|(index, item)| turn(&expansion, Some(item), then).map_err(about(index, item)));
+            let turns = each
+                .map(|(index, item)| turn(&expansion, Some(item), then, paths).map_err(about(index, item)));
             render::all(turns).map(drop)
         }
     }
 }
 
-fn turn(expansion: &Expansion, item: Option<&Json>, then: impl Fn() -> Result<()>) -> Result<()> {
+fn turn(
+    expansion: &Expansion,
+    item: Option<&Json>,
+    then: impl Fn() -> Result<()>,
+    paths: &mut Paths,
+) -> Result<()> {
     let (call, work) = (expansion.call_for(item), expansion.work);
     if !expansion.holds(&expansion.scope(&call))? {
         return Ok(());
     }
     let arguments = expansion.turn(item).map(|turn| turn.arguments);
     let known = arguments.clone().ok().flatten().unwrap_or_else(|| work.written.clone().into());
+    paths.extend(work.local_paths(&known));
     let templates = work.shape().locals("template", &known).into_iter().filter(|(_, path)| exists(path));
     let rendered = templates.map(|(pointer, path)| {
         let made = expansion.scope(&call).render_file(&path);

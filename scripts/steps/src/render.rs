@@ -74,7 +74,15 @@ pub fn value(written: &Json, shape: &Shape, scope: &Scope) -> Result<Json> {
 pub fn fields(written: &Map, shape: &Shape, scope: &Scope) -> Result<Map> {
     let each = written.iter().map(|(key, inner)| {
         let made = value(inner, &shape.field(key), scope).map_err(at(&format!("/{}", escaped(key))))?;
-        Ok((inner.is_null() || !made.is_null()).then(|| (key.clone(), made)))
+        let is_left_out = made.is_null() && !inner.is_null();
+        // A file with no `content` keeps what it has.
+        if is_left_out && key == "content" {
+            return Err(Error::in_settings(
+                "/content",
+                "it gives none; add `| default('', true)` for no text",
+            ));
+        }
+        Ok((!is_left_out).then(|| (key.clone(), made)))
     });
     Ok(all(each)?.into_iter().flatten().collect())
 }
@@ -85,6 +93,7 @@ fn rendered(text: &str, shape: &Shape, scope: &Scope) -> Result<Json> {
         _ if is_secret(&made) => true,
         Json::Array(_) => shape.takes("array"),
         Json::Object(_) => shape.takes("object"),
+        Json::Number(_) if shape.has_pattern() => true,
         Json::Bool(_) | Json::Number(_) => shape.is_open(),
         Json::Null | Json::String(_) => true,
     };
@@ -113,6 +122,9 @@ fn fitted(made: Json, shape: &Shape) -> Result<Json> {
         }
         Json::String(text) if !shape.takes("string") => {
             text.trim().to_lowercase().parse().unwrap_or(text.into())
+        }
+        Json::Number(_) if shape.has_pattern() => {
+            bail!(Code::Invalid, "it gives a number where text is wanted; quote the value, as in \"0644\"")
         }
         Json::Number(number) if shape.takes("string") && !shape.takes("integer") => number.to_string().into(),
         Json::Array(items) => {

@@ -201,6 +201,11 @@ impl<'a> Shape<'a> {
         self.is_open() || self.forms.iter().any(names_it)
     }
 
+    /// Whether its text has a form of its own, such as a mode's octal digits, which a number's digits are not.
+    pub fn has_pattern(&self) -> bool {
+        self.forms.iter().any(|form| form["pattern"].is_string())
+    }
+
     pub fn takes_secret(&self) -> bool {
         self.is_open() || self.forms.iter().any(|form| is_secret(form))
     }

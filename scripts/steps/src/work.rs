@@ -138,6 +138,12 @@ impl Work {
         keys.into_iter().find_map(|key| self.written.get(key))
     }
 
+    /// The files and folders on the operator's machine that these arguments name.
+    pub fn local_paths(&self, arguments: &Json) -> Vec<String> {
+        let found = ["path", "template"].into_iter().flat_map(|kind| self.shape().locals(kind, arguments));
+        found.map(|(_, path)| path).collect()
+    }
+
     pub fn is_rendered(&self) -> bool {
         self.written.values().any(|value| !render::texts_in(value).is_empty())
     }

@@ -73,7 +73,8 @@ pub fn run(call: &Call, shell: &Shell) -> Result<Ended> {
     let command = script::change(call.node()?, &shell.script).sudo_if(call.sudo);
     let command = call.notify.iter().fold(command, Command::owes);
     // The node clears it as the command succeeds, so a kill can't make the handler run twice.
-    let command = call.handles.iter().fold(command, Command::settles);
+    let settled = call.handles.iter().filter(|_| shell.status.as_ref().is_none_or(|all| all.contains(&0)));
+    let command = settled.fold(command, Command::settles);
     shell.finish(if shell.capture { command.capture() } else { command }, true)
 }
 
@@ -131,6 +132,11 @@ impl Shell {
         let (stdout, stdout_lines) = if self.secret_output {
             (json!(output.secret()?.trim()?), json!([]))
         } else {
+            let is_text = changed || str::from_utf8(output.stdout()?).is_ok();
+            ensure!(
+                is_text,
+                "the script printed bytes that are not UTF-8; pipe them through `base64` or `iconv`"
+            );
             let text = String::from_utf8_lossy(output.stdout()?);
             let text = text.trim_end_matches(['\r', '\n']);
             (json!(text), text.lines().collect())

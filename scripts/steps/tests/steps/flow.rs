@@ -57,14 +57,17 @@ fn a_role_with_loops_results_and_handlers_survives_any_interruption() {
 }
 
 #[test]
-fn a_read_on_one_node_runs_whatever_nodes_are_chosen() {
+fn a_read_runs_whatever_nodes_are_chosen() {
     let mut bed = bed(json!({ "steps": [
         { "name": "id", "nodes": "db", "read": "cat id", "as": "cluster" },
         { "name": "own", "read": "cat id", "as": "own" },
         { "name": "use", "file": file("out", "{{ cluster.stdout }}{{ own.stdout }}") },
     ] }));
     bed.chosen = Some(vec!["web-2".into()]);
-    assert_eq!(bed.apply().ok().order(), ["id on db-1", "own on web-2", "use on web-2"]);
+    assert_eq!(
+        bed.apply().ok().order(),
+        ["id on db-1", "own on db-1", "own on web-1", "own on web-2", "use on web-2"]
+    );
     assert_eq!(bed.node("web-2").text("out").unwrap(), "c7w2");
 }
 
@@ -148,6 +151,13 @@ fn mistakes_are_refused_with_their_place_before_anything_connects() {
         (json!({ "file": file(render("{{ seen.stdout }}"), "{{ nope }}") }), "/file/content", "nope"),
         (json!({ "file": file(render("~/{{ 1 }}"), "") }), "/file/path", "~"),
         (json!({ "file": { "path": "p", "template": "bad.j2" } }), "/file/template", "bad.j2"),
+        (json!({ "read": "x", "as": "seen" }), "/as", "earlier"),
+        (
+            json!({ "file": { "path": "p", "content": "", "mode": render("{{ 420 }}") } }),
+            "/file/mode",
+            "quote",
+        ),
+        (json!({ "file": file("p", "{{ none }}") }), "/file/content", "none"),
         (json!({ "run": "x", "notify": "nobody" }), "/notify", "nobody"),
         (json!({ "read": "x", "notify": "h" }), "/notify", "changes nothing"),
         (json!({ "read": "x", "as": "node" }), "/as", "already"),
@@ -174,8 +184,7 @@ fn mistakes_are_refused_with_their_place_before_anything_connects() {
 fn a_secret_is_never_rendered_into_a_script() {
     let steps = json!([{ "name": "a", "run": render("login {{ token }}") }]);
     let mut bed = bed(json!({ "vars": { "token": { "secret": "token" } }, "steps": steps }));
-    let outcome = bed.apply();
-    assert!(outcome.failure().message.contains("under `env`") && outcome.changes.is_empty());
+    assert!(bed.stages("apply").unwrap_err().message.contains("under `env`"));
 }
 
 #[test]
@@ -258,4 +267,37 @@ fn sudo_beside_the_steps_is_their_default() {
 
     bed.overrides.push(("web".into(), json!({ "sudo": false })));
     assert!(bed.stages("apply").unwrap_err().message.contains("`overrides` can't change `sudo`"));
+}
+
+#[test]
+fn a_handler_is_planned_after_an_unknown_change_and_suits_only_the_nodes_that_owe_it() {
+    let mut bed = bed(json!({
+        "steps": [
+            { "name": "make", "nodes": "db-1", "run": "cat id", "as": "made" },
+            { "name": "conf", "when": "'db' in node.groups", "file": file("out", "{{ made.stdout }}"), "notify": "h" },
+        ],
+        "handlers": [{ "name": "h", "run": render("restart {{ unit }}") }],
+    }));
+    bed.node("db-1").info.vars.insert("unit".into(), "db".into());
+    assert_eq!(bed.plan("apply").ok().changed(), ["db-1: sh -c -e cat id", "db-1: sh -c -e restart db"]);
+}
+
+#[test]
+fn a_handler_is_never_cleared_without_having_succeeded() {
+    let steps = json!([{ "name": "a", "nodes": "db-1", "file": file("out", "x"), "as": "a", "notify": "h" }]);
+    let mut bed = bed(json!({ "steps": steps, "handlers": [{ "name": "h", "run": "x", "status": 3 }] }));
+    bed.apply().failure();
+    assert_eq!(bed.apply().failure().code, Code::Exited);
+    bed.settings["handlers"][0]["when"] = "a.changed".into();
+    assert!(bed.stages("apply").unwrap_err().message.contains("a later run"));
+}
+
+#[test]
+fn a_missing_file_with_a_rendered_name_is_found_before_any_change() {
+    let mut bed = bed(json!({ "steps": [
+        { "name": "first", "run": "x" },
+        { "name": "a", "for_each": ["gone"], "file": { "path": "p", "template": render("{{ item }}.j2") } },
+    ] }));
+    let outcome = bed.apply();
+    assert!(outcome.failure().message.contains("gone.j2 does not exist") && outcome.changes.is_empty());
 }

@@ -88,7 +88,9 @@ impl Opener {
         if how == HANDLE {
             return Ok(Secret::deserialize(json!({ "$secret": content.into_text()? }))?.into());
         }
-        self.check_host()?;
+        if !self.may_ask_host {
+            return Ok(content);
+        }
         let opened = match how {
             "base64" => content.base64(),
             "from-base64" => content.decode_base64(),
@@ -107,12 +109,10 @@ impl Opener {
         if parts.len() <= 1 {
             return Ok(parts.pop().unwrap_or_default());
         }
-        self.check_host()?;
+        // A rehearsal needs to know only that it would be a secret.
+        if !self.may_ask_host {
+            return Ok(parts.into_iter().find(|part| matches!(part, Value::Secret(_))).unwrap_or_default());
+        }
         secrets::join(parts)
-    }
-
-    fn check_host(&self) -> Result<()> {
-        ensure!(self.may_ask_host, Code::Withheld, "its secrets are not read until a stage runs");
-        Ok(())
     }
 }

@@ -156,6 +156,15 @@ fn options(step: &Step, work: &Work) -> Result<()> {
     ] {
         require(!is_set || !is_read, key, &format!("`read` changes nothing, so it has no `{key}`"))?;
     }
+    // With a `mode` beside it, the step would succeed and write nothing.
+    let ways = ["content", "source", "template"].map(|key| work.written.get(key));
+    let is_blank = ways.contains(&Some(&Json::Null)) && ways.into_iter().flatten().all(Json::is_null);
+    let is_slip = name == "file" && is_blank && work.written.get("absent") != Some(&true.into());
+    require(
+        !is_slip,
+        "file",
+        "`content`, `source` or `template` has nothing after it; for an empty file, write `content: \"\"`",
+    )?;
     // Items would take each other's objects for ones that have left the files.
     let shares_set = work.shape().has_field("set") && !work.written.get("set").is_some_and(Json::is_object);
     let prunes = work.written.get("prune").is_some_and(|prune| *prune != false);

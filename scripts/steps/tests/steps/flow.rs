@@ -151,6 +151,7 @@ fn mistakes_are_refused_with_their_place_before_anything_connects() {
         (json!({ "file": file(render("{{ seen.stdout }}"), "{{ nope }}") }), "/file/content", "nope"),
         (json!({ "file": file(render("~/{{ 1 }}"), "") }), "/file/path", "~"),
         (json!({ "file": { "path": "p", "template": "bad.j2" } }), "/file/template", "bad.j2"),
+        (json!({ "file": { "path": "p", "content": null, "mode": "0644" } }), "/file", "nothing after"),
         (json!({ "read": "x", "as": "seen" }), "/as", "earlier"),
         (
             json!({ "file": { "path": "p", "content": "", "mode": render("{{ 420 }}") } }),

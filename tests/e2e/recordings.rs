@@ -83,10 +83,23 @@ fn against(project: &Project, folder: &str, more: &[&str]) -> Finished {
     project.run_with(&[("PATH", "")], &[&["--json", "plan", "--against", folder], more].concat())
 }
 
+/// Without the diffs of the files that hold a secret, whose old lines only a live plan has.
+fn changes(plan: &Finished) -> Vec<Json> {
+    let mut changes = plan.events("change");
+    for change in &mut changes {
+        let summary = change["summary"].as_str().unwrap().replace(" (content not shown)", "");
+        if ["update app.conf", "update url"].iter().any(|start| summary.starts_with(start)) {
+            change["summary"] = summary.replace(", content not shown", "").into();
+            change.as_object_mut().unwrap().remove("diff");
+        }
+    }
+    changes
+}
+
 /// A plan's changes and outcomes, in an order that doesn't depend on speed.
 fn findings(plan: &Finished) -> Vec<String> {
     let outcome = |task: Json| json!([task["stage"], task["node"], task["outcome"], task["error"]]);
-    let all = plan.events("change").into_iter().chain(plan.events("task-ended").into_iter().map(outcome));
+    let all = changes(plan).into_iter().chain(plan.events("task-ended").into_iter().map(outcome));
     let mut all: Vec<_> = all.map(|finding| finding.to_string()).collect();
     all.sort();
     all
@@ -199,7 +212,7 @@ fn an_earlier_secret_is_hidden_wherever_it_was_seen_and_so_is_a_hidden_file() {
         assert!(!text.contains(&secret), "{secret} in {text}");
     }
     let plan = against(&project, "recording", &[]).exits(0).says("lacks the content of ./same");
-    assert_eq!(plan.events("change")[..2], live.events("change"));
+    assert_eq!(changes(&plan)[..2], changes(&live));
     assert_eq!(
         ["changed", "after-apply", "unchanged"].map(|outcome| plan.tasks(outcome)),
         [["puppet/rotate here"], ["puppet/read here"], ["puppet/hidden here"]]

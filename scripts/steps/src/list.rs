@@ -6,7 +6,7 @@ use garboard_operations::probe;
 use garboard_sdk::prelude::*;
 
 use crate::{
-    rehearse, render,
+    check, rehearse, render,
     settings::{Settings, Step},
     work::Work,
 };
@@ -107,6 +107,14 @@ fn stage(
     if step.result.is_some() && work.name == "read" {
         stage = stage.ignores_chosen();
     }
+    let rolls = step.group.as_ref().is_some_and(|group| settings.rolling.contains_key(group));
+    let drains = work.name == "drain" && work.written.get("state").is_none_or(|state| state == "drained");
+    // A drained node counts against the disruption limits only until its stage or its rolling group ends.
+    if drains && !rolls && chosen_among(nodes.as_deref().unwrap_or_default()).len() > 1 {
+        let why = "it would leave several nodes drained at once, whatever the disruption limits say; put it and \
+                   `drain: uncordoned` in one rolling group, or choose one node";
+        return Err(check::within(step, pointer)(Error::in_settings("/drain", why)));
+    }
     if let Some(group) = &step.group {
         stage = stage.group(group);
         if let Some(batch) = settings.rolling.get(group) {
@@ -134,10 +142,17 @@ fn stage(
 }
 
 /// An unknown selector is left to the host, which names its line.
-pub fn selected(selectors: &[String]) -> Vec<Node> {
+fn selected(selectors: &[String]) -> Vec<Node> {
     let mut seen = BTreeSet::new();
     let nodes = selectors.iter().flat_map(|selector| inventory::nodes(selector).unwrap_or_default());
     nodes.filter(|node| seen.insert(node.name.clone())).collect()
+}
+
+/// Those of them that `--nodes` leaves.
+pub fn chosen_among(selectors: &[String]) -> Vec<Node> {
+    let chosen = run::chosen().map(BTreeSet::from_iter);
+    let is_chosen = |node: &Node| chosen.as_ref().is_none_or(|names| names.contains(&node.name));
+    selected(selectors).into_iter().filter(is_chosen).collect()
 }
 
 fn timeout(step: &Step, work: &Work) -> Option<Duration> {

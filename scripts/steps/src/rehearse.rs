@@ -11,7 +11,7 @@ use garboard_sdk::prelude::*;
 use crate::{
     check,
     expand::{Expansion, about},
-    list::{Listed, selected},
+    list::{Listed, chosen_among},
     render,
     settings::Settings,
 };
@@ -24,19 +24,14 @@ type Paths = BTreeSet<String>;
 /// Gives the local paths that each step is certain to need, by its place in the settings.
 pub fn all(settings: &Settings, listed: &[Listed]) -> Result<BTreeMap<String, Paths>> {
     let mut paths = BTreeMap::new();
-    let (chosen, overridden, started) =
-        (run::chosen().map(BTreeSet::from_iter), run::overridden(), Instant::now());
+    let (overridden, started) = (run::overridden(), Instant::now());
     let (mut results, mut by_selectors, mut turns) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
     for one in listed {
         if is_dynamic(one) {
             templates_parse(one).map_err(check::within(one.step, &one.pointer))?;
             by_selectors.entry(&one.nodes).or_insert_with(|| match &one.nodes {
                 None => vec![None],
-                Some(selectors) => {
-                    let is_chosen =
-                        |node: &Node| chosen.as_ref().is_none_or(|names| names.contains(&node.name));
-                    selected(selectors).into_iter().filter(is_chosen).map(Some).collect()
-                }
+                Some(selectors) => chosen_among(selectors).into_iter().map(Some).collect(),
             });
             // A handler need not suit the nodes that its steps leave out.
             let narrows = |other: &Listed| {

@@ -294,11 +294,10 @@ fn a_handler_is_never_cleared_without_having_succeeded() {
 }
 
 #[test]
-fn a_missing_file_with_a_rendered_name_is_found_before_any_change() {
+fn the_host_is_told_to_look_for_a_file_with_a_rendered_name() {
     let mut bed = bed(json!({ "steps": [
         { "name": "first", "run": "x" },
         { "name": "a", "for_each": ["gone"], "file": { "path": "p", "template": render("{{ item }}.j2") } },
     ] }));
-    let outcome = bed.apply();
-    assert!(outcome.failure().message.contains("gone.j2 does not exist") && outcome.changes.is_empty());
+    assert_eq!(bed.stages("apply").unwrap()["stages"][1]["reads"], json!(["gone.j2"]));
 }

@@ -15,6 +15,12 @@ pub fn explained<T>(node: &Node, unit: &str, result: Result<T>) -> Result<T> {
                 node.observe(["systemctl", "status", "--no-pager", "--full", "--lines=25", "--", unit]);
             if let Ok(status) = status.sudo().output().and_then(|output| output.stdout_text()) {
                 error.message += &format!("\n{status}");
+                // While a unit waits to be restarted, its status leaves out the journal.
+                if status.contains("(auto-restart") {
+                    let journal = ["journalctl", "--no-pager", "--boot", "--lines=25", "--unit", unit];
+                    let journal = node.observe(journal).sudo().text();
+                    error.message += &format!("\n\n{}", journal.unwrap_or_else(|cause| cause.message));
+                }
             }
         }
         error

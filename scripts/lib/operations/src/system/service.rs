@@ -131,7 +131,7 @@ impl Unit {
             let command = call.change(["systemctl"])?.args(*words).arg(own_name).timeout(service.patience());
             // The node clears it as the command succeeds, so a kill can't make a handler restart twice.
             let settled = call.handles.iter().filter(|_| index + 1 == commands.len());
-            with_evidence(call.node()?, name, settled.fold(command, Command::settles).run())?;
+            explained(call.node()?, name, settled.fold(command, Command::settles).run())?;
         }
         let was_started = !self.is_running() || service.state != Some(State::Running);
         if service.is_to_run() && was_started && !run::is_plan() {
@@ -141,7 +141,7 @@ impl Unit {
             {
                 call.node()?.owe(follow_up)?;
             }
-            with_evidence(call.node()?, name, runs)?;
+            explained(call.node()?, name, runs)?;
         }
         Ok((changed || !commands.is_empty()).into())
     }
@@ -181,17 +181,6 @@ impl Unit {
         ];
         all.into_iter().filter_map(|(is_needed, words)| is_needed.then_some(words)).collect()
     }
-}
-
-/// While a unit waits to be restarted, its status leaves out the journal.
-fn with_evidence<T>(node: &Node, unit: &str, result: Result<T>) -> Result<T> {
-    explained(node, unit, result).map_err(|mut error| {
-        if error.message.contains("(auto-restart") {
-            let journal = node.observe(["journalctl", "--no-pager", "--boot", "--lines=25", "--unit", unit]);
-            error.message += &format!("\n\n{}", journal.sudo().text().unwrap_or_else(|cause| cause.message));
-        }
-        error
-    })
 }
 
 /// `systemctl start` succeeds as soon as most services have forked, so two looks must see the same run.

@@ -28,7 +28,7 @@ const NO_COMPILER: &str = "a build runs its code with your rights, outside the s
 #[command(after_help = "Examples:
   garboard inspect builtin:steps
   garboard inspect ./site-cni.wasm
-  garboard inspect ./acme.wasm --wrappers python > acme.py")]
+  garboard inspect ./acme.wasm --wrappers python")]
 pub struct Inspect {
     /// builtin:NAME, a .wasm file, oci://…, or a source folder that has been built
     module: String,

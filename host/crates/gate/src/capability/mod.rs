@@ -8,6 +8,7 @@ mod files;
 mod follow_ups;
 mod http;
 mod kubectl;
+mod manifest_calls;
 mod manifest_files;
 mod printed;
 mod report;
@@ -124,7 +125,7 @@ impl Host for Guest {
     }
 
     async fn kube_manifests(&self, manifests: Manifests, op: ManifestsOp) -> Result<Json> {
-        self.call(kubectl::with_manifests(self, manifests, op)).await
+        self.call(manifest_calls::run(self, manifests, op)).await
     }
 
     async fn kube_create(&self, object: Json, intent: Intent) -> Result<Json> {

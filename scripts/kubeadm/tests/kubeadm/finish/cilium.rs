@@ -121,10 +121,16 @@ fn a_failed_first_install_is_tried_again_only_if_it_was_ours() {
     let failed =
         json!({ "revision": 1, "status": "failed", "chart": "cilium-1.19.2", "description": "timed out" });
     let (mut ours, mut theirs) = (cilium(json!({})), cilium(json!({})));
-    ours.on_program(["helm", "upgrade"], |_| Reply::fail(1, "timed out"));
-    ours.apply().failure();
-    ours.on_program(["helm", "upgrade"], crate::fake::network::helm);
+    // Here Helm fails before it records anything, so the revision that comes later is another's.
+    theirs.on_program(["helm", "upgrade"], |_| Reply::fail(1, "no such chart"));
+    let recorded = failed.clone();
+    ours.on_program(["helm", "upgrade"], move |call| {
+        call.world.cluster.insert(record("kube-system", "cilium", recorded.clone()));
+        Reply::fail(1, "timed out")
+    });
     for bed in [&mut ours, &mut theirs] {
+        bed.apply().failure();
+        bed.on_program(["helm", "upgrade"], crate::fake::network::helm);
         bed.world.cluster.insert(daemon_set("cilium", 1));
         bed.world.cluster.insert(record("kube-system", "cilium", failed.clone()));
     }

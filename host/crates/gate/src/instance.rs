@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
-use crate::grants::ResolvedRules;
+use crate::grants::local::ResolvedRules;
 use crate::lines::{Line, Lines};
 use crate::run_state::{RunState, Workflow};
 use crate::secrets::FRAGMENT;

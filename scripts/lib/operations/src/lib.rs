@@ -24,7 +24,12 @@ mod prelude {
 }
 
 pub fn all() -> Vec<Operation> {
-    let groups =
-        [files::operations(), system::operations(), command::operations(), cluster::operations(), probe::operations()];
+    let groups = [
+        files::operations(),
+        system::operations(),
+        command::operations(),
+        cluster::operations(),
+        probe::operations(),
+    ];
     groups.into_iter().flatten().collect()
 }

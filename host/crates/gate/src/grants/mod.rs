@@ -2,15 +2,13 @@
 
 mod cluster;
 mod commands;
-mod local;
+pub mod local;
 mod urls;
 
 use std::collections::BTreeMap;
 
 use garboard_effect::{ANY, Admission, Allow, Code, Error, Node, Permission, Result, Want};
 use serde_json::Value as Json;
-
-pub use local::ResolvedRules;
 
 pub struct Grants {
     id: String,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use garboard_operations::{command::is_variable, template};
+use garboard_operations::{command::is_variable, refusal::require_key as require, template};
 use garboard_sdk::{prelude::*, syntax};
 
 use crate::{
@@ -11,11 +11,6 @@ use crate::{
     settings::{Map, Settings, Step},
     work::Work,
 };
-
-/// `key` is the part of a step that is wrong.
-fn require(holds: bool, key: &str, why: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::in_settings(format!("/{key}"), why)) }
-}
 
 /// Says which step a mistake is in, given its place in the settings.
 pub fn within(step: &Step, pointer: &str) -> impl Fn(Error) -> Error {

@@ -13,19 +13,8 @@ use crate::{
     settings::{Map, Step},
 };
 
-/// Keys of a step that are arguments of its operation, if that has them.
-const BESIDE: [&str; 10] = [
-    "env",
-    "status",
-    "show_output",
-    "secret_output",
-    "namespace",
-    "ignore_fields",
-    "prune",
-    "recursive",
-    "via",
-    "insecure",
-];
+/// Keys of a step that steps read themselves. The other [`OPTIONS`] are arguments of its operation, if that has them.
+const OWN: [&str; 4] = ["unless", "then", "operation", "with"];
 
 pub struct Work {
     /// A bundled operation's name, or `ID/NAME`.
@@ -60,7 +49,7 @@ impl Work {
                 bail!(Code::Invalid, "it needs one of {}, or `operation`", names.join(", "));
             }
         };
-        for key in BESIDE {
+        for key in OPTIONS.into_iter().filter(|key| !OWN.contains(key)) {
             step.key(key).map_or(Ok(()), |value| work.take(key, value))?;
         }
         let timeout = step.timeout.map(|timeout| ("timeout", json!(timeout)));

@@ -2,10 +2,7 @@
 
 use garboard_sdk::prelude::*;
 
-/// For a check that stops at the first problem. `at` is a JSON pointer into the settings.
-pub fn require(holds: bool, at: &str, otherwise: impl Into<String>) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::in_settings(at, otherwise)) }
-}
+pub use garboard_operations::refusal::require;
 
 #[derive(Default)]
 pub struct Problems {

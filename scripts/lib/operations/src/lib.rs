@@ -10,6 +10,7 @@ pub mod command;
 pub mod facts;
 pub mod files;
 pub mod probe;
+pub mod refusal;
 pub mod system;
 pub mod template;
 

@@ -12,7 +12,7 @@ pub mod wait;
 
 use garboard_sdk::syntax;
 
-use crate::prelude::*;
+use crate::{prelude::*, refusal::require};
 
 pub fn operations() -> Vec<Operation> {
     vec![
@@ -25,11 +25,6 @@ pub fn operations() -> Vec<Operation> {
         Operation::on_node("drain", "Takes a node's pods off it, or puts it back in service", drain::run)
             .check(drain::check),
     ]
-}
-
-/// Refuses the argument at `pointer`, unless the condition holds.
-fn require(holds: bool, pointer: &str, why: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::in_settings(pointer, why)) }
 }
 
 fn check_namespace(namespace: Option<&str>) -> Result<()> {

@@ -38,7 +38,7 @@ pub fn check(objects: &Objects) -> Result<()> {
         ];
         for (key, value) in needed {
             let is_text = value.as_str().is_some_and(|text| !text.is_empty());
-            require(is_text, &format!("/items/{index}"), &format!("the object has no `{key}` that is text"))?;
+            require(is_text, &format!("/items/{index}"), format!("the object has no `{key}` that is text"))?;
         }
     }
     check_namespace(objects.namespace.as_deref())

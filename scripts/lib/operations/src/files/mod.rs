@@ -16,7 +16,7 @@ mod lines;
 mod paths;
 mod staging;
 
-use crate::prelude::*;
+use crate::{prelude::*, refusal::require_key as require};
 
 pub fn operations() -> Vec<Operation> {
     vec![
@@ -32,12 +32,6 @@ pub fn operations() -> Vec<Operation> {
             .check(download::check),
         Operation::on_node("unpack", "Unpacks a tar or zip archive", unpack::converge).check(unpack::check),
     ]
-}
-
-/// For a check of arguments. `key` is empty where the fault lies in how several combine.
-fn require(holds: bool, key: &str, why: &str) -> Result<()> {
-    let pointer = if key.is_empty() { String::new() } else { format!("/{key}") };
-    if holds { Ok(()) } else { Err(Error::in_settings(pointer, why)) }
 }
 
 fn sha256(bytes: impl AsRef<[u8]>) -> String {
